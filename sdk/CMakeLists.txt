@@ -1,0 +1,17 @@
+find_package(dlpack REQUIRED)
+
+add_library(trainhost_abi INTERFACE)
+add_library(trainhost::abi ALIAS trainhost_abi)
+target_include_directories(trainhost_abi INTERFACE include)
+target_link_libraries(trainhost_abi INTERFACE dlpack::dlpack)
+
+add_library(trainhost_sdk STATIC
+  src/device.cpp
+  src/executable.cpp
+  src/executable_calls.cpp
+  src/export.cpp
+  src/optimizer.cpp
+  src/program.cpp
+  src/program_codec.cpp)
+add_library(trainhost::sdk ALIAS trainhost_sdk)
+target_link_libraries(trainhost_sdk PUBLIC trainhost::abi)

@@ -1,0 +1,72 @@
+// The four hooks as a C++ interface. Methods throw sdk::Error.
+#pragma once
+
+#include <trainhost/plugin.h>
+#include <trainhost/sdk/executable.hpp>
+#include <trainhost/sdk/program.hpp>
+#include <trainhost/sdk/records.hpp>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace trainhost::sdk {
+
+class Host {
+ public:
+  explicit Host(const ThHost* services) : services_(read_record(services)) {}
+
+  void log(int32_t level, const std::string& message) const {
+    if (services_.log != nullptr) services_.log(services_.context, level, message.c_str());
+  }
+  void report_metric(const char* name, double value) const {
+    if (services_.report_metric != nullptr) services_.report_metric(services_.context, name, value);
+  }
+
+ private:
+  ThHost services_;
+};
+
+struct PrecisionRequest {
+  std::string precision;  // empty: the plugin's choice
+  bool mixed = false;
+};
+
+struct PrecisionPolicy {
+  std::string precision = "fp32";
+  bool loss_scaling = false;
+  std::string reason;
+};
+
+struct CompileOptions {
+  int32_t effort = TH_COMPILE_IF_FREE;
+  int64_t max_samples = 1;
+  std::string backend;  // empty: by `effort`
+  std::string mode;
+  PrecisionPolicy precision;
+};
+
+PrecisionPolicy decode_precision(const ThPrecisionPolicy* policy);
+ThPrecisionPolicy encode_precision(const PrecisionPolicy& policy);
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual ThDeviceInfo describe() const = 0;
+
+  virtual PrecisionPolicy resolve_precision(const Program& program,
+                                            const PrecisionRequest& request) = 0;
+  virtual ThMemoryEstimate preflight(const Program& program, const CompileOptions& options) = 0;
+  virtual std::unique_ptr<Executable> compile(const Program& program,
+                                              const CompileOptions& options) = 0;
+
+  virtual void configure(const ThPerformanceOptions& options) = 0;
+  virtual ThMemoryUsage memory_usage() = 0;
+  // A device without a queue or a profiler has no need of these.
+  virtual void synchronize() {}
+  virtual void begin_range(std::string_view /*name*/) noexcept {}
+  virtual void end_range() noexcept {}
+};
+
+}  // namespace trainhost::sdk

@@ -1,0 +1,72 @@
+// ThExecutableCalls as a C++ interface. Arguments arrive checked, and methods throw sdk::Error.
+#pragma once
+
+#include <trainhost/plugin.h>
+#include <trainhost/sdk/optimizer.hpp>
+#include <trainhost/sdk/program.hpp>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace trainhost::sdk {
+
+// Host memory of the type and shape that the program gives, in the order of its lists.
+struct Batch {
+  int64_t samples = 0;
+  int64_t first_place = 0;
+  std::span<void* const> inputs;
+  std::span<void* const> targets;  // empty for inference
+};
+
+// A ThStep with its defaults filled in.
+struct Step {
+  ThStep settings{};
+  std::span<const ThGroup> groups;
+};
+
+struct State {
+  enum class Kind : uint8_t { variable, gradient, slot, step_counts };
+  std::string name;
+  Shape shape;
+  DLDataType dtype = kFloat32;
+  Kind kind = Kind::variable;
+  size_t variable = 0;  // index into Program::variables
+  size_t slot = 0;      // index into Optimizer::slots
+};
+
+// The state that the ABI asks of every executable.
+std::vector<State> standard_state(const Program& program, const Optimizer& optimizer);
+
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  virtual std::string backend() const = 0;
+  virtual void forward_backward(const Batch& batch, const Step& step) = 0;
+  virtual void apply_update(const Step& step) = 0;
+  virtual void train_step(const Batch& batch, const Step& step) = 0;
+  virtual std::optional<ThResult> next_result(bool wait) = 0;
+  virtual void infer(const Batch& batch, std::span<void* const> outputs) = 0;
+
+  virtual std::vector<State> state() const = 0;
+  virtual void read_state(const State& state, void* destination) = 0;
+  virtual void write_state(const State& state, const void* source) = 0;
+};
+
+// The results of an executable that finishes each call before it returns.
+class ResultQueue {
+ public:
+  void push(const ThResult& result);
+  std::optional<ThResult> pop();
+
+ private:
+  std::array<ThResult, TH_MAX_QUEUED_RESULTS> ring_{};
+  size_t pushed_ = 0;
+  size_t popped_ = 0;
+};
+
+}  // namespace trainhost::sdk

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <trainhost/plugin.h>
+#include <trainhost/sdk/executable.hpp>
+#include <trainhost/sdk/program.hpp>
+
+#include <memory>
+#include <vector>
+
+// An Executable, with what checking its arguments takes. The vectors are sized once, so that a
+// step allocates nothing.
+struct ThExecutable {
+  ThExecutable(std::unique_ptr<trainhost::sdk::Executable> compiled, trainhost::sdk::Program source,
+               int64_t most_samples);
+
+  std::unique_ptr<trainhost::sdk::Executable> executable;
+  trainhost::sdk::Program program;
+  int64_t max_samples;
+  std::vector<trainhost::sdk::State> state;
+  std::vector<void*> inputs;
+  std::vector<void*> targets;
+  std::vector<void*> outputs;
+  std::vector<ThGroup> groups;
+};
+
+namespace trainhost::sdk {
+
+const ThExecutableCalls* executable_calls() noexcept;
+
+}  // namespace trainhost::sdk

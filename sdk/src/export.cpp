@@ -1,0 +1,124 @@
+#include <trainhost/sdk/export.hpp>
+#include <trainhost/sdk/program_codec.hpp>
+
+#include "executable_calls.hpp"
+#include "guarded.hpp"
+
+struct ThDevice {
+  std::unique_ptr<trainhost::sdk::Device> device;
+};
+
+namespace trainhost::sdk {
+namespace {
+
+// open_device has no argument that could carry it.
+PluginDefinition this_plugin;
+
+CompileOptions decode_options(const ThCompileOptions* theirs) {
+  const ThCompileOptions options = read_record(theirs);
+  if (options.max_samples < 1) throw Error(TH_INVALID, "max_samples must be at least 1");
+  return {.effort = options.effort,
+          .max_samples = options.max_samples,
+          .backend = std::string(text_of(options.backend)),
+          .mode = std::string(text_of(options.mode)),
+          .precision = decode_precision(options.precision)};
+}
+
+ThStatus open_device(const ThHost* host, int32_t index, ThDevice** device, ThDeviceInfo* info,
+                     ThError* error) {
+  return guarded(error, [&] {
+    auto opened = std::make_unique<ThDevice>();
+    opened->device = this_plugin.open(Host(host), index);
+    write_record(opened->device->describe(), info);
+    *device = opened.release();
+  });
+}
+
+void close_device(ThDevice* self) {
+  delete self;
+}
+
+ThStatus resolve_precision(ThDevice* self, const ThProgram* program,
+                           const ThPrecisionRequest* theirs, ThPrecisionPolicy* policy,
+                           ThError* error) {
+  return guarded(error, [&] {
+    const ThPrecisionRequest record = read_record(theirs);
+    const PrecisionRequest request{std::string(text_of(record.precision)), record.mixed != 0};
+    write_record(
+        encode_precision(self->device->resolve_precision(decode_program(program), request)),
+        policy);
+  });
+}
+
+ThStatus preflight(ThDevice* self, const ThProgram* program, const ThCompileOptions* options,
+                   ThMemoryEstimate* estimate, ThError* error) {
+  return guarded(error, [&] {
+    write_record(self->device->preflight(decode_program(program), decode_options(options)),
+                 estimate);
+  });
+}
+
+ThStatus compile(ThDevice* self, const ThProgram* encoded, const ThCompileOptions* theirs,
+                 ThExecutable** executable, ThExecutableInfo* info, ThError* error) {
+  return guarded(error, [&] {
+    const Program program = decode_program(encoded);
+    const CompileOptions options = decode_options(theirs);
+    auto compiled = std::make_unique<ThExecutable>(self->device->compile(program, options), program,
+                                                   options.max_samples);
+    ThExecutableInfo facts{};
+    facts.state_count = static_cast<int32_t>(compiled->state.size());
+    set_field(facts.backend, compiled->executable->backend());
+    write_record(facts, info);
+    *executable = compiled.release();
+  });
+}
+
+ThStatus configure(ThDevice* self, const ThPerformanceOptions* options, ThError* error) {
+  return guarded(error, [&] { self->device->configure(read_record(options)); });
+}
+
+ThStatus synchronize(ThDevice* self, ThError* error) {
+  return guarded(error, [&] { self->device->synchronize(); });
+}
+
+ThStatus memory_usage(ThDevice* self, ThMemoryUsage* usage, ThError* error) {
+  return guarded(error, [&] { write_record(self->device->memory_usage(), usage); });
+}
+
+void begin_range(ThDevice* self, const char* name) {
+  self->device->begin_range(text_of(name));
+}
+
+void end_range(ThDevice* self) {
+  self->device->end_range();
+}
+
+constexpr ThPerformanceHooks kPerformance{.struct_size = sizeof(ThPerformanceHooks),
+                                          .configure = configure,
+                                          .synchronize = synchronize,
+                                          .memory_usage = memory_usage,
+                                          .begin_range = begin_range,
+                                          .end_range = end_range};
+
+}  // namespace
+
+ThPlugin plugin_table(const PluginDefinition& definition) noexcept {
+  this_plugin = definition;
+  return {.struct_size = sizeof(ThPlugin),
+          .abi_major = TH_ABI_MAJOR,
+          .abi_minor = TH_ABI_MINOR,
+          .priority = definition.priority,
+          .name = definition.name,
+          .version = definition.version,
+          .runtime = definition.runtime,
+          .open_device = open_device,
+          .close_device = close_device,
+          .resolve_precision = resolve_precision,
+          .preflight = preflight,
+          .compile = compile,
+          .executable = executable_calls(),
+          .performance = &kPerformance,
+          .get_extension = nullptr};
+}
+
+}  // namespace trainhost::sdk
