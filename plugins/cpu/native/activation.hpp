@@ -1,0 +1,77 @@
+// A stage's output. What is stored is the raw result; the batch norm, ReLU and dropout that follow
+// it (its tail) are applied as it is read, and undone as its gradient is written and read. So a
+// stage knows nothing of them, and they cost no pass over memory.
+#pragma once
+
+#include <trainhost/sdk/program.hpp>
+
+#include <optional>
+
+#include "native/batch_norm.hpp"
+#include "native/kernels/pointwise.hpp"
+#include "native/plan.hpp"
+
+namespace trainhost::cpu {
+
+// Part of one block. Its positions may reach past either end, into padding.
+struct Region {
+  Index block = 0;
+  Range channels;
+  Range positions;
+};
+
+class Activation {
+ public:
+  // `depth` is its place in the chain. `learns` is whether any parameter comes before it.
+  Activation(Plan& plan, const sdk::Shape& shape, size_t depth, bool learns);
+
+  // While planning: adds the node to the tail, if the tail's order allows that.
+  bool absorb(Plan& plan, const sdk::Program& program, uint32_t node_index);
+
+  Index channels() const { return channels_; }
+  Index length() const { return length_; }
+  Index elements() const { return channels_ * length_; }
+  Region whole(Index block) const { return {block, {0, channels_}, {0, length_}}; }
+  const BatchNorm* norm() const { return norm_ ? &*norm_ : nullptr; }
+  // Whether anything, its own batch norm included, needs write_gradient to be called.
+  bool needs_gradient() const { return learns_; }
+  // Batch statistics remove any bias before them, whose gradient is then exactly zero.
+  bool cancels_bias(const Pass& pass) const { return norm_ && norm_->uses_batch_statistics(pass); }
+
+  // For the stage that makes it: write here, then say so while it is still in the cache.
+  kernels::Rows raw(const Region& region) const;
+  void written(const Pass& pass, const Region& region) const;
+  void read_gradient(const Pass& pass, const Region& region, kernels::Rows out) const;
+
+  // For the stage that uses it. Each element's gradient is written once.
+  void read(const Pass& pass, const Region& region, kernels::Rows out, float padding = 0) const;
+  void write_gradient(const Pass& pass, const Region& region, kernels::Rows in) const;
+
+ private:
+  struct DropoutLayer {
+    uint64_t seed;
+    uint32_t node_index;
+    double probability;
+  };
+  struct Access {
+    kernels::Patch patch;
+    kernels::Margins margins;
+    Index first_element;
+  };
+
+  Access locate(const Pass& pass, const Region& region, Index scratch_stride) const;
+  kernels::Tail tail(const Pass& pass, const Region& region, const Access& access,
+                     kernels::Dropout& dropout) const;
+
+  Index lanes_;
+  Index channels_;
+  Index length_;
+  bool learns_;
+  Buffer<float> values_;
+  Buffer<float> gradient_;
+  std::optional<BatchNorm> norm_;
+  bool relu_ = false;
+  std::optional<DropoutLayer> dropout_;
+};
+
+}  // namespace trainhost::cpu

@@ -1,0 +1,62 @@
+#include "native/arena.hpp"
+
+#include <sys/mman.h>
+
+#include <new>
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) static_cast<void>(0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) static_cast<void>(0)
+#endif
+
+namespace trainhost::cpu {
+namespace {
+
+// Two cache lines, which prefetchers move as a pair.
+constexpr size_t kAlignment = 128;
+
+// The gap after each copy is what lets AddressSanitizer see an overrun inside the arena.
+size_t stride_of(const Reservation& reservation) {
+  return ((reservation.bytes + kAlignment - 1) / kAlignment * kAlignment) + kAlignment;
+}
+
+}  // namespace
+
+Arena::~Arena() {
+  if (memory_ == nullptr) return;
+  ASAN_UNPOISON_MEMORY_REGION(memory_, size_);
+  munmap(memory_, size_);
+}
+
+uint64_t Arena::bytes(Use use) const {
+  uint64_t total = 0;
+  for (const Reservation& reservation : reservations_) {
+    if (reservation.use == use) total += stride_of(reservation) * reservation.copies;
+  }
+  return total;
+}
+
+void Arena::allocate() {
+  size_ = kAlignment;
+  for (const Reservation& each : reservations_) size_ += stride_of(each) * each.copies;
+  // Fresh pages are zero, and each is placed near the thread that first writes it.
+  void* memory = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  memory_ = memory;
+#ifdef MADV_HUGEPAGE
+  madvise(memory_, size_, MADV_HUGEPAGE);  // advice only
+#endif
+  ASAN_POISON_MEMORY_REGION(memory_, size_);
+  std::byte* next = static_cast<std::byte*>(memory_) + kAlignment;
+  for (Reservation& reservation : reservations_) {
+    reservation.data = next;
+    reservation.stride = stride_of(reservation);
+    for (Index copy = 0; copy < reservation.copies; ++copy, next += reservation.stride) {
+      ASAN_UNPOISON_MEMORY_REGION(next, reservation.bytes);
+    }
+  }
+}
+
+}  // namespace trainhost::cpu

@@ -1,0 +1,123 @@
+#include "native/batch_norm.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "native/kernels/product.hpp"
+
+namespace trainhost::cpu {
+
+BatchNorm::BatchNorm(Plan& plan, const sdk::Node& node, Index channels, Index length)
+    : variables_(plan.variables),
+      channels_(channels),
+      length_(length),
+      eps_(node.real("eps")),
+      momentum_(node.real("momentum")),
+      weight_(variables_.placement(node.variables.at(0))),
+      bias_(variables_.placement(node.variables.at(1))),
+      mean_(variables_.placement(node.variables.at(2))),
+      variance_(variables_.placement(node.variables.at(3))),
+      sums_(plan.arena.reserve<float>(Use::workspace, 2 * channels * plan.lanes, plan.threads)),
+      totals_(plan.arena.reserve<float>(Use::workspace, 2 * channels, plan.threads)),
+      pivots_(plan.arena.reserve<kernels::Pivot>(Use::workspace, channels, plan.threads)),
+      moments_(plan.arena.reserve<Moments>(Use::workspace, channels, plan.threads)),
+      coefficients_(
+          plan.arena.reserve<kernels::ChannelNorm>(Use::workspace, channels, plan.threads)),
+      inverse_deviations_(plan.arena.reserve<double>(Use::workspace, channels, plan.threads)) {}
+
+void BatchNorm::add_moments(const Pass& pass, const kernels::Patch& patch,
+                            Index first_channel) const {
+  kernels::add_moments(patch, pivots_.data(pass.thread) + first_channel,
+                       sums_.data(pass.thread) + (2 * first_channel * pass.lanes));
+}
+
+const float* BatchNorm::take_sums(const Pass& pass) const {
+  float* totals = totals_.data(pass.thread);
+  std::fill_n(totals, 2 * channels_, 0.0F);
+  kernels::add_lane_sums(sums_.data(pass.thread), 2 * channels_, totals);
+  std::fill_n(sums_.data(pass.thread), 2 * channels_ * pass.lanes, 0.0F);
+  return totals;
+}
+
+void BatchNorm::publish_moments(const Pass& pass) const {
+  if (!uses_batch_statistics(pass)) return;
+  const float* totals = take_sums(pass);
+  for (Index c = 0; c < channels_; ++c) {
+    kernels::Pivot& pivot = pivots_.data(pass.thread)[c];
+    const auto count = static_cast<double>(pivot.count);
+    const double offset = totals[2 * c] / std::max(count, 1.0);
+    moments_.data(pass.thread)[c] = {count, pivot.value + offset,
+                                     totals[(2 * c) + 1] - (offset * totals[2 * c])};
+    pivot = {};
+  }
+}
+
+BatchNorm::Moments BatchNorm::combined_moments(const Pass& pass, Index channel) const {
+  Moments all{static_cast<double>(pass.batch->samples * length_), 0, 0};
+  for (Index thread = 0; thread < pass.threads; ++thread) {
+    const Moments& part = moments_.data(thread)[channel];
+    all.mean += part.count * part.mean;
+  }
+  all.mean /= all.count;
+  for (Index thread = 0; thread < pass.threads; ++thread) {
+    const Moments& part = moments_.data(thread)[channel];
+    all.squares += part.squares + (part.count * (part.mean - all.mean) * (part.mean - all.mean));
+  }
+  all.squares = std::max(all.squares, 0.0);
+  return all;
+}
+
+void BatchNorm::resolve_forward(const Pass& pass) const {
+  float* values = variables_.values();
+  const bool from_batch = uses_batch_statistics(pass);
+  for (Index c = 0; c < channels_; ++c) {
+    float& running_mean = values[mean_.offset + c];
+    float& running_variance = values[variance_.offset + c];
+    const Moments moments =
+        from_batch ? combined_moments(pass, c) : Moments{1, running_mean, running_variance};
+    if (from_batch && pass.thread == 0) {
+      const double unbiased = moments.squares / (moments.count - 1);
+      running_mean = static_cast<float>(std::lerp(running_mean, moments.mean, momentum_));
+      running_variance = static_cast<float>(std::lerp(running_variance, unbiased, momentum_));
+    }
+    const double inverse_deviation = 1 / std::sqrt((moments.squares / moments.count) + eps_);
+    const double scale = values[weight_.offset + c] * inverse_deviation;
+    const auto mean = static_cast<float>(moments.mean);
+    // The shift takes up what rounding the mean to a float lost.
+    const double shift = values[bias_.offset + c] - ((moments.mean - mean) * scale);
+    inverse_deviations_.data(pass.thread)[c] = inverse_deviation;
+    coefficients_.data(pass.thread)[c] = {mean, static_cast<float>(scale),
+                                          static_cast<float>(shift), 0, 0};
+  }
+}
+
+void BatchNorm::publish_gradient_sums(const Pass& pass) const {
+  take_sums(pass);
+}
+
+void BatchNorm::resolve_backward(const Pass& pass) const {
+  const double share = 1 / static_cast<double>(pass.batch->samples * length_);
+  const bool from_batch = uses_batch_statistics(pass);
+  for (Index c = 0; c < channels_; ++c) {
+    double bias_gradient = 0;
+    double centred_sum = 0;
+    for (Index thread = 0; thread < pass.threads; ++thread) {
+      bias_gradient += totals_.data(thread)[2 * c];
+      centred_sum += totals_.data(thread)[(2 * c) + 1];
+    }
+    const double inverse_deviation = inverse_deviations_.data(pass.thread)[c];
+    const double weight_gradient = centred_sum * inverse_deviation;
+    if (from_batch) {
+      kernels::ChannelNorm& norm = coefficients_.data(pass.thread)[c];
+      norm.gradient_mean = static_cast<float>(bias_gradient * share);
+      norm.gradient_slope =
+          static_cast<float>(weight_gradient * share * inverse_deviation * norm.scale);
+    }
+    if (pass.thread == 0) {
+      variables_.gradients(0)[weight_.offset + c] += static_cast<float>(weight_gradient);
+      variables_.gradients(0)[bias_.offset + c] += static_cast<float>(bias_gradient);
+    }
+  }
+}
+
+}  // namespace trainhost::cpu

@@ -1,0 +1,33 @@
+// The kernels keep the batch in the SIMD lanes. A tensor is [block][channel][position][lane], where
+// a block is as many samples as a vector has lanes. Every element is then one whole vector, so no
+// channel count, length, stride or padding needs a mask or a shuffle.
+//
+// All pointers are aligned to a vector, and all steps are in floats, unless stated.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace trainhost::cpu::kernels {
+
+using Index = std::ptrdiff_t;
+
+// Channels of vectors: element (c, p) is at data + c * stride + p * lanes().
+struct Rows {
+  float* data = nullptr;
+  Index stride = 0;
+};
+
+// Floats in a vector of the instruction set in use.
+Index lanes();
+
+// "avx512", "avx2", "sse2", "neon"...: those that are compiled in and that this CPU has, best
+// first.
+std::vector<std::string> instruction_sets();
+std::string instruction_set();
+// For the whole process; no executable may be alive. False if it is not in instruction_sets().
+bool use_instruction_set(std::string_view name);
+
+}  // namespace trainhost::cpu::kernels

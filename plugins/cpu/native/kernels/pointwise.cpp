@@ -1,0 +1,208 @@
+#include "native/kernels/pointwise.hpp"
+
+#include <trainhost/dropout.h>
+
+#include <array>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "native/kernels/pointwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "native/kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace trainhost::cpu::kernels::HWY_NAMESPACE {
+namespace {
+
+using Words = hn::RebindToUnsigned<Floats>;
+constexpr Words kWords;
+
+HWY_INLINE hn::Vec<Words> mix(hn::Vec<Words> x) {
+  x = hn::Add(x, hn::Set(kWords, TH_MIX_INCREMENT));
+  x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(kWords, TH_MIX_FIRST));
+  x = hn::Mul(hn::Xor(x, hn::ShiftRight<15>(x)), hn::Set(kWords, TH_MIX_SECOND));
+  return hn::Xor(x, hn::ShiftRight<16>(x));
+}
+
+HWY_INLINE hn::Vec<Words> sample_keys(const Dropout& dropout) {
+  return mix(hn::Xor(hn::Set(kWords, dropout.key), hn::Iota(kWords, dropout.first_place)));
+}
+
+// `offset` is in floats from the start of the patch.
+HWY_INLINE Vector drop(Vector x, const Dropout& dropout, hn::Vec<Words> keys, Index offset) {
+  const uint32_t element = dropout.first_element + static_cast<uint32_t>(offset / kLanes);
+  const auto bits = hn::ShiftRight<8>(mix(hn::Xor(keys, hn::Set(kWords, th_mix(element)))));
+  const Mask dropped = hn::RebindMask(kFloats, hn::Lt(bits, hn::Set(kWords, dropout.threshold)));
+  return hn::Mul(x, hn::IfThenZeroElse(dropped, splat(dropout.scale)));
+}
+
+// Returns where the row's own values go.
+HWY_INLINE float* fill_margins(float* row, Index count, const Margins& margins) {
+  const Vector fill = splat(margins.fill);
+  for (Index p = 0; p < margins.before; ++p) store(fill, row + (p * kLanes));
+  row += margins.before * kLanes;
+  for (Index p = 0; p < margins.after; ++p) store(fill, row + ((count + p) * kLanes));
+  return row;
+}
+
+template <bool Norm, bool Relu, bool Drop>
+struct Activate {
+  static void run(Patch patch, Tail tail, Margins margins, Rows out) {
+    const Mask real = first_lanes(patch.samples);
+    const Dropout dropout = Drop ? *tail.dropout : Dropout();
+    const auto keys = sample_keys(dropout);
+    for (Index c = 0; c < patch.channels; ++c) {
+      const ChannelNorm norm = Norm ? tail.norm[c] : ChannelNorm();
+      const float* from = patch.values + (c * patch.stride);
+      float* to = fill_margins(out.data + (c * out.stride), patch.count, margins);
+      for (Index i = 0; i < patch.count * kLanes; i += kLanes) {
+        Vector x = load(from + i);
+        if constexpr (Norm) {
+          x = hn::MulAdd(hn::Sub(x, splat(norm.mean)), splat(norm.scale), splat(norm.shift));
+        }
+        // Not a maximum, which would turn a NaN into 0 and hide a divergence.
+        if constexpr (Relu) x = hn::IfThenZeroElse(hn::Le(x, zero()), x);
+        if constexpr (Drop) x = drop(x, dropout, keys, (c * patch.stride) + i);
+        store(hn::IfThenElseZero(real, x), to + i);
+      }
+    }
+  }
+};
+
+template <bool Norm, bool Relu, bool Drop>
+struct Deactivate {
+  static void run(Patch patch, Tail tail, Rows in, float* sums) {
+    const Dropout dropout = Drop ? *tail.dropout : Dropout();
+    const auto keys = sample_keys(dropout);
+    for (Index c = 0; c < patch.channels; ++c) {
+      const ChannelNorm norm = Norm ? tail.norm[c] : ChannelNorm();
+      const float* values = patch.values + (c * patch.stride);
+      const float* from = in.data + (c * in.stride);
+      float* to = patch.gradient + (c * patch.stride);
+      Vector sum = zero();
+      Vector weighted_sum = zero();
+      for (Index i = 0; i < patch.count * kLanes; i += kLanes) {
+        Vector gradient = load(from + i);
+        const Vector centred = hn::Sub(load(values + i), splat(norm.mean));
+        if constexpr (Drop) gradient = drop(gradient, dropout, keys, (c * patch.stride) + i);
+        if constexpr (Relu) {
+          const Vector y =
+              Norm ? hn::MulAdd(centred, splat(norm.scale), splat(norm.shift)) : centred;
+          gradient = hn::IfThenZeroElse(hn::Le(y, zero()), gradient);
+        }
+        store(gradient, to + i);
+        sum = hn::Add(sum, gradient);
+        weighted_sum = hn::MulAdd(gradient, centred, weighted_sum);
+      }
+      if constexpr (Norm) {
+        add_to(sum, sums + (2 * c * kLanes));
+        add_to(weighted_sum, sums + (((2 * c) + 1) * kLanes));
+      }
+    }
+  }
+};
+
+// Picks the instance of Kernel that has no test in its loop.
+template <template <bool, bool, bool> class Kernel>
+auto instance_for(const Tail& tail) {
+  static constexpr std::array kInstances{
+      &Kernel<false, false, false>::run, &Kernel<false, false, true>::run,
+      &Kernel<false, true, false>::run,  &Kernel<false, true, true>::run,
+      &Kernel<true, false, false>::run,  &Kernel<true, false, true>::run,
+      &Kernel<true, true, false>::run,   &Kernel<true, true, true>::run};
+  return kInstances[(tail.norm != nullptr ? 4 : 0) + (tail.relu ? 2 : 0) +
+                    (tail.dropout != nullptr ? 1 : 0)];
+}
+
+void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows out) {
+  instance_for<Activate>(tail)(patch, tail, margins, out);
+}
+
+void deactivate(const Patch& patch, const Tail& tail, Rows in, float* sums) {
+  instance_for<Deactivate>(tail)(patch, tail, in, sums);
+}
+
+void denormalize(Patch patch, const ChannelNorm* norms, Margins margins, Rows out) {
+  const Mask real = first_lanes(patch.samples);
+  for (Index c = 0; c < patch.channels; ++c) {
+    const float* values = patch.values + (c * patch.stride);
+    const float* from = patch.gradient + (c * patch.stride);
+    float* to = fill_margins(out.data + (c * out.stride), patch.count, margins);
+    if (norms == nullptr) {
+      for (Index i = 0; i < patch.count * kLanes; i += kLanes) store(load(from + i), to + i);
+      continue;
+    }
+    const ChannelNorm norm = norms[c];
+    for (Index i = 0; i < patch.count * kLanes; i += kLanes) {
+      const Vector centred = hn::Sub(load(values + i), splat(norm.mean));
+      const Vector scaled =
+          hn::Mul(hn::Sub(load(from + i), splat(norm.gradient_mean)), splat(norm.scale));
+      store(hn::IfThenElseZero(real, hn::NegMulAdd(centred, splat(norm.gradient_slope), scaled)),
+            to + i);
+    }
+  }
+}
+
+float row_mean(const float* row, const Patch& patch) {
+  Vector sum = zero();
+  for (Index p = 0; p < patch.count; ++p) sum = hn::Add(sum, load(row + (p * kLanes)));
+  return hn::ReduceSum(kFloats, hn::IfThenElseZero(first_lanes(patch.samples), sum)) /
+         static_cast<float>(patch.count * patch.samples);
+}
+
+void add_moments(Patch patch, Pivot* pivots, float* sums) {
+  const Mask real = first_lanes(patch.samples);
+  for (Index c = 0; c < patch.channels; ++c) {
+    const float* row = patch.values + (c * patch.stride);
+    if (pivots[c].count == 0) pivots[c].value = row_mean(row, patch);
+    pivots[c].count += patch.count * patch.samples;
+    const Vector pivot = splat(pivots[c].value);
+    // Two chains of each sum, so that a turn does not wait for the last one.
+    std::array<Vector, 2> sum{zero(), zero()};
+    std::array<Vector, 2> squares{zero(), zero()};
+    Index p = 0;
+    for (; p + 2 <= patch.count; p += 2) {
+      for (Index chain = 0; chain < 2; ++chain) {
+        const Vector x = hn::Sub(load(row + ((p + chain) * kLanes)), pivot);
+        sum[chain] = hn::Add(sum[chain], x);
+        squares[chain] = hn::MulAdd(x, x, squares[chain]);
+      }
+    }
+    const Vector last = p < patch.count ? hn::Sub(load(row + (p * kLanes)), pivot) : zero();
+    add_to(hn::IfThenElseZero(real, hn::Add(hn::Add(sum[0], sum[1]), last)),
+           sums + (2 * c * kLanes));
+    add_to(hn::IfThenElseZero(real, hn::MulAdd(last, last, hn::Add(squares[0], squares[1]))),
+           sums + (((2 * c) + 1) * kLanes));
+  }
+}
+
+}  // namespace
+}  // namespace trainhost::cpu::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace trainhost::cpu::kernels {
+
+HWY_EXPORT(activate);
+HWY_EXPORT(deactivate);
+HWY_EXPORT(denormalize);
+HWY_EXPORT(add_moments);
+
+void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows out) {
+  HWY_DYNAMIC_DISPATCH(activate)(patch, tail, margins, out);
+}
+
+void deactivate(const Patch& patch, const Tail& tail, Rows in, float* sums) {
+  HWY_DYNAMIC_DISPATCH(deactivate)(patch, tail, in, sums);
+}
+
+void denormalize(const Patch& patch, const ChannelNorm* norm, const Margins& margins, Rows out) {
+  HWY_DYNAMIC_DISPATCH(denormalize)(patch, norm, margins, out);
+}
+
+void add_moments(const Patch& patch, Pivot* pivots, float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_moments)(patch, pivots, sums);
+}
+
+}  // namespace trainhost::cpu::kernels
+#endif

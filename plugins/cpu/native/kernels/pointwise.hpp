@@ -1,0 +1,73 @@
+// Batch norm, ReLU and dropout. They have no buffers of their own: a layer's raw output is stored,
+// and its reader applies them to one cache-sized patch at a time.
+#pragma once
+
+#include <cstdint>
+
+#include "native/kernels/layout.hpp"
+
+namespace trainhost::cpu::kernels {
+
+// Part of one block of a stored tensor, and of its gradient.
+struct Patch {
+  const float* values = nullptr;
+  float* gradient = nullptr;
+  Index stride = 0;  // between channels, in both
+  Index channels = 0;
+  Index count = 0;    // positions
+  Index samples = 0;  // the lanes beyond these belong to no sample, and read as zero
+};
+
+// Forward:  y = (x - mean) * scale + shift
+// Backward: dx = (dy - gradient_mean) * scale - (x - mean) * gradient_slope
+struct ChannelNorm {
+  float mean;
+  float scale;
+  float shift;
+  float gradient_mean;
+  float gradient_slope;
+};
+
+// As trainhost/dropout.h specifies.
+struct Dropout {
+  uint32_t key = 0;
+  uint32_t first_place = 0;    // of lane 0
+  uint32_t first_element = 0;  // of the patch, within a sample
+  uint32_t threshold = 0;
+  float scale = 1;
+};
+
+// Applied in this order; each is optional.
+struct Tail {
+  const ChannelNorm* norm = nullptr;  // one a channel of the patch
+  bool relu = false;
+  const Dropout* dropout = nullptr;
+};
+
+// Vectors of `fill` before and after each row that is read out.
+struct Margins {
+  Index before = 0;
+  Index after = 0;
+  float fill = 0;
+};
+
+// out = tail(values)
+void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows out);
+
+// gradient = `in` taken back through dropout and ReLU. With a norm, adds gradient and
+// gradient * (value - mean) to `sums`, two vectors a channel.
+void deactivate(const Patch& patch, const Tail& tail, Rows in, float* sums);
+
+// out = gradient, taken back through the norm if there is one.
+void denormalize(const Patch& patch, const ChannelNorm* norm, const Margins& margins, Rows out);
+
+// Sums are taken around a pivot near the mean, so that a large offset costs no precision.
+struct Pivot {
+  float value;
+  Index count;  // of the values summed so far; while it is 0, the next row picks the pivot
+};
+
+// Adds (value - pivot) and its square to `sums`, two vectors a channel.
+void add_moments(const Patch& patch, Pivot* pivots, float* sums);
+
+}  // namespace trainhost::cpu::kernels

@@ -1,0 +1,83 @@
+#include "native/kernels/transpose.hpp"
+
+#include <algorithm>
+#include <array>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "native/kernels/transpose.cpp"
+#include <hwy/foreach_target.h>
+
+#include "native/kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace trainhost::cpu::kernels::HWY_NAMESPACE {
+namespace {
+
+using Square = std::array<Vector, kLanes>;
+
+// log2(lanes) perfect shuffles transpose a square.
+template <Index Remaining = kLanes>
+HWY_INLINE Square transposed(const Square& square) {
+  if constexpr (Remaining == 1) {
+    return square;
+  } else {
+    Square next;
+    HWY_UNROLL(8)
+    for (Index i = 0; i < kLanes / 2; ++i) {
+      next[2 * i] = hn::InterleaveWholeLower(kFloats, square[i], square[i + (kLanes / 2)]);
+      next[(2 * i) + 1] = hn::InterleaveWholeUpper(kFloats, square[i], square[i + (kLanes / 2)]);
+    }
+    return transposed<Remaining / 2>(next);
+  }
+}
+
+// Inlined twice, so that whole squares lose the tests.
+HWY_INLINE void transpose_square(const float* in, Index in_stride, Index rows, Index columns,
+                                 Rows out) {
+  Square square;
+  HWY_UNROLL(16)
+  for (Index row = 0; row < kLanes; ++row) {
+    if (row >= rows) {
+      square[row] = zero();
+    } else if (columns == kLanes) {
+      square[row] = hn::LoadU(kFloats, in + (row * in_stride));
+    } else {
+      square[row] = hn::LoadN(kFloats, in + (row * in_stride), static_cast<size_t>(columns));
+    }
+  }
+  square = transposed(square);
+  HWY_UNROLL(16)
+  for (Index column = 0; column < kLanes; ++column) {
+    if (column < columns) store(square[column], out.data + (column * out.stride));
+  }
+}
+
+void transpose(const float* in, Index in_stride, Index rows, Index columns, Rows out) {
+  for (Index row = 0; row < rows; row += kLanes) {
+    for (Index column = 0; column < columns; column += kLanes) {
+      const float* from = in + (row * in_stride) + column;
+      const Rows to{out.data + (column * out.stride) + row, out.stride};
+      if (row + kLanes <= rows && column + kLanes <= columns) {
+        transpose_square(from, in_stride, kLanes, kLanes, to);
+      } else {
+        transpose_square(from, in_stride, rows - row, std::min(kLanes, columns - column), to);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace trainhost::cpu::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace trainhost::cpu::kernels {
+
+HWY_EXPORT(transpose);
+
+void transpose(const float* in, Index in_stride, Index rows, Index columns, Rows out) {
+  HWY_DYNAMIC_DISPATCH(transpose)(in, in_stride, rows, columns, out);
+}
+
+}  // namespace trainhost::cpu::kernels
+#endif

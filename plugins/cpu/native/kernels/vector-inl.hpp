@@ -1,0 +1,46 @@
+// The vector type. Highway includes a kernel file, and this one with it, once an instruction set.
+#if defined(TRAINHOST_KERNELS_VECTOR_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef TRAINHOST_KERNELS_VECTOR_INL
+#undef TRAINHOST_KERNELS_VECTOR_INL
+#else
+#define TRAINHOST_KERNELS_VECTOR_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include "native/kernels/layout.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace trainhost::cpu::kernels::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+using Mask = hn::Mask<Floats>;
+
+inline constexpr Floats kFloats;
+inline constexpr auto kLanes = static_cast<Index>(hn::MaxLanes(kFloats));
+
+HWY_INLINE Vector load(const float* from) {
+  return hn::Load(kFloats, from);
+}
+HWY_INLINE void store(Vector value, float* to) {
+  hn::Store(value, kFloats, to);
+}
+HWY_INLINE Vector splat(float value) {
+  return hn::Set(kFloats, value);
+}
+HWY_INLINE Vector zero() {
+  return hn::Zero(kFloats);
+}
+HWY_INLINE void add_to(Vector value, float* to) {
+  store(hn::Add(load(to), value), to);
+}
+HWY_INLINE Mask first_lanes(Index count) {
+  return hn::FirstN(kFloats, static_cast<size_t>(count));
+}
+
+}  // namespace trainhost::cpu::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

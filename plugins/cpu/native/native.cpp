@@ -1,0 +1,130 @@
+#include "native/native.hpp"
+
+#include <trainhost/sdk/error.hpp>
+
+#include <algorithm>
+#include <cmath>
+
+#include "native/network.hpp"
+#include "native/plan.hpp"
+#include "native/team.hpp"
+#include "native/update.hpp"
+
+namespace trainhost::cpu {
+namespace {
+
+// Everything that reserves memory.
+struct Planned {
+  Planned(const sdk::Program& program, int64_t max_samples, int max_threads)
+      : plan(program, max_samples, max_threads), network(plan, program), update(plan) {}
+
+  Plan plan;
+  Network network;
+  Update update;
+};
+
+class Native final : public sdk::Executable, private Planned {
+ public:
+  Native(const sdk::Program& program, int64_t max_samples, int max_threads, const sdk::Host& host)
+      : Planned(program, max_samples, max_threads),
+        state_(sdk::standard_state(program, plan.optimizer)),
+        team_(static_cast<int>(plan.threads)) {
+    plan.arena.allocate();
+    host.report_metric("threads", static_cast<double>(plan.threads));
+    host.report_metric("simd_lanes", static_cast<double>(plan.lanes));
+    host.report_metric("arena_bytes", static_cast<double>(plan.arena.allocated_bytes()));
+  }
+
+  std::string backend() const override { return "native"; }
+
+  void forward_backward(const sdk::Batch& batch, const sdk::Step& step) override {
+    train(&batch, step, false);
+  }
+  void apply_update(const sdk::Step& step) override { train(nullptr, step, true); }
+  void train_step(const sdk::Batch& batch, const sdk::Step& step) override {
+    train(&batch, step, true);
+  }
+  std::optional<ThResult> next_result(bool /*wait*/) override { return results_.pop(); }
+
+  void infer(const sdk::Batch& batch, std::span<void* const> outputs) override {
+    team_.run([&](int thread) {
+      const Pass pass{thread, plan.threads, plan.lanes, &batch, nullptr};
+      network.forward(pass, team_);
+      network.copy_output(pass, static_cast<float*>(outputs[0]));
+    });
+  }
+
+  std::vector<sdk::State> state() const override { return state_; }
+  void read_state(const sdk::State& state, void* destination) override {
+    plan.variables.read(state, destination);
+  }
+  void write_state(const sdk::State& state, const void* source) override {
+    plan.variables.write(state, source);
+  }
+
+ private:
+  void check_labels(const sdk::Batch& batch) const {
+    const std::span labels(static_cast<const int64_t*>(batch.targets[0]), batch.samples);
+    const auto [lowest, highest] = std::ranges::minmax(labels);
+    if (lowest < 0 || highest >= network.classes()) {
+      throw sdk::Error(TH_INVALID, "the label " + std::to_string(lowest < 0 ? lowest : highest) +
+                                       " is outside 0 to " + std::to_string(network.classes() - 1));
+    }
+  }
+
+  bool losses_finite(const sdk::Batch* batch, const sdk::Step& step) const {
+    if (batch == nullptr) return losses_finite_;
+    return (losses_finite_ || step.settings.accumulate == 0) && std::isfinite(network.loss_sum());
+  }
+
+  void train(const sdk::Batch* batch, const sdk::Step& step, bool updates) {
+    if (batch != nullptr) check_labels(*batch);
+    team_.run([&](int thread) {
+      const Pass pass{thread, plan.threads, plan.lanes, batch, &step};
+      if (batch != nullptr) {
+        network.forward(pass, team_);
+        update.clear_gradients(pass);
+        network.backward(pass, team_);
+        update.gather_gradients(pass);
+      }
+      if (updates) update.apply(pass, team_, losses_finite(batch, step));
+    });
+
+    losses_finite_ = losses_finite(batch, step);
+    ThResult result{};
+    result.update = step.settings.update;
+    result.samples = batch != nullptr ? batch->samples : 0;
+    result.loss_sum = batch != nullptr ? network.loss_sum() : 0;
+    result.gradient_norm = updates ? update.gradient_norm() : 0;
+    result.outcome = sdk::update_outcome(losses_finite_, result.gradient_norm);
+    if (updates && result.outcome == TH_OUTCOME_DONE) update.count_update(step);
+    results_.push(result);
+  }
+
+  std::vector<sdk::State> state_;
+  bool losses_finite_ = true;  // in every batch of the current update
+  sdk::ResultQueue results_;
+  Team team_;
+};
+
+}  // namespace
+
+std::unique_ptr<sdk::Executable> compile_native(const sdk::Program& program, int64_t max_samples,
+                                                int max_threads, const sdk::Host& host) {
+  return std::make_unique<Native>(program, max_samples, max_threads, host);
+}
+
+ThMemoryEstimate estimate_native_memory(const sdk::Program& program, int64_t max_samples,
+                                        int max_threads) {
+  const Planned planned(program, max_samples, max_threads);
+  const Arena& arena = planned.plan.arena;
+  ThMemoryEstimate estimate{};
+  estimate.parameter_bytes = arena.bytes(Use::parameters);
+  estimate.gradient_bytes = arena.bytes(Use::gradients);
+  estimate.optimizer_bytes = arena.bytes(Use::optimizer);
+  estimate.activation_bytes = arena.bytes(Use::activations);
+  estimate.workspace_bytes = arena.bytes(Use::workspace);
+  return estimate;
+}
+
+}  // namespace trainhost::cpu

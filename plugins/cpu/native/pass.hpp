@@ -1,0 +1,63 @@
+// One thread's view of one call.
+#pragma once
+
+#include <trainhost/sdk/executable.hpp>
+
+#include <algorithm>
+
+#include "native/kernels/layout.hpp"
+
+namespace trainhost::cpu {
+
+using kernels::Index;
+
+inline Index divide_up(Index count, Index divisor) {
+  return (count + divisor - 1) / divisor;
+}
+
+inline Index round_up(Index count, Index multiple) {
+  return divide_up(count, multiple) * multiple;
+}
+
+struct Range {
+  Index first = 0;
+  Index end = 0;
+
+  Index size() const { return end - first; }
+  // Empty, and inside this range, where they do not meet.
+  Range clipped_to(Range bounds) const {
+    const Index start = std::clamp(bounds.first, first, end);
+    return {start, std::clamp(bounds.end, start, end)};
+  }
+};
+
+struct Pass {
+  Index thread = 0;
+  Index threads = 1;
+  Index lanes = 1;
+  const sdk::Batch* batch = nullptr;  // null for an update alone
+  const sdk::Step* step = nullptr;    // null for inference
+
+  Index blocks() const { return divide_up(batch->samples, lanes); }
+  Index samples_in(Index block) const {
+    return std::min<Index>(lanes, batch->samples - (block * lanes));
+  }
+  // This thread's part of `count` items. A fixed split makes every sum repeatable, and leaves a
+  // block with the same thread, and in its cache, from layer to layer.
+  Range share(Index count) const {
+    return {count * thread / threads, count * (thread + 1) / threads};
+  }
+
+  // Cuts [0, extent) of every block into tiles, and calls body(block, tile) for this thread's.
+  template <class Body>
+  void for_tiles(Index extent, Index tile_size, const Body& body) const {
+    const Index tiles = divide_up(extent, tile_size);
+    const Range mine = share(blocks() * tiles);
+    for (Index item = mine.first; item < mine.end; ++item) {
+      const Index first = item % tiles * tile_size;
+      body(item / tiles, Range{first, std::min(first + tile_size, extent)});
+    }
+  }
+};
+
+}  // namespace trainhost::cpu

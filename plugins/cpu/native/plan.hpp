@@ -1,0 +1,43 @@
+// What the parts of a network share: its sizes, its memory and its variables.
+#pragma once
+
+#include <trainhost/sdk/optimizer.hpp>
+#include <trainhost/sdk/program.hpp>
+
+#include <array>
+
+#include "native/arena.hpp"
+#include "native/pass.hpp"
+#include "native/variables.hpp"
+
+namespace trainhost::cpu {
+
+// Each thread's working memory for one tile. Every stage reuses it.
+struct Scratch {
+  Buffer<float> input;
+  Buffer<float> input_gradient;
+  Buffer<float> output_gradient;
+  Buffer<float> weight_gradient;
+};
+
+struct Plan {
+  Plan(const sdk::Program& program, Index max_samples, Index max_threads);
+
+  // A row of `count` vectors in scratch, in floats. Odd, so that rows use all of the cache's sets.
+  Index row_stride(Index count) const { return (count | 1) * lanes; }
+  // The size of a tile along an axis of `extent`, where each step along it takes `vectors` of
+  // scratch: as large as the cache allows, while every thread still gets an equal share.
+  Index tile_size(Index extent, Index vectors, Index multiple) const;
+
+  sdk::Optimizer optimizer;
+  Index lanes;
+  Index max_blocks;
+  Index threads;
+  Arena arena;
+  Variables variables;
+  Scratch scratch;
+  // A stage reads one and writes the other.
+  std::array<Buffer<float>, 2> activation_gradients;
+};
+
+}  // namespace trainhost::cpu

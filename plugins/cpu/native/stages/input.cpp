@@ -1,0 +1,40 @@
+// Moves the host's batch, [sample][element], into the lanes.
+#include "native/kernels/transpose.hpp"
+#include "native/stages/stage.hpp"
+
+namespace trainhost::cpu {
+namespace {
+
+class Input final : public Stage {
+ public:
+  Input(const Plan& plan, const Activation& out)
+      : out_(out),
+        tile_(plan.tile_size(out.channels(), out.length(), divide_up(plan.lanes, out.length()))) {}
+
+  void forward(const Pass& pass) const override {
+    const auto* batch = static_cast<const float*>(pass.batch->inputs[0]);
+    pass.for_tiles(out_.channels(), tile_, [&](Index block, Range channels) {
+      const Region region{block, channels, {0, out_.length()}};
+      const float* from =
+          batch + (block * pass.lanes * out_.elements()) + (channels.first * out_.length());
+      kernels::transpose(from, out_.elements(), pass.samples_in(block),
+                         channels.size() * out_.length(), {out_.raw(region).data, pass.lanes});
+      out_.written(pass, region);
+    });
+  }
+
+  // Nothing comes before the input.
+  void backward(const Pass& /*pass*/) const override {}
+
+ private:
+  const Activation& out_;
+  Index tile_;  // channels
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> make_input(Plan& plan, const Activation& out) {
+  return std::make_unique<Input>(plan, out);
+}
+
+}  // namespace trainhost::cpu

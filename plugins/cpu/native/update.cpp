@@ -1,0 +1,97 @@
+#include "native/update.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "native/kernels/optimizer.hpp"
+
+namespace trainhost::cpu {
+
+Update::Update(Plan& plan)
+    : plan_(plan), squares_(plan.arena.reserve<double>(Use::workspace, 1, plan.threads)) {}
+
+Range Update::slice(const Pass& pass) const {
+  const Range vectors = pass.share(plan_.variables.parameter_size() / pass.lanes);
+  return {vectors.first * pass.lanes, vectors.end * pass.lanes};
+}
+
+void Update::clear_gradients(const Pass& pass) const {
+  if (pass.thread == 0 && pass.step->settings.accumulate != 0) return;
+  std::fill_n(plan_.variables.gradients(pass.thread), plan_.variables.parameter_size(), 0.0F);
+}
+
+void Update::gather_gradients(const Pass& pass) const {
+  const Range mine = slice(pass);
+  for (Index thread = 1; thread < pass.threads; ++thread) {
+    kernels::add_array(plan_.variables.gradients(thread) + mine.first, mine.size(),
+                       plan_.variables.gradients(0) + mine.first);
+  }
+}
+
+void Update::apply(const Pass& pass, Team& team, bool losses_finite) const {
+  const auto for_ranges = [&](const auto& body) {
+    for (const Variables::Segment& segment : plan_.variables.segments()) {
+      const Range range = segment.range.clipped_to(slice(pass));
+      if (range.size() > 0 && pass.step->groups[segment.group].frozen == 0) {
+        body(segment.group, range);
+      }
+    }
+  };
+  double squares = 0;
+  for_ranges([&](int32_t /*group*/, Range range) {
+    squares += kernels::sum_of_squares(plan_.variables.gradients(0) + range.first, range.size());
+  });
+  *squares_.data(pass.thread) = squares;
+  team.barrier();
+  const double norm = gradient_norm();
+  if (sdk::update_outcome(losses_finite, norm) != TH_OUTCOME_DONE) return;
+  for_ranges([&](int32_t group, Range range) { update_range(pass, group, range, norm); });
+}
+
+double Update::gradient_norm() const {
+  double squares = 0;
+  for (Index thread = 0; thread < plan_.threads; ++thread) squares += *squares_.data(thread);
+  return std::sqrt(squares);
+}
+
+void Update::count_update(const sdk::Step& step) const {
+  for (size_t group = 0; group < step.groups.size(); ++group) {
+    if (step.groups[group].frozen == 0) ++plan_.variables.step_counts()[group];
+  }
+}
+
+void Update::update_range(const Pass& pass, int32_t group, Range range, double norm) const {
+  const auto narrow = [](double value) { return static_cast<float>(value); };
+  const sdk::Optimizer& optimizer = plan_.optimizer;
+  const Variables& variables = plan_.variables;
+  const ThStep& step = pass.step->settings;
+  const double rate = pass.step->groups[group].learning_rate;
+  const double decay = pass.step->groups[group].weight_decay;
+  const bool decoupled = optimizer.kind == sdk::Optimizer::Kind::adamw;
+  const kernels::GradientRule gradient{
+      .scale = narrow(sdk::clip_factor(step, norm)),
+      .limit = step.clip_value > 0 ? narrow(step.clip_value) : std::numeric_limits<float>::max(),
+      .decay = decoupled ? 0 : narrow(decay)};
+  float* parameters = variables.values() + range.first;
+  const float* gradients = variables.gradients(0) + range.first;
+
+  if (optimizer.kind == sdk::Optimizer::Kind::sgd) {
+    kernels::sgd_update({gradient, narrow(rate), narrow(optimizer.momentum), optimizer.nesterov},
+                        range.size(), parameters, gradients, variables.slot(0) + range.first);
+    return;
+  }
+  const int64_t count = variables.step_counts()[group] + 1;
+  kernels::adam_update({.gradient = gradient,
+                        .shrink = decoupled ? narrow(1 - (rate * decay)) : 1,
+                        .step_size = narrow(rate / (1 - std::pow(optimizer.beta1, count))),
+                        .mean_gain = narrow(1 - optimizer.beta1),
+                        .beta2 = narrow(optimizer.beta2),
+                        .square_gain = narrow(1 - optimizer.beta2),
+                        .root_scale = narrow(1 / std::sqrt(1 - std::pow(optimizer.beta2, count))),
+                        .eps = narrow(optimizer.eps)},
+                       range.size(), parameters, gradients, variables.slot(0) + range.first,
+                       variables.slot(1) + range.first);
+}
+
+}  // namespace trainhost::cpu

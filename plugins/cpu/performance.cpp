@@ -1,0 +1,56 @@
+#include <ATen/Parallel.h>
+#include <trainhost/sdk/error.hpp>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "device.hpp"
+#include "native/kernels/layout.hpp"
+
+namespace trainhost::cpu {
+namespace {
+
+void choose_instruction_set() {
+  const std::string wanted(sdk::text_of(std::getenv("TRAINHOST_CPU_SIMD")));
+  if (wanted.empty() || kernels::use_instruction_set(wanted)) return;
+  std::string message = "TRAINHOST_CPU_SIMD is " + wanted + "; unset it, or use one of:";
+  for (const std::string& name : kernels::instruction_sets()) message += " " + name;
+  throw sdk::Error(TH_UNSUPPORTED, message);
+}
+
+}  // namespace
+
+int choose_threads(int requested, int cores, const GroupLimits& limits) {
+  if (requested > 0) return requested;
+  // Threads beyond a quota are throttled in turn, and the rest wait for them at each barrier.
+  return std::max(1, static_cast<int>(std::min<double>(cores, limits.cores.value_or(cores))));
+}
+
+CpuDevice::CpuDevice(const sdk::Host& host)
+    : host_(host), threads_(choose_threads(0, usable_cores(), read_group_limits())) {
+  choose_instruction_set();
+}
+
+ThDeviceInfo CpuDevice::describe() const {
+  ThDeviceInfo info{};
+  info.device_count = 1;
+  info.memory_bytes = total_memory();
+  const int cores = usable_cores();
+  sdk::set_field(info.description, processor_name() + ", " + std::to_string(cores) +
+                                       (cores == 1 ? " core, " : " cores, ") +
+                                       kernels::instruction_set());
+  sdk::set_field(info.precisions, "fp32");
+  sdk::set_field(info.compile_backends, "native eager");
+  return info;
+}
+
+void CpuDevice::configure(const ThPerformanceOptions& options) {
+  threads_ = choose_threads(options.threads, usable_cores(), read_group_limits());
+  at::set_num_threads(threads_);
+}
+
+ThMemoryUsage CpuDevice::memory_usage() {
+  return {0, resident_memory(), peak_resident_memory()};
+}
+
+}  // namespace trainhost::cpu

@@ -1,0 +1,29 @@
+#include <trainhost/torch/eager.hpp>
+
+#include <algorithm>
+
+#include "device.hpp"
+#include "native/native.hpp"
+
+namespace trainhost::cpu {
+
+void set_budget(uint64_t resident, uint64_t available, const GroupLimits& limits,
+                ThMemoryEstimate& estimate) {
+  const uint64_t in_group = limits.free_bytes.value_or(available);
+  estimate.shares_host_memory = 1;
+  estimate.resident_bytes = resident;
+  estimate.budget_bytes = resident + std::min(available, in_group);
+  sdk::set_field(estimate.budget_source,
+                 in_group < available ? "the cgroup's memory limit" : "available RAM");
+}
+
+ThMemoryEstimate CpuDevice::preflight(const sdk::Program& program,
+                                      const sdk::CompileOptions& options) {
+  ThMemoryEstimate estimate = choose_backend(program, options).native
+                                  ? estimate_native_memory(program, options.max_samples, threads_)
+                                  : kit::estimate_eager_memory(program, options.max_samples);
+  set_budget(resident_memory(), available_memory(), read_group_limits(), estimate);
+  return estimate;
+}
+
+}  // namespace trainhost::cpu
