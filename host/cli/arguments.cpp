@@ -1,0 +1,137 @@
+#include "cli/arguments.hpp"
+
+#include <algorithm>
+#include <boost/program_options.hpp>
+#include <filesystem>
+#include <sstream>
+
+#include "failure.hpp"
+#include "plugin/probe.hpp"
+#include "text/suggestion.hpp"
+
+namespace trainhost {
+namespace {
+
+namespace po = boost::program_options;
+
+struct Form {
+  std::string word;  // empty for training
+  Command command;
+  size_t files;
+  std::vector<std::string> options;
+};
+
+const std::vector<Form>& forms() {
+  static const std::vector<Form> table{
+      {"", Command::train, 1, {"backend", "set", "output", "overwrite", "plugin-dir"}},
+      {"backends", Command::backends, 0, {"json", "plugin-dir"}},
+      {"models", Command::models, 0, {}},
+      {"keys", Command::keys, 0, {}},
+      {kProbeCommand, Command::probe, 1, {}}};
+  return table;
+}
+
+po::options_description describe_options(Arguments& into) {
+  po::options_description options("Options", 100);
+  auto add = options.add_options();
+  add("backend", po::value(&into.backend)->value_name("NAME|PATH"),
+      "the plugin to train on (default: auto, the best device)");
+  add("set", po::value(&into.overrides)->value_name("section.key=VALUE"),
+      "override a config key with a YAML value; may be repeated");
+  add("output", po::value(&into.output)->value_name("DIR"), "the run folder");
+  add("overwrite", po::bool_switch(&into.overwrite), "replace the run that the folder holds");
+  add("plugin-dir", po::value(&into.plugin_folders)->value_name("DIR"),
+      "look for plugins here first; may be repeated");
+  add("json", po::bool_switch(&into.json), "list the backends as JSON");
+  add("version", "print the version");
+  add("help,h", "print this help");
+  return options;
+}
+
+po::parsed_options parse_words(const std::vector<std::string>& words,
+                               const po::options_description& options) {
+  try {
+    // Without abbreviations, which a new option would break.
+    return po::command_line_parser(words)
+        .options(options)
+        .style(po::command_line_style::unix_style ^ po::command_line_style::allow_guessing)
+        .run();
+  } catch (const po::unknown_option& error) {
+    std::vector<std::string> names;
+    for (const auto& option : options.options()) names.push_back("--" + option->long_name());
+    const std::string given = error.get_option_name().substr(0, error.get_option_name().find('='));
+    reject("unknown option {}; {}", given, suggest(given, names));
+  }
+}
+
+// Takes the command's word, if there is one, off the front of `operands`.
+const Form& take_form(std::vector<std::string>& operands) {
+  if (operands.empty()) reject("no config file was given\n\n{}", usage());
+  std::vector<std::string> words;
+  for (const Form& form : std::span(forms()).subspan(1)) {
+    if (form.word == operands[0]) {
+      operands.erase(operands.begin());
+      return form;
+    }
+    if (form.command != Command::probe) words.push_back(form.word);
+  }
+  std::error_code unreadable;
+  if (operands[0].find_first_of("./") == std::string::npos &&
+      !std::filesystem::exists(operands[0], unreadable)) {
+    reject("{} is neither a config file nor a command; {}", operands[0],
+           suggest(operands[0], words));
+  }
+  return forms()[0];
+}
+
+}  // namespace
+
+Arguments parse_arguments(const std::vector<std::string>& words) {
+  Arguments arguments;
+  const po::options_description options = describe_options(arguments);
+  po::variables_map given;
+  std::vector<std::string> operands;
+  try {
+    const po::parsed_options parsed = parse_words(words, options);
+    operands = po::collect_unrecognized(parsed.options, po::include_positional);
+    po::store(parsed, given);
+    po::notify(given);
+  } catch (const po::error& error) {
+    reject("{}; see trainhost --help", error.what());
+  }
+  if (given.contains("help") || given.contains("version")) {
+    arguments.command = given.contains("help") ? Command::help : Command::version;
+    return arguments;
+  }
+
+  const Form& form = take_form(operands);
+  const std::string name = form.word.empty() ? "training" : form.word;
+  if (operands.size() > form.files) {
+    reject("unexpected argument {} for {}; see trainhost --help", operands[form.files], name);
+  }
+  if (operands.size() < form.files) reject("{} needs a file; see trainhost --help", name);
+  for (const auto& [option, value] : given) {
+    if (!value.defaulted() && std::ranges::count(form.options, option) == 0) {
+      reject("--{} does not apply to {}; see trainhost --help", option, name);
+    }
+  }
+  arguments.command = form.command;
+  if (!operands.empty()) arguments.file = operands[0];
+  return arguments;
+}
+
+std::string usage() {
+  Arguments unused;
+  std::ostringstream text;
+  text << "Usage:\n"
+          "  trainhost [OPTIONS] config.yaml   train, then test the best weights\n"
+          "  trainhost backends [--json]       list the plugins and their devices\n"
+          "  trainhost models                  list the named models\n"
+          "  trainhost keys                    list the config's keys, as Markdown\n\n"
+       << describe_options(unused)
+       << "\nExit codes: 0 done; 1 unexpected error; 2 bad usage, config or data; 3 backend "
+          "unavailable;\n4 refused by the pre-flight; 5 loss diverged; 130 or 143 interrupted.";
+  return text.str();
+}
+
+}  // namespace trainhost

@@ -1,0 +1,28 @@
+// The command line.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace trainhost {
+
+enum class Command : uint8_t { help, version, train, backends, models, keys, probe };
+
+struct Arguments {
+  Command command = Command::help;
+  std::string file;  // the config, or the plugin to probe
+  std::string backend = "auto";
+  std::vector<std::string> plugin_folders;
+  std::vector<std::string> overrides;
+  std::string output;
+  bool overwrite = false;
+  bool json = false;
+};
+
+// Without the program's name.
+Arguments parse_arguments(const std::vector<std::string>& words);
+
+std::string usage();
+
+}  // namespace trainhost

@@ -1,0 +1,12 @@
+// Each returns the exit code, or throws a Failure.
+#pragma once
+
+#include "cli/arguments.hpp"
+
+namespace trainhost {
+
+int train_command(const Arguments& arguments);
+int backends_command(const Arguments& arguments);
+int models_command();
+
+}  // namespace trainhost

@@ -1,0 +1,58 @@
+#include <fmt/ranges.h>
+
+#include "cli/commands.hpp"
+#include "installation.hpp"
+#include "model/zoo.hpp"
+#include "plugin/discovery.hpp"
+#include "plugin/probe.hpp"
+#include "run/json.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+namespace {
+
+void print_backend(const PluginFile& plugin, const Probe& probe) {
+  const auto row = [](const char* name, const std::string& value) {
+    if (!value.empty()) fmt::print("  {:<18}{}\n", name, value);
+  };
+  fmt::print("{}{}\n", plugin.name, probe.problem.empty() ? "" : " (unavailable)");
+  row("problem", probe.problem);
+  if (probe.problem.empty()) row("device", probe.device + ", " + format_bytes(probe.memory_bytes));
+  row("precisions", fmt::format("{}", fmt::join(probe.precisions, ", ")));
+  row("compile backends", fmt::format("{}", fmt::join(probe.compile_backends, ", ")));
+  row("version", probe.version);
+  row("built on", probe.runtime);
+  row("file", plugin.path.string());
+}
+
+}  // namespace
+
+int backends_command(const Arguments& arguments) {
+  const std::vector<std::filesystem::path> folders = plugin_folders(arguments.plugin_folders);
+  const std::vector<PluginFile> plugins = list_plugins(folders);
+  Json listing = Json::array();
+  for (const PluginFile& plugin : plugins) {
+    const Probe probe = probe_plugin(plugin.path);
+    if (!arguments.json) print_backend(plugin, probe);
+    listing.push_back(
+        {{"name", plugin.name}, {"available", probe.problem.empty()}, {"path", plugin.path}});
+    listing.back().update(Json(probe_json(probe)));
+  }
+  if (arguments.json) {
+    fmt::print("{}\n", json_text(listing, 2));
+  } else if (plugins.empty()) {
+    fmt::print("No plugins are in:\n");
+    for (const std::filesystem::path& folder : folders) fmt::print("  {}\n", folder.string());
+  }
+  return 0;
+}
+
+int models_command() {
+  for (const ZooModel& model : zoo_models(model_folder())) {
+    fmt::print("{:<14}{}\n", model.name, model.description);
+  }
+  fmt::print("\nTheir layers are in {}\n", std::filesystem::canonical(model_folder()).string());
+  return 0;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,38 @@
+// The table of config keys. Parsing, --set, the resolved config and the reference come from it.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "config/setting.hpp"
+
+namespace trainhost {
+
+struct KeyType {
+  std::string description;
+  // Stores the value and returns it as YAML. A relative path is taken from `folder`.
+  std::function<std::string(const Setting& value, const std::filesystem::path& folder,
+                            Config& config)>
+      read;
+};
+
+struct Key {
+  std::string name;  // "section.key"
+  KeyType type;
+  std::string default_value;  // YAML; empty for none
+  std::string help;
+
+  std::string section() const { return name.substr(0, name.find('.')); }
+  std::string leaf() const { return name.substr(name.find('.') + 1); }
+};
+
+// Grouped by section.
+const std::vector<Key>& config_keys();
+
+// The table as Markdown.
+std::string key_reference();
+
+}  // namespace trainhost

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace trainhost {
+
+enum class ExitCode : uint8_t {
+  done = 0,
+  unexpected = 1,
+  bad_input = 2,
+  backend_unavailable = 3,
+  refused = 4,
+  diverged = 5,
+};
+
+// Ends the program with a message that says what, where and what to do.
+class Failure : public std::runtime_error {
+ public:
+  Failure(ExitCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  ExitCode code() const { return code_; }
+
+ private:
+  ExitCode code_;
+};
+
+template <class... Arguments>
+[[noreturn]] void fail(ExitCode code, fmt::format_string<Arguments...> format,
+                       Arguments&&... arguments) {
+  throw Failure(code, fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+// Bad usage, config or data.
+template <class... Arguments>
+[[noreturn]] void reject(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  fail(ExitCode::bad_input, format, std::forward<Arguments>(arguments)...);
+}
+
+}  // namespace trainhost

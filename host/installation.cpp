@@ -1,0 +1,25 @@
+#include "installation.hpp"
+
+#include <boost/dll/runtime_symbol_info.hpp>
+
+namespace trainhost {
+
+namespace fs = std::filesystem;
+
+std::string_view host_version() {
+  return TRAINHOST_VERSION;
+}
+
+fs::path program_path() {
+  return fs::weakly_canonical(boost::dll::program_location());
+}
+
+fs::path bundled_plugin_folder() {
+  return program_path().parent_path().parent_path() / TRAINHOST_PLUGIN_FOLDER;
+}
+
+fs::path model_folder() {
+  return program_path().parent_path().parent_path() / TRAINHOST_MODEL_FOLDER;
+}
+
+}  // namespace trainhost

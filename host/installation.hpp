@@ -1,0 +1,14 @@
+// This program's version, and the folders that are found relative to it.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace trainhost {
+
+std::string_view host_version();
+std::filesystem::path program_path();
+std::filesystem::path bundled_plugin_folder();
+std::filesystem::path model_folder();
+
+}  // namespace trainhost

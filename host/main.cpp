@@ -1,0 +1,56 @@
+#include <spdlog/spdlog.h>
+#include <trainhost/plugin.h>
+
+#include "cli/arguments.hpp"
+#include "cli/commands.hpp"
+#include "config/keys.hpp"
+#include "failure.hpp"
+#include "installation.hpp"
+#include "plugin/probe.hpp"
+#include "run/log.hpp"
+
+namespace trainhost {
+namespace {
+
+int run(const Arguments& arguments) {
+  switch (arguments.command) {
+    case Command::train:
+      return train_command(arguments);
+    case Command::backends:
+      return backends_command(arguments);
+    case Command::models:
+      return models_command();
+    case Command::keys:
+      fmt::print("{}", key_reference());
+      break;
+    case Command::probe:
+      print_probe(arguments.file);
+      break;
+    case Command::version:
+      fmt::print("trainhost {} (plugin ABI {}.{})\n", host_version(), TH_ABI_MAJOR, TH_ABI_MINOR);
+      break;
+    case Command::help:
+      fmt::print("{}\n", usage());
+      break;
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace trainhost
+
+int main(int argc, char** argv) {
+  using namespace trainhost;
+  try {
+    start_logging();
+    return run(parse_arguments({argv + 1, argv + argc}));
+  } catch (const Failure& failure) {
+    spdlog::error("{}", failure.what());
+    return static_cast<int>(failure.code());
+  } catch (const std::bad_alloc&) {
+    spdlog::error("out of memory; use less data or a smaller model");
+  } catch (const std::exception& error) {
+    spdlog::error("unexpected failure: {}", error.what());
+  }
+  return static_cast<int>(ExitCode::unexpected);
+}

@@ -1,0 +1,60 @@
+#include "model/zoo.hpp"
+
+#include <algorithm>
+
+#include "config/yaml.hpp"
+#include "failure.hpp"
+#include "text/suggestion.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> model_names(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().stem().string();
+    if (entry.path().extension() == ".yaml" && !name.starts_with('.')) names.push_back(name);
+  }
+  if (error) {
+    fail(ExitCode::unexpected, "{}: the model zoo cannot be read: {}; build or install again",
+         folder.string(), error.message());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+ZooModel read_model(const fs::path& folder, const std::string& name) {
+  const Setting file = read_yaml_file(folder / (name + ".yaml"));
+  const std::vector<std::string> keys{"description", "layers"};
+  file.as_map(keys);
+  const Setting* description = file.find("description");
+  const Setting* layers = file.find("layers");
+  if (layers == nullptr) file.reject("a model needs `layers:`");
+  return {name, description == nullptr ? "" : description->as_text(), *layers};
+}
+
+}  // namespace
+
+std::vector<ZooModel> zoo_models(const fs::path& folder) {
+  std::vector<ZooModel> models;
+  for (const std::string& name : model_names(folder)) models.push_back(read_model(folder, name));
+  return models;
+}
+
+ZooModel choose_model(const Config& config, const fs::path& folder) {
+  if (config.layers) return {"custom", "", *config.layers};
+  const std::vector<std::string> names = model_names(folder);
+  const auto found = std::ranges::find(names, lowercase(config.model_name), lowercase);
+  if (found == names.end()) {
+    config.reject("training.model_name",
+                  fmt::format("unknown model {}; {}", quote(config.model_name),
+                              suggest(config.model_name, names)));
+  }
+  return read_model(folder, *found);
+}
+
+}  // namespace trainhost

@@ -1,0 +1,24 @@
+// The named models: one YAML file each, with a description and layers.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+#include "config/setting.hpp"
+
+namespace trainhost {
+
+struct ZooModel {
+  std::string name;
+  std::string description;
+  Setting layers;
+};
+
+std::vector<ZooModel> zoo_models(const std::filesystem::path& folder);
+
+// The config's own layers, or the zoo's model of its model_name.
+ZooModel choose_model(const Config& config, const std::filesystem::path& folder);
+
+}  // namespace trainhost

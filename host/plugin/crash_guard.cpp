@@ -1,0 +1,49 @@
+#include "plugin/crash_guard.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+
+#include "failure.hpp"
+
+namespace trainhost {
+namespace {
+
+constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+
+std::atomic<int> guards{0};
+std::array<char, 4096> report{};
+size_t report_size = 0;
+std::array<struct sigaction, NSIG> earlier_actions{};
+
+extern "C" void on_crash(int signal) {
+  if (guards > 0) {
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, report.data(), report_size);
+    _exit(static_cast<int>(ExitCode::backend_unavailable));
+  }
+  sigaction(signal, &earlier_actions[signal], nullptr);
+  raise(signal);
+}
+
+}  // namespace
+
+void report_plugin_crashes(const std::string& message) {
+  const bool installed = report_size > 0;
+  report_size = ("error: " + message + "\n").copy(report.data(), report.size());
+  if (installed) return;
+  struct sigaction action{};
+  action.sa_handler = on_crash;
+  for (const int signal : kSignals) sigaction(signal, &action, &earlier_actions[signal]);
+}
+
+CrashGuard::CrashGuard() {
+  ++guards;
+}
+
+CrashGuard::~CrashGuard() {
+  --guards;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,114 @@
+#include "plugin/device.hpp"
+
+#include <spdlog/spdlog.h>
+#include <trainhost/sdk/program_codec.hpp>
+
+namespace trainhost {
+namespace {
+
+void log(void* /*context*/, int32_t level, const char* message) noexcept {
+  spdlog::level::level_enum severity = spdlog::level::info;
+  if (level == TH_LOG_DEBUG) severity = spdlog::level::debug;
+  if (level >= TH_LOG_WARNING) severity = spdlog::level::warn;
+  spdlog::log(severity, "{}", sdk::text_of(message));
+}
+
+const void* no_extension(void* /*context*/, const char* /*name*/, uint32_t /*version*/) noexcept {
+  return nullptr;
+}
+
+// Calls body(ThProgram*, ThCompileOptions*).
+template <class Body>
+void with_encoded(const sdk::Program& program, const sdk::CompileOptions& options,
+                  const Body& body) {
+  const sdk::EncodedProgram encoded(program);
+  const ThPrecisionPolicy precision = sdk::encode_precision(options.precision);
+  const ThCompileOptions record{sizeof record,           options.effort,       options.max_samples,
+                                options.backend.c_str(), options.mode.c_str(), &precision};
+  body(encoded.get(), &record);
+}
+
+}  // namespace
+
+Device::Device(Plugin plugin)
+    : plugin_(std::move(plugin)),
+      services_{sizeof(ThHost), this, log, report_metric, no_extension} {
+  plugin_.call("open its device", plugin_.table.open_device, &services_, 0, &handle_, &info_);
+}
+
+Device::~Device() {
+  Plugin::notify(plugin_.table.close_device, handle_);
+}
+
+sdk::PrecisionPolicy Device::resolve_precision(const sdk::Program& program,
+                                               const sdk::PrecisionRequest& request) const {
+  if (plugin_.table.resolve_precision == nullptr) {
+    const bool wants_less = request.precision.empty() ? request.mixed : request.precision != "fp32";
+    return {.reason = wants_less ? "this plugin has no precision policy" : ""};
+  }
+  const sdk::EncodedProgram encoded(program);
+  const ThPrecisionRequest record{sizeof record, request.mixed ? 1 : 0, request.precision.c_str()};
+  auto policy = sdk::blank_record<ThPrecisionPolicy>();
+  plugin_.call("choose a precision", plugin_.table.resolve_precision, handle_, encoded.get(),
+               &record, &policy);
+  return sdk::decode_precision(&policy);
+}
+
+std::optional<ThMemoryEstimate> Device::preflight(const sdk::Program& program,
+                                                  const sdk::CompileOptions& options) const {
+  if (plugin_.table.preflight == nullptr) return std::nullopt;
+  auto estimate = sdk::blank_record<ThMemoryEstimate>();
+  with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* record) {
+    plugin_.call("plan the run", plugin_.table.preflight, handle_, encoded, record, &estimate);
+  });
+  return estimate;
+}
+
+Executable Device::compile(const sdk::Program& program, const sdk::CompileOptions& options) const {
+  ThExecutable* executable = nullptr;
+  auto info = sdk::blank_record<ThExecutableInfo>();
+  with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* record) {
+    plugin_.call("compile the model", plugin_.table.compile, handle_, encoded, record, &executable,
+                 &info);
+  });
+  return {plugin_, program, executable, info};
+}
+
+void Device::configure(int threads) const {
+  if (plugin_.performance.configure == nullptr) return;
+  const ThPerformanceOptions options{sizeof options, threads};
+  plugin_.call("set up its device", plugin_.performance.configure, handle_, &options);
+}
+
+void Device::synchronize() const {
+  if (plugin_.performance.synchronize == nullptr) return;
+  plugin_.call("finish its work", plugin_.performance.synchronize, handle_);
+}
+
+std::optional<ThMemoryUsage> Device::memory_usage() const {
+  if (plugin_.performance.memory_usage == nullptr) return std::nullopt;
+  auto usage = sdk::blank_record<ThMemoryUsage>();
+  plugin_.call("measure its memory", plugin_.performance.memory_usage, handle_, &usage);
+  return usage;
+}
+
+Device::Range::Range(const Device& device, const char* name) : device_(device) {
+  Plugin::notify(device_.plugin_.performance.begin_range, device_.handle_, name);
+}
+
+Device::Range::~Range() {
+  Plugin::notify(device_.plugin_.performance.end_range, device_.handle_);
+}
+
+void Device::report_metric(void* context, const char* name, double value) noexcept {
+  Device& device = *static_cast<Device*>(context);
+  const std::scoped_lock lock(device.metrics_mutex_);
+  device.metrics_[std::string(sdk::text_of(name))] = value;
+}
+
+std::map<std::string, double> Device::metrics() const {
+  const std::scoped_lock lock(metrics_mutex_);
+  return metrics_;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,30 @@
+// Finding plugin files. The backend NAME is the file libtrainhost_NAME.so.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace trainhost {
+
+struct PluginFile {
+  std::string name;
+  std::filesystem::path path;
+};
+
+// `requested` (--plugin-dir), TRAINHOST_PLUGIN_PATH, then the installation's own. An empty entry
+// does not mean the working directory, as it would in PATH.
+std::vector<std::filesystem::path> plugin_folders(std::span<const std::string> requested);
+
+// The first file of each name.
+std::vector<PluginFile> list_plugins(std::span<const std::filesystem::path> folders);
+
+// `backend` is a name or a path. Fails with every path that it tried.
+std::filesystem::path find_plugin(const std::string& backend,
+                                  std::span<const std::filesystem::path> folders);
+
+// The plugin of the highest priority whose device opens.
+std::filesystem::path best_plugin(std::span<const std::filesystem::path> folders);
+
+}  // namespace trainhost

@@ -1,0 +1,74 @@
+// The host's side of a compiled program.
+#pragma once
+
+#include <trainhost/plugin.h>
+#include <trainhost/sdk/program.hpp>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/weights.hpp"
+#include "plugin/library.hpp"
+
+namespace trainhost {
+
+struct BatchView {
+  int64_t samples = 0;
+  int64_t first_place = 0;  // among the samples of its update
+  const float* inputs = nullptr;
+  const int64_t* targets = nullptr;
+};
+
+class Executable {
+ public:
+  Executable(const Plugin& plugin, const sdk::Program& program, ThExecutable* handle,
+             const ThExecutableInfo& info);
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+  ~Executable();
+
+  const std::string& backend() const { return backend_; }
+
+  // Each queues results; read them before there are TH_MAX_QUEUED_RESULTS.
+  void forward_backward(const BatchView& batch, const ThStep& step);
+  void apply_update(const ThStep& step);
+  // Both, fused if the plugin can.
+  void train_step(const BatchView& batch, const ThStep& step);
+
+  int queued_results() const { return queued_; }
+  std::optional<ThResult> next_result(bool wait);
+
+  // `outputs` is [samples, the output's shape...].
+  void infer(const BatchView& batch, float* outputs);
+
+  // Float32 state by the ABI's names.
+  void read_state(const std::string& name, const sdk::Shape& shape,
+                  std::vector<float>& values) const;
+  void write_state(const std::string& name, const sdk::Shape& shape, std::span<const float> values);
+  void read_weights(Weights& weights) const;
+  void write_weights(const Weights& weights);
+
+ private:
+  // One of the program's values, with the batch's size in front of its shape.
+  struct Port {
+    const sdk::Value& value;
+    sdk::Shape shape;
+    ThNamedTensor tensor(const void* data, int64_t samples);
+  };
+  Port port(int32_t value) const;
+  template <class Function>
+  void run_batch(Function function, const BatchView& batch, const ThStep& step);
+
+  const Plugin& plugin_;
+  const sdk::Program& program_;
+  ThExecutable* handle_;
+  std::string backend_;
+  Port input_;
+  Port target_;
+  Port output_;
+  int queued_ = 0;
+};
+
+}  // namespace trainhost

@@ -1,0 +1,18 @@
+// Where spdlog's messages go: information to stdout, warnings and errors to stderr, and all of them
+// to the run's log once it has one.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace trainhost {
+
+void start_logging();
+// The file also gets what was logged before.
+void log_to_file(const std::filesystem::path& path);
+
+// A line that stays below the messages, where stdout is a terminal. Empty removes it.
+bool has_status_line();
+void set_status_line(const std::string& text);
+
+}  // namespace trainhost

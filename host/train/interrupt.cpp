@@ -1,0 +1,34 @@
+#include "train/interrupt.hpp"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+namespace trainhost {
+namespace {
+
+std::atomic<int> noted{0};
+
+extern "C" void on_interrupt(int signal) {
+  if (noted.exchange(signal) != 0) _exit(128 + signal);
+}
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = on_interrupt;
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+  // A closed pipe, as with `trainhost ... | head`, must not cost the run.
+  action.sa_handler = SIG_IGN;
+  sigaction(SIGPIPE, &action, nullptr);
+}
+
+int pending_interrupt() {
+  return noted.load(std::memory_order_relaxed);
+}
+
+}  // namespace trainhost

@@ -1,0 +1,47 @@
+// Which epoch is the best, and when to stop waiting for a better one.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "config/config.hpp"
+#include "train/evaluation.hpp"
+
+namespace trainhost {
+
+struct EpochRecord {
+  int64_t epoch = 0;  // from 1
+  int64_t steps = 0;  // updates since the run began
+  double learning_rate = 0;
+  double train_loss = 0;
+  double gradient_norm = 0;  // of the epoch's last update, before clipping
+  double train_seconds = 0;
+  std::optional<Scores> validation;
+};
+
+class Monitor {
+ public:
+  // Rejects a validation metric where there is no validation split.
+  Monitor(const Config& config, bool has_validation);
+
+  const std::string& metric() const { return metric_; }
+  // Whether this epoch is the best so far. A score that is not finite never is.
+  bool observe(const EpochRecord& record);
+  bool should_stop() const { return patience_ && stale_epochs_ >= *patience_; }
+
+ private:
+  // Higher is better: the metric, then what breaks a tie.
+  using Rank = std::pair<double, double>;
+  Rank rank(const EpochRecord& record) const;
+
+  std::string metric_;
+  std::optional<int64_t> patience_;
+  double min_delta_;
+  std::optional<Rank> best_;
+  std::optional<double> last_gain_;  // the metric at the last epoch that counted as a gain
+  int64_t stale_epochs_ = 0;
+};
+
+}  // namespace trainhost

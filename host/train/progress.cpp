@@ -1,0 +1,39 @@
+#include "train/progress.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <string>
+
+#include "run/log.hpp"
+
+namespace trainhost {
+
+Progress::Progress(int64_t epochs) : epochs_(epochs), draws_(has_status_line()) {}
+
+Progress::~Progress() {
+  if (draws_) set_status_line("");
+}
+
+void Progress::advance(int64_t epoch, double done, double loss) {
+  constexpr int kWidth = 24;
+  if (!draws_ || Clock::now() < next_draw_) return;
+  next_draw_ = Clock::now() + std::chrono::milliseconds(100);
+  const double share = (static_cast<double>(epoch - 1) + done) / static_cast<double>(epochs_);
+  const double elapsed = std::chrono::duration<double>(Clock::now() - start_).count();
+  const auto left = static_cast<int64_t>(elapsed * (1 - share) / share);
+  set_status_line(fmt::format("[{:<{}}] {:3.0f}%  epoch {}/{}  loss {:.4f}  {}:{:02} left",
+                              std::string(static_cast<size_t>(share * kWidth), '#'), kWidth,
+                              100 * share, epoch, epochs_, loss, left / 60, left % 60));
+}
+
+void Progress::finish_epoch(const EpochRecord& record, bool is_best) const {
+  const std::string validation =
+      record.validation ? fmt::format("  validation loss {:.4f}  accuracy {:6.2f}%",
+                                      record.validation->loss, 100 * record.validation->accuracy)
+                        : "";
+  spdlog::info("epoch {:{}}/{}  loss {:.4f}{}  {:.2f} s{}", record.epoch,
+               std::to_string(epochs_).size(), epochs_, record.train_loss, validation,
+               record.train_seconds, is_best ? "  best" : "");
+}
+
+}  // namespace trainhost
