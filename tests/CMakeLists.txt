@@ -1,0 +1,56 @@
+find_package(GTest REQUIRED)
+
+function(trainhost_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 TEST "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${TEST_SOURCES})
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(${name} PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${name} PRIVATE trainhost_host GTest::gmock_main ${TEST_LIBRARIES})
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()
+
+trainhost_add_test(host_test SOURCES
+  host/arguments_test.cpp
+  host/config_test.cpp
+  host/csv_test.cpp
+  host/dataset_test.cpp
+  host/model_test.cpp
+  host/train_test.cpp
+  sdk/program_test.cpp)
+
+if(NOT TRAINHOST_BUILD_CPU_PLUGIN)
+  return()
+endif()
+
+trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_cpu_device SOURCES
+  plugins/cpu/executable_test.cpp
+  plugins/cpu/hooks_test.cpp
+  plugins/cpu/parity_test.cpp
+  plugins/cpu/reference.cpp
+  plugins/cpu/runner.cpp)
+trainhost_add_test(cpu_abi_test SOURCES plugins/cpu/abi_test.cpp)
+add_dependencies(cpu_abi_test trainhost_cpu)
+target_compile_definitions(cpu_abi_test PRIVATE CPU_PLUGIN="$<TARGET_FILE:trainhost_cpu>")
+
+# A small plugin in plain C, with a fault of choice at run time, and two with faults at link time.
+foreach(name small unresolved no_entry)
+  string(TOUPPER ${name} variant)
+  add_library(${name}_plugin MODULE plugins/small_plugin.c)
+  target_compile_definitions(${name}_plugin PRIVATE VARIANT_${variant})
+  target_compile_options(${name}_plugin PRIVATE -pedantic)
+  target_link_libraries(${name}_plugin PRIVATE trainhost::abi m)
+  set_target_properties(${name}_plugin PROPERTIES
+    OUTPUT_NAME trainhost_${name} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+endforeach()
+if(APPLE)
+  target_link_options(unresolved_plugin PRIVATE LINKER:-undefined,dynamic_lookup)
+endif()
+
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+file(GLOB end_to_end_tests CONFIGURE_DEPENDS end_to_end/test_*.py)
+foreach(file ${end_to_end_tests})
+  get_filename_component(name ${file} NAME_WE)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -m pytest -q -ra ${file}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "TRAINHOST_BUILD=${PROJECT_BINARY_DIR}")
+endforeach()

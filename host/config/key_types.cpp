@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 // For the types that have no use for the folder.
 template <class Read>
-KeyType simple(std::string description, Read read) {
+KeyType simple(std::string description, const Read& read) {
   return {std::move(description),
           [read](const Setting& value, const fs::path& /*folder*/, Config& config) -> std::string {
             return read(value, config);
@@ -102,11 +102,12 @@ std::string read_columns(const Setting& value, Config& config) {
                           [](const Setting& item) { return parse_real(item.text).has_value(); })) {
     config.variables = distinct<int64_t>(
         value, [](const Setting& item) { return item.as_integer(0, kMaxColumns); });
-  } else {
-    config.variables =
-        distinct<std::string>(value, [](const Setting& item) { return item.as_text(); });
+    return yaml_flow(value);
   }
-  return yaml_flow(value);
+  auto names = distinct<std::string>(value, [](const Setting& item) { return item.as_text(); });
+  config.variables = names;
+  std::ranges::transform(names, names.begin(), yaml_text);
+  return fmt::format("[{}]", fmt::join(names, ", "));
 }
 
 }  // namespace

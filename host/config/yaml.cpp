@@ -222,7 +222,7 @@ std::string yaml_real(double value) {
 
 std::string yaml_flow(const Setting& setting) {
   const auto scalar = [](const std::string& text) {
-    if (text.find_first_of("eE") != std::string::npos) {
+    if (lowercase(text).find("e-") != std::string::npos) {
       if (const std::optional<double> number = parse_real(text)) return yaml_real(*number);
     }
     const bool plain = !text.empty() && text != "-" && lowercase(text) != "null" &&

@@ -130,7 +130,7 @@ class Reader {
           "with # if it is a title",
           name_, lines_[first - 1].number, cells_.size(), width_);
     }
-    if (first > (header_.empty() ? 0 : 1)) {
+    if (first > (header_.empty() ? 0U : 1U)) {
       series_.notes.emplace_back("skipped lines of text above the data");
     }
     return first;

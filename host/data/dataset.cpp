@@ -99,8 +99,8 @@ std::vector<Window> cut_windows(const Config& config, const Corpus& corpus,
                                           corpus.name_of(corpus.recordings[too_short[0].recording]),
                                           split, too_short[0].end - too_short[0].first, frame);
   if (windows.empty()) config.reject(kFrameKey, problem + ", and no other gives more; lower it");
-  spdlog::warn("{}; it is left out, with {} more like it (a lower frame_size keeps them)", problem,
-               too_short.size() - 1);
+  spdlog::warn("{}; files this short are left out ({} in all), unless frame_size is lower", problem,
+               too_short.size());
   return windows;
 }
 
@@ -114,16 +114,16 @@ void check_classes(const Config& config, const Corpus& corpus, std::span<const W
                   fmt::format("too few files for a {} split; set its share to 0, {}",
                               kSplitNames[split], kRemedy));
   }
-  std::vector<bool> present(corpus.labels.size());
-  for (const Window& window : windows) present[window.label] = true;
-  const auto missing = std::find(present.begin(), present.end(), false);
-  if (missing == present.end()) return;
-  const std::string label = quote(corpus.labels[missing - present.begin()]);
+  std::vector<int64_t> counts(corpus.labels.size());
+  for (const Window& window : windows) ++counts[window.label];
+  const auto missing = std::ranges::find(counts, 0);
+  if (missing == counts.end()) return;
+  const std::string label = quote(corpus.labels[missing - counts.begin()]);
   if (split == 0) {
     config.reject(kFrameKey, "no training file of class " + label + " is a frame long; lower it");
   }
   spdlog::warn("the {} split lacks {} of the classes, such as {}; {}", kSplitNames[split],
-               std::count(present.begin(), present.end(), false), label, kRemedy);
+               std::ranges::count(counts, 0), label, kRemedy);
 }
 
 }  // namespace

@@ -67,7 +67,8 @@ void NpyArray::parse_header(std::string_view header, const std::string& name) {
   const bool is_float = kind_ == 'f' && (size == 2 || size == 4 || size == 8);
   const bool is_integer = (kind_ == 'i' || kind_ == 'u' || kind_ == 'b') &&
                           (size == 1 || size == 2 || size == 4 || size == 8);
-  if (!is_float && !is_integer && !(holds_text() && size >= 1 && size <= 4096)) {
+  const bool is_text = holds_text() && size >= 1 && size <= 4096;
+  if (!is_float && !is_integer && !is_text) {
     reject("{}: holds {}; convert it with .astype(\"float32\"), or labels with .astype(str)", name,
            kind_ == 'O' ? "pickled Python objects" : "neither plain numbers nor text");
   }

@@ -14,7 +14,7 @@ BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOpti
                                          "; set training.compile_backend to native or eager");
   }
   try {
-    estimate_native_memory(program, options.max_samples, 1);
+    estimate_native_memory(program, options.max_samples, {});
     return {.native = true, .fallback_reason = ""};
   } catch (const sdk::Error& error) {
     if (error.status() != TH_UNSUPPORTED) throw;
@@ -25,7 +25,7 @@ BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOpti
 std::unique_ptr<sdk::Executable> CpuDevice::compile(const sdk::Program& program,
                                                     const sdk::CompileOptions& options) {
   const BackendChoice choice = choose_backend(program, options);
-  if (choice.native) return compile_native(program, options.max_samples, threads_, host_);
+  if (choice.native) return compile_native(program, options.max_samples, {threads_}, host_);
   std::unique_ptr<sdk::Executable> eager = kit::compile_eager(program, c10::kCPU);
   if (!choice.fallback_reason.empty()) {
     host_.log(TH_LOG_WARNING, "the native backend cannot run " + choice.fallback_reason +

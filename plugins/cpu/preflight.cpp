@@ -20,7 +20,7 @@ void set_budget(uint64_t resident, uint64_t available, const GroupLimits& limits
 ThMemoryEstimate CpuDevice::preflight(const sdk::Program& program,
                                       const sdk::CompileOptions& options) {
   ThMemoryEstimate estimate = choose_backend(program, options).native
-                                  ? estimate_native_memory(program, options.max_samples, threads_)
+                                  ? estimate_native_memory(program, options.max_samples, {threads_})
                                   : kit::estimate_eager_memory(program, options.max_samples);
   set_budget(resident_memory(), available_memory(), read_group_limits(), estimate);
   return estimate;

@@ -1,6 +1,8 @@
 #include <trainhost/sdk/error.hpp>
 #include <trainhost/sdk/program_codec.hpp>
 
+#include <utility>
+
 namespace trainhost::sdk {
 namespace {
 
@@ -12,7 +14,7 @@ std::vector<Element> elements(const ThArray& array) {
 }
 
 void check_index(int32_t index, size_t count, const std::string& owner) {
-  if (index < 0 || static_cast<size_t>(index) >= count) {
+  if (index < 0 || std::cmp_greater_equal(index, count)) {
     throw Error(TH_INVALID, owner + " refers to entry " + std::to_string(index) + " of a list of " +
                                 std::to_string(count));
   }

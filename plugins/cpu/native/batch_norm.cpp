@@ -23,7 +23,7 @@ BatchNorm::BatchNorm(Plan& plan, const sdk::Node& node, Index channels, Index le
       moments_(plan.arena.reserve<Moments>(Use::workspace, channels, plan.threads)),
       coefficients_(
           plan.arena.reserve<kernels::ChannelNorm>(Use::workspace, channels, plan.threads)),
-      inverse_deviations_(plan.arena.reserve<double>(Use::workspace, channels, plan.threads)) {}
+      spreads_(plan.arena.reserve<Spread>(Use::workspace, channels, plan.threads)) {}
 
 void BatchNorm::add_moments(const Pass& pass, const kernels::Patch& patch,
                             Index first_channel) const {
@@ -83,9 +83,9 @@ void BatchNorm::resolve_forward(const Pass& pass) const {
     const double inverse_deviation = 1 / std::sqrt((moments.squares / moments.count) + eps_);
     const double scale = values[weight_.offset + c] * inverse_deviation;
     const auto mean = static_cast<float>(moments.mean);
-    // The shift takes up what rounding the mean to a float lost.
-    const double shift = values[bias_.offset + c] - ((moments.mean - mean) * scale);
-    inverse_deviations_.data(pass.thread)[c] = inverse_deviation;
+    const double mean_residue = moments.mean - mean;
+    const double shift = values[bias_.offset + c] - (mean_residue * scale);
+    spreads_.data(pass.thread)[c] = {inverse_deviation, mean_residue};
     coefficients_.data(pass.thread)[c] = {mean, static_cast<float>(scale),
                                           static_cast<float>(shift), 0, 0};
   }
@@ -105,13 +105,14 @@ void BatchNorm::resolve_backward(const Pass& pass) const {
       bias_gradient += totals_.data(thread)[2 * c];
       centred_sum += totals_.data(thread)[(2 * c) + 1];
     }
-    const double inverse_deviation = inverse_deviations_.data(pass.thread)[c];
-    const double weight_gradient = centred_sum * inverse_deviation;
+    const auto [inverse_deviation, mean_residue] = spreads_.data(pass.thread)[c];
+    const double weight_gradient =
+        (centred_sum - (mean_residue * bias_gradient)) * inverse_deviation;
     if (from_batch) {
       kernels::ChannelNorm& norm = coefficients_.data(pass.thread)[c];
-      norm.gradient_mean = static_cast<float>(bias_gradient * share);
-      norm.gradient_slope =
-          static_cast<float>(weight_gradient * share * inverse_deviation * norm.scale);
+      const double slope = weight_gradient * share * inverse_deviation;
+      norm.gradient_mean = static_cast<float>((bias_gradient * share) - (mean_residue * slope));
+      norm.gradient_slope = static_cast<float>(slope * norm.scale);
     }
     if (pass.thread == 0) {
       variables_.gradients(0)[weight_.offset + c] += static_cast<float>(weight_gradient);

@@ -41,6 +41,11 @@ class BatchNorm {
     double squares;  // of the distances from the mean
   };
 
+  struct Spread {
+    double inverse_deviation;
+    double mean_residue;  // what rounding the mean to a float lost
+  };
+
   // Sums the lanes of this thread's sums into totals_, and clears them for the next use.
   const float* take_sums(const Pass& pass) const;
   Moments combined_moments(const Pass& pass, Index channel) const;
@@ -60,7 +65,7 @@ class BatchNorm {
   Buffer<kernels::Pivot> pivots_;
   Buffer<Moments> moments_;
   Buffer<kernels::ChannelNorm> coefficients_;
-  Buffer<double> inverse_deviations_;
+  Buffer<Spread> spreads_;
 };
 
 }  // namespace trainhost::cpu

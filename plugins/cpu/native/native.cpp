@@ -15,8 +15,8 @@ namespace {
 
 // Everything that reserves memory.
 struct Planned {
-  Planned(const sdk::Program& program, int64_t max_samples, int max_threads)
-      : plan(program, max_samples, max_threads), network(plan, program), update(plan) {}
+  Planned(const sdk::Program& program, int64_t max_samples, ThreadBudget threads)
+      : plan(program, max_samples, threads), network(plan, program), update(plan) {}
 
   Plan plan;
   Network network;
@@ -25,8 +25,9 @@ struct Planned {
 
 class Native final : public sdk::Executable, private Planned {
  public:
-  Native(const sdk::Program& program, int64_t max_samples, int max_threads, const sdk::Host& host)
-      : Planned(program, max_samples, max_threads),
+  Native(const sdk::Program& program, int64_t max_samples, ThreadBudget threads,
+         const sdk::Host& host)
+      : Planned(program, max_samples, threads),
         state_(sdk::standard_state(program, plan.optimizer)),
         team_(static_cast<int>(plan.threads)) {
     plan.arena.allocate();
@@ -110,13 +111,13 @@ class Native final : public sdk::Executable, private Planned {
 }  // namespace
 
 std::unique_ptr<sdk::Executable> compile_native(const sdk::Program& program, int64_t max_samples,
-                                                int max_threads, const sdk::Host& host) {
-  return std::make_unique<Native>(program, max_samples, max_threads, host);
+                                                ThreadBudget threads, const sdk::Host& host) {
+  return std::make_unique<Native>(program, max_samples, threads, host);
 }
 
 ThMemoryEstimate estimate_native_memory(const sdk::Program& program, int64_t max_samples,
-                                        int max_threads) {
-  const Planned planned(program, max_samples, max_threads);
+                                        ThreadBudget threads) {
+  const Planned planned(program, max_samples, threads);
   const Arena& arena = planned.plan.arena;
   ThMemoryEstimate estimate{};
   estimate.parameter_bytes = arena.bytes(Use::parameters);

@@ -8,12 +8,17 @@
 
 namespace trainhost::cpu {
 
+struct ThreadBudget {
+  int most = 1;
+  // Multiply-adds a step that pay for one more thread's barriers and cache traffic.
+  double work_for_each = 2e6;
+};
+
 // Both throw TH_UNSUPPORTED, naming the layer, for a program that the kernels do not cover.
-// A small model uses fewer threads than `max_threads`.
 std::unique_ptr<sdk::Executable> compile_native(const sdk::Program& program, int64_t max_samples,
-                                                int max_threads, const sdk::Host& host);
+                                                ThreadBudget threads, const sdk::Host& host);
 // The arena, exactly, without allocating it.
 ThMemoryEstimate estimate_native_memory(const sdk::Program& program, int64_t max_samples,
-                                        int max_threads);
+                                        ThreadBudget threads);
 
 }  // namespace trainhost::cpu

@@ -74,7 +74,7 @@ void Network::forward(const Pass& pass, Team& team) const {
 
 void Network::backward(const Pass& pass, Team& team) const {
   run_loss(pass);
-  for (size_t i = stages_.size(); i-- > 0 && activations_[i].needs_gradient();) {
+  for (Index i = std::ssize(stages_) - 1; i >= 0 && activations_[i].needs_gradient(); --i) {
     const BatchNorm* norm = activations_[i].norm();
     if (norm != nullptr) norm->publish_gradient_sums(pass);
     team.barrier();

@@ -6,13 +6,11 @@
 namespace trainhost::cpu {
 namespace {
 
-// Multiply-adds a step that pay for one more thread's barriers and cache traffic.
-constexpr double kWorkForAThread = 2e6;
 // What an element's pointwise passes cost, in multiply-adds.
 constexpr double kWorkForAnElement = 8;
 constexpr Index kTileBytes = Index{96} * 1024;
 
-Index threads_for(const sdk::Program& program, Index blocks, Index lanes, Index max_threads) {
+Index threads_for(const sdk::Program& program, Index blocks, Index lanes, ThreadBudget budget) {
   double work = 0;
   Index tiles = 1;  // linear layers are shared out by whole blocks
   for (const sdk::Node& node : program.nodes) {
@@ -25,17 +23,17 @@ Index threads_for(const sdk::Program& program, Index blocks, Index lanes, Index 
     if (node.op == "conv1d") tiles = std::max(tiles, divide_up(shape.back(), 8));
     work += each * static_cast<double>(sdk::element_count(shape) * blocks * lanes);
   }
-  const auto most = static_cast<double>(std::min(max_threads, blocks * tiles));
-  return static_cast<Index>(std::clamp(work / kWorkForAThread, 1.0, most));
+  const auto most = static_cast<double>(std::min<Index>(budget.most, blocks * tiles));
+  return static_cast<Index>(std::clamp(work / budget.work_for_each, 1.0, most));
 }
 
 }  // namespace
 
-Plan::Plan(const sdk::Program& program, Index max_samples, Index max_threads)
+Plan::Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget)
     : optimizer(sdk::read_optimizer(program.optimizer)),
       lanes(kernels::lanes()),
       max_blocks(divide_up(max_samples, lanes)),
-      threads(threads_for(program, max_blocks, lanes, max_threads)),
+      threads(threads_for(program, max_blocks, lanes, budget)),
       variables(program, std::ssize(optimizer.slots), arena, lanes, threads) {
   for (Buffer<float>* buffer : {&scratch.input, &scratch.input_gradient, &scratch.output_gradient,
                                 &scratch.weight_gradient}) {

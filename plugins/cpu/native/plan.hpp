@@ -7,6 +7,7 @@
 #include <array>
 
 #include "native/arena.hpp"
+#include "native/native.hpp"
 #include "native/pass.hpp"
 #include "native/variables.hpp"
 
@@ -21,7 +22,7 @@ struct Scratch {
 };
 
 struct Plan {
-  Plan(const sdk::Program& program, Index max_samples, Index max_threads);
+  Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget);
 
   // A row of `count` vectors in scratch, in floats. Odd, so that rows use all of the cache's sets.
   Index row_stride(Index count) const { return (count | 1) * lanes; }

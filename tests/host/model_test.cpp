@@ -1,0 +1,83 @@
+#include "model/model.hpp"
+
+#include <algorithm>
+
+#include "model/weights.hpp"
+#include "model/zoo.hpp"
+#include "support/fixtures.hpp"
+
+namespace trainhost::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+TEST(Zoo, ParameterCountsAreModelZoos) {
+  for (const auto& [name, count] :
+       {std::pair{"CLS_1k_NPU", 876}, {"CLS_4k_NPU", 3692}, {"CLS_13k_NPU", 12580}}) {
+    EXPECT_EQ(model_of(zoo_layers(name), {1, 512}, 2).program.parameter_count(), count) << name;
+  }
+}
+
+TEST(Zoo, AnUnknownNameGetsASuggestion) {
+  const auto choose = [](const std::string& name) {
+    return choose_model(quickstart_with({"training.model_name=" + name}),
+                        source_folder() / "configs/models");
+  };
+  EXPECT_EQ(choose("cls_1k_npu").name, "CLS_1k_NPU");
+  EXPECT_THAT(rejection([&] { choose("CLS_13k"); }), HasSubstr("did you mean CLS_13k_NPU?"));
+}
+
+TEST(Model, VariablesHaveASequentialsNames) {
+  const Model model = model_of(
+      "[batch_norm, {op: conv1d, out_channels: 4, kernel_size: 3, bias: false}, flatten,"
+      " {op: linear, name: head}]",
+      {2, 9}, 5);
+  std::vector<std::string> found;
+  found.reserve(model.program.variables.size());
+  for (const sdk::Variable& variable : model.program.variables) {
+    found.push_back(variable.name + sdk::describe(variable.shape));
+  }
+  EXPECT_THAT(found,
+              ElementsAre("0.weight[2]", "0.bias[2]", "0.running_mean[2]", "0.running_var[2]",
+                          "1.weight[4, 2, 3]", "head.weight[5, 28]", "head.bias[5]"));
+}
+
+TEST(Model, ErrorsNameTheLayersLine) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"- relu\n- rleu", "layers.yaml:2: [1]: unknown value \"rleu\"; did you mean relu?"},
+      {"- {op: conv1d, kernel_size: 3}", "out_channels is missing"},
+      {"- {op: conv1d, out_channels: 3, kernal_size: 3}", "did you mean kernel_size?"},
+      {"- {op: conv1d, in_channels: 3}", "input sizes are inferred"},
+      {"- {op: conv1d, out_channels: 4, kernel_size: 3, groups: 2}", "groups must divide"},
+      {"- {op: max_pool1d, kernel_size: 9}", "its kernel spans 9 positions, but its input [3, 8]"},
+      {"- {op: max_pool1d, kernel_size: 2, padding: 2}", "at most half"},
+      {"- flatten\n- {op: avg_pool1d, kernel_size: 2}", "needs an input of [channels, length]"},
+      {"- {op: dropout, p: 1}", "less than 1"},
+      {"- linear", "`flatten` or `global_avg_pool`, then `linear`"},
+      {"- flatten\n- {op: linear, out_features: 7}", "output is [7], but 3 classes need [3]"},
+      {"- global_avg_pool", "no layer has weights"},
+      {"- {op: relu, name: a}\n- {op: relu, name: a}", "also called a"},
+      {"- {linear: 3}", "expected a layer such as"},
+      {"- {op: conv1d, out_channels: 16000000, kernel_size: 1, padding: 60000}", "more than"}};
+  for (const auto& [layers, message] : cases) {
+    EXPECT_THAT(rejection([&] { model_of(layers, {3, 8}, 3); }), HasSubstr(message));
+  }
+}
+
+TEST(Weights, FollowTheSeedAndPyTorchsDistribution) {
+  const std::string layers = "[batch_norm, {op: linear, out_features: 300}, linear]";
+  const Weights weights = initial_weights(model_of(layers, {100}, 2));
+  EXPECT_EQ(weights, initial_weights(model_of(layers, {100}, 2)));
+  EXPECT_NE(weights, initial_weights(model_of(layers, {100}, 2, {"training.seed=1"})));
+  EXPECT_THAT(weights[0], ::testing::Each(1));
+  EXPECT_THAT(weights[2], ::testing::Each(0));
+  double squares = 0;
+  for (const double weight : weights[4]) squares += weight * weight;
+  EXPECT_NEAR(squares / 30000, 0.01 / 3, 1e-4);
+  EXPECT_NEAR(std::ranges::max(weights[4]), 0.1, 1e-3);
+  EXPECT_NEAR(std::ranges::min(weights[4]), -0.1, 1e-3);
+}
+
+}  // namespace
+}  // namespace trainhost::testing

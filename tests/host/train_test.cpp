@@ -1,0 +1,99 @@
+#include <cmath>
+#include <set>
+
+#include "plugin/child_process.hpp"
+#include "support/fixtures.hpp"
+#include "train/batches.hpp"
+#include "train/monitor.hpp"
+
+namespace trainhost::testing {
+namespace {
+
+TEST(Batches, CoverEverySampleOnceAndWeighUpdatesByTheirRealSize) {
+  for (int64_t samples = 2; samples < 40; ++samples) {
+    for (int64_t size = 2; size < 9; ++size) {
+      for (const int64_t accumulation : {1, 2, 3, 50}) {
+        const bool needs_two = (samples + size) % 2 == 0;
+        int64_t next = 0;
+        int64_t in_update = 0;
+        for (const PlannedBatch& batch : plan_batches(samples, size, accumulation, needs_two)) {
+          ASSERT_EQ(batch.first, next);
+          ASSERT_EQ(batch.first_place, in_update);
+          ASSERT_GE(batch.samples, needs_two ? 2 : 1);
+          ASSERT_LE(batch.samples, size + (needs_two ? 1 : 0));
+          next += batch.samples;
+          in_update = batch.ends_update() ? 0 : in_update + batch.samples;
+        }
+        ASSERT_EQ(next, samples);
+        ASSERT_EQ(in_update, 0);
+      }
+    }
+  }
+}
+
+TEST(Batches, EachEpochHasItsOwnRepeatableOrder) {
+  std::vector<Window> windows(50);
+  for (size_t i = 0; i < windows.size(); ++i) windows[i].offset = i;
+  const auto order = [&](int64_t epoch) {
+    std::vector<size_t> offsets;
+    for (const Window& window : epoch_order(windows, quickstart_with(), epoch)) {
+      offsets.push_back(window.offset);
+    }
+    return offsets;
+  };
+  const std::vector<size_t> first = order(0);
+  EXPECT_EQ(std::set(first.begin(), first.end()).size(), 50);
+  EXPECT_EQ(first, order(0));
+  EXPECT_NE(first, order(1));
+}
+
+// A mark an epoch, until it stops: B for a new best.
+std::string watch(const std::vector<std::pair<double, double>>& accuracies_and_losses,
+                  std::vector<std::string> overrides = {}) {
+  overrides.emplace_back("training.early_stopping_patience=2");
+  Monitor monitor(quickstart_with(overrides), true);
+  std::string marks;
+  for (const auto& [accuracy, loss] : accuracies_and_losses) {
+    EpochRecord record;
+    record.validation = Scores{1, loss, accuracy, 0};
+    marks += monitor.observe(record) ? 'B' : '.';
+    if (monitor.should_stop()) return marks + " stop";
+  }
+  return marks;
+}
+
+TEST(Monitor, StopsAfterItsPatienceInARow) {
+  const std::vector<std::pair<double, double>> run{{.5, 1}, {.4, 1}, {.6, 1},
+                                                   {.6, 1}, {.5, 1}, {.9, 1}};
+  EXPECT_EQ(watch(run), "B.B.. stop");
+  EXPECT_EQ(watch(run, {"training.early_stopping=false"}), "B.B..B");
+}
+
+TEST(Monitor, ATieGoesToTheLowerLoss) {
+  EXPECT_EQ(watch({{1, .3}, {1, .2}, {1, .25}, {.9, .1}}), "BB.. stop");
+  EXPECT_EQ(watch({{1, .3}, {.9, .1}}, {"training.monitor=loss"}), "BB");
+}
+
+TEST(Monitor, ASmallGainIsKeptButUsesPatience) {
+  EXPECT_EQ(watch({{.5, 1}, {.51, 1}, {.52, 1}}, {"training.early_stopping_min_delta=0.05"}),
+            "BBB stop");
+}
+
+TEST(Monitor, ANaNIsNeverBestAndBlocksNothing) {
+  EXPECT_EQ(watch({{std::nan(""), 1}, {.1, 1}, {.2, std::nan("")}}), ".B.");
+}
+
+TEST(Monitor, AValidationMetricNeedsAValidationSplit) {
+  EXPECT_EQ(Monitor(quickstart_with(), false).metric(), "train_loss");
+  EXPECT_THAT(rejection([] { Monitor(quickstart_with({"training.monitor=f1"}), false); }),
+              ::testing::HasSubstr("needs a validation split"));
+}
+
+TEST(ChildProcess, GivesItsOutputOrIsStopped) {
+  using std::chrono::milliseconds;
+  EXPECT_EQ(child_output("/bin/echo", {"a; $b"}, milliseconds(60000)), "a; $b\n");
+  EXPECT_EQ(child_output("/bin/sleep", {"600"}, milliseconds(50)), std::nullopt);
+}
+
+}  // namespace
+}  // namespace trainhost::testing

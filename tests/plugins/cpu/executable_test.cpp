@@ -1,0 +1,191 @@
+// What the ABI asks of an executable, on each backend.
+#include <trainhost/sdk/error.hpp>
+
+#include <cmath>
+#include <limits>
+
+#include "plugins/cpu/runner.hpp"
+#include "support/fixtures.hpp"
+
+namespace trainhost::testing {
+namespace {
+
+constexpr const char* kWithoutNorm =
+    "[{op: conv1d, out_channels: 5, kernel_size: 3}, relu, dropout, {op: max_pool1d, kernel_size: "
+    "2},"
+    " flatten, linear]";
+
+class Backend : public ::testing::TestWithParam<std::string> {
+ protected:
+  void use(const std::string& layers, const std::string& optimizer = "adam") {
+    model = model_of(layers, {3, 40}, 4, {"training.optimizer=" + optimizer});
+    weights = draw_weights(model, random);
+    samples = draw_samples(model.program, 37, 0, random);
+  }
+  Runner start() const {
+    return GetParam() == "eager" ? Runner::eager(model.program, weights)
+                                 : Runner::native(model.program, weights, 37, 3);
+  }
+
+  std::mt19937 random{1};
+  Model model;
+  Weights weights;
+  Samples samples;
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, Backend, ::testing::Values("eager", "native"),
+                         [](const auto& backend) { return backend.param; });
+
+void expect_close(const Tensors& a, const Tensors& b) {
+  for (const auto& [name, values] : a) {
+    EXPECT_LE(largest_difference(values, b.at(name)), 1e-5 * largest(values)) << name;
+  }
+}
+
+Tensors without_gradients(Tensors tensors) {
+  std::erase_if(tensors, [](const auto& entry) { return entry.first.starts_with("gradient/"); });
+  return tensors;
+}
+
+TEST_P(Backend, TheSameStepsGiveTheSameBitsFusedOrNot) {
+  use(zoo_layers("CLS_4k_NPU"));
+  Runner fused = start();
+  Runner apart = start();
+  for (int update = 0; update < 20; ++update) {
+    const ThResult result = fused.train_step(samples);
+    EXPECT_EQ(result.loss_sum, apart.forward_backward(samples).loss_sum);
+    EXPECT_EQ(result.gradient_norm, apart.apply_update().gradient_norm);
+  }
+  EXPECT_EQ(fused.state(), apart.state());
+}
+
+TEST_P(Backend, AccumulatedBatchesEqualTheLargeOneWithItsDropoutMasks) {
+  use(kWithoutNorm);
+  Runner whole = start();
+  whole.forward_backward(samples);
+  Runner parts = start();
+  parts.forward_backward(samples);  // which the next one must replace
+  parts.step.loss_factor = 1.0 / 37;
+  parts.forward_backward(samples.slice(0, 19));
+  parts.step.accumulate = 1;
+  parts.forward_backward(samples.slice(19, 17), 19);
+  parts.forward_backward(samples.slice(36, 1), 36);
+  expect_close(whole.state(), parts.state());
+}
+
+TEST_P(Backend, DropoutChangesWithTheUpdateAndIsOffInInference) {
+  use(kWithoutNorm);
+  Runner runner = start();
+  const std::vector<float> logits = runner.infer(samples);
+  const double loss = runner.forward_backward(samples).loss_sum;
+  EXPECT_EQ(runner.forward_backward(samples).loss_sum, loss);
+  runner.step.update = 1;
+  EXPECT_NE(runner.forward_backward(samples).loss_sum, loss);
+  EXPECT_EQ(runner.infer(samples), logits);
+}
+
+TEST_P(Backend, StateCarriesARunToANewExecutable) {
+  use(zoo_layers("CLS_1k_NPU"));
+  Runner first = start();
+  for (int update = 0; update < 3; ++update) first.train_step(samples);
+  const Tensors saved = first.state();
+  first.infer(samples);
+  EXPECT_EQ(first.state(), saved);
+  Runner second = start();
+  for (const auto& [name, values] : saved) second.write(name, values);
+  first.train_step(samples);
+  second.train_step(samples);
+  EXPECT_EQ(first.state(), second.state());
+}
+
+TEST_P(Backend, ANonFiniteLossOrGradientNeverReachesTheWeights) {
+  use("[{op: conv1d, out_channels: 5, kernel_size: 3}, relu, {op: max_pool1d, kernel_size: 2},"
+      " flatten, linear]");
+  Runner runner = start();
+  runner.train_step(samples);
+  const Tensors before = without_gradients(runner.state());
+  for (const float poison : {std::nanf(""), std::numeric_limits<float>::infinity()}) {
+    Samples bad = samples;
+    bad.inputs[1234] = poison;
+    runner.step.accumulate = 0;
+    EXPECT_EQ(runner.train_step(bad).outcome, TH_OUTCOME_NONFINITE_LOSS);
+    runner.step.accumulate = 1;
+    EXPECT_EQ(runner.train_step(samples).outcome, TH_OUTCOME_NONFINITE_LOSS);
+  }
+  runner.step.accumulate = 0;
+  EXPECT_EQ(runner.forward_backward(samples).outcome, TH_OUTCOME_DONE);
+  runner.write("gradient/4.bias", {0, std::nanf(""), 0, 0});
+  EXPECT_EQ(runner.apply_update().outcome, TH_OUTCOME_NONFINITE_GRADIENT);
+  EXPECT_EQ(without_gradients(runner.state()), before);
+  EXPECT_EQ(runner.train_step(samples).outcome, TH_OUTCOME_DONE);
+}
+
+TEST_P(Backend, AFrozenGroupStaysAsItIs) {
+  use("[batch_norm, flatten, linear]");
+  model.program.group_count = 2;
+  for (size_t i = 4; i < 6; ++i) model.program.variables[i].group = 1;
+  Runner runner = start();
+  runner.groups[0] = {sizeof(ThGroup), 1, 0.1, 0.1, 1};
+  runner.train_step(samples);
+  const Tensors state = runner.state();
+  for (size_t i = 0; i < weights.size(); ++i) {
+    EXPECT_EQ(state.at(model.program.variables[i].name) == weights[i], i < 4) << i;
+  }
+  EXPECT_THAT(state.at("optimizer/step"), ::testing::ElementsAre(0, 1));
+}
+
+TEST_P(Backend, DeclinesWhatItDoesNotKnowByName) {
+  const auto declined = [&](const std::string& words) {
+    EXPECT_THAT([&] { start(); },
+                ::testing::ThrowsMessage<sdk::Error>(::testing::HasSubstr(words)));
+  };
+  use(kWithoutNorm);
+  model.program.optimizer.op = "lion";
+  declined("optimizer (lion)");
+  use(kWithoutNorm);
+  model.program.nodes[3].attributes["ceil_mode"] = std::vector<int64_t>{1};
+  declined("layer 3 (max_pool1d): the attribute ceil_mode");
+  model.program.nodes[1].op = "mystery";
+  declined("layer 1 (mystery)");
+}
+
+TEST_P(Backend, ALabelOutOfRangeIsAnError) {
+  use(kWithoutNorm);
+  samples.labels[5] = 4;
+  EXPECT_THROW(start().train_step(samples), sdk::Error);
+}
+
+TEST(Optimizers, NativeMatchesEagerOnTheSameGradients) {
+  std::mt19937 random(2);
+  std::normal_distribution<float> normal;
+  for (const std::string optimizer : {"sgd", "sgd_nesterov", "adam", "adamw"}) {
+    SCOPED_TRACE(optimizer);
+    Model model = model_of(zoo_layers("mlp"), {9}, 3, {"training.optimizer=" + optimizer});
+    model.program.group_count = 2;
+    model.program.variables[2].group = model.program.variables[5].group = 1;
+    const Weights weights = initial_weights(model);
+    std::array runners{Runner::eager(model.program, weights),
+                       Runner::native(model.program, weights, 64, 3)};
+    for (int update = 0; update < 12; ++update) {
+      Weights gradients = weights;
+      for (std::vector<float>& gradient : gradients) {
+        for (float& element : gradient) element = normal(random);
+      }
+      std::vector<double> norms;
+      for (Runner& runner : runners) {
+        runner.groups = {{0, 0, 0.01 / (1 + update), 0.1, 0}, {0, update < 3 ? 1 : 0, 0.02, 0, 0}};
+        runner.step.clip_norm = update % 2 == 0 ? 20 : 0;
+        runner.step.clip_value = update % 3 == 0 ? 0.4 : 0;
+        for (size_t i = 0; i < gradients.size(); ++i) {
+          runner.write("gradient/" + model.program.variables[i].name, gradients[i]);
+        }
+        norms.push_back(runner.apply_update().gradient_norm);
+      }
+      EXPECT_NEAR(norms[0], norms[1], 1e-5 * norms[0]);
+    }
+    expect_close(without_gradients(runners[0].state()), runners[1].state());
+  }
+}
+
+}  // namespace
+}  // namespace trainhost::testing

@@ -1,0 +1,79 @@
+#include <trainhost/sdk/error.hpp>
+
+#include "device.hpp"
+#include "support/fixtures.hpp"
+
+namespace trainhost::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+TEST(Precision, IsFp32WithAReasonWhereLessWasAsked) {
+  EXPECT_EQ(cpu::choose_precision({"", false}).reason, "");
+  EXPECT_EQ(cpu::choose_precision({"fp32", true}).reason, "");
+  for (const sdk::PrecisionRequest& request : {sdk::PrecisionRequest{"", true}, {"fp8", false}}) {
+    EXPECT_EQ(cpu::choose_precision(request).precision, "fp32");
+    EXPECT_NE(cpu::choose_precision(request).reason, "");
+  }
+}
+
+TEST(Compile, IsNativeUnlessToldOtherwiseOrUnable) {
+  const auto choose = [](const std::string& layers, int32_t effort, const std::string& backend) {
+    return cpu::choose_backend(model_of(layers, {2, 9}, 2).program, {effort, 4, backend, "", {}});
+  };
+  EXPECT_TRUE(choose("[flatten, linear]", TH_COMPILE_IF_FREE, "").native);
+  EXPECT_TRUE(choose("[flatten, linear]", TH_COMPILE_NEVER, "native").native);
+  EXPECT_FALSE(choose("[flatten, linear]", TH_COMPILE_NEVER, "").native);
+  EXPECT_FALSE(choose("[flatten, linear]", TH_COMPILE_BEST, "eager").native);
+  EXPECT_THAT(choose("[flatten, tanh, linear]", TH_COMPILE_BEST, "").fallback_reason,
+              HasSubstr("layer 1 (tanh)"));
+  EXPECT_THAT(choose("[linear, flatten, linear]", TH_COMPILE_BEST, "").fallback_reason,
+              HasSubstr("layer 0 (linear)"));
+  EXPECT_THROW(choose("[flatten, linear]", TH_COMPILE_BEST, "turbo"), sdk::Error);
+}
+
+TEST(Threads, StayWithinAQuotaUnlessAskedFor) {
+  EXPECT_EQ(cpu::choose_threads(0, 16, {}), 16);
+  EXPECT_EQ(cpu::choose_threads(0, 16, {std::nullopt, 2.5}), 2);
+  EXPECT_EQ(cpu::choose_threads(0, 16, {std::nullopt, 0.5}), 1);
+  EXPECT_EQ(cpu::choose_threads(5, 2, {std::nullopt, 1}), 5);
+}
+
+TEST(Budget, IsTheLesserOfRamAndTheGroup) {
+  ThMemoryEstimate estimate{};
+  cpu::set_budget(10, 100, {50, std::nullopt}, estimate);
+  EXPECT_EQ(estimate.budget_bytes, 60);
+  EXPECT_THAT(std::string(estimate.budget_source), HasSubstr("cgroup"));
+  cpu::set_budget(10, 100, {500, std::nullopt}, estimate);
+  EXPECT_EQ(estimate.budget_bytes, 110);
+}
+
+TEST(GroupLimits, Version2TakesTheTightestAncestor) {
+  const ScratchFolder root;
+  EXPECT_EQ(cpu::read_group_limits(root.path()).free_bytes, std::nullopt);
+  root.write("proc/self/cgroup", "0::/outer/inner\n");
+  root.write("sys/fs/cgroup/outer/memory.max", "1000\n");
+  root.write("sys/fs/cgroup/outer/memory.current", "700\n");
+  root.write("sys/fs/cgroup/outer/memory.stat", "anon 500\ninactive_file 200\n");
+  root.write("sys/fs/cgroup/outer/cpu.max", "max 100000\n");
+  root.write("sys/fs/cgroup/outer/inner/memory.max", "max\n");
+  root.write("sys/fs/cgroup/outer/inner/cpu.max", "150000 100000\n");
+  const cpu::GroupLimits limits = cpu::read_group_limits(root.path());
+  EXPECT_EQ(limits.free_bytes, 500);
+  EXPECT_EQ(limits.cores, 1.5);
+}
+
+TEST(GroupLimits, Version1HasAFolderAController) {
+  const ScratchFolder root;
+  root.write("proc/self/cgroup", "4:memory:/docker/a\n3:cpu,cpuacct:/docker/a\n");
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "1000\n");
+  root.write("sys/fs/cgroup/memory/memory.usage_in_bytes", "100\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+  const cpu::GroupLimits limits = cpu::read_group_limits(root.path());
+  EXPECT_EQ(limits.free_bytes, 900);
+  EXPECT_EQ(limits.cores, std::nullopt);
+}
+
+}  // namespace
+}  // namespace trainhost::testing

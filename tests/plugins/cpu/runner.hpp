@@ -1,0 +1,63 @@
+// Drives an executable from a test.
+#pragma once
+
+#include <trainhost/sdk/executable.hpp>
+
+#include <map>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "model/weights.hpp"
+
+namespace trainhost::testing {
+
+using Tensors = std::map<std::string, std::vector<float>>;
+
+struct Samples {
+  std::vector<float> inputs;
+  std::vector<int64_t> labels;
+
+  Samples slice(int64_t first, int64_t count) const;
+};
+
+Samples draw_samples(const sdk::Program& program, int64_t count, float offset,
+                     std::mt19937& random);
+// Unlike a new model's, no scale is 1 and no shift 0.
+Weights draw_weights(const Model& model, std::mt19937& random);
+
+class Runner {
+ public:
+  static Runner eager(const sdk::Program& program, const Weights& weights);
+  // Uses all `threads`, however small the model, as far as it has tiles for them.
+  static Runner native(const sdk::Program& program, const Weights& weights, int64_t max_samples,
+                       int threads);
+
+  ThResult forward_backward(Samples samples, int64_t first_place = 0);
+  ThResult train_step(Samples samples);
+  ThResult apply_update();
+  std::vector<float> infer(Samples samples);
+
+  // All state, the step counts too.
+  Tensors state();
+  void write(const std::string& name, const std::vector<float>& values);
+
+  ThStep step{};
+  std::vector<ThGroup> groups;
+
+ private:
+  Runner(const sdk::Program& program, const Weights& weights,
+         std::unique_ptr<sdk::Executable> executable);
+  template <class Call>
+  ThResult run(Samples& samples, int64_t first_place, Call call);
+
+  int64_t classes_;
+  std::unique_ptr<sdk::Executable> executable_;
+};
+
+double largest(const std::vector<float>& values);
+// Infinite if either holds a NaN.
+double largest_difference(const std::vector<float>& a, const std::vector<float>& b);
+
+}  // namespace trainhost::testing
