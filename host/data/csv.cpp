@@ -33,6 +33,7 @@ class Reader {
     for (int64_t row = 0; row < series_.length; ++row) {
       const CsvLine& line = lines_[first + row];
       const Cells& cells = row_cells(line);
+      check_times(line, cells);
       for (size_t channel = 0; channel < columns.size(); ++channel) {
         series_.values[(channel * series_.length) + row] = value(line, cells, columns[channel]);
       }
@@ -157,6 +158,7 @@ class Reader {
     for (size_t column = 0; column < width_; ++column) {
       if (is_time_column(column, cells[column])) {
         series_.notes.push_back("left out " + column_name(column) + " as a time or an index");
+        time_columns_.push_back(column);
         continue;
       }
       data_columns.push_back(column);
@@ -173,6 +175,16 @@ class Reader {
       column = data_columns[column];
     }
     return columns;
+  }
+
+  // A spreadsheet's row of totals shows only in the word where its time should be.
+  void check_times(const CsvLine& line, const Cells& cells) const {
+    for (const size_t column : time_columns_) {
+      if (cells[column].empty() || cells[column].find_first_of("0123456789") != std::string::npos)
+        continue;
+      reject("{}:{}: {} holds {}, which is not a time; remove the row if it is no measurement",
+             name_, line.number, column_name(column), quote(cells[column]));
+    }
   }
 
   float value(const CsvLine& line, const Cells& cells, size_t column) const {
@@ -207,6 +219,7 @@ class Reader {
   CsvDialect dialect_;
   size_t width_ = 0;
   std::vector<std::string> header_;
+  std::vector<size_t> time_columns_;
   Cells cells_;
   Series series_;
 };

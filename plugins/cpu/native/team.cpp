@@ -53,6 +53,7 @@ Team::Team(int size) : size_(size) {
     stop();
     throw;
   }
+  run([](int /*thread*/) {});  // so that the first step does not wait for threads to start
 }
 
 Team::~Team() {
