@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(trainhost VERSION 0.1.0 LANGUAGES C CXX)
 
-option(TRAINHOST_BUILD_CPU_PLUGIN "Build the CPU plugin (needs LibTorch and Highway)" ON)
+option(TRAINHOST_BUILD_HOST "Build the trainhost program" ON)
+set(TRAINHOST_PLUGINS "cpu;mps" CACHE STRING "The plugins to build, of cpu, cuda and mps")
 option(TRAINHOST_BUILD_TESTS "Build the tests (needs GoogleTest, and Python with PyTorch)" ON)
 set(TRAINHOST_SANITIZERS "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
@@ -12,18 +13,29 @@ include(cmake/TrainhostPlugin.cmake)
 set(TRAINHOST_PLUGIN_FOLDER lib/trainhost/plugins)
 set(TRAINHOST_MODEL_FOLDER share/trainhost/models)
 
-add_subdirectory(sdk)
-add_subdirectory(host)
-add_custom_target(product DEPENDS trainhost)
+set(TRAINHOST_PLUGIN_OUTPUT ${PROJECT_BINARY_DIR}/${TRAINHOST_PLUGIN_FOLDER}
+    CACHE PATH "Where built plugins go")
 
-if(TRAINHOST_BUILD_CPU_PLUGIN)
+if(TRAINHOST_PLUGINS)
+  # No CUDA code is compiled here, but without a list LibTorch's package looks for a GPU.
+  if(NOT DEFINED TORCH_CUDA_ARCH_LIST)
+    set(TORCH_CUDA_ARCH_LIST 9.0)
+  endif()
   find_package(Torch REQUIRED)
-  add_subdirectory(sdk/torch)
-  add_subdirectory(plugins/cpu)
-  add_dependencies(product trainhost_cpu)
 endif()
 
-if(TRAINHOST_BUILD_TESTS)
+add_subdirectory(sdk)
+if(TRAINHOST_PLUGINS)
+  add_subdirectory(sdk/torch)
+endif()
+foreach(plugin ${TRAINHOST_PLUGINS})
+  add_subdirectory(plugins/${plugin})
+endforeach()
+
+if(TRAINHOST_BUILD_HOST)
+  add_subdirectory(host)
+endif()
+if(TRAINHOST_BUILD_HOST AND TRAINHOST_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -5,7 +5,7 @@ function(trainhost_add_plugin name)
   add_library(${target} MODULE ${ARGN})
   target_link_libraries(${target} PRIVATE trainhost::abi)
   set_target_properties(${target} PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${TRAINHOST_PLUGIN_FOLDER})
+    LIBRARY_OUTPUT_DIRECTORY ${TRAINHOST_PLUGIN_OUTPUT})
   if(APPLE)
     target_link_options(${target} PRIVATE LINKER:-exported_symbol,_trainhost_plugin_entry)
   else()

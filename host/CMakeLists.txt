@@ -6,7 +6,13 @@ find_package(spdlog REQUIRED)
 find_package(yaml-cpp 0.8 REQUIRED)
 
 add_library(trainhost_host STATIC
+  check/assumed_devices.cpp
+  check/findings.cpp
+  check/layers.cpp
+  check/review.cpp
+  check/trial.cpp
   cli/arguments.cpp
+  cli/check_command.cpp
   cli/list_commands.cpp
   cli/train_command.cpp
   config/config.cpp
@@ -50,7 +56,7 @@ add_library(trainhost_host STATIC
   train/monitor.cpp
   train/preflight.cpp
   train/progress.cpp
-  train/setup.cpp
+  train/job.cpp
   train/trainer.cpp
   installation.cpp)
 target_include_directories(trainhost_host PUBLIC .)
@@ -65,8 +71,12 @@ set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
 add_executable(trainhost main.cpp)
 target_link_libraries(trainhost PRIVATE trainhost_host)
 set_target_properties(trainhost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# So that a copy with its libraries in ../lib runs anywhere.
+set_property(TARGET trainhost PROPERTY BUILD_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/../lib)
 
 # A link, so that a model added to configs/models needs no rebuild.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/trainhost)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/models
      ${PROJECT_BINARY_DIR}/${TRAINHOST_MODEL_FOLDER} SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/devices.yaml
+     ${PROJECT_BINARY_DIR}/share/trainhost/devices.yaml SYMBOLIC)

@@ -22,4 +22,8 @@ fs::path model_folder() {
   return program_path().parent_path().parent_path() / TRAINHOST_MODEL_FOLDER;
 }
 
+fs::path device_table() {
+  return model_folder().parent_path() / "devices.yaml";
+}
+
 }  // namespace trainhost

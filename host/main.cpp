@@ -16,6 +16,8 @@ int run(const Arguments& arguments) {
   switch (arguments.command) {
     case Command::train:
       return train_command(arguments);
+    case Command::check:
+      return check_command(arguments);
     case Command::backends:
       return backends_command(arguments);
     case Command::models:

@@ -18,7 +18,7 @@ trainhost_add_test(host_test SOURCES
   host/train_test.cpp
   sdk/program_test.cpp)
 
-if(NOT TRAINHOST_BUILD_CPU_PLUGIN)
+if(NOT TARGET trainhost_cpu OR NOT TARGET trainhost_mps)
   return()
 endif()
 
@@ -27,7 +27,15 @@ trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_cpu_device SOURCES
   plugins/cpu/hooks_test.cpp
   plugins/cpu/parity_test.cpp
   plugins/cpu/reference.cpp
-  plugins/cpu/runner.cpp)
+  plugins/cpu/runner.cpp
+  sdk/kit_test.cpp
+  sdk/precision_test.cpp)
+target_include_directories(cpu_plugin_test PRIVATE ${PROJECT_SOURCE_DIR}/sdk/torch/src)
+trainhost_add_test(gpu_plugins_test LIBRARIES trainhost_mps_device SOURCES
+  plugins/cuda/decisions_test.cpp
+  plugins/mps/hooks_test.cpp
+  ${PROJECT_SOURCE_DIR}/plugins/cuda/decisions.cpp)
+target_include_directories(gpu_plugins_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 trainhost_add_test(cpu_abi_test SOURCES plugins/cpu/abi_test.cpp)
 add_dependencies(cpu_abi_test trainhost_cpu)
 target_compile_definitions(cpu_abi_test PRIVATE CPU_PLUGIN="$<TARGET_FILE:trainhost_cpu>")
@@ -48,6 +56,10 @@ endif()
 
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 file(GLOB end_to_end_tests CONFIGURE_DEPENDS end_to_end/test_*.py)
+if(TRAINHOST_SANITIZERS)
+  # Its minutes go to Python and a compiler, which the sanitizers do not see.
+  list(FILTER end_to_end_tests EXCLUDE REGEX test_inductor)
+endif()
 foreach(file ${end_to_end_tests})
   get_filename_component(name ${file} NAME_WE)
   add_test(NAME ${name} COMMAND Python3::Interpreter -m pytest -q -ra ${file}

@@ -31,27 +31,27 @@ def sources(*patterns: str) -> list[Path]:
 
 
 @functools.cache
-def included_files() -> dict[str, list[Path]]:
+def included_files(build: Path) -> dict[str, list[Path]]:
     """For each object file, what the compiler read of this project to make it."""
     ours = set(sources("*"))
-    listing = subprocess.check_output(["ninja", "-t", "deps"], cwd=BUILD, text=True)
+    listing = subprocess.check_output(["ninja", "-t", "deps"], cwd=build, text=True)
     files: dict[str, list[Path]] = {}
     for block in listing.strip().split("\n\n"):
         head, *lines = block.splitlines()
-        paths = {Path(os.path.normpath(BUILD / line.strip())) for line in lines}
-        files[os.path.normpath(BUILD / head.split(": #deps")[0])] = sorted(paths & ours)
+        paths = {Path(os.path.normpath(build / line.strip())) for line in lines}
+        files[os.path.normpath(build / head.split(": #deps")[0])] = sorted(paths & ours)
     return files
 
 
-def tidy(entry: dict[str, str]) -> bool:
+def tidy(build: Path, entry: dict[str, str]) -> bool:
     settings = [ROOT / "environment.yml", ROOT / ".clang-tidy", *sources(".clang-tidy")]
     digest = hashlib.sha256(entry["command"].encode())
-    for file in settings + included_files()[os.path.normpath(BUILD / entry["output"])]:
+    for file in settings + included_files(build)[os.path.normpath(build / entry["output"])]:
         digest.update(file.read_bytes())
     stamp = PASSED / digest.hexdigest()
     if stamp.exists():
         return True
-    command = ["clang-tidy", "--quiet", "-p", str(BUILD), entry["file"]]
+    command = ["clang-tidy", "--quiet", "-p", str(build), entry["file"]]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         stamp.touch()
@@ -60,21 +60,26 @@ def tidy(entry: dict[str, str]) -> bool:
     return done.returncode == 0
 
 
-def tidy_all() -> bool:
+def tidy_all(build: Path, below: Path) -> bool:
     print("lint: clang-tidy", flush=True)
     PASSED.mkdir(exist_ok=True)
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    included_files()
+    entries = json.loads((build / "compile_commands.json").read_text())
+    chosen = [entry for entry in entries if Path(entry["file"]).is_relative_to(below)]
+    included_files(build)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(tidy, entries))
-    return all(results)
+        results = list(pool.map(functools.partial(tidy, build), chosen))
+    return bool(results) and all(results)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fix", action="store_true", help="format the files, and stop there")
+    parser.add_argument("--cuda", action="store_true", help="only clang-tidy, on the CUDA plugin")
     c_files = sources("*.c", "*.h", "*.cpp", "*.hpp")
-    if parser.parse_args().fix:
+    arguments = parser.parse_args()
+    if arguments.cuda:
+        results = [tidy_all(BUILD / "cuda", ROOT / "plugins/cuda")]
+    elif arguments.fix:
         results = [
             run("clang-format", "-i", *c_files),
             run("ruff", "format", "-q"),
@@ -87,7 +92,7 @@ def main() -> int:
             run("ruff", "check", "-q"),
             run("mypy"),
             run("shellcheck", "dev", ".ci/run"),
-            tidy_all(),
+            tidy_all(BUILD, ROOT),
         ]
     return 0 if all(results) else 1
 

@@ -24,6 +24,7 @@ struct Form {
 const std::vector<Form>& forms() {
   static const std::vector<Form> table{
       {"", Command::train, 1, {"backend", "set", "output", "overwrite", "plugin-dir"}},
+      {"check", Command::check, 1, {"backend", "set", "plugin-dir", "json", "assume-device"}},
       {"backends", Command::backends, 0, {"json", "plugin-dir"}},
       {"models", Command::models, 0, {}},
       {"keys", Command::keys, 0, {}},
@@ -42,7 +43,9 @@ po::options_description describe_options(Arguments& into) {
   add("overwrite", po::bool_switch(&into.overwrite), "replace the run that the folder holds");
   add("plugin-dir", po::value(&into.plugin_folders)->value_name("DIR"),
       "look for plugins here first; may be repeated");
-  add("json", po::bool_switch(&into.json), "list the backends as JSON");
+  add("json", po::bool_switch(&into.json), "for check and backends: print JSON");
+  add("assume-device", po::value(&into.assumed_device)->value_name("NAME"),
+      "for check: estimate for a GPU that is not here, such as h100, a100, t4 or m2");
   add("version", "print the version");
   add("help,h", "print this help");
   return options;
@@ -123,14 +126,16 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
 std::string usage() {
   Arguments unused;
   std::ostringstream text;
-  text << "Usage:\n"
-          "  trainhost [OPTIONS] config.yaml   train, then test the best weights\n"
-          "  trainhost backends [--json]       list the plugins and their devices\n"
-          "  trainhost models                  list the named models\n"
-          "  trainhost keys                    list the config's keys, as Markdown\n\n"
-       << describe_options(unused)
-       << "\nExit codes: 0 done; 1 unexpected error; 2 bad usage, config or data; 3 backend "
-          "unavailable;\n4 refused by the pre-flight; 5 loss diverged; 130 or 143 interrupted.";
+  text
+      << "Usage:\n"
+         "  trainhost [OPTIONS] config.yaml   train, then test the best weights\n"
+         "  trainhost check config.yaml       review the data, precision and memory; save nothing\n"
+         "  trainhost backends [--json]       list the plugins and their devices\n"
+         "  trainhost models                  list the named models\n"
+         "  trainhost keys                    list the config's keys, as Markdown\n\n"
+      << describe_options(unused)
+      << "\nExit codes: 0 done; 1 unexpected error; 2 bad usage, config or data; 3 backend "
+         "unavailable;\n4 refused by the pre-flight; 5 loss diverged; 130 or 143 interrupted.";
   return text.str();
 }
 

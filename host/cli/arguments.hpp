@@ -7,7 +7,7 @@
 
 namespace trainhost {
 
-enum class Command : uint8_t { help, version, train, backends, models, keys, probe };
+enum class Command : uint8_t { help, version, train, check, backends, models, keys, probe };
 
 struct Arguments {
   Command command = Command::help;
@@ -16,6 +16,7 @@ struct Arguments {
   std::vector<std::string> plugin_folders;
   std::vector<std::string> overrides;
   std::string output;
+  std::string assumed_device;
   bool overwrite = false;
   bool json = false;
 };

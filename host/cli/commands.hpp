@@ -6,6 +6,7 @@
 namespace trainhost {
 
 int train_command(const Arguments& arguments);
+int check_command(const Arguments& arguments);
 int backends_command(const Arguments& arguments);
 int models_command();
 

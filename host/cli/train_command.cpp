@@ -3,22 +3,14 @@
 #include "cli/commands.hpp"
 #include "installation.hpp"
 #include "model/zoo.hpp"
-#include "plugin/discovery.hpp"
 #include "run/recorder.hpp"
 #include "text/text.hpp"
 #include "train/interrupt.hpp"
-#include "train/preflight.hpp"
-#include "train/setup.hpp"
+#include "train/job.hpp"
 #include "train/trainer.hpp"
 
 namespace trainhost {
 namespace {
-
-std::filesystem::path choose_plugin(const Arguments& arguments, const Config& config) {
-  const std::vector<std::filesystem::path> folders = plugin_folders(arguments.plugin_folders);
-  if (arguments.backend != "auto") return find_plugin(arguments.backend, folders);
-  return config.num_gpus == 0 ? find_plugin("cpu", folders) : best_plugin(folders);
-}
 
 void log_inputs(const Config& config, const Dataset& dataset, const std::string& model_name,
                 const sdk::Program& program) {
@@ -70,40 +62,44 @@ void train_and_test(Trainer& trainer, Monitor& monitor, Recorder& recorder, cons
 }  // namespace
 
 int train_command(const Arguments& arguments) {
-  const Config config = load_config(arguments.file, arguments.overrides);
-  const ZooModel chosen = choose_model(config, model_folder());
-  const RunDestination destination(config, chosen.name, arguments.output, arguments.overwrite);
-  const std::filesystem::path plugin_path = choose_plugin(arguments, config);
+  Config config = load_config(arguments.file, arguments.overrides);
+  const RunDestination destination(config, choose_model(config, model_folder()).name,
+                                   arguments.output, arguments.overwrite);
+  const Job job(config, arguments.backend, arguments.plugin_folders);
+  const sdk::Program& program = job.model.program;
+  const Device& device = job.device;
+  log_inputs(config, job.dataset, job.model_name, program);
 
-  const Dataset dataset = load_dataset(config);
-  const Model model =
-      build_model(chosen.layers, dataset.sample_shape, std::ssize(dataset.labels), config);
-  const sdk::Program& program = model.program;
-  Monitor monitor(config, !dataset.validation.empty());
-  const std::vector<PlannedBatch> batches = choose_batches(config, dataset, program);
-  log_inputs(config, dataset, chosen.name, program);
+  sdk::CompileOptions options = job.requested_options();
+  options.precision = device.resolve_precision(program, job.precision_request(), options);
+  if (!options.precision.reason.empty()) {
+    spdlog::warn("training in {}: {}", options.precision.precision, options.precision.reason);
+  }
+  const Preflight preflight(config, program, [&](int64_t samples) {
+    return device.preflight(program, with_samples(options, samples));
+  });
+  const std::vector<PlannedBatch> batches = job.choose_batches(preflight, options);
+  if (!config.batch_size) config.settle("batch_size", std::to_string(options.usual_samples));
 
-  const Device device(load_plugin(plugin_path));
-  device.configure(static_cast<int>(config.num_threads.value_or(0)));
-  const sdk::CompileOptions options = choose_compile_options(config, device, program, batches);
+  Monitor monitor(config, !job.dataset.validation.empty());
   Summary summary{.backend = device.plugin().name,
                   .device = std::string(sdk::field_text(device.info().description)),
                   .precision = options.precision.precision,
-                  .model = chosen.name,
+                  .model = job.model_name,
                   .parameters = program.parameter_count(),
                   .monitor = monitor.metric(),
-                  .predicted_bytes = run_preflight(device, program, options, config)};
+                  .predicted_bytes = preflight.admit(options.max_samples)};
   Executable executable = device.compile(program, options);
-  executable.write_weights(initial_weights(model));
+  executable.write_weights(initial_weights(job.model));
   summary.compile_backend = executable.backend();
   spdlog::info("backend  {} ({}): {}, {}", summary.backend, summary.device, summary.compile_backend,
                summary.precision);
 
   catch_interrupts();
-  Trainer trainer(config, dataset, device, executable, batches, options.max_samples);
-  Recorder recorder(destination.claim(), config, dataset, program, trainer.state());
-  train_and_test(trainer, monitor, recorder, device, config.test_enabled && !dataset.test.empty(),
-                 summary);
+  Trainer trainer(config, job.dataset, device, executable, batches, options.max_samples);
+  Recorder recorder(destination.claim(), config, job.dataset, program, trainer.state());
+  train_and_test(trainer, monitor, recorder, device,
+                 config.test_enabled && !job.dataset.test.empty(), summary);
   return summary.ending == Ending::interrupted ? 128 + pending_interrupt() : 0;
 }
 

@@ -116,6 +116,11 @@ void choose_alternatives(const fs::path& file, GivenKeys& given) {
 
 }  // namespace
 
+void Config::settle(const std::string& leaf, const std::string& value) {
+  const std::string line = fmt::format("\n  {}: auto\n", leaf);
+  resolved.replace(resolved.find(line), line.size(), fmt::format("\n  {}: {}\n", leaf, value));
+}
+
 void Config::reject(const std::string& key, const std::string& problem) const {
   trainhost::reject("{}: {}: {}", places.contains(key) ? places.at(key) : file.string(), key,
                     problem);

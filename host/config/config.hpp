@@ -52,7 +52,7 @@ struct Config {
 
   int64_t seed = 0;
   int64_t training_epochs = 0;
-  int64_t batch_size = 0;
+  std::optional<int64_t> batch_size;  // empty for auto
   std::string sampler;
   std::string loss;
   std::string optimizer;
@@ -85,6 +85,8 @@ struct Config {
   // Where each key that the user gave was written.
   std::map<std::string, std::string> places;
 
+  // Replaces a key's `auto` in `resolved` with the value that it came to.
+  void settle(const std::string& leaf, const std::string& value);
   // Throws "fan.yaml:12: KEY: PROBLEM".
   [[noreturn]] void reject(const std::string& key, const std::string& problem) const;
 };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "text/text.hpp"
 
@@ -12,14 +13,18 @@ namespace {
 constexpr double kMaxSampleElements = 0x1p31;
 constexpr double kMaxVariableElements = 0x1p42;
 
-const Op& find_op(const Setting& layer) {
+// A container of layers, and no op: its input is added to its layers' output.
+constexpr const char* kResidual = "residual";
+
+std::string op_name(const Setting& layer) {
   const Setting* name = layer.kind == Setting::Kind::map ? layer.find("op") : &layer;
   if (name == nullptr || name->kind != Setting::Kind::scalar) {
     layer.reject("expected a layer such as `relu` or `{op: linear, out_features: 8}`");
   }
   std::vector<std::string> names;
   for (const Op& op : layer_ops()) names.push_back(op.name);
-  return *std::ranges::find(layer_ops(), name->as_choice(names), &Op::name);
+  names.emplace_back(kResidual);
+  return name->as_choice(names);
 }
 
 sdk::Attribute attribute_of(const Argument& argument, const Setting* given, double fallback) {
@@ -59,45 +64,86 @@ void check_size(const Layer& layer, const sdk::Shape& shape, const std::string& 
   }
 }
 
-void name_layer(Layer& layer, const sdk::Program& program) {
-  const Setting* given = layer.setting.find("name");
-  layer.node.name = given == nullptr ? std::to_string(program.nodes.size()) : given->as_text();
-  const std::string& name = layer.node.name;
-  if (name.empty() || lowercase(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") !=
-                          std::string::npos) {
-    layer.reject("a name is letters, digits, _ and . only");
-  }
-  if (std::ranges::count(program.nodes, name, &sdk::Node::name) > 0) {
-    layer.reject("an earlier layer is also called " + name + "; rename one");
-  }
-}
-
 int32_t add_value(sdk::Program& program, sdk::Value value) {
   program.values.push_back(std::move(value));
   return static_cast<int32_t>(program.values.size() - 1);
 }
 
-// Returns the layer's output.
-int32_t add_layer(const Setting& setting, int32_t input, int64_t classes, Model& model) {
-  sdk::Program& program = model.program;
-  const Op& op = find_op(setting);
-  Layer layer{.setting = setting, .input = program.values[input].shape, .task_outputs = classes};
-  layer.node.op = op.name;
-  name_layer(layer, program);
-  read_arguments(op, layer);
-  op.infer(layer);
-  check_size(layer, layer.output, "output", kMaxSampleElements);
-  for (const LayerVariable& variable : layer.variables) {
-    check_size(layer, variable.shape, variable.name, kMaxVariableElements);
-    layer.node.variables.push_back(static_cast<int32_t>(program.variables.size()));
-    program.variables.push_back(
-        {layer.node.name + "." + variable.name, variable.shape, variable.is_parameter});
-    model.initializers.push_back(variable.initializer);
+// Each method returns the value that its layers end in.
+class Builder {
+ public:
+  Builder(Model& model, int64_t classes)
+      : model_(model), program_(model.program), classes_(classes) {}
+
+  int32_t add_layers(const Setting& layers, const std::string& prefix, int32_t value) {
+    for (size_t index = 0; index < layers.as_list().size(); ++index) {
+      const Setting& setting = layers.items[index];
+      Layer layer{
+          .setting = setting, .input = program_.values[value].shape, .task_outputs = classes_};
+      layer.node.op = op_name(setting);
+      layer.node.inputs = {value};
+      name_layer(layer, prefix, index);
+      value = layer.node.op == kResidual ? add_residual(layer) : add_op(layer);
+    }
+    return value;
   }
-  layer.node.inputs = {input};
-  layer.node.outputs = {add_value(program, {layer.node.name + ":output", layer.output})};
-  return program.nodes.emplace_back(std::move(layer.node)).outputs[0];
-}
+
+ private:
+  void name_layer(Layer& layer, const std::string& prefix, size_t index) {
+    const Setting* given = layer.setting.find("name");
+    const std::string name = given == nullptr ? std::to_string(index) : given->as_text();
+    if (name.empty() || lowercase(name).find_first_not_of(
+                            "abcdefghijklmnopqrstuvwxyz0123456789_.") != std::string::npos) {
+      layer.reject("a name is letters, digits, _ and . only");
+    }
+    layer.node.name = prefix + name;
+    if (!names_.insert(layer.node.name).second) {
+      layer.reject("an earlier layer is also called " + name + "; rename one");
+    }
+  }
+
+  int32_t add_op(Layer& layer) {
+    const Op& op = *std::ranges::find(layer_ops(), layer.node.op, &Op::name);
+    read_arguments(op, layer);
+    op.infer(layer);
+    check_size(layer, layer.output, "output", kMaxSampleElements);
+    for (const LayerVariable& variable : layer.variables) {
+      check_size(layer, variable.shape, variable.name, kMaxVariableElements);
+      const std::string name = layer.node.name + "." + variable.name;
+      if (!names_.insert(name).second) layer.reject(name + " is also another layer's; rename one");
+      layer.node.variables.push_back(static_cast<int32_t>(program_.variables.size()));
+      program_.variables.push_back({name, variable.shape, variable.is_parameter});
+      model_.initializers.push_back(variable.initializer);
+    }
+    return add_node(layer);
+  }
+
+  int32_t add_residual(Layer& layer) {
+    const std::vector<std::string> known{"op", "name", "layers"};
+    if (layer.setting.kind == Setting::Kind::map) layer.setting.as_map(known);
+    const Setting* inner = layer.setting.find("layers");
+    if (inner == nullptr) layer.reject("layers is missing; write {op: residual, layers: [...]}");
+    const int32_t branch = add_layers(*inner, layer.node.name + ".", layer.node.inputs[0]);
+    layer.output = program_.values[branch].shape;
+    if (layer.output != layer.input) {
+      layer.reject(fmt::format("its layers turn {} into {}; they must keep the shape",
+                               sdk::describe(layer.input), sdk::describe(layer.output)));
+    }
+    layer.node.op = "add";
+    layer.node.inputs.push_back(branch);
+    return add_node(layer);
+  }
+
+  int32_t add_node(Layer& layer) {
+    layer.node.outputs = {add_value(program_, {layer.node.name + ":output", layer.output})};
+    return program_.nodes.emplace_back(std::move(layer.node)).outputs[0];
+  }
+
+  Model& model_;
+  sdk::Program& program_;
+  int64_t classes_;
+  std::set<std::string> names_;  // of layers and variables
+};
 
 sdk::Node optimizer_node(const Config& config) {
   sdk::Node node;
@@ -122,8 +168,7 @@ Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t
   sdk::Program& program = model.program;
   program.inputs = {add_value(program, {"input", sample_shape})};
   program.targets = {add_value(program, {"target", {}, sdk::kInt64})};
-  int32_t latest = program.inputs[0];
-  for (const Setting& layer : layers.as_list()) latest = add_layer(layer, latest, classes, model);
+  const int32_t latest = Builder(model, classes).add_layers(layers, "", program.inputs[0]);
   program.outputs = {latest};
 
   if (const sdk::Shape& shape = program.values[latest].shape; shape != sdk::Shape{classes}) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <numbers>
 
 namespace trainhost {
 namespace {
@@ -19,12 +20,15 @@ int64_t defaulted(Layer& layer, const std::string& argument, int64_t value) {
   return layer.node.integer(argument);
 }
 
+void require_two_dimensions(const Layer& layer, const char* meaning) {
+  if (layer.input.size() == 2) return;
+  layer.reject(
+      fmt::format("needs an input of {}, but gets {}", meaning, sdk::describe(layer.input)));
+}
+
 // Positions of a window that spans `span` inputs.
 int64_t slide(const Layer& layer, int64_t span) {
-  if (layer.input.size() != 2) {
-    layer.reject(fmt::format("needs an input of [channels, length], but gets {}",
-                             sdk::describe(layer.input)));
-  }
+  require_two_dimensions(layer, "[channels, length]");
   const int64_t padded = layer.input[1] + (2 * layer.node.integer("padding"));
   if (padded < span) {
     layer.reject(fmt::format(
@@ -79,6 +83,41 @@ void batch_norm(Layer& layer) {
                      {"running_var", channels, {1, 0}, false}};
 }
 
+void layer_norm(Layer& layer) {
+  const sdk::Shape features{layer.input.back()};
+  layer.output = layer.input;
+  layer.variables = {{"weight", features, {1, 0}}, {"bias", features, {0, 0}}};
+}
+
+void transpose(Layer& layer) {
+  require_two_dimensions(layer, "two dimensions");
+  layer.output = {layer.input[1], layer.input[0]};
+}
+
+void position_embedding(Layer& layer) {
+  require_two_dimensions(layer, "[positions, features]");
+  layer.output = layer.input;
+  layer.variables = {{"weight", layer.input, {0, 0.02 * std::numbers::sqrt3}}};  // deviation 0.02
+}
+
+// torch.nn.MultiheadAttention's variables and their first values.
+void attention(Layer& layer) {
+  require_two_dimensions(layer, "[positions, features]");
+  const int64_t width = layer.input[1];
+  if (width % required(layer, "num_heads") != 0) {
+    layer.reject(
+        fmt::format("num_heads must divide its {} features; after a convolution, put "
+                    "`transpose` before it",
+                    width));
+  }
+  const double bound = 1 / std::sqrt(static_cast<double>(width));
+  layer.output = layer.input;
+  layer.variables = {{"in_proj_weight", {3 * width, width}, {0, std::sqrt(1.5) * bound}},
+                     {"in_proj_bias", {3 * width}, {0, 0}},
+                     {"out_proj.weight", {width, width}, {0, bound}},
+                     {"out_proj.bias", {width}, {0, 0}}};
+}
+
 void global_avg_pool(Layer& layer) {
   if (layer.input.size() < 2) {
     layer.reject("its input " + sdk::describe(layer.input) + " is flat already; remove it");
@@ -122,6 +161,11 @@ const std::vector<Op>& layer_ops() {
       {"batch_norm",
        {{"eps", real, {0, 1, true}, 1e-5}, {"momentum", real, {0, 1}, 0.1}},
        batch_norm},
+      {"layer_norm", {{"eps", real, {0, 1, true}, 1e-5}}, layer_norm},
+      {"attention", {{"num_heads", integer, kSpan}}, attention},
+      {"position_embedding", {}, position_embedding},
+      {"transpose", {}, transpose},
+      {"gelu", {}, pointwise},
       {"relu", {}, pointwise},
       {"tanh", {}, pointwise},
       {"sigmoid", {}, pointwise},

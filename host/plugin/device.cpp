@@ -1,7 +1,10 @@
 #include "plugin/device.hpp"
 
 #include <spdlog/spdlog.h>
+#include <trainhost/review.h>
 #include <trainhost/sdk/program_codec.hpp>
+
+#include "failure.hpp"
 
 namespace trainhost {
 namespace {
@@ -24,8 +27,21 @@ void with_encoded(const sdk::Program& program, const sdk::CompileOptions& option
   const sdk::EncodedProgram encoded(program);
   const ThPrecisionPolicy precision = sdk::encode_precision(options.precision);
   const ThCompileOptions record{sizeof record,           options.effort,       options.max_samples,
-                                options.backend.c_str(), options.mode.c_str(), &precision};
+                                options.backend.c_str(), options.mode.c_str(), &precision,
+                                options.usual_samples};
   body(encoded.get(), &record);
+}
+
+ThPrecisionRequest encode_request(const sdk::PrecisionRequest& request,
+                                  const ThCompileOptions* options) {
+  return {sizeof(ThPrecisionRequest), request.mixed ? 1 : 0, request.precision.c_str(), options};
+}
+
+ThReviewCalls review_calls(const Plugin& plugin) {
+  const CrashGuard guard;
+  const auto find = plugin.table.get_extension;
+  return sdk::read_record(static_cast<const ThReviewCalls*>(
+      find == nullptr ? nullptr : find(TH_REVIEW_EXTENSION, TH_REVIEW_VERSION)));
 }
 
 }  // namespace
@@ -41,17 +57,54 @@ Device::~Device() {
 }
 
 sdk::PrecisionPolicy Device::resolve_precision(const sdk::Program& program,
-                                               const sdk::PrecisionRequest& request) const {
+                                               const sdk::PrecisionRequest& request,
+                                               const sdk::CompileOptions& options) const {
   if (plugin_.table.resolve_precision == nullptr) {
     const bool wants_less = request.precision.empty() ? request.mixed : request.precision != "fp32";
     return {.reason = wants_less ? "this plugin has no precision policy" : ""};
   }
-  const sdk::EncodedProgram encoded(program);
-  const ThPrecisionRequest record{sizeof record, request.mixed ? 1 : 0, request.precision.c_str()};
   auto policy = sdk::blank_record<ThPrecisionPolicy>();
-  plugin_.call("choose a precision", plugin_.table.resolve_precision, handle_, encoded.get(),
-               &record, &policy);
+  with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* compile) {
+    const ThPrecisionRequest record = encode_request(request, compile);
+    plugin_.call("choose a precision", plugin_.table.resolve_precision, handle_, encoded, &record,
+                 &policy);
+  });
   return sdk::decode_precision(&policy);
+}
+
+sdk::Assumption Device::assume(const sdk::Hardware& hardware, const sdk::Program& program,
+                               const sdk::PrecisionRequest& request,
+                               const sdk::CompileOptions& options) const {
+  const ThReviewCalls calls = review_calls(plugin_);
+  if (calls.assume == nullptr) {
+    fail(ExitCode::backend_unavailable,
+         "the {} plugin cannot estimate for other hardware; add --backend cpu", plugin_.name);
+  }
+  const ThHardware facts{sizeof facts, hardware.precisions.c_str(), hardware.memory_bytes};
+  auto policy = sdk::blank_record<ThPrecisionPolicy>();
+  auto estimate = sdk::blank_record<ThMemoryEstimate>();
+  with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* compile) {
+    const ThPrecisionRequest record = encode_request(request, compile);
+    plugin_.call("estimate for other hardware", calls.assume, handle_, &facts, encoded, &record,
+                 &policy, &estimate);
+  });
+  return {sdk::decode_precision(&policy), estimate};
+}
+
+std::vector<std::string> Device::layer_precisions(const sdk::Program& program,
+                                                  const sdk::PrecisionPolicy& policy,
+                                                  bool assumed) const {
+  std::vector<ThLayerInfo> layers(program.nodes.size(), sdk::blank_record<ThLayerInfo>());
+  std::vector<ThLayerInfo*> outputs(layers.size());
+  for (size_t i = 0; i < layers.size(); ++i) outputs[i] = &layers[i];
+  if (const ThReviewCalls calls = review_calls(plugin_); calls.describe_layers != nullptr) {
+    const ThPrecisionPolicy record = sdk::encode_precision(policy);
+    plugin_.call("describe the layers", calls.describe_layers, handle_,
+                 sdk::EncodedProgram(program).get(), &record, assumed ? 1 : 0, outputs.data());
+  }
+  std::vector<std::string> precisions(layers.size());
+  for (size_t i = 0; i < layers.size(); ++i) precisions[i] = sdk::field_text(layers[i].precision);
+  return precisions;
 }
 
 std::optional<ThMemoryEstimate> Device::preflight(const sdk::Program& program,

@@ -26,11 +26,19 @@ class Device {
   const ThDeviceInfo& info() const { return info_; }
 
   sdk::PrecisionPolicy resolve_precision(const sdk::Program& program,
-                                         const sdk::PrecisionRequest& request) const;
+                                         const sdk::PrecisionRequest& request,
+                                         const sdk::CompileOptions& options) const;
   std::optional<ThMemoryEstimate> preflight(const sdk::Program& program,
                                             const sdk::CompileOptions& options) const;
   // The program and this device must outlive the result.
   Executable compile(const sdk::Program& program, const sdk::CompileOptions& options) const;
+
+  // The review extension. Without it, assume fails and the precisions are empty.
+  sdk::Assumption assume(const sdk::Hardware& hardware, const sdk::Program& program,
+                         const sdk::PrecisionRequest& request,
+                         const sdk::CompileOptions& options) const;
+  std::vector<std::string> layer_precisions(const sdk::Program& program,
+                                            const sdk::PrecisionPolicy& policy, bool assumed) const;
 
   void configure(int threads) const;
   void synchronize() const;

@@ -93,7 +93,8 @@ fs::path best_plugin(std::span<const fs::path> folders) {
   std::optional<std::pair<int, fs::path>> best;
   std::string problems;
   for (const PluginFile& plugin : plugins) {
-    const Probe probe = probe_plugin(plugin.path);
+    // A probe costs as much as a load, and this one has priority 0 and a device by definition.
+    const Probe probe = plugin.name == kCpuBackend ? Probe() : probe_plugin(plugin.path);
     if (!probe.problem.empty()) {
       spdlog::info("not using {}: {}", plugin.name, probe.problem);
       problems += fmt::format("\n  {}: {}", plugin.name, probe.problem);

@@ -8,6 +8,9 @@
 
 namespace trainhost {
 
+// What `num_gpus: 0` means.
+inline constexpr const char* kCpuBackend = "cpu";
+
 struct PluginFile {
   std::string name;
   std::filesystem::path path;

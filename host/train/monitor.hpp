@@ -19,6 +19,7 @@ struct EpochRecord {
   double gradient_norm = 0;  // of the epoch's last update, before clipping
   double train_seconds = 0;
   std::optional<Scores> validation;
+  int64_t skipped_steps = 0;  // in this epoch, for an overflow of scaled gradients
 };
 
 class Monitor {

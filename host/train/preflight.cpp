@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include <vector>
+#include <algorithm>
 
 #include "failure.hpp"
 #include "text/text.hpp"
@@ -10,14 +10,7 @@
 namespace trainhost {
 namespace {
 
-struct Forecast {
-  std::vector<std::pair<const char*, uint64_t>> parts;
-  uint64_t total = 0;
-  uint64_t budget = 0;  // 0 if unknown
-  std::string budget_source;
-
-  bool fits() const { return budget == 0 || total <= budget; }
-};
+constexpr const char* kResident = "runtime and data";
 
 // The best weights, and the batch that is being gathered.
 uint64_t host_bytes(const sdk::Program& program, int64_t samples) {
@@ -27,39 +20,64 @@ uint64_t host_bytes(const sdk::Program& program, int64_t samples) {
   return floats * sizeof(float);
 }
 
-std::optional<Forecast> forecast(const Device& device, const sdk::Program& program,
-                                 const sdk::CompileOptions& options, const Config& config) {
-  const std::optional<ThMemoryEstimate> estimate = device.preflight(program, options);
+}  // namespace
+
+std::string Forecast::describe_budget() const {
+  return budget == 0 ? "an unknown budget"
+                     : fmt::format("{} ({})", format_bytes(budget), budget_source);
+}
+
+std::optional<Forecast> Preflight::forecast(int64_t samples) const {
+  const std::optional<ThMemoryEstimate> estimate = estimator_(samples);
   if (!estimate) return std::nullopt;
   Forecast result{.parts = {{"parameters", estimate->parameter_bytes},
                             {"gradients", estimate->gradient_bytes},
                             {"optimizer state", estimate->optimizer_bytes},
                             {"activations", estimate->activation_bytes},
                             {"workspace", estimate->workspace_bytes},
-                            {"runtime and data", estimate->resident_bytes}},
+                            {kResident, estimate->resident_bytes}},
                   .budget = estimate->budget_bytes,
-                  .budget_source = std::string(sdk::field_text(estimate->budget_source))};
-  if (estimate->shares_host_memory != 0) {
-    result.parts.emplace_back("host copies", host_bytes(program, options.max_samples));
-  }
+                  .budget_source = std::string(sdk::field_text(estimate->budget_source)),
+                  .backend = std::string(sdk::field_text(estimate->backend))};
+  if (estimate->shares_host_memory != 0)
+    result.parts.emplace_back("host copies", host_bytes(program_, samples));
   for (const auto& [name, bytes] : result.parts) result.total += bytes;
-  if (config.memory_limit && (result.budget == 0 || *config.memory_limit < result.budget)) {
-    result.budget = *config.memory_limit;
+  if (config_.memory_limit && (result.budget == 0 || *config_.memory_limit < result.budget)) {
+    result.budget = *config_.memory_limit;
     result.budget_source = "training.memory_limit";
   }
   return result;
 }
 
-std::string remedy(const Device& device, const sdk::Program& program, sdk::CompileOptions options,
-                   const Config& config) {
+int64_t Preflight::largest_batch(int64_t most, double spare) const {
   int64_t fitting = 0;
-  for (int64_t too_large = options.max_samples; too_large - fitting > 1;) {
-    options.max_samples = (fitting + too_large) / 2;
-    const std::optional<Forecast> trial = forecast(device, program, options, config);
-    (trial && trial->fits() ? fitting : too_large) = options.max_samples;
+  for (int64_t too_large = most + 1; too_large - fitting > 1;) {
+    const int64_t samples = (fitting + too_large) / 2;
+    Forecast trial = forecast(samples).value_or(Forecast());
+    uint64_t certain = 0;
+    for (const auto& [name, bytes] : trial.parts) certain += name == kResident ? bytes : 0;
+    trial.total +=
+        static_cast<uint64_t>(static_cast<double>(trial.total - certain) * spare / (1 - spare));
+    (trial.fits() ? fitting : too_large) = samples;
   }
+  return fitting;
+}
+
+int64_t Preflight::automatic_batch(int64_t most) const {
+  if (forecast(1).value_or(Forecast()).budget == 0) {
+    config_.reject("training.batch_size",
+                   "auto needs a memory pre-flight, which this plugin lacks; give a number");
+  }
+  constexpr int64_t kLargestInAConfig = 1'000'000;
+  return largest_batch(std::min(most, kLargestInAConfig), 0.15);
+}
+
+std::string Preflight::remedy(int64_t samples) const {
+  // What is resident moves a little from one run to the next.
+  const int64_t fitting = largest_batch(samples, 0.02);
   if (fitting == 0) return "No batch size fits: use a smaller model, or more memory.";
-  const int64_t effective = config.batch_size * config.gradient_accumulation_steps;
+  const int64_t effective =
+      config_.batch_size.value_or(samples) * config_.gradient_accumulation_steps;
   const int64_t steps = (effective + fitting - 1) / fitting;
   return fmt::format(
       "The largest batch that fits is {}. To keep about {} samples an update, set "
@@ -67,22 +85,15 @@ std::string remedy(const Device& device, const sdk::Program& program, sdk::Compi
       fitting, effective, (effective + steps - 1) / steps, steps);
 }
 
-}  // namespace
-
-std::optional<uint64_t> run_preflight(const Device& device, const sdk::Program& program,
-                                      const sdk::CompileOptions& options, const Config& config) {
-  const std::optional<Forecast> result = forecast(device, program, options, config);
+std::optional<uint64_t> Preflight::admit(int64_t samples) const {
+  const std::optional<Forecast> result = forecast(samples);
   if (!result) {
-    spdlog::warn("the {} plugin has no memory pre-flight, so the run may not fit",
-                 device.plugin().name);
+    spdlog::warn("this plugin has no memory pre-flight, so the run may not fit");
     return std::nullopt;
   }
-  const std::string budget =
-      result->budget == 0
-          ? "an unknown budget"
-          : fmt::format("{} ({})", format_bytes(result->budget), result->budget_source);
   if (result->fits()) {
-    spdlog::info("memory   {} predicted, of {}", format_bytes(result->total), budget);
+    spdlog::info("memory   {} predicted, of {}", format_bytes(result->total),
+                 result->describe_budget());
     return result->total;
   }
   std::string breakdown;
@@ -90,7 +101,7 @@ std::optional<uint64_t> run_preflight(const Device& device, const sdk::Program& 
     breakdown += fmt::format("  {:<18}{:>11}\n", name, format_bytes(bytes));
   }
   fail(ExitCode::refused, "the run would need {}, more than {}:\n{}{}", format_bytes(result->total),
-       budget, breakdown, remedy(device, program, options, config));
+       result->describe_budget(), breakdown, remedy(samples));
 }
 
 }  // namespace trainhost

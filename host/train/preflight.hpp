@@ -1,16 +1,52 @@
+// Whether a run fits in memory, and what batch would.
 #pragma once
 
+#include <trainhost/plugin.h>
+#include <trainhost/sdk/program.hpp>
+
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "config/config.hpp"
-#include "plugin/device.hpp"
 
 namespace trainhost {
 
-// Returns the predicted peak in bytes, or nothing if the plugin cannot predict. Refuses a run that
-// does not fit, with the breakdown and the largest batch that would.
-std::optional<uint64_t> run_preflight(const Device& device, const sdk::Program& program,
-                                      const sdk::CompileOptions& options, const Config& config);
+struct Forecast {
+  std::vector<std::pair<std::string, uint64_t>> parts;
+  uint64_t total = 0;
+  uint64_t budget = 0;  // 0 if unknown
+  std::string budget_source;
+  std::string backend;
+
+  bool fits() const { return budget == 0 || total <= budget; }
+  std::string describe_budget() const;
+};
+
+class Preflight {
+ public:
+  // The plugin's estimate for a batch's size; empty if it has no pre-flight.
+  using Estimator = std::function<std::optional<ThMemoryEstimate>(int64_t samples)>;
+
+  Preflight(const Config& config, const sdk::Program& program, Estimator estimator)
+      : config_(config), program_(program), estimator_(std::move(estimator)) {}
+
+  std::optional<Forecast> forecast(int64_t samples) const;
+  // Up to `most`; 0 if none fits. `spare` is the share of the free memory to leave.
+  int64_t largest_batch(int64_t most, double spare) const;
+  int64_t automatic_batch(int64_t most) const;
+  // For a batch that does not fit: one that does, and the accumulation that makes up for it.
+  std::string remedy(int64_t samples) const;
+
+  // Returns the predicted peak in bytes, if there is one. Refuses a run that does not fit.
+  std::optional<uint64_t> admit(int64_t samples) const;
+
+ private:
+  const Config& config_;
+  const sdk::Program& program_;
+  Estimator estimator_;
+};
 
 }  // namespace trainhost

@@ -31,9 +31,12 @@ void Progress::finish_epoch(const EpochRecord& record, bool is_best) const {
       record.validation ? fmt::format("  validation loss {:.4f}  accuracy {:6.2f}%",
                                       record.validation->loss, 100 * record.validation->accuracy)
                         : "";
-  spdlog::info("epoch {:{}}/{}  loss {:.4f}{}  {:.2f} s{}", record.epoch,
+  spdlog::info("epoch {:{}}/{}  loss {:.4f}{}  {:.2f} s{}{}", record.epoch,
                std::to_string(epochs_).size(), epochs_, record.train_loss, validation,
-               record.train_seconds, is_best ? "  best" : "");
+               record.train_seconds, is_best ? "  best" : "",
+               record.skipped_steps > 0
+                   ? fmt::format("  ({} steps skipped for overflow)", record.skipped_steps)
+                   : "");
 }
 
 }  // namespace trainhost

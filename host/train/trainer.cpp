@@ -82,8 +82,8 @@ std::optional<EpochRecord> Trainer::train_epoch(Progress& progress) {
   state_.steps += updates_ - epoch_start_ - tally.skipped;
   if (pending_interrupt() != 0 && tally.samples < std::ssize(order)) return std::nullopt;
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  return EpochRecord{state_.epochs + 1,   state_.steps,    rate,        tally.mean_loss(),
-                     tally.gradient_norm, elapsed.count(), std::nullopt};
+  return EpochRecord{state_.epochs + 1,   state_.steps,    rate,         tally.mean_loss(),
+                     tally.gradient_norm, elapsed.count(), std::nullopt, tally.skipped};
 }
 
 void Trainer::collect_results(int may_stay_queued, Tally& tally) {
@@ -99,6 +99,7 @@ void Trainer::collect_results(int may_stay_queued, Tally& tally) {
     tally.samples += result->samples;
     if (result->outcome == TH_OUTCOME_SKIPPED) {
       ++tally.skipped;
+      ++state_.skipped_steps;
     } else {
       tally.gradient_norm = result->gradient_norm;
     }
@@ -124,7 +125,8 @@ void Trainer::diverge(const char* what, int64_t update) const {
        "training.learning_rate (now {:g}) or training.batch_size (now {}){}",
        what, state_.epochs + 1, update - epoch_start_ + 1,
        std::ranges::count_if(batches_, &PlannedBatch::ends_update), config_.learning_rate,
-       config_.batch_size, update == 0 ? ", or scale the data down: this was the first step" : "");
+       batches_.front().samples,
+       update == 0 ? ", or scale the data down: this was the first step" : "");
 }
 
 }  // namespace trainhost

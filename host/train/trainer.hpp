@@ -22,6 +22,7 @@ enum class Ending : uint8_t { completed, early_stopped, interrupted, failed };
 struct TrainingState {
   int64_t epochs = 0;  // that are finished
   int64_t steps = 0;   // updates that were applied
+  int64_t skipped_steps = 0;
   double train_seconds = 0;
   std::optional<EpochRecord> best;
   Weights best_weights;

@@ -35,7 +35,8 @@ add_library(trainhost_cpu_device STATIC
   machine.cpp
   performance.cpp
   precision.cpp
-  preflight.cpp)
+  preflight.cpp
+  tensor_memory.cpp)
 target_link_libraries(trainhost_cpu_device PUBLIC trainhost_native trainhost::torch)
 
 trainhost_add_plugin(cpu plugin.cpp)

@@ -1,7 +1,7 @@
 // The CPU's four hooks, one file each.
 #pragma once
 
-#include <trainhost/sdk/device.hpp>
+#include <trainhost/torch/device.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -11,27 +11,33 @@
 
 namespace trainhost::cpu {
 
+const std::vector<std::string>& compile_backends();
+
 struct BackendChoice {
-  bool native = false;
+  std::string name;
   std::string fallback_reason;  // why it is eager where native was wanted
 };
 
 // The decisions, as functions of plain facts.
-sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request);
+kit::PrecisionFacts precision_facts(bool has_bf16);
+sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request, bool has_bf16,
+                                      const sdk::Program& program,
+                                      const sdk::CompileOptions& options);
 // Throws TH_UNSUPPORTED for a backend that this plugin does not have.
 BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options);
 int choose_threads(int requested, int cores, const GroupLimits& limits);
 void set_budget(uint64_t resident, uint64_t available, const GroupLimits& limits,
                 ThMemoryEstimate& estimate);
 
-class CpuDevice final : public sdk::Device {
+class CpuDevice final : public kit::Device {
  public:
   explicit CpuDevice(const sdk::Host& host);
 
   ThDeviceInfo describe() const override;
 
   sdk::PrecisionPolicy resolve_precision(const sdk::Program& program,
-                                         const sdk::PrecisionRequest& request) override;
+                                         const sdk::PrecisionRequest& request,
+                                         const sdk::CompileOptions& options) override;
   ThMemoryEstimate preflight(const sdk::Program& program,
                              const sdk::CompileOptions& options) override;
   std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
@@ -40,7 +46,6 @@ class CpuDevice final : public sdk::Device {
   ThMemoryUsage memory_usage() override;
 
  private:
-  sdk::Host host_;
   int threads_;
 };
 

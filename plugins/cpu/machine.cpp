@@ -88,6 +88,14 @@ GroupLimits read_group_limits(const fs::path& root) {
   return limits;
 }
 
+bool has_bf16() {
+  std::istringstream features(processor_features());
+  for (std::string feature; features >> feature;) {
+    if (feature == "avx512_bf16" || feature == "amx_bf16" || feature == "bf16") return true;
+  }
+  return false;
+}
+
 uint64_t total_memory() {
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
 }
@@ -99,6 +107,11 @@ std::string processor_name() {
   size_t size = name.size() - 1;
   return sysctlbyname("machdep.cpu.brand_string", name.data(), &size, nullptr, 0) == 0 ? name.data()
                                                                                        : "CPU";
+}
+
+// LibTorch has no fast bf16 on a Mac's CPU, and the name says all else.
+std::string processor_features() {
+  return "";
 }
 
 int usable_cores() {
@@ -140,6 +153,10 @@ std::string processor_name() {
   const std::string line = line_after("/proc/cpuinfo", "model name");
   const size_t start = line.find_first_not_of(" \t:");
   return start == std::string::npos ? "CPU" : line.substr(start);
+}
+
+std::string processor_features() {
+  return line_after("/proc/cpuinfo", "flags") + line_after("/proc/cpuinfo", "Features");
 }
 
 int usable_cores() {

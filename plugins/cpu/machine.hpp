@@ -18,6 +18,9 @@ struct GroupLimits {
 GroupLimits read_group_limits(const std::filesystem::path& root = "/");
 
 std::string processor_name();
+// Its instruction-set extensions, as words.
+std::string processor_features();
+bool has_bf16();
 // Physical cores that this process may run on.
 int usable_cores();
 

@@ -6,6 +6,7 @@
 
 #include "device.hpp"
 #include "native/kernels/layout.hpp"
+#include "tensor_memory.hpp"
 
 namespace trainhost::cpu {
 namespace {
@@ -27,21 +28,18 @@ int choose_threads(int requested, int cores, const GroupLimits& limits) {
 }
 
 CpuDevice::CpuDevice(const sdk::Host& host)
-    : host_(host), threads_(choose_threads(0, usable_cores(), read_group_limits())) {
+    : kit::Device(host, false), threads_(choose_threads(0, usable_cores(), read_group_limits())) {
   choose_instruction_set();
+  manage_tensor_memory();
 }
 
 ThDeviceInfo CpuDevice::describe() const {
-  ThDeviceInfo info{};
-  info.device_count = 1;
-  info.memory_bytes = total_memory();
   const int cores = usable_cores();
-  sdk::set_field(info.description, processor_name() + ", " + std::to_string(cores) +
-                                       (cores == 1 ? " core, " : " cores, ") +
-                                       kernels::instruction_set());
-  sdk::set_field(info.precisions, "fp32");
-  sdk::set_field(info.compile_backends, "native eager");
-  return info;
+  const std::string description = processor_name() + ", " + std::to_string(cores) +
+                                  (cores == 1 ? " core, " : " cores, ") +
+                                  kernels::instruction_set();
+  return kit::device_info(description, total_memory(), precision_facts(has_bf16()),
+                          compile_backends());
 }
 
 void CpuDevice::configure(const ThPerformanceOptions& options) {

@@ -1,4 +1,4 @@
-#include <trainhost/torch/eager.hpp>
+#include <trainhost/torch/memory.hpp>
 
 #include <algorithm>
 
@@ -19,10 +19,12 @@ void set_budget(uint64_t resident, uint64_t available, const GroupLimits& limits
 
 ThMemoryEstimate CpuDevice::preflight(const sdk::Program& program,
                                       const sdk::CompileOptions& options) {
-  ThMemoryEstimate estimate = choose_backend(program, options).native
+  const std::string backend = choose_backend(program, options).name;
+  ThMemoryEstimate estimate = backend == "native"
                                   ? estimate_native_memory(program, options.max_samples, {threads_})
-                                  : kit::estimate_eager_memory(program, options.max_samples);
+                                  : kit::estimate_memory(program, options, false);
   set_budget(resident_memory(), available_memory(), read_group_limits(), estimate);
+  sdk::set_field(estimate.backend, backend);
   return estimate;
 }
 

@@ -1,4 +1,5 @@
 #include <trainhost/sdk/device.hpp>
+#include <trainhost/sdk/error.hpp>
 
 namespace trainhost::sdk {
 
@@ -16,6 +17,17 @@ ThPrecisionPolicy encode_precision(const PrecisionPolicy& policy) {
   set_field(record.precision, policy.precision);
   set_field(record.reason, policy.reason);
   return record;
+}
+
+Assumption Device::assume(const Hardware& /*hardware*/, const Program& /*program*/,
+                          const PrecisionRequest& /*request*/, const CompileOptions& /*options*/) {
+  throw Error(TH_UNSUPPORTED, "it knows only its own device");
+}
+
+std::vector<std::string> Device::layer_precisions(const Program& /*program*/,
+                                                  const PrecisionPolicy& /*policy*/,
+                                                  bool /*assumed*/) {
+  return {};
 }
 
 }  // namespace trainhost::sdk

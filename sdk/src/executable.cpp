@@ -1,7 +1,19 @@
 #include <trainhost/sdk/error.hpp>
 #include <trainhost/sdk/executable.hpp>
 
+#include <algorithm>
+
 namespace trainhost::sdk {
+
+void check_labels(const Program& program, const Batch& batch) {
+  const int64_t classes = program.input_of(program.loss).shape.at(0);
+  const std::span labels(static_cast<const int64_t*>(batch.targets[0]), batch.samples);
+  const auto [lowest, highest] = std::ranges::minmax(labels);
+  if (lowest < 0 || highest >= classes) {
+    throw Error(TH_INVALID, "the label " + std::to_string(lowest < 0 ? lowest : highest) +
+                                " is outside 0 to " + std::to_string(classes - 1));
+  }
+}
 
 std::vector<State> standard_state(const Program& program, const Optimizer& optimizer) {
   std::vector<State> state;

@@ -1,3 +1,4 @@
+#include <trainhost/review.h>
 #include <trainhost/sdk/export.hpp>
 #include <trainhost/sdk/program_codec.hpp>
 
@@ -16,12 +17,21 @@ PluginDefinition this_plugin;
 
 CompileOptions decode_options(const ThCompileOptions* theirs) {
   const ThCompileOptions options = read_record(theirs);
-  if (options.max_samples < 1) throw Error(TH_INVALID, "max_samples must be at least 1");
+  if (options.max_samples < 1 || options.usual_samples > options.max_samples) {
+    throw Error(TH_INVALID, "max_samples must be at least 1, and at least usual_samples");
+  }
   return {.effort = options.effort,
           .max_samples = options.max_samples,
           .backend = std::string(text_of(options.backend)),
           .mode = std::string(text_of(options.mode)),
-          .precision = decode_precision(options.precision)};
+          .precision = decode_precision(options.precision),
+          .usual_samples = options.usual_samples};
+}
+
+std::pair<PrecisionRequest, CompileOptions> decode_request(const ThPrecisionRequest* theirs) {
+  const ThPrecisionRequest record = read_record(theirs);
+  return {{std::string(text_of(record.precision)), record.mixed != 0},
+          record.compile == nullptr ? CompileOptions() : decode_options(record.compile)};
 }
 
 ThStatus open_device(const ThHost* host, int32_t index, ThDevice** device, ThDeviceInfo* info,
@@ -42,11 +52,10 @@ ThStatus resolve_precision(ThDevice* self, const ThProgram* program,
                            const ThPrecisionRequest* theirs, ThPrecisionPolicy* policy,
                            ThError* error) {
   return guarded(error, [&] {
-    const ThPrecisionRequest record = read_record(theirs);
-    const PrecisionRequest request{std::string(text_of(record.precision)), record.mixed != 0};
-    write_record(
-        encode_precision(self->device->resolve_precision(decode_program(program), request)),
-        policy);
+    const auto [request, options] = decode_request(theirs);
+    write_record(encode_precision(
+                     self->device->resolve_precision(decode_program(program), request, options)),
+                 policy);
   });
 }
 
@@ -93,6 +102,39 @@ void end_range(ThDevice* self) {
   self->device->end_range();
 }
 
+ThStatus assume(ThDevice* self, const ThHardware* hardware, const ThProgram* program,
+                const ThPrecisionRequest* theirs, ThPrecisionPolicy* policy,
+                ThMemoryEstimate* estimate, ThError* error) {
+  return guarded(error, [&] {
+    const ThHardware facts = read_record(hardware);
+    const auto [request, options] = decode_request(theirs);
+    const Assumption result =
+        self->device->assume({std::string(text_of(facts.precisions)), facts.memory_bytes},
+                             decode_program(program), request, options);
+    write_record(encode_precision(result.precision), policy);
+    write_record(result.memory, estimate);
+  });
+}
+
+ThStatus describe_layers(ThDevice* self, const ThProgram* program, const ThPrecisionPolicy* policy,
+                         int32_t assumed, ThLayerInfo* const* layers, ThError* error) {
+  return guarded(error, [&] {
+    const Program decoded = decode_program(program);
+    const std::vector<std::string> precisions =
+        self->device->layer_precisions(decoded, decode_precision(policy), assumed != 0);
+    for (size_t i = 0; i < std::min(precisions.size(), decoded.nodes.size()); ++i) {
+      ThLayerInfo info{};
+      set_field(info.precision, precisions[i]);
+      write_record(info, layers[i]);
+    }
+  });
+}
+
+const void* get_extension(const char* name, uint32_t version) {
+  static constexpr ThReviewCalls kReview{sizeof(ThReviewCalls), assume, describe_layers};
+  return text_of(name) == TH_REVIEW_EXTENSION && version == TH_REVIEW_VERSION ? &kReview : nullptr;
+}
+
 constexpr ThPerformanceHooks kPerformance{.struct_size = sizeof(ThPerformanceHooks),
                                           .configure = configure,
                                           .synchronize = synchronize,
@@ -118,7 +160,7 @@ ThPlugin plugin_table(const PluginDefinition& definition) noexcept {
           .compile = compile,
           .executable = executable_calls(),
           .performance = &kPerformance,
-          .get_extension = nullptr};
+          .get_extension = get_extension};
 }
 
 }  // namespace trainhost::sdk

@@ -13,6 +13,8 @@ BUILD = Path(os.environ.get("TRAINHOST_BUILD", ROOT / "build"))
 BINARY = BUILD / "bin/trainhost"
 QUICKSTART = ROOT / "configs/quickstart.yaml"
 
+FAN = ROOT.parent / "shared/data/ceiling-fan"
+
 SMALL = {
     "dataset.synthetic": {"samples": 400, "shape": [2, 32], "classes": 4},
     "training.training_epochs": 3,
@@ -48,7 +50,7 @@ class Program:
         # Nothing is activated, and nothing of the developer's own applies.
         self.environment = {
             name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")
-        } | {"PATH": "/usr/bin:/bin"}
+        } | {"PATH": "/usr/bin:/bin", "TRAINHOST_CACHE": str(folder / "cache")}
 
     def __call__(self, *arguments, code=0, output=None, **environment):
         done = subprocess.run(
@@ -64,16 +66,16 @@ class Program:
         assert done.returncode == code, done.stdout + done.stderr
         return Run(done.returncode, done.stdout, done.stderr, output)
 
-    def arguments(self, keys, config=QUICKSTART):
+    def arguments(self, keys, config=QUICKSTART, backend="cpu"):
         """For a run in a new folder, with `keys` set."""
         self.runs += 1
         output = self.folder / f"run{self.runs}"
-        words = [config, "--output", output]
+        words = [config, "--output", output, *(["--backend", backend] if backend else [])]
         for key, value in keys.items():
             text = yaml.safe_dump(value, default_flow_style=True, width=10**6)
             words += ["--set", f"{key}={text.removesuffix('...' + chr(10)).strip()}"]
         return words, output
 
     def train(self, keys, *more, config=QUICKSTART, code=0, **environment):
-        words, output = self.arguments(keys, config)
+        words, output = self.arguments(keys, config, None if "--backend" in more else "cpu")
         return self(*words, *more, code=code, output=output, **environment)

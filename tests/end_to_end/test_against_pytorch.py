@@ -12,6 +12,7 @@ from torch import nn
 
 from tests.oracle.dropout import CounterDropout
 from tests.oracle.torch_model import build, zoo_layers
+from tests.oracle.training import train_in_pytorch
 
 CLASSES = 3
 OWN = [
@@ -44,6 +45,7 @@ CASES = {
     "own": (OWN, SGD | {"grad_clip_value": 0.02, "learning_rate": 0.1}),
     "accumulated": (OWN, ADAM | {"gradient_accumulation_steps": 2, "batch_size": 4}),
     "eager_only": (EAGER_ONLY, ADAM),
+    "transformer": (zoo_layers("transformer"), SGD | {"learning_rate": 0.005}),
 }
 
 
@@ -55,45 +57,7 @@ def make_data(folder, name, samples, seed):
     return torch.from_numpy(x), torch.from_numpy(y)
 
 
-def make_optimizer(model, options):
-    common = {"lr": options["learning_rate"], "weight_decay": options["weight_decay"]}
-    name = options["optimizer"]
-    if name.startswith("sgd"):
-        nesterov = name == "sgd_nesterov"
-        return torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=nesterov, **common)
-    return {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[name](
-        model.parameters(), **common
-    )
-
-
-def train_in_pytorch(model, x, y, options):
-    """Yields each epoch's rate, mean loss and last gradient norm."""
-    optimizer = make_optimizer(model, options)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, options["training_epochs"])
-    size = options["batch_size"]
-    update = 0
-    for _ in range(options["training_epochs"]):
-        total = 0.0
-        for window in torch.arange(len(x)).split(
-            size * options.get("gradient_accumulation_steps", 1)
-        ):
-            optimizer.zero_grad()
-            for batch in window.split(size):
-                for module in model:
-                    if isinstance(module, CounterDropout):
-                        module.update, module.first_place = update, int(batch[0] - window[0])
-                loss = nn.functional.cross_entropy(model(x[batch]), y[batch], reduction="sum")
-                (loss / len(window)).backward()
-                total += loss.item()
-            norm = nn.utils.clip_grad_norm_(model.parameters(), options.get("grad_clip_norm", 1e9))
-            nn.utils.clip_grad_value_(model.parameters(), options.get("grad_clip_value", 1e9))
-            optimizer.step()
-            update += 1
-        yield schedule.get_last_lr()[0], total / len(x), norm.item()
-        schedule.step()
-
-
-@pytest.mark.parametrize("backend", ["eager", "native"])
+@pytest.mark.parametrize("backend", ["eager", "aot_eager", "native"])
 @pytest.mark.parametrize("case", CASES)
 def test_ten_steps_match_pytorch(trainhost, case, backend):
     layers, options = CASES[case]
@@ -108,7 +72,8 @@ def test_ten_steps_match_pytorch(trainhost, case, backend):
     }
     untrained = trainhost.train(keys | {"training.learning_rate": 0, "training.training_epochs": 1})
     run = trainhost.train(keys)
-    assert run.summary["compile_backend"] == ("eager" if case == "eager_only" else backend)
+    falls_back = backend == "native" and case in ("eager_only", "transformer")
+    assert run.summary["compile_backend"] == ("eager" if falls_back else backend)
     assert run.summary["steps"] == 10
 
     model = build(layers, [3, 29], CLASSES)
@@ -124,7 +89,7 @@ def test_ten_steps_match_pytorch(trainhost, case, backend):
     saved = load_file(run.weights_file)
     for record, expected in zip(run.metrics, train_in_pytorch(model, x, y, options), strict=True):
         found = (record["learning_rate"], record["train_loss"], record["gradient_norm"])
-        assert found == pytest.approx(expected, rel=1e-4)
+        assert found == pytest.approx(expected[:3], rel=1e-4)
         if record["epoch"] == run.summary["best_epoch"]:
             state = {name: model.state_dict()[name] for name in saved}
             torch.testing.assert_close(saved, state, rtol=1e-4, atol=1e-5)
@@ -170,3 +135,52 @@ def test_the_test_scores_are_scikit_learns_for_the_best_weights(trainhost, backe
     assert metadata["trainhost.epoch"] == str(summary["best_epoch"])
     assert json.loads(metadata["trainhost.labels"]) == ["0", "1", "2"]
     assert len(json.loads(metadata["trainhost.graph"])["nodes"]) == len(model)
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+@pytest.mark.parametrize(
+    ("precision", "model_name", "input_scale"),
+    [
+        ("bf16", "CLS_4k_NPU", 1),
+        ("bf16", "transformer", 1),
+        ("fp16", "CLS_4k_NPU", 1),
+        ("fp16", "transformer", 1),
+        ("fp16", "mlp", 40),  # large enough that the first scaled gradients overflow
+    ],
+)
+def test_reduced_precision_tracks_autocast_and_gradscaler(
+    trainhost, precision, model_name, input_scale, backend
+):
+    x, y = make_data(trainhost.folder, "data.npz", 16, seed=3)
+    x *= input_scale
+    np.savez(trainhost.folder / "data.npz", x=x, y=y)
+    # An epoch is one step, so that each step has a record.
+    options = SGD | {"batch_size": 16, "training_epochs": 12, "sampler": "sequential"}
+    options |= {"learning_rate": 0.01 / input_scale, "grad_clip_norm": 2, "early_stopping": False}
+    keys = {f"training.{key}": value for key, value in options.items()} | {
+        "dataset.input_data_path": "data.npz",
+        "dataset.split_factor": [1, 0, 0],
+        "training.model_name": model_name,
+        "training.compile_backend": backend,
+    }
+    untrained = trainhost.train(keys | {"training.learning_rate": 0, "training.training_epochs": 1})
+    run = trainhost.train(keys | {"training.precision": precision})
+    assert (run.summary["precision"], run.summary["compile_backend"]) == (precision, backend)
+
+    def in_pytorch(dtype):
+        model = build(zoo_layers(model_name), [3, 29], CLASSES)
+        model.load_state_dict(load_file(untrained.weights_file), strict=True)
+        return list(train_in_pytorch(model, x, y, options, dtype))
+
+    expected = in_pytorch({"bf16": torch.bfloat16, "fp16": torch.float16}[precision])
+    assert [record["skipped_steps"] for record in run.metrics] == [e.skipped for e in expected]
+    assert run.summary["steps"] + run.summary["skipped_steps"] == 12
+    if input_scale > 1:
+        assert 0 < run.summary["skipped_steps"] < 9
+    for record, epoch in zip(run.metrics, expected, strict=True):
+        assert record["train_loss"] == pytest.approx(epoch.loss, rel=0.01)
+        if not epoch.skipped:
+            assert record["gradient_norm"] == pytest.approx(epoch.norm, rel=0.05)
+    # The first loss is autocast's own, and not merely near fp32's.
+    first = run.metrics[0]["train_loss"]
+    assert abs(first - expected[0].loss) < abs(first - in_pytorch(None)[0].loss) / 3

@@ -122,8 +122,13 @@ def test_a_failure_in_mid_run_keeps_the_best_weights(trainhost, fault, code, mes
 
 def test_auto_takes_the_best_device_that_opens(trainhost, vendor):
     def chosen(keys, **environment):
-        return trainhost.train(LINEAR | keys, "--plugin-dir", vendor, **environment)
+        more = ["--backend", "auto", "--plugin-dir", vendor]
+        return trainhost.train(LINEAR | keys, *more, **environment)
 
+    if any(
+        e["available"] and e["priority"] for e in json.loads(trainhost("backends", "--json").out)
+    ):
+        pytest.skip("this machine has a GPU, which outranks the test's plugin")
     assert chosen({}).summary["backend"] == "small"
     assert chosen({"training.num_gpus": 0}).summary["backend"] == "cpu"
     without = chosen({}, SMALL_PLUGIN_FAULT="open")
@@ -150,6 +155,13 @@ def test_an_unknown_instruction_set_or_compile_backend_is_not_swapped(trainhost)
     assert "use one of" in trainhost.train(SMALL, *cpu, code=3, TRAINHOST_CPU_SIMD="mmx").err
     keys = SMALL | {"training.compile_backend": "turbo"}
     assert "no compile backend called turbo" in trainhost.train(keys, *cpu, code=3).err
+
+
+@linux_only
+def test_the_mps_plugin_loads_and_says_why_it_is_unavailable(trainhost):
+    assert (
+        "MPS is unavailable: it needs macOS" in trainhost.train({}, "--backend", "mps", code=3).err
+    )
 
 
 def test_models_and_help(trainhost):

@@ -10,9 +10,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.end_to_end.program import BINARY, QUICKSTART, ROOT, SMALL, Run
-
-FAN = ROOT.parent / "shared/data/ceiling-fan"
+from tests.end_to_end.program import BINARY, FAN, QUICKSTART, ROOT, SMALL, Run
 
 
 def test_the_quickstart_learns_and_fills_its_folder(trainhost):
@@ -118,6 +116,25 @@ def test_the_preflight_refuses_and_its_advice_fits(trainhost):
     advice = {key: int(value) for key, value in re.findall(r"(training\.\w+): (\d+)", refused.err)}
     assert advice["training.batch_size"] * advice["training.gradient_accumulation_steps"] >= 600
     assert trainhost.train(keys | advice).summary["steps"] == 1
+
+
+def test_an_automatic_batch_is_the_largest_with_room_to_spare(trainhost):
+    keys = {
+        "dataset.synthetic": {"samples": 1000, "shape": [1, 2048], "classes": 2},
+        "training.model_name": "CLS_1k_NPU",
+        "training.training_epochs": 1,
+        "training.batch_size": "auto",
+    }
+
+    def batch_of(run):
+        return yaml.safe_load((run.folder / "config.yaml").read_text())["training"]["batch_size"]
+
+    unlimited = trainhost.train(keys)
+    assert batch_of(unlimited) == 600
+    limit = unlimited.summary["memory"]["predicted_bytes"] - 100_000_000
+    limited = trainhost.train(keys | {"training.memory_limit": limit})
+    assert 200 < batch_of(limited) < 400
+    assert limited.summary["memory"]["predicted_bytes"] < limit - 10_000_000
 
 
 def test_a_model_far_too_large_is_refused_before_it_exists(trainhost):

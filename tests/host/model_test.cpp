@@ -58,6 +58,9 @@ TEST(Model, ErrorsNameTheLayersLine) {
       {"- flatten\n- {op: linear, out_features: 7}", "output is [7], but 3 classes need [3]"},
       {"- global_avg_pool", "no layer has weights"},
       {"- {op: relu, name: a}\n- {op: relu, name: a}", "also called a"},
+      {"- {op: attention, num_heads: 3}", "num_heads must divide its 8 features"},
+      {"- {op: residual, layers: [linear]}", "turn [3, 8] into [3, 3]"},
+      {"- residual", "layers is missing"},
       {"- {linear: 3}", "expected a layer such as"},
       {"- {op: conv1d, out_channels: 16000000, kernel_size: 1, padding: 60000}", "more than"}};
   for (const auto& [layers, message] : cases) {

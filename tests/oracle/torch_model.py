@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 from torch import nn
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -13,8 +12,37 @@ Layers = list[str | dict[str, Any]]
 
 
 def zoo_layers(name: str) -> Layers:
+    import yaml  # here, since a machine that only checks its GPU may not have it
+
     layers: Layers = yaml.safe_load((ROOT / f"configs/models/{name}.yaml").read_text())["layers"]
     return layers
+
+
+class Transpose(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x.transpose(1, 2).contiguous()
+
+
+class PositionEmbedding(nn.Module):
+    def __init__(self, shape: torch.Size) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(0.02 * torch.randn(shape))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x + self.weight
+
+
+class SelfAttention(nn.MultiheadAttention):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:  # type: ignore[override]
+        return super().forward(x, x, x, need_weights=False)[0]
+
+
+class Residual(nn.Sequential):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        branch = input
+        for module in self:
+            branch = module(branch)
+        return input + branch
 
 
 def make_module(op: str, arguments: dict[str, Any], x: torch.Tensor, classes: int) -> nn.Module:
@@ -26,7 +54,17 @@ def make_module(op: str, arguments: dict[str, Any], x: torch.Tensor, classes: in
         return nn.BatchNorm1d(x.shape[1], **arguments)
     if op == "global_avg_pool":
         return nn.Sequential(nn.AdaptiveAvgPool1d(1), nn.Flatten())
+    if op == "layer_norm":
+        return nn.LayerNorm(x.shape[-1], **arguments)
+    if op == "position_embedding":
+        return PositionEmbedding(x.shape[1:])
+    if op == "attention":
+        return SelfAttention(x.shape[-1], batch_first=True, **arguments)
+    if op == "residual":
+        return Residual(*build(arguments["layers"], list(x.shape[1:]), classes))
     plain: dict[str, type[nn.Module]] = {
+        "gelu": nn.GELU,
+        "transpose": Transpose,
         "relu": nn.ReLU,
         "tanh": nn.Tanh,
         "sigmoid": nn.Sigmoid,

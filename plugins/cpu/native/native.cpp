@@ -1,8 +1,5 @@
 #include "native/native.hpp"
 
-#include <trainhost/sdk/error.hpp>
-
-#include <algorithm>
 #include <cmath>
 
 #include "native/network.hpp"
@@ -28,7 +25,7 @@ class Native final : public sdk::Executable, private Planned {
   Native(const sdk::Program& program, int64_t max_samples, ThreadBudget threads,
          const sdk::Host& host)
       : Planned(program, max_samples, threads),
-        state_(sdk::standard_state(program, plan.optimizer)),
+        program_(program),
         team_(static_cast<int>(plan.threads)) {
     plan.arena.allocate();
     host.report_metric("threads", static_cast<double>(plan.threads));
@@ -55,7 +52,9 @@ class Native final : public sdk::Executable, private Planned {
     });
   }
 
-  std::vector<sdk::State> state() const override { return state_; }
+  std::vector<sdk::State> state() const override {
+    return sdk::standard_state(program_, plan.optimizer);
+  }
   void read_state(const sdk::State& state, void* destination) override {
     plan.variables.read(state, destination);
   }
@@ -64,22 +63,13 @@ class Native final : public sdk::Executable, private Planned {
   }
 
  private:
-  void check_labels(const sdk::Batch& batch) const {
-    const std::span labels(static_cast<const int64_t*>(batch.targets[0]), batch.samples);
-    const auto [lowest, highest] = std::ranges::minmax(labels);
-    if (lowest < 0 || highest >= network.classes()) {
-      throw sdk::Error(TH_INVALID, "the label " + std::to_string(lowest < 0 ? lowest : highest) +
-                                       " is outside 0 to " + std::to_string(network.classes() - 1));
-    }
-  }
-
   bool losses_finite(const sdk::Batch* batch, const sdk::Step& step) const {
     if (batch == nullptr) return losses_finite_;
     return (losses_finite_ || step.settings.accumulate == 0) && std::isfinite(network.loss_sum());
   }
 
   void train(const sdk::Batch* batch, const sdk::Step& step, bool updates) {
-    if (batch != nullptr) check_labels(*batch);
+    if (batch != nullptr) sdk::check_labels(program_, *batch);
     team_.run([&](int thread) {
       const Pass pass{thread, plan.threads, plan.lanes, batch, &step};
       if (batch != nullptr) {
@@ -102,7 +92,7 @@ class Native final : public sdk::Executable, private Planned {
     results_.push(result);
   }
 
-  std::vector<sdk::State> state_;
+  sdk::Program program_;
   bool losses_finite_ = true;  // in every batch of the current update
   sdk::ResultQueue results_;
   Team team_;

@@ -140,14 +140,19 @@ typedef struct ThDeviceInfo {
   char description[TH_TEXT_SIZE];
   char precisions[TH_TEXT_SIZE];       /* names with spaces between: "fp32 bf16" */
   char compile_backends[TH_TEXT_SIZE]; /* likewise: "eager native" */
+  /* Matrix units, such as Tensor Cores, want each side of a product to be a multiple of this. */
+  int32_t matrix_alignment_bytes;
 } ThDeviceInfo;
 
 /* ---- Hook 1: the precision policy ------------------------------------------------------------ */
+
+typedef struct ThCompileOptions ThCompileOptions;
 
 typedef struct ThPrecisionRequest {
   uint32_t struct_size;
   int32_t mixed;         /* 1: the best reduced precision, where `precision` names none */
   const char* precision; /* fp32, tf32, bf16, fp16 or fp8; empty leaves it to the plugin */
+  const ThCompileOptions* compile; /* what compile will get, but for its precision */
 } ThPrecisionRequest;
 
 typedef struct ThPrecisionPolicy {
@@ -165,14 +170,15 @@ enum {
   TH_COMPILE_BEST = 2
 };
 
-typedef struct ThCompileOptions {
+struct ThCompileOptions {
   uint32_t struct_size;
   int32_t effort;      /* TH_COMPILE_*; decides where `backend` is empty */
   int64_t max_samples; /* no batch is larger, in training or inference */
   const char* backend;
   const char* mode;                   /* reduce-overhead or max-autotune; empty is the default */
   const ThPrecisionPolicy* precision; /* what resolve_precision gave; null is fp32 */
-} ThCompileOptions;
+  int64_t usual_samples;              /* the size of most training batches; default: max_samples */
+};
 
 /* The predicted peak is the sum of the six parts. */
 typedef struct ThMemoryEstimate {
@@ -186,6 +192,7 @@ typedef struct ThMemoryEstimate {
   uint64_t resident_bytes;          /* in use already: the runtime and, on shared memory, data */
   uint64_t budget_bytes;            /* the most that the sum may be; 0 if unknown */
   char budget_source[TH_NAME_SIZE]; /* "available RAM" */
+  char backend[TH_NAME_SIZE];       /* the compile backend that this is for */
 } ThMemoryEstimate;
 
 typedef struct ThExecutable ThExecutable;

@@ -23,8 +23,11 @@ class Backend : public ::testing::TestWithParam<std::string> {
     samples = draw_samples(model.program, 37, 0, random);
   }
   Runner start() const {
-    return GetParam() == "eager" ? Runner::eager(model.program, weights)
-                                 : Runner::native(model.program, weights, 37, 3);
+    const auto in_libtorch = GetParam() == "eager" ? Runner::eager : Runner::aot_eager;
+    Runner runner = GetParam() == "native" ? Runner::native(model.program, weights, 37, 3)
+                                           : in_libtorch(model.program, weights, 37);
+    EXPECT_EQ(runner.backend(), GetParam());
+    return runner;
   }
 
   std::mt19937 random{1};
@@ -33,7 +36,7 @@ class Backend : public ::testing::TestWithParam<std::string> {
   Samples samples;
 };
 
-INSTANTIATE_TEST_SUITE_P(Each, Backend, ::testing::Values("eager", "native"),
+INSTANTIATE_TEST_SUITE_P(Each, Backend, ::testing::Values("eager", "aot_eager", "native"),
                          [](const auto& backend) { return backend.param; });
 
 void expect_close(const Tensors& a, const Tensors& b) {
@@ -164,7 +167,7 @@ TEST(Optimizers, NativeMatchesEagerOnTheSameGradients) {
     model.program.group_count = 2;
     model.program.variables[2].group = model.program.variables[5].group = 1;
     const Weights weights = initial_weights(model);
-    std::array runners{Runner::eager(model.program, weights),
+    std::array runners{Runner::eager(model.program, weights, 64),
                        Runner::native(model.program, weights, 64, 3)};
     for (int update = 0; update < 12; ++update) {
       Weights gradients = weights;

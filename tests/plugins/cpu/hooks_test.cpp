@@ -8,28 +8,33 @@ namespace {
 
 using ::testing::HasSubstr;
 
-TEST(Precision, IsFp32WithAReasonWhereLessWasAsked) {
-  EXPECT_EQ(cpu::choose_precision({"", false}).reason, "");
-  EXPECT_EQ(cpu::choose_precision({"fp32", true}).reason, "");
-  for (const sdk::PrecisionRequest& request : {sdk::PrecisionRequest{"", true}, {"fp8", false}}) {
-    EXPECT_EQ(cpu::choose_precision(request).precision, "fp32");
-    EXPECT_NE(cpu::choose_precision(request).reason, "");
-  }
+TEST(CpuPrecision, MixedIsBf16OnlyWithTheHardwareAndWithoutTheNativeBackend) {
+  const auto choose = [](const sdk::PrecisionRequest& request, bool has_bf16, int32_t effort) {
+    return cpu::choose_precision(request, has_bf16, model_of("[linear]", {9}, 2).program,
+                                 {effort, 4, "", "", {}});
+  };
+  EXPECT_EQ(choose({"", false}, true, TH_COMPILE_NEVER).precision, "fp32");
+  EXPECT_EQ(choose({"", true}, true, TH_COMPILE_NEVER).precision, "bf16");
+  EXPECT_EQ(choose({"", true}, false, TH_COMPILE_NEVER).precision, "fp32");
+  EXPECT_THAT(choose({"", true}, false, TH_COMPILE_NEVER).reason, HasSubstr("no bf16"));
+  EXPECT_EQ(choose({"", true}, true, TH_COMPILE_BEST).precision, "fp32");
+  EXPECT_THAT(choose({"", true}, true, TH_COMPILE_BEST).reason, HasSubstr("native backend"));
+  EXPECT_EQ(choose({"bf16", false}, false, TH_COMPILE_BEST).precision, "bf16");
 }
 
 TEST(Compile, IsNativeUnlessToldOtherwiseOrUnable) {
   const auto choose = [](const std::string& layers, int32_t effort, const std::string& backend) {
     return cpu::choose_backend(model_of(layers, {2, 9}, 2).program, {effort, 4, backend, "", {}});
   };
-  EXPECT_TRUE(choose("[flatten, linear]", TH_COMPILE_IF_FREE, "").native);
-  EXPECT_TRUE(choose("[flatten, linear]", TH_COMPILE_NEVER, "native").native);
-  EXPECT_FALSE(choose("[flatten, linear]", TH_COMPILE_NEVER, "").native);
-  EXPECT_FALSE(choose("[flatten, linear]", TH_COMPILE_BEST, "eager").native);
+  EXPECT_EQ(choose("[flatten, linear]", TH_COMPILE_IF_FREE, "").name, "native");
+  EXPECT_EQ(choose("[flatten, linear]", TH_COMPILE_NEVER, "native").name, "native");
+  EXPECT_EQ(choose("[flatten, linear]", TH_COMPILE_NEVER, "").name, "eager");
+  EXPECT_EQ(choose("[flatten, linear]", TH_COMPILE_BEST, "inductor").name, "inductor");
   EXPECT_THAT(choose("[flatten, tanh, linear]", TH_COMPILE_BEST, "").fallback_reason,
               HasSubstr("layer 1 (tanh)"));
   EXPECT_THAT(choose("[linear, flatten, linear]", TH_COMPILE_BEST, "").fallback_reason,
               HasSubstr("layer 0 (linear)"));
-  EXPECT_THROW(choose("[flatten, linear]", TH_COMPILE_BEST, "turbo"), sdk::Error);
+  EXPECT_THROW(choose("[flatten, linear]", TH_COMPILE_BEST, "cuda_graph"), sdk::Error);
 }
 
 TEST(Threads, StayWithinAQuotaUnlessAskedFor) {

@@ -79,7 +79,7 @@ bool check(const Case& c, std::mt19937& random) {
   const Samples samples = draw_clear_of_kinks(c, program, weights, step, random);
   const Samples other = draw_samples(program, c.max_samples, c.offset, random);
   const Tensors exact = step_in_float64(program, weights, samples, step);
-  Runner eager = Runner::eager(program, weights);
+  Runner eager = Runner::eager(program, weights, c.max_samples);
   const std::vector<float> logits = eager.infer(samples);
   const Tensors expected = step_of(eager, c, samples);
 

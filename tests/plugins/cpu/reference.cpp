@@ -29,7 +29,8 @@ Evaluation evaluate(const sdk::Program& program, const Weights& weights, const S
   result.values.resize(program.values.size());
   result.values[program.inputs[0]] = at::tensor(samples.inputs).view(shape).to(type);
   result.values[program.targets[0]] = at::tensor(samples.labels);
-  kit::run_forward(program, result.variables, &step, 0, result.values);
+  const at::Tensor counters = at::tensor(kit::dropout_counters(program, step.settings.update, 0));
+  kit::run_forward(program, result.variables, {step.groups, counters, false, true}, result.values);
   return result;
 }
 

@@ -1,6 +1,6 @@
 #include "plugins/cpu/runner.hpp"
 
-#include <trainhost/torch/eager.hpp>
+#include <trainhost/torch/backends.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -38,8 +38,15 @@ Weights draw_weights(const Model& model, std::mt19937& random) {
   return weights;
 }
 
-Runner Runner::eager(const sdk::Program& program, const Weights& weights) {
-  return {program, weights, kit::compile_eager(program, c10::kCPU)};
+Runner Runner::eager(const sdk::Program& program, const Weights& weights, int64_t max_samples) {
+  return {program, weights,
+          kit::compile(program, {0, max_samples, "", "", {}}, {}, {}, sdk::Host(nullptr))};
+}
+
+Runner Runner::aot_eager(const sdk::Program& program, const Weights& weights, int64_t max_samples) {
+  return {program, weights,
+          kit::compile(program, {0, max_samples, "", "", {}}, {}, kit::aot_eager(),
+                       sdk::Host(nullptr))};
 }
 
 Runner Runner::native(const sdk::Program& program, const Weights& weights, int64_t max_samples,

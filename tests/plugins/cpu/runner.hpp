@@ -29,11 +29,16 @@ Weights draw_weights(const Model& model, std::mt19937& random);
 
 class Runner {
  public:
-  static Runner eager(const sdk::Program& program, const Weights& weights);
+  static Runner eager(const sdk::Program& program, const Weights& weights, int64_t max_samples);
+  static Runner aot_eager(const sdk::Program& program, const Weights& weights, int64_t max_samples);
   // Uses all `threads`, however small the model, as far as it has tiles for them.
   static Runner native(const sdk::Program& program, const Weights& weights, int64_t max_samples,
                        int threads);
 
+  Runner(const sdk::Program& program, const Weights& weights,
+         std::unique_ptr<sdk::Executable> executable);
+
+  std::string backend() const { return executable_->backend(); }
   ThResult forward_backward(Samples samples, int64_t first_place = 0);
   ThResult train_step(Samples samples);
   ThResult apply_update();
@@ -47,8 +52,6 @@ class Runner {
   std::vector<ThGroup> groups;
 
  private:
-  Runner(const sdk::Program& program, const Weights& weights,
-         std::unique_ptr<sdk::Executable> executable);
   template <class Call>
   ThResult run(Samples& samples, int64_t first_place, Call call);
 

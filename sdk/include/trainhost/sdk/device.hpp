@@ -9,6 +9,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace trainhost::sdk {
 
@@ -44,6 +45,18 @@ struct CompileOptions {
   std::string backend;  // empty: by `effort`
   std::string mode;
   PrecisionPolicy precision;
+  int64_t usual_samples = 0;  // 0: max_samples
+};
+
+// ThHardware of trainhost/review.h.
+struct Hardware {
+  std::string precisions;
+  uint64_t memory_bytes = 0;
+};
+
+struct Assumption {
+  PrecisionPolicy precision;
+  ThMemoryEstimate memory{};
 };
 
 PrecisionPolicy decode_precision(const ThPrecisionPolicy* policy);
@@ -55,8 +68,8 @@ class Device {
 
   virtual ThDeviceInfo describe() const = 0;
 
-  virtual PrecisionPolicy resolve_precision(const Program& program,
-                                            const PrecisionRequest& request) = 0;
+  virtual PrecisionPolicy resolve_precision(const Program& program, const PrecisionRequest& request,
+                                            const CompileOptions& options) = 0;
   virtual ThMemoryEstimate preflight(const Program& program, const CompileOptions& options) = 0;
   virtual std::unique_ptr<Executable> compile(const Program& program,
                                               const CompileOptions& options) = 0;
@@ -67,6 +80,12 @@ class Device {
   virtual void synchronize() {}
   virtual void begin_range(std::string_view /*name*/) noexcept {}
   virtual void end_range() noexcept {}
+
+  // The review extension of trainhost/review.h. By default, nothing is known.
+  virtual Assumption assume(const Hardware& hardware, const Program& program,
+                            const PrecisionRequest& request, const CompileOptions& options);
+  virtual std::vector<std::string> layer_precisions(const Program& program,
+                                                    const PrecisionPolicy& policy, bool assumed);
 };
 
 }  // namespace trainhost::sdk

@@ -22,6 +22,9 @@ struct Batch {
   std::span<void* const> targets;  // empty for inference
 };
 
+// Throws TH_INVALID for a class that the model has no output for.
+void check_labels(const Program& program, const Batch& batch);
+
 // A ThStep with its defaults filled in.
 struct Step {
   ThStep settings{};
@@ -29,13 +32,13 @@ struct Step {
 };
 
 struct State {
-  enum class Kind : uint8_t { variable, gradient, slot, step_counts };
+  enum class Kind : uint8_t { variable, gradient, slot, step_counts, own };
   std::string name;
   Shape shape;
   DLDataType dtype = kFloat32;
   Kind kind = Kind::variable;
   size_t variable = 0;  // index into Program::variables
-  size_t slot = 0;      // index into Optimizer::slots
+  size_t slot = 0;      // index into Optimizer::slots, or among the backend's own state
 };
 
 // The state that the ABI asks of every executable.

@@ -1,10 +1,10 @@
-// The program's ops in ATen.
+// The program's ops in ATen. None reads a tensor's value on the host, so they can be recorded.
 #pragma once
 
 #include <ATen/core/Tensor.h>
-#include <trainhost/sdk/executable.hpp>
 #include <trainhost/sdk/program.hpp>
 
+#include <span>
 #include <vector>
 
 namespace trainhost::kit {
@@ -12,12 +12,22 @@ namespace trainhost::kit {
 // Throws TH_UNSUPPORTED for the first op or attribute that the kit lacks.
 void check_supported(const sdk::Program& program);
 
-// Fills in `values` (one a Program::values entry) from those that are the program's inputs.
-// `step` is null for inference. `first_place` is the batch's, for dropout.
-void run_forward(const sdk::Program& program, const std::vector<at::Tensor>& variables,
-                 const sdk::Step* step, int64_t first_place, std::vector<at::Tensor>& values);
+// What dropout needs, as int64s: the batch's first place, then a key for each node.
+std::vector<int64_t> dropout_counters(const sdk::Program& program, int64_t update,
+                                      int64_t first_place);
 
-// The sum of the samples' losses.
+struct ForwardMode {
+  std::span<const ThGroup> groups{};  // empty for inference
+  at::Tensor counters{};              // dropout_counters, on the device
+  bool fp8 = false;
+  bool keep_values = false;  // else each is released after its last use
+};
+
+// Fills in `values` (one a Program::values entry) from those that are the program's inputs.
+void run_forward(const sdk::Program& program, const std::vector<at::Tensor>& variables,
+                 const ForwardMode& mode, std::vector<at::Tensor>& values);
+
+// The sum of the samples' losses, in float32 or wider.
 at::Tensor loss_sum(const sdk::Program& program, const std::vector<at::Tensor>& values);
 
 }  // namespace trainhost::kit

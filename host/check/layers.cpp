@@ -1,0 +1,58 @@
+#include "check/layers.hpp"
+
+#include <map>
+
+namespace trainhost {
+namespace {
+
+// fp32 does not use matrix units at all.
+int64_t wanted_multiple(const std::string& precision, int64_t alignment_bytes) {
+  static const std::map<std::string, int64_t> bytes{
+      {"tf32", 4}, {"bf16", 2}, {"fp16", 2}, {"fp8", 1}};
+  return bytes.contains(precision) ? alignment_bytes / bytes.at(precision) : 0;
+}
+
+void review_product(const sdk::Program& program, const sdk::Node& node, int64_t alignment_bytes,
+                    LayerReview& layer) {
+  const sdk::Shape& weight = program.variables[node.variables.at(0)].shape;
+  const auto outputs = static_cast<double>(sdk::element_count(layer.output));
+  std::vector<std::pair<std::string, int64_t>> sizes;
+  if (node.op == "attention") {
+    // Four projections, and each position against each for the scores and the mixture.
+    layer.multiply_adds =
+        outputs * static_cast<double>((4 * layer.output[1]) + (2 * layer.output[0]));
+    sizes = {{"features a head", layer.output[1] / node.integer("num_heads")}};
+  } else {
+    const std::string unit = node.op == "linear" ? "features" : "channels";
+    layer.multiply_adds =
+        outputs * static_cast<double>(sdk::element_count(std::span(weight).subspan(1)));
+    sizes = {{"input " + unit, weight[1]}, {"output " + unit, weight[0]}};
+  }
+  const int64_t multiple = wanted_multiple(layer.precision, alignment_bytes);
+  for (const auto& [what, size] : sizes) {
+    if (multiple > 1 && size % multiple != 0) layer.misaligned.push_back({what, size, multiple});
+  }
+}
+
+}  // namespace
+
+std::vector<LayerReview> review_layers(const sdk::Program& program,
+                                       const std::vector<std::string>& precisions,
+                                       int64_t alignment_bytes) {
+  std::vector<LayerReview> layers;
+  for (const sdk::Node& node : program.nodes) {
+    LayerReview layer{node.name, node.op, program.output_of(node).shape,
+                      precisions.at(layers.size())};
+    for (const int32_t index : node.variables) {
+      const sdk::Variable& variable = program.variables[index];
+      if (variable.is_parameter) layer.parameters += sdk::element_count(variable.shape);
+    }
+    if (node.op == "conv1d" || node.op == "linear" || node.op == "attention") {
+      review_product(program, node, alignment_bytes, layer);
+    }
+    layers.push_back(std::move(layer));
+  }
+  return layers;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,133 @@
+#include "check/review.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace trainhost {
+namespace {
+
+// The job's device, or the assumed one as the plugin estimates it.
+struct Subject {
+  const Job& job;
+  const std::optional<AssumedDevice>& assumed;
+
+  sdk::PrecisionPolicy resolve(const sdk::PrecisionRequest& request,
+                               const sdk::CompileOptions& options) const {
+    return assumed
+               ? job.device.assume(assumed->hardware, job.model.program, request, options).precision
+               : job.device.resolve_precision(job.model.program, request, options);
+  }
+
+  Preflight preflight(const sdk::CompileOptions& options) const {
+    return {job.config, job.model.program,
+            [*this, options](int64_t samples) -> std::optional<ThMemoryEstimate> {
+              const sdk::CompileOptions sized = with_samples(options, samples);
+              if (!assumed) return job.device.preflight(job.model.program, sized);
+              return job.device
+                  .assume(assumed->hardware, job.model.program, {options.precision.precision},
+                          sized)
+                  .memory;
+            }};
+  }
+
+  int64_t alignment_bytes() const {
+    return assumed ? assumed->alignment_bytes : job.device.info().matrix_alignment_bytes;
+  }
+
+  std::vector<LayerReview> layers(const sdk::PrecisionPolicy& policy) const {
+    const sdk::Program& program = job.model.program;
+    return review_layers(program, job.device.layer_precisions(program, policy, assumed.has_value()),
+                         alignment_bytes());
+  }
+};
+
+InputRange measure_inputs(const Job& job) {
+  constexpr size_t kMostWindows = 2000;
+  const Dataset& dataset = job.dataset;
+  const int64_t channels = dataset.sample_shape[0];
+  const int64_t length = sdk::element_count(dataset.sample_shape) / channels;
+  InputRange range;
+  for (const float value : dataset.values)
+    range.largest = std::max<double>(range.largest, std::abs(value));
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    double count = 0;
+    double mean = 0;
+    double squares = 0;
+    for (size_t i = 0; i < dataset.training.size();
+         i += 1 + (dataset.training.size() / kMostWindows)) {
+      const Window& window = dataset.training[i];
+      for (const double value :
+           std::span(dataset.values)
+               .subspan(window.offset + (channel * window.channel_stride), length)) {
+        const double before = value - mean;
+        mean += before / ++count;
+        squares += before * (value - mean);
+      }
+    }
+    if (squares > 0)
+      range.worst_offset =
+          std::max(range.worst_offset, std::abs(mean) / std::sqrt(squares / count));
+  }
+  const std::vector<sdk::Node>& nodes = job.model.program.nodes;
+  range.reaches_a_product = std::ranges::find_if(nodes, [](const sdk::Node& node) {
+                              return !node.variables.empty();
+                            })->op != "batch_norm";
+  return range;
+}
+
+sdk::PrecisionPolicy precision_to_compare(const Subject& subject,
+                                          const sdk::PrecisionPolicy& configured) {
+  const auto is_reduced = [](const sdk::PrecisionPolicy& policy) {
+    return policy.precision != "fp32" && policy.precision != "tf32";
+  };
+  if (is_reduced(configured)) return configured;
+  const sdk::CompileOptions uncompiled{
+      .effort = TH_COMPILE_NEVER, .backend = "", .mode = "", .precision = {}};
+  const sdk::PrecisionPolicy best = subject.resolve({"", true}, uncompiled);
+  return is_reduced(best) ? best : subject.resolve({"bf16", false}, uncompiled);
+}
+
+}  // namespace
+
+Review review_job(const Job& job, const std::optional<AssumedDevice>& assumed) {
+  const Subject subject{job, assumed};
+  Review review;
+  review.assumed = assumed.has_value();
+  review.device =
+      assumed ? assumed->description : std::string(sdk::field_text(job.device.info().description));
+  review.device_precisions = assumed ? "fp32 " + assumed->hardware.precisions
+                                     : std::string(sdk::field_text(job.device.info().precisions));
+  review.has_matrix_units = subject.alignment_bytes() > 0;
+  review.inputs = measure_inputs(job);
+
+  sdk::CompileOptions options = job.requested_options();
+  review.policy = options.precision = subject.resolve(job.precision_request(), options);
+  const Preflight preflight = subject.preflight(options);
+  review.batches = std::ssize(job.choose_batches(preflight, options));
+  review.batch = options.usual_samples;
+  review.memory = preflight.forecast(options.max_samples);
+  if (!review.fits()) review.remedy = preflight.remedy(options.max_samples);
+  review.layers = subject.layers(review.policy);
+
+  const sdk::PrecisionPolicy compared = precision_to_compare(subject, review.policy);
+  if (compared.precision == "fp32") return review;
+  review.compared = compared.precision;
+  review.compared_layers = subject.layers(compared);
+  const auto forecast = [&](const sdk::PrecisionPolicy& policy, int32_t effort) {
+    return subject.preflight({effort, 1, "", "", policy}).forecast(options.max_samples);
+  };
+  const std::optional<Forecast> in_fp32 = forecast({}, TH_COMPILE_IF_FREE);
+  const std::optional<Forecast> in_reduced = forecast(compared, TH_COMPILE_NEVER);
+  if (in_fp32) review.fp32_bytes = in_fp32->total;
+  if (in_reduced) review.compared_bytes = in_reduced->total;
+  // The trial also holds two copies of the gradient.
+  const auto has_room = [&](std::optional<Forecast> needs) {
+    if (needs) needs->total += 2 * sizeof(float) * job.model.program.parameter_count();
+    return !needs || needs->fits();
+  };
+  if (!assumed && has_room(in_fp32) && has_room(in_reduced))
+    review.trial = run_trial(job, review.batch, compared);
+  return review;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,105 @@
+#include <spdlog/spdlog.h>
+
+#include "check/findings.hpp"
+#include "cli/commands.hpp"
+#include "failure.hpp"
+#include "plugin/discovery.hpp"
+#include "run/json.hpp"
+#include "text/text.hpp"
+#include "train/monitor.hpp"
+
+namespace trainhost {
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+Json layer_json(const LayerReview& layer) {
+  Json misaligned = Json::array();
+  for (const Misalignment& size : layer.misaligned) {
+    misaligned.push_back({{"what", size.what}, {"size", size.size}, {"multiple", size.multiple}});
+  }
+  return {{"name", layer.name},
+          {"op", layer.op},
+          {"output", layer.output},
+          {"precision", layer.precision},
+          {"parameters", layer.parameters},
+          {"multiply_adds", layer.multiply_adds},
+          {"misaligned", misaligned}};
+}
+
+Json run_json(const TrialRun& run) {
+  return {{"backend", run.backend},
+          {"steps", run.steps},
+          {"step_milliseconds", run.step_milliseconds},
+          {"overflows", run.overflows},
+          {"diverged", run.diverged}};
+}
+
+Json review_json(const Review& review, const std::vector<Part>& parts) {
+  Json json{{"format_version", kFormatVersion}};
+  for (const Part& part : parts) json[part.key] = part.findings;
+  json.update({{"device", review.device},
+               {"estimate", review.assumed},
+               {"precision", review.policy.precision},
+               {"precision_reason", review.policy.reason},
+               {"batch_size", review.batch},
+               {"memory", nullptr},
+               {"comparison", nullptr},
+               {"trial", nullptr}});
+  if (review.memory) {
+    json["memory"] = {{"predicted_bytes", review.memory->total},
+                      {"budget_bytes", review.memory->budget},
+                      {"fits", review.fits()}};
+    for (const auto& [name, bytes] : review.memory->parts) json["memory"]["parts"][name] = bytes;
+  }
+  if (review.fp32_bytes && review.compared_bytes) {
+    json["comparison"] = {{"precision", review.compared},
+                          {"fp32_bytes", *review.fp32_bytes},
+                          {"reduced_bytes", *review.compared_bytes}};
+  }
+  if (review.trial) {
+    json["trial"] = {{"fp32", run_json(review.trial->fp32)},
+                     {"reduced", run_json(review.trial->reduced)},
+                     {"gradient_error", review.trial->gradient_error},
+                     {"underflow", review.trial->underflow}};
+  }
+  for (const LayerReview& layer : review.layers) json["layers"].push_back(layer_json(layer));
+  return json;
+}
+
+void print_review(const Review& review, const std::vector<Part>& parts) {
+  constexpr std::string_view kRow = "{:<8}{:<20}{:<14}{:>12}  {}\n";
+  fmt::print(kRow, "Layer", "Op", "Output", "Parameters", "Precision");
+  for (const LayerReview& layer : review.layers) {
+    fmt::print(kRow, layer.name + " ", layer.op, sdk::describe(layer.output),
+               format_count(layer.parameters), layer.precision);
+  }
+  for (const Part& part : parts) {
+    fmt::print("\n{}\n", part.title);
+    for (const std::string& finding : part.findings) fmt::print("  - {}\n", finding);
+    if (part.findings.empty()) fmt::print("  None found.\n");
+  }
+}
+
+}  // namespace
+
+int check_command(const Arguments& arguments) {
+  spdlog::set_level(spdlog::level::warn);  // stdout is the review's alone
+  const Config config = load_config(arguments.file, arguments.overrides);
+  std::optional<AssumedDevice> assumed;
+  if (!arguments.assumed_device.empty()) assumed = find_assumed_device(arguments.assumed_device);
+  const Job job(config, assumed && arguments.backend == "auto" ? kCpuBackend : arguments.backend,
+                arguments.plugin_folders);
+  const Monitor validated(config, !job.dataset.validation.empty());
+
+  const Review review = review_job(job, assumed);
+  const std::vector<Part> parts = write_findings(job, review);
+  if (arguments.json) {
+    fmt::print("{}\n", json_text(review_json(review, parts), 2));
+  } else {
+    print_review(review, parts);
+  }
+  return static_cast<int>(review.fits() ? ExitCode::done : ExitCode::refused);
+}
+
+}  // namespace trainhost

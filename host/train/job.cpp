@@ -1,0 +1,86 @@
+#include "train/job.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "installation.hpp"
+#include "plugin/discovery.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+namespace {
+
+std::filesystem::path choose_plugin(const Config& config, const std::string& backend,
+                                    std::span<const std::string> plugin_dirs) {
+  const std::vector<std::filesystem::path> folders = plugin_folders(plugin_dirs);
+  if (backend != "auto") return find_plugin(backend, folders);
+  return config.num_gpus == 0 ? find_plugin(kCpuBackend, folders) : best_plugin(folders);
+}
+
+std::string unless(const char* neutral, const std::string& value) {
+  return lowercase(value) == neutral ? "" : lowercase(value);
+}
+
+}  // namespace
+
+Job::Job(const Config& settings, const std::string& backend,
+         std::span<const std::string> plugin_dirs)
+    : chosen_(choose_model(settings, model_folder())),
+      plugin_path_(choose_plugin(settings, backend, plugin_dirs)),
+      config(settings),
+      model_name(chosen_.name),
+      dataset(load_dataset(config)),
+      model(build_model(chosen_.layers, dataset.sample_shape, std::ssize(dataset.labels), config)),
+      device(load_plugin(plugin_path_)) {
+  device.configure(static_cast<int>(config.num_threads.value_or(0)));
+}
+
+sdk::PrecisionRequest Job::precision_request() const {
+  return {unless("auto", config.precision), config.native_amp};
+}
+
+sdk::CompileOptions Job::requested_options() const {
+  sdk::CompileOptions options;
+  if (config.compile_model)
+    options.effort = *config.compile_model ? TH_COMPILE_BEST : TH_COMPILE_NEVER;
+  options.backend = unless("auto", config.compile_backend);
+  options.mode = unless("default", config.compile_mode);
+  return options;
+}
+
+std::vector<PlannedBatch> Job::choose_batches(const Preflight& preflight,
+                                              sdk::CompileOptions& options) const {
+  const bool needs_two = needs_two_samples(model.program);
+  const int64_t samples = std::ssize(dataset.training);
+  const int64_t size =
+      config.batch_size ? *config.batch_size
+                        : std::max<int64_t>(preflight.automatic_batch(samples), needs_two ? 2 : 1);
+  if (needs_two && size == 1) {
+    config.reject("training.batch_size",
+                  "a batch_norm of this model sees one value a channel in a sample, so it needs "
+                  "batches of 2 or more");
+  }
+  std::vector<PlannedBatch> batches =
+      plan_batches(samples, size, config.gradient_accumulation_steps, needs_two);
+  if (!config.batch_size) spdlog::info("batch    {}, so an epoch has {}", size, batches.size());
+  if (batches.back().samples > size) {
+    spdlog::warn("the last batch has one sample, too few for batch_norm; it joins the one before");
+  }
+  if (std::ssize(batches) < config.gradient_accumulation_steps) {
+    spdlog::warn(
+        "an epoch has {} batches, fewer than gradient_accumulation_steps ({}); it makes one update "
+        "from its {} samples",
+        batches.size(), config.gradient_accumulation_steps, samples);
+  }
+  options.usual_samples = batches.front().samples;
+  options.max_samples = std::max(batches.front().samples, batches.back().samples);
+  return batches;
+}
+
+sdk::CompileOptions with_samples(sdk::CompileOptions options, int64_t samples) {
+  options.max_samples = options.usual_samples = samples;
+  return options;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,24 @@
+#include <c10/cuda/CUDAStream.h>
+#include <cuda_runtime_api.h>
+
+#include "device.hpp"
+
+namespace trainhost::cuda {
+
+std::unique_ptr<sdk::Executable> CudaDevice::compile(const sdk::Program& program,
+                                                     const sdk::CompileOptions& options) {
+  const kit::Target target{
+      .device = c10::Device(c10::kCUDA, index_),
+      .pinned = true,
+      .copy_stream = c10::cuda::getStreamFromPool(/*isHighPriority=*/false, index_).unwrap(),
+      .identity =
+          name_ + " sm_" + std::to_string(capability_) + " CUDA " + std::to_string(CUDART_VERSION)};
+  const std::string backend = choose_backend(options);
+  kit::StepCompiler compiler;
+  if (backend == "aot_eager") compiler = kit::aot_eager();
+  if (backend == "inductor") compiler = kit::inductor(target, options, host());
+  if (backend == "cuda_graph") compiler = cuda_graph();
+  return kit::compile(program, options, target, compiler, host());
+}
+
+}  // namespace trainhost::cuda

@@ -1,0 +1,45 @@
+// An NVIDIA GPU's four hooks, one file each.
+#pragma once
+
+#include <trainhost/torch/backends.hpp>
+#include <trainhost/torch/device.hpp>
+
+#include <memory>
+#include <string>
+
+#include "decisions.hpp"
+
+namespace trainhost::cuda {
+
+// Captures the whole step in a CUDA graph.
+kit::StepCompiler cuda_graph();
+
+class CudaDevice final : public kit::Device {
+ public:
+  // Throws TH_DEVICE_ERROR, with the cause, where there is no such GPU.
+  CudaDevice(const sdk::Host& host, int32_t index);
+
+  ThDeviceInfo describe() const override;
+
+  sdk::PrecisionPolicy resolve_precision(const sdk::Program& program,
+                                         const sdk::PrecisionRequest& request,
+                                         const sdk::CompileOptions& options) override;
+  ThMemoryEstimate preflight(const sdk::Program& program,
+                             const sdk::CompileOptions& options) override;
+  std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
+                                           const sdk::CompileOptions& options) override;
+  void configure(const ThPerformanceOptions& options) override;
+  ThMemoryUsage memory_usage() override;
+  void synchronize() override;
+  void begin_range(std::string_view name) noexcept override;
+  void end_range() noexcept override;
+
+ private:
+  c10::DeviceIndex index_ = 0;
+  int device_count_ = 0;
+  int capability_ = 0;
+  std::string name_;
+  uint64_t total_memory_ = 0;
+};
+
+}  // namespace trainhost::cuda

@@ -1,0 +1,81 @@
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+#include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAFunctions.h>
+#include <cuda_runtime_api.h>
+#include <nvtx3/nvToolsExt.h>
+#include <trainhost/sdk/error.hpp>
+
+#include "device.hpp"
+
+namespace trainhost::cuda {
+namespace {
+
+// From the runtime itself: LibTorch turns every cause into a count of 0.
+int count_devices() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaSuccess && count > 0) return count;
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  const std::string cause =
+      driver == 0 ? "no NVIDIA driver is installed"
+                  : cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status);
+  throw sdk::Error(TH_DEVICE_ERROR,
+                   "no CUDA device: " + cause + "; check nvidia-smi, or use --backend cpu");
+}
+
+}  // namespace
+
+CudaDevice::CudaDevice(const sdk::Host& host, int32_t index)
+    : kit::Device(host, true), device_count_(count_devices()) {
+  if (index < 0 || index >= device_count_) {
+    throw sdk::Error(TH_INVALID, "there is no CUDA device " + std::to_string(index));
+  }
+  if (!at::hasCUDA())
+    throw sdk::Error(TH_INTERNAL, "libtorch_cuda is not loaded; link it with --no-as-needed");
+  index_ = static_cast<c10::DeviceIndex>(index);
+  at::globalContext().lazyInitDevice(c10::kCUDA);
+  c10::cuda::set_device(index_);
+  cudaDeviceProp properties{};
+  C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
+  capability_ = (10 * properties.major) + properties.minor;
+  name_ = sdk::field_text(properties.name);
+  total_memory_ = properties.totalGlobalMem;
+}
+
+ThDeviceInfo CudaDevice::describe() const {
+  ThDeviceInfo info =
+      kit::device_info(name_, total_memory_, precision_facts(capability_), compile_backends());
+  info.device_count = device_count_;
+  info.matrix_alignment_bytes = matrix_alignment_bytes(capability_);
+  return info;
+}
+
+void CudaDevice::configure(const ThPerformanceOptions& options) {
+  // The host only stages batches, where a pool of threads costs more than it saves.
+  at::set_num_threads(options.threads > 0 ? options.threads : 1);
+  // Shapes are fixed, so timing cuDNN's algorithms once pays for the whole run.
+  at::globalContext().setBenchmarkCuDNN(true);
+}
+
+ThMemoryUsage CudaDevice::memory_usage() {
+  const auto reserved = c10::cuda::CUDACachingAllocator::getDeviceStats(index_).reserved_bytes[0];
+  return {0, static_cast<uint64_t>(reserved.current), static_cast<uint64_t>(reserved.peak)};
+}
+
+void CudaDevice::synchronize() {
+  c10::cuda::device_synchronize();
+}
+
+void CudaDevice::begin_range(std::string_view name) noexcept {
+  kit::Device::begin_range(name);
+  nvtxRangePushA(std::string(name).c_str());
+}
+
+void CudaDevice::end_range() noexcept {
+  kit::Device::end_range();
+  nvtxRangePop();
+}
+
+}  // namespace trainhost::cuda

@@ -1,0 +1,29 @@
+#include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAException.h>
+#include <trainhost/torch/memory.hpp>
+
+#include "device.hpp"
+
+namespace trainhost::cuda {
+
+ThMemoryEstimate CudaDevice::preflight(const sdk::Program& program,
+                                       const sdk::CompileOptions& options) {
+  ThMemoryEstimate estimate = kit::estimate_memory(program, options, true);
+  const std::string backend = choose_backend(options);
+  sdk::set_field(estimate.backend, backend);
+  if (backend == "cuda_graph") {
+    // The graph keeps a pool of its own, beside what a short batch and validation use in eager.
+    estimate.activation_bytes *= 2;
+    estimate.workspace_bytes *= 2;
+  }
+  size_t free = 0;
+  size_t total = 0;
+  C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  const auto statistics = c10::cuda::CUDACachingAllocator::getDeviceStats(index_);
+  set_budget({free, static_cast<uint64_t>(statistics.reserved_bytes[0].current),
+              static_cast<uint64_t>(statistics.allocated_bytes[0].current)},
+             estimate);
+  return estimate;
+}
+
+}  // namespace trainhost::cuda

@@ -1,0 +1,48 @@
+// The LibTorch backends. Eager runs the step as it is written. The others are given that step,
+// which reads and writes the same tensors every time, and return a faster way to do the same.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/core/Stream.h>
+#include <trainhost/sdk/device.hpp>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace trainhost::kit {
+
+struct Target {
+  c10::Device device = c10::kCPU;
+  bool pinned = false;                       // stage batches in page-locked memory
+  std::optional<c10::Stream> copy_stream{};  // to upload on, beside the stream that computes
+  std::string identity{};                    // the hardware, as far as compiled code depends on it
+};
+
+using StepFunction = std::function<void()>;
+
+struct StepCompiler {
+  std::string name = "eager";
+  // May run the step, and may throw.
+  std::function<StepFunction(const StepFunction& step, const std::vector<at::Tensor>& tensors)>
+      compile{};
+};
+
+// Records the ATen ops of forward, backward and update once, and replays them without autograd.
+StepCompiler aot_eager();
+// Has PyTorch's Inductor compile that recording, in a Python process, and caches the package.
+StepCompiler inductor(const Target& target, const sdk::CompileOptions& options,
+                      const sdk::Host& host);
+
+// A compiled step must first match eager in a warm-up. If it does not, or cannot be made, this
+// warns and returns eager. Throws TH_UNSUPPORTED, by name, for an op that the kit lacks.
+std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
+                                         const sdk::CompileOptions& options, const Target& target,
+                                         const StepCompiler& compiler, const sdk::Host& host);
+
+// Throws TH_DEVICE_ERROR if a few fp32 steps on `device` differ from the same steps on the CPU.
+void check_against_cpu(const sdk::Program& program, c10::Device device);
+
+}  // namespace trainhost::kit

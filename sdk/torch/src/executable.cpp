@@ -1,0 +1,174 @@
+#include <ATen/ops/from_blob.h>
+#include <ATen/ops/tensor.h>
+#include <c10/core/DeviceGuard.h>
+#include <trainhost/sdk/error.hpp>
+#include <trainhost/torch/backends.hpp>
+#include <trainhost/torch/ops.hpp>
+
+#include <algorithm>
+
+#include "precision_guards.hpp"
+#include "training.hpp"
+#include "transfer.hpp"
+#include "warm_up.hpp"
+
+namespace trainhost::kit {
+namespace {
+
+// Host memory as a tensor like `like`, with its own number of rows if that is not 0.
+at::Tensor borrow(const void* data, const at::Tensor& like, int64_t rows = 0) {
+  std::vector<int64_t> shape = like.sizes().vec();
+  if (rows > 0) shape[0] = rows;
+  return at::from_blob(const_cast<void*>(data), shape, like.scalar_type());
+}
+
+// LibTorch's own message carries a stack trace, and its out-of-memory error has a type of its own.
+template <class Body>
+auto translated(const Body& body) {
+  try {
+    return body();
+  } catch (const c10::OutOfMemoryError& error) {
+    throw sdk::Error(TH_OUT_OF_MEMORY, error.what_without_backtrace());
+  } catch (const c10::Error& error) {
+    throw sdk::Error(TH_INTERNAL, error.what_without_backtrace());
+  }
+}
+
+std::vector<at::Tensor> uploaded_tensors(const Training& training) {
+  std::vector<at::Tensor> tensors = training.batch();
+  tensors.insert(tensors.end(), {training.controls(), training.counters()});
+  return tensors;
+}
+
+class Executable final : public sdk::Executable {
+ public:
+  Executable(const sdk::Program& program, const sdk::CompileOptions& options, const Target& target)
+      : device_(target.device),
+        usual_samples_(options.usual_samples > 0 ? options.usual_samples : options.max_samples),
+        training_(program, options.precision, target.device, options.max_samples),
+        uploader_(target, uploaded_tensors(training_)),
+        results_(target) {}
+
+  // Leaves no trace: the host has not written the weights yet, and dropout has no state.
+  void warm_up(const StepCompiler& compiler, const sdk::Host& host) {
+    const std::vector<ThGroup> groups(training_.program().group_count);
+    const StepFunction eager = [&] {
+      training_.forward_backward(usual_samples_, groups);
+      training_.update();
+    };
+    try {
+      on_device(true, [&] {
+        const std::vector<Observation> expected = run_trial(training_, eager);
+        StepFunction candidate = compiler.compile(eager, training_.tensors());
+        compare_trials(run_trial(training_, candidate), expected, training_.precision());
+        compiled_ = std::move(candidate);
+      });
+      backend_ = compiler.name;
+    } catch (const std::exception& error) {
+      host.log(TH_LOG_WARNING, "the " + compiler.name + " backend cannot be used: " + error.what() +
+                                   "; training in eager");
+    }
+    training_.reset();
+  }
+
+  std::string backend() const override { return backend_; }
+
+  void forward_backward(const sdk::Batch& batch, const sdk::Step& step) override {
+    train(batch, step, false);
+  }
+  void apply_update(const sdk::Step& step) override { train({}, step, true); }
+  void train_step(const sdk::Batch& batch, const sdk::Step& step) override {
+    train(batch, step, true);
+  }
+  std::optional<ThResult> next_result(bool wait) override {
+    return translated([&] { return results_.pop(wait); });
+  }
+
+  void infer(const sdk::Batch& batch, std::span<void* const> outputs) override {
+    on_device(false, [&] {
+      uploader_.upload(sources_of(batch));
+      const std::vector<at::Tensor> results = training_.infer(batch.samples);
+      for (size_t i = 0; i < outputs.size(); ++i) borrow(outputs[i], results[i]).copy_(results[i]);
+    });
+  }
+
+  std::vector<sdk::State> state() const override { return training_.state(); }
+
+  void read_state(const sdk::State& state, void* destination) override {
+    const at::Tensor tensor = training_.tensor_of(state);
+    translated([&] { borrow(destination, tensor).copy_(tensor); });
+  }
+
+  void write_state(const sdk::State& state, const void* source) override {
+    const at::Tensor tensor = training_.tensor_of(state);
+    translated([&] { tensor.copy_(borrow(source, tensor)); });
+  }
+
+ private:
+  template <class Body>
+  void on_device(bool trains, const Body& body) const {
+    translated([&] {
+      const c10::DeviceGuard guard(device_);
+      allow_tf32(device_, trains && training_.precision() != "fp32");
+      body();
+    });
+  }
+
+  std::vector<at::Tensor> sources_of(const sdk::Batch& batch) const {
+    std::vector<at::Tensor> sources;
+    for (const std::span<void* const> pointers : {batch.inputs, batch.targets}) {
+      for (const void* data : pointers) {
+        sources.push_back(borrow(data, training_.batch()[sources.size()], batch.samples));
+      }
+    }
+    sources.resize(training_.batch().size());
+    return sources;
+  }
+
+  // A batch of no samples is an update alone.
+  void train(const sdk::Batch& batch, const sdk::Step& step, bool updates) {
+    on_device(true, [&] {
+      // On a GPU, or in compiled code, a bad label is an assertion or a stray read.
+      if (batch.samples > 0) sdk::check_labels(training_.program(), batch);
+      std::vector<at::Tensor> sources = sources_of(batch);
+      sources.push_back(at::tensor(Training::control_values(step, updates)));
+      sources.push_back(at::tensor(
+          dropout_counters(training_.program(), step.settings.update, batch.first_place)));
+      uploader_.upload(sources);
+
+      // The compiled step has one batch size, and batch statistics.
+      if (compiled_ && batch.samples == usual_samples_ &&
+          std::ranges::count(step.groups, 0, &ThGroup::frozen_statistics) ==
+              std::ssize(step.groups)) {
+        compiled_();
+      } else {
+        if (batch.samples > 0) training_.forward_backward(batch.samples, step.groups);
+        if (updates) training_.update();
+      }
+      results_.push({0, 0, step.settings.update, batch.samples, 0, 0}, updates, training_.report());
+    });
+  }
+
+  c10::Device device_;
+  int64_t usual_samples_;
+  Training training_;
+  Uploader uploader_;
+  Results results_;
+  std::string backend_ = "eager";
+  StepFunction compiled_;
+};
+
+}  // namespace
+
+std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
+                                         const sdk::CompileOptions& options, const Target& target,
+                                         const StepCompiler& compiler, const sdk::Host& host) {
+  check_supported(program);
+  return translated([&] {
+    auto executable = std::make_unique<Executable>(program, options, target);
+    if (compiler.compile) executable->warm_up(compiler, host);
+    return executable;
+  });
+}
+
+}  // namespace trainhost::kit
