@@ -43,7 +43,7 @@ target_compile_definitions(cpu_abi_test PRIVATE CPU_PLUGIN="$<TARGET_FILE:trainh
 # A small plugin in plain C, with a fault of choice at run time, and two with faults at link time.
 foreach(name small unresolved no_entry)
   string(TOUPPER ${name} variant)
-  add_library(${name}_plugin MODULE plugins/small_plugin.c)
+  add_library(${name}_plugin MODULE plugins/small/small_plugin.c)
   target_compile_definitions(${name}_plugin PRIVATE VARIANT_${variant})
   target_compile_options(${name}_plugin PRIVATE -pedantic)
   target_link_libraries(${name}_plugin PRIVATE trainhost::abi m)

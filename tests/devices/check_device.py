@@ -162,7 +162,9 @@ def check_dropout(host: Host, backends: list[str]) -> bool:
         for backend in backends
     ]
     losses = torch.tensor([[record["train_loss"] for record in run] for run in runs])
-    good = len(losses[0].unique()) == len(runs[0]) and torch.allclose(losses, losses[0], rtol=1e-4)
+    good = len(set(losses[0].tolist())) == len(runs[0]) and torch.allclose(
+        losses, losses[0], rtol=1e-4
+    )
     print(f"\nDropout differs between steps and not backends: {'ok' if good else 'FAILED'}\n")
     return good
 

@@ -71,7 +71,7 @@ def test_the_ceiling_fan(trainhost, backend):
     assert run.summary["test"]["accuracy"] >= 0.98
 
 
-def test_attention_and_loss_scaling_compile(trainhost):
+def test_attention_and_loss_scaling_compile_with_autotuning(trainhost):
     block = {
         "op": "residual",
         "layers": ["layer_norm", {"op": "attention", "num_heads": 2}, "gelu"],
@@ -81,7 +81,7 @@ def test_attention_and_loss_scaling_compile(trainhost):
         "training.precision": "fp16",
         "training.optimizer": "sgd",
     }
-    run = trainhost.train(keys | INDUCTOR)
+    run = trainhost.train(keys | INDUCTOR | {"training.compile_mode": "max-autotune"})
     assert run.summary["compile_backend"] == "inductor", run.err
     assert losses(run) == pytest.approx(losses(trainhost.train(keys)), rel=0.01)
 

@@ -92,7 +92,7 @@ TEST(Csv, BrokenFilesAreReportedWithThePlace) {
       {"oops,2\n3,4\n", "a.csv:1: column 1 holds \"oops\""},
       {"1,2\n#N/A,4\n", "a.csv:2: column 1 holds \"#N/A\""},
       {"1,2\n#DIV/0!,4\n", "a.csv:2: column 1"},
-      {"time,x\n0,1\n1,2\nTotal,3\n", "a.csv:4: column 1 (\"time\") holds \"Total\""},
+      {"time,x\n0,1\n1,2\nTotal,3\n", R"(a.csv:4: column 1 ("time") holds "Total")"},
       {"x,y,z\n1,2\n3,4\n", "a.csv:1: this header has 3 names, but the rows have 2"},
       {std::string("1,2\n3,4\n\0\0", 10), "a.csv:3: this is binary data"}};
   for (const auto& [file, message] : cases) {

@@ -20,9 +20,8 @@ def make_optimizer(model: nn.Module, options: dict[str, Any]) -> torch.optim.Opt
     if name.startswith("sgd"):
         nesterov = name == "sgd_nesterov"
         return torch.optim.SGD(model.parameters(), momentum=0.9, nesterov=nesterov, **common)
-    return {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[name](
-        model.parameters(), **common
-    )
+    kind = torch.optim.AdamW if name == "adamw" else torch.optim.Adam
+    return kind(model.parameters(), **common)
 
 
 def train_in_pytorch(
@@ -36,16 +35,14 @@ def train_in_pytorch(
     optimizer = make_optimizer(model, options)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, options["training_epochs"])
     scaler = torch.amp.GradScaler(x.device.type, enabled=dtype == torch.float16)
-    size = options["batch_size"]
+    size, accumulation = options["batch_size"], options.get("gradient_accumulation_steps", 1)
     dropouts: list[Any] = [module for module in model.modules() if hasattr(module, "first_place")]
     update = 0
     for _ in range(options["training_epochs"]):
         total, skipped = 0.0, 0
-        for window in torch.arange(len(x)).split(
-            size * options.get("gradient_accumulation_steps", 1)
-        ):
+        for window in torch.split(torch.arange(len(x)), size * accumulation):
             optimizer.zero_grad()
-            for batch in window.split(size):
+            for batch in torch.split(window, size):
                 for module in dropouts:
                     module.update, module.first_place = update, int(batch[0] - window[0])
                 with torch.autocast(x.device.type, dtype, enabled=dtype is not None):

@@ -49,6 +49,20 @@ class Executable final : public sdk::Executable {
         uploader_(target, uploaded_tensors(training_)),
         results_(target) {}
 
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+
+  // Queued copies still use the staging buffers.
+  ~Executable() override {
+    try {
+      Marker end;
+      end.place(device_);
+      end.wait();
+    } catch (const c10::Error&) {
+      return;  // a device that has failed has no queue left, and has said so already
+    }
+  }
+
   // Leaves no trace: the host has not written the weights yet, and dropout has no state.
   void warm_up(const StepCompiler& compiler, const sdk::Host& host) {
     const std::vector<ThGroup> groups(training_.program().group_count);

@@ -32,7 +32,7 @@ std::string variable(const char* name) {
 }
 
 fs::path find_python() {
-  if (const std::string chosen = variable("TRAINHOST_PYTHON"); !chosen.empty()) return chosen;
+  if (std::string chosen = variable("TRAINHOST_PYTHON"); !chosen.empty()) return chosen;
   Dl_info library{};
   if (dladdr(reinterpret_cast<void*>(&c10::GetExceptionString), &library) != 0) {
     // conda has it in PREFIX/lib, and pip in PREFIX/lib/pythonX.Y/site-packages/torch/lib.
