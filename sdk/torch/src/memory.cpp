@@ -26,8 +26,9 @@ Footprint footprint(const sdk::Node& node, uint64_t in, uint64_t out, uint64_t e
   const std::string& op = node.op;
   if (op == "relu" || op == "tanh" || op == "sigmoid") return {.saves_output = true};
   if (op == "max_pool1d") return {.saves_input = true, .saves_more = elements * sizeof(int64_t)};
-  // The generator's int64 tensors, which dwarf the mask.
-  if (op == "dropout") return {.saves_more = elements, .temporary = 2 * elements * sizeof(int64_t)};
+  // The generator's two int64 tensors, which are gone before the output exists.
+  if (op == "dropout")
+    return {.saves_more = elements, .temporary = (2 * elements * sizeof(int64_t)) - out};
   // Queries, keys, values and their mixture.
   if (op == "attention") return {.saves_input = true, .saves_more = 4 * out, .temporary = 6 * out};
   // oneDNN reorders each operand into a layout of its own.
