@@ -10,12 +10,16 @@ dependencies:
   - ninja
   - ccache
   - libtorch 2.14.* cpu*
-  - libboost-devel >=1.88
+  - libboost-devel >=1.89
   - spdlog
   - yaml-cpp >=0.8
   - nlohmann_json
   - fast_float
-  - libzip
+  - libarchive
+  - libcurl
+  - libpng
+  - zlib  # libpng needs its headers
+  - libjpeg-turbo >=3
   - libhwy >=1.2
   - dlpack >=1.0
   - gtest
@@ -25,12 +29,21 @@ dependencies:
   - numpy
   - safetensors
   - scikit-learn
+  - scipy
+  - pandas
+  - pillow
+  - pip
   - pyyaml
   - types-pyyaml
   - pytest
-  - clang 22.*  # its headers, for clang-tidy
+  - clangxx 22.*  # for libFuzzer, and its headers for clang-tidy
+  - compiler-rt 22.*
   - clang-format 22.*
   - clang-tools 22.*
   - ruff
   - mypy
   - shellcheck
+  # Oracles, as their makers publish them: Arm's CMSIS-DSP, and OpenCV without its windows.
+  - pip:
+      - cmsisdsp==1.10.*
+      - opencv-python-headless

@@ -1,9 +1,54 @@
-find_package(Boost 1.88 CONFIG REQUIRED COMPONENTS process program_options)
+find_package(Boost 1.89 CONFIG REQUIRED COMPONENTS process program_options)
 find_package(FastFloat REQUIRED)
-find_package(libzip REQUIRED)
+find_package(CURL 7.85 REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(libjpeg-turbo 3 CONFIG REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(PNG REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp 0.8 REQUIRED)
+
+# What reads users' files, apart so that the fuzzer needs no more.
+add_library(trainhost_parsers STATIC
+  config/config.cpp
+  config/consistency.cpp
+  config/data_keys.cpp
+  config/key_types.cpp
+  config/keys.cpp
+  config/presets.cpp
+  config/setting.cpp
+  config/training_keys.cpp
+  config/yaml.cpp
+  formats/archive.cpp
+  formats/bmp.cpp
+  formats/csv.cpp
+  formats/csv_columns.cpp
+  formats/csv_dialect.cpp
+  formats/idx.cpp
+  formats/image.cpp
+  formats/labelled_series.cpp
+  formats/npy.cpp
+  formats/safetensors.cpp
+  formats/series.cpp
+  formats/wav.cpp
+  model/arguments.cpp
+  model/blocks.cpp
+  model/expression.cpp
+  model/graph.cpp
+  model/model.cpp
+  model/ops.cpp
+  model/weights.cpp
+  model/zoo.cpp
+  text/suggestion.cpp
+  text/text.cpp
+  text/text_file.cpp
+  installation.cpp)
+target_include_directories(trainhost_parsers PUBLIC .)
+target_link_libraries(trainhost_parsers
+  PUBLIC trainhost::sdk spdlog::spdlog nlohmann_json::nlohmann_json
+  PRIVATE Boost::headers FastFloat::fast_float LibArchive::LibArchive libjpeg-turbo::turbojpeg
+          PNG::PNG yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
+target_compile_definitions(trainhost_parsers PRIVATE BOOST_DLL_USE_STD_FS)
 
 add_library(trainhost_host STATIC
   check/assumed_devices.cpp
@@ -15,25 +60,35 @@ add_library(trainhost_host STATIC
   cli/check_command.cpp
   cli/list_commands.cpp
   cli/train_command.cpp
-  config/config.cpp
-  config/key_types.cpp
-  config/keys.cpp
-  config/setting.cpp
-  config/yaml.cpp
-  data/class_folders.cpp
+  data/cache.cpp
   data/corpus.cpp
-  data/csv.cpp
-  data/csv_columns.cpp
-  data/csv_dialect.cpp
+  data/corpus_builder.cpp
+  data/data_file.cpp
   data/dataset.cpp
+  data/download.cpp
+  data/extraction.cpp
+  data/framing.cpp
   data/generated.cpp
-  data/npy.cpp
+  data/layout.cpp
+  data/lengths.cpp
+  data/media.cpp
   data/npz.cpp
+  data/pixels.cpp
+  data/reading.cpp
+  data/scaling.cpp
   data/split.cpp
-  model/model.cpp
-  model/ops.cpp
-  model/weights.cpp
-  model/zoo.cpp
+  data/split_lists.cpp
+  data/windows.cpp
+  features/audio.cpp
+  features/augmenters.cpp
+  features/fft.cpp
+  features/frame_chain.cpp
+  features/image_chain.cpp
+  features/image_geometry.cpp
+  features/image_tones.cpp
+  features/interpolation.cpp
+  features/q15.cpp
+  features/statistics.cpp
   plugin/child_process.cpp
   plugin/crash_guard.cpp
   plugin/device.cpp
@@ -47,23 +102,24 @@ add_library(trainhost_host STATIC
   run/recorder.cpp
   run/records.cpp
   run/run_folder.cpp
-  text/suggestion.cpp
-  text/text.cpp
-  text/text_file.cpp
+  tasks/anomalies.cpp
+  tasks/classes.cpp
+  tasks/errors.cpp
+  tasks/scores.cpp
+  tasks/values.cpp
   train/batches.cpp
   train/evaluation.cpp
   train/interrupt.cpp
+  train/job.cpp
   train/monitor.cpp
   train/preflight.cpp
   train/progress.cpp
-  train/job.cpp
+  train/schedule.cpp
   train/trainer.cpp
-  installation.cpp)
-target_include_directories(trainhost_host PUBLIC .)
+  parallel.cpp)
 target_link_libraries(trainhost_host
-  PUBLIC trainhost::sdk spdlog::spdlog nlohmann_json::nlohmann_json
-  PRIVATE Boost::process Boost::program_options FastFloat::fast_float libzip::zip
-          yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
+  PUBLIC trainhost_parsers
+  PRIVATE Boost::process Boost::program_options CURL::libcurl)
 target_compile_definitions(trainhost_host PRIVATE BOOST_DLL_USE_STD_FS)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "TRAINHOST_VERSION=\"${PROJECT_VERSION}\";TRAINHOST_PLUGIN_FOLDER=\"${TRAINHOST_PLUGIN_FOLDER}\";TRAINHOST_MODEL_FOLDER=\"${TRAINHOST_MODEL_FOLDER}\"")
@@ -78,5 +134,7 @@ set_property(TARGET trainhost PROPERTY BUILD_RPATH $<IF:$<PLATFORM_ID:Darwin>,@l
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/trainhost)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/models
      ${PROJECT_BINARY_DIR}/${TRAINHOST_MODEL_FOLDER} SYMBOLIC)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/devices.yaml
-     ${PROJECT_BINARY_DIR}/share/trainhost/devices.yaml SYMBOLIC)
+foreach(name devices.yaml presets)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/${name}
+       ${PROJECT_BINARY_DIR}/share/trainhost/${name} SYMBOLIC)
+endforeach()

@@ -22,6 +22,10 @@ fs::path model_folder() {
   return program_path().parent_path().parent_path() / TRAINHOST_MODEL_FOLDER;
 }
 
+fs::path preset_folder() {
+  return model_folder().parent_path() / "presets";
+}
+
 fs::path device_table() {
   return model_folder().parent_path() / "devices.yaml";
 }

@@ -10,6 +10,7 @@ std::string_view host_version();
 std::filesystem::path program_path();
 std::filesystem::path bundled_plugin_folder();
 std::filesystem::path model_folder();
+std::filesystem::path preset_folder();
 std::filesystem::path device_table();
 
 }  // namespace trainhost

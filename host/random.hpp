@@ -13,7 +13,7 @@ namespace trainhost {
 
 class Random {
  public:
-  enum class Purpose : uint8_t { weights, order, generated_data };
+  enum class Purpose : uint8_t { weights, order, generated_data, split, augmentation };
 
   // Each (purpose, index) has its own stream, so one use never shifts another's numbers.
   Random(uint64_t seed, Purpose purpose, uint64_t index)
@@ -22,6 +22,9 @@ class Random {
   // In [0, 1).
   double uniform() { return static_cast<double>(engine_() >> 11U) * 0x1p-53; }
   double uniform(double low, double high) { return low + ((high - low) * uniform()); }
+  // In [0, count).
+  size_t below(size_t count) { return engine_() % count; }
+
   double normal() {
     const double radius = std::sqrt(-2 * std::log(1 - uniform()));
     return radius * std::cos(2 * std::numbers::pi * uniform());
@@ -30,7 +33,7 @@ class Random {
   template <class Element>
   void shuffle(std::span<Element> elements) {
     for (size_t left = elements.size(); left > 1; --left) {
-      std::swap(elements[left - 1], elements[engine_() % left]);
+      std::swap(elements[left - 1], elements[below(left)]);
     }
   }
 

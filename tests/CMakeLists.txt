@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 
+add_subdirectory(fuzz)
+
 function(trainhost_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 TEST "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${TEST_SOURCES})
@@ -17,6 +19,10 @@ trainhost_add_test(host_test SOURCES
   host/model_test.cpp
   host/train_test.cpp
   sdk/program_test.cpp)
+
+add_executable(dump_samples support/dump_samples.cpp)
+target_link_libraries(dump_samples PRIVATE trainhost_host)
+set_target_properties(dump_samples PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(NOT TARGET trainhost_cpu OR NOT TARGET trainhost_mps)
   return()

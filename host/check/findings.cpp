@@ -35,9 +35,9 @@ double step_flops(const Review& review) {
 }
 
 void summary(const Job& job, const Review& review, Findings& out) {
-  out.add("Data: {} training, {} validation and {} test samples of {}, in {} classes.",
+  out.add("Data: {} training, {} validation and {} test samples of {}, for {}.",
           job.dataset.training.size(), job.dataset.validation.size(), job.dataset.test.size(),
-          sdk::describe(job.dataset.sample_shape), job.dataset.labels.size());
+          sdk::describe(job.dataset.sample_shape), job.dataset.describe_answers());
   out.add("Model: {}, with {} parameters. An epoch is {} batches of {}, at {:.3g} GFLOP each.",
           job.model_name, format_count(job.model.program.parameter_count()), review.batches,
           review.batch, step_flops(review) / 1e9);

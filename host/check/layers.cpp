@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "model/model.hpp"
+
 namespace trainhost {
 namespace {
 
@@ -10,6 +12,10 @@ int64_t wanted_multiple(const std::string& precision, int64_t alignment_bytes) {
   static const std::map<std::string, int64_t> bytes{
       {"tf32", 4}, {"bf16", 2}, {"fp16", 2}, {"fp8", 1}};
   return bytes.contains(precision) ? alignment_bytes / bytes.at(precision) : 0;
+}
+
+bool is_recurrent(const sdk::Node& node) {
+  return node.op == "lstm" || node.op == "gru";
 }
 
 void review_product(const sdk::Program& program, const sdk::Node& node, int64_t alignment_bytes,
@@ -22,6 +28,11 @@ void review_product(const sdk::Program& program, const sdk::Node& node, int64_t 
     layer.multiply_adds =
         outputs * static_cast<double>((4 * layer.output[1]) + (2 * layer.output[0]));
     sizes = {{"features a head", layer.output[1] / node.integer("num_heads")}};
+  } else if (is_recurrent(node)) {
+    // Nearly every parameter is used once a step.
+    layer.multiply_adds =
+        static_cast<double>(layer.parameters * program.input_of(node).shape.back());
+    sizes = {{"hidden features", node.integer("hidden_size")}};
   } else {
     const std::string unit = node.op == "linear" ? "features" : "channels";
     layer.multiply_adds =
@@ -43,11 +54,9 @@ std::vector<LayerReview> review_layers(const sdk::Program& program,
   for (const sdk::Node& node : program.nodes) {
     LayerReview layer{node.name, node.op, program.output_of(node).shape,
                       precisions.at(layers.size())};
-    for (const int32_t index : node.variables) {
-      const sdk::Variable& variable = program.variables[index];
-      if (variable.is_parameter) layer.parameters += sdk::element_count(variable.shape);
-    }
-    if (node.op == "conv1d" || node.op == "linear" || node.op == "attention") {
+    layer.parameters = parameter_count(program, node);
+    if (node.op.starts_with("conv") || node.op == "linear" || node.op == "attention" ||
+        is_recurrent(node)) {
       review_product(program, node, alignment_bytes, layer);
     }
     layers.push_back(std::move(layer));

@@ -44,29 +44,35 @@ struct Subject {
 InputRange measure_inputs(const Job& job) {
   constexpr size_t kMostWindows = 2000;
   const Dataset& dataset = job.dataset;
-  const int64_t channels = dataset.sample_shape[0];
-  const int64_t length = sdk::element_count(dataset.sample_shape) / channels;
+  const int64_t size = sdk::element_count(dataset.sample_shape);
+  const int64_t length = size / dataset.channels;
   InputRange range;
-  for (const float value : dataset.values)
-    range.largest = std::max<double>(range.largest, std::abs(value));
-  for (int64_t channel = 0; channel < channels; ++channel) {
+  struct Moments {
     double count = 0;
     double mean = 0;
     double squares = 0;
-    for (size_t i = 0; i < dataset.training.size();
-         i += 1 + (dataset.training.size() / kMostWindows)) {
-      const Window& window = dataset.training[i];
-      for (const double value :
-           std::span(dataset.values)
-               .subspan(window.offset + (channel * window.channel_stride), length)) {
-        const double before = value - mean;
-        mean += before / ++count;
-        squares += before * (value - mean);
-      }
+  };
+  std::vector<Moments> channels(dataset.channels);
+  BatchBuffer buffer(dataset, 1);
+  for (size_t i = 0; i < dataset.training.size();
+       i += 1 + (dataset.training.size() / kMostWindows)) {
+    const float* values = buffer.gather({&dataset.training[i], 1}).inputs;
+    for (int64_t j = 0; j < size; ++j) {
+      Moments& own = channels[j / length];
+      const double before = values[j] - own.mean;
+      own.mean += before / ++own.count;
+      own.squares += before * (values[j] - own.mean);
     }
-    if (squares > 0)
-      range.worst_offset =
-          std::max(range.worst_offset, std::abs(mean) / std::sqrt(squares / count));
+  }
+  for (const Moments& own : channels) {
+    if (own.squares == 0) continue;
+    range.worst_offset =
+        std::max(range.worst_offset, std::abs(own.mean) / std::sqrt(own.squares / own.count));
+  }
+  // Those of per_sample are small, and not in the store.
+  if (dataset.normalize != "per_sample") {
+    for (const float value : dataset.values)
+      range.largest = std::max<double>(range.largest, std::abs(value));
   }
   const std::vector<sdk::Node>& nodes = job.model.program.nodes;
   range.reaches_a_product = std::ranges::find_if(nodes, [](const sdk::Node& node) {

@@ -67,13 +67,11 @@ Json review_json(const Review& review, const std::vector<Part>& parts) {
   return json;
 }
 
-void print_review(const Review& review, const std::vector<Part>& parts) {
-  constexpr std::string_view kRow = "{:<8}{:<20}{:<14}{:>12}  {}\n";
-  fmt::print(kRow, "Layer", "Op", "Output", "Parameters", "Precision");
-  for (const LayerReview& layer : review.layers) {
-    fmt::print(kRow, layer.name + " ", layer.op, sdk::describe(layer.output),
-               format_count(layer.parameters), layer.precision);
-  }
+void print_review(const sdk::Program& program, const Review& review,
+                  const std::vector<Part>& parts) {
+  std::vector<std::string> precisions(review.layers.size());
+  std::ranges::transform(review.layers, precisions.begin(), &LayerReview::precision);
+  for (const std::string& line : layer_table(program, precisions)) fmt::print("{}\n", line);
   for (const Part& part : parts) {
     fmt::print("\n{}\n", part.title);
     for (const std::string& finding : part.findings) fmt::print("  - {}\n", finding);
@@ -90,14 +88,15 @@ int check_command(const Arguments& arguments) {
   if (!arguments.assumed_device.empty()) assumed = find_assumed_device(arguments.assumed_device);
   const Job job(config, assumed && arguments.backend == "auto" ? kCpuBackend : arguments.backend,
                 arguments.plugin_folders);
-  const Monitor validated(config, !job.dataset.validation.empty());
+  const Monitor validated(config, job.dataset, !job.held_out.validation.empty());
+  if (job.trained) job.trained->weights_for(job.model.program);
 
   const Review review = review_job(job, assumed);
   const std::vector<Part> parts = write_findings(job, review);
   if (arguments.json) {
     fmt::print("{}\n", json_text(review_json(review, parts), 2));
   } else {
-    print_review(review, parts);
+    print_review(job.model.program, review, parts);
   }
   return static_cast<int>(review.fits() ? ExitCode::done : ExitCode::refused);
 }

@@ -48,9 +48,11 @@ int backends_command(const Arguments& arguments) {
 }
 
 int models_command() {
-  for (const ZooModel& model : zoo_models(model_folder())) {
-    fmt::print("{:<14}{}\n", model.name, model.description);
-  }
+  const std::vector<ZooModel> models = zoo_models(model_folder());
+  size_t width = 0;
+  for (const ZooModel& model : models) width = std::max(width, model.name.size());
+  for (const ZooModel& model : models)
+    fmt::print("{:<{}}  {}\n", model.name, width, model.description);
   fmt::print("\nTheir layers are in {}\n", std::filesystem::canonical(model_folder()).string());
   return 0;
 }

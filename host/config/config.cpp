@@ -1,7 +1,12 @@
 #include "config/config.hpp"
 
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 
+#include "config/consistency.hpp"
+#include "config/given.hpp"
 #include "config/keys.hpp"
 #include "config/yaml.hpp"
 #include "failure.hpp"
@@ -12,13 +17,6 @@ namespace trainhost {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Given {
-  Setting value;
-  fs::path folder;  // that its relative paths start from
-  bool overrides = false;
-};
-using GivenKeys = std::map<std::string, Given>;
 
 // Pairs of which a config needs exactly one.
 const std::array<std::array<std::string, 2>, 2>& alternatives() {
@@ -45,16 +43,31 @@ std::string advice_for(const std::string& section, const std::string& leaf) {
   if (section.empty()) return suggest(leaf, sections());
   if (leaves.empty()) return suggest(section, sections());
   static const std::map<std::string, std::string> habits{{"lr", "learning_rate"},
+                                                         {"epochs", "training_epochs"},
                                                          {"max_epochs", "training_epochs"},
                                                          {"num_epochs", "training_epochs"}};
   return suggest(habits.contains(leaf) ? habits.at(leaf) : leaf, leaves);
 }
 
-void check_known(const std::string& name, const std::string& where) {
-  if (std::ranges::count(config_keys(), name, &Key::name) > 0) return;
-  const size_t dot = name.find('.');
-  reject("{}: unknown key {}; {}", where, name,
-         advice_for(dot == std::string::npos ? "" : name.substr(0, dot), name.substr(dot + 1)));
+const Key* find_key(const std::string& name) {
+  const auto found = std::ranges::find(config_keys(), name, &Key::name);
+  return found == config_keys().end() ? nullptr : &*found;
+}
+
+// Moves the keys that ModelZoo alone has a use for to `config.unused`, and rejects unknown ones.
+void sort_out_keys(GivenKeys& given, Config& config) {
+  const bool is_modelzoo = given.contains("common.target_device");
+  for (const auto& [name, entry] : given) {
+    if (find_key(name) != nullptr) continue;
+    const std::optional<std::string> reason = reason_unused(name, is_modelzoo);
+    if (!reason) {
+      const size_t dot = name.find('.');
+      reject("{}: unknown key {}; {}", entry.value.where, name,
+             advice_for(dot == std::string::npos ? "" : name.substr(0, dot), name.substr(dot + 1)));
+    }
+    if (!entry.value.is("")) config.unused[*reason].push_back(name);
+  }
+  std::erase_if(given, [](const auto& entry) { return find_key(entry.first) == nullptr; });
 }
 
 GivenKeys read_file(const fs::path& file) {
@@ -63,14 +76,14 @@ GivenKeys read_file(const fs::path& file) {
     root.reject_as_not("sections such as dataset: and training:");
   GivenKeys given;
   for (const Setting& section : root.items) {
-    if (std::ranges::count(sections(), section.key) == 0) {
+    if (std::ranges::count(sections(), section.key) == 0 &&
+        !reason_unused(section.key + ".", true)) {
       reject("{}: unknown section {}; {}", section.where, section.key, advice_for("", section.key));
     }
     if (section.kind != Setting::Kind::map && section.kind != Setting::Kind::null) {
       section.reject_as_not("indented lines of `key: value`");
     }
     for (const Setting& value : section.items) {
-      check_known(value.path, value.where);
       given[value.path] = {value, fs::absolute(file).parent_path()};
     }
   }
@@ -84,7 +97,6 @@ void apply_override(const std::string& assignment, GivenKeys& given) {
   const std::string path(trimmed(assignment.substr(0, equals)));
   const size_t inner = path.find('.', path.find('.') + 1);
   const std::string name = path.substr(0, inner);
-  check_known(name, where);
   Setting value = parse_yaml_value(assignment.substr(equals + 1), where, path);
   Given& entry = given[name];
   entry.overrides = true;
@@ -98,6 +110,14 @@ void apply_override(const std::string& assignment, GivenKeys& given) {
   value.key = path.substr(inner + 1);
   std::erase_if(entry.value.items, [&](const Setting& item) { return item.key == value.key; });
   entry.value.items.push_back(std::move(value));
+}
+
+// Python users write None, which is a value only where the key has a choice of that name.
+bool asks_for_default(const std::pair<const std::string, Given>& entry) {
+  const Setting& value = entry.second.value;
+  return value.kind == Setting::Kind::null || value.is("") ||
+         (value.text == "None" &&
+          find_key(entry.first)->type.description.find("none") == std::string::npos);
 }
 
 void choose_alternatives(const fs::path& file, GivenKeys& given) {
@@ -114,28 +134,7 @@ void choose_alternatives(const fs::path& file, GivenKeys& given) {
   }
 }
 
-}  // namespace
-
-void Config::settle(const std::string& leaf, const std::string& value) {
-  const std::string line = fmt::format("\n  {}: auto\n", leaf);
-  resolved.replace(resolved.find(line), line.size(), fmt::format("\n  {}: {}\n", leaf, value));
-}
-
-void Config::reject(const std::string& key, const std::string& problem) const {
-  trainhost::reject("{}: {}: {}", places.contains(key) ? places.at(key) : file.string(), key,
-                    problem);
-}
-
-Config load_config(const fs::path& file, std::span<const std::string> overrides) {
-  GivenKeys given = read_file(file);
-  for (const std::string& assignment : overrides) apply_override(assignment, given);
-  std::erase_if(given, [](const auto& entry) {
-    return entry.second.value.kind == Setting::Kind::null || entry.second.value.is("");
-  });
-  choose_alternatives(file, given);
-
-  Config config;
-  config.file = file;
+void read_keys(GivenKeys& given, Config& config) {
   std::string section;
   for (const Key& key : config_keys()) {
     if (given.contains(key.name)) {
@@ -152,6 +151,72 @@ Config load_config(const fs::path& file, std::span<const std::string> overrides)
     config.resolved +=
         fmt::format("  {}:{}{}\n", key.leaf(), yaml.starts_with('\n') ? "" : " ", yaml);
   }
+}
+
+void warn_of_unused(const Config& config) {
+  std::string lines;
+  for (const auto& [reason, names] : config.unused) {
+    lines += fmt::format("\n  {} ({})", fmt::join(names, ", "), reason);
+  }
+  if (!lines.empty()) spdlog::warn("{}: these have no effect here:{}", config.file.string(), lines);
+}
+
+}  // namespace
+
+std::string_view task_name(Task task) {
+  constexpr std::array kNames{"classification", "regression", "forecasting", "anomaly_detection"};
+  return kNames.at(static_cast<size_t>(task));
+}
+
+std::string feature_key(std::string_view leaf) {
+  return fmt::format("{}.{}", kFeatureSection, leaf);
+}
+
+bool Config::has_transform(std::string_view name) const {
+  return std::ranges::count(data_proc_transforms, name) > 0 ||
+         std::ranges::count(feat_ext_transform, name) > 0;
+}
+
+std::string Config::loss_op() const {
+  constexpr std::array kDefaults{"cross_entropy", "mse", "huber", "mse"};
+  return loss == "auto" ? kDefaults.at(static_cast<size_t>(task)) : loss;
+}
+
+std::string_view Config::resolved_section(std::string_view section) const {
+  const size_t start = resolved.find(fmt::format("\n{}:\n", section)) + 1;
+  size_t end = resolved.find('\n', start);
+  while (resolved[end + 1] == ' ') end = resolved.find('\n', end + 1);
+  return std::string_view(resolved).substr(start, end - start);
+}
+
+void Config::settle(const std::string& leaf, const std::string& value) {
+  const std::string line = fmt::format("\n  {}: auto\n", leaf);
+  resolved.replace(resolved.find(line), line.size(), fmt::format("\n  {}: {}\n", leaf, value));
+}
+
+void Config::reject(const std::string& key, const std::string& problem) const {
+  trainhost::reject("{}: {}: {}", places.contains(key) ? places.at(key) : file.string(), key,
+                    problem);
+}
+
+Config load_config(const fs::path& file, std::span<const std::string> overrides) {
+  Config config;
+  config.file = file;
+  GivenKeys given = read_file(file);
+  for (const std::string& assignment : overrides) apply_override(assignment, given);
+  // Before the presets, so that a model that --set replaces brings none.
+  if (given.contains("model.layers") && given.at("model.layers").overrides &&
+      !asks_for_default(*given.find("model.layers")) && given.contains("training.model_name") &&
+      !given.at("training.model_name").overrides) {
+    given.erase("training.model_name");
+  }
+  add_presets(given);
+  sort_out_keys(given, config);
+  std::erase_if(given, asks_for_default);
+  choose_alternatives(file, given);
+  read_keys(given, config);
+  make_consistent(config);
+  warn_of_unused(config);
   return config;
 }
 

@@ -1,4 +1,4 @@
-// A run's settings, typed and checked. keys.cpp declares each key and its default.
+// A run's settings, typed and checked. keys.hpp declares each key and its default.
 #pragma once
 
 #include <trainhost/sdk/program.hpp>
@@ -10,12 +10,17 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "config/setting.hpp"
 
 namespace trainhost {
+
+enum class Task : uint8_t { classification, regression, forecasting, anomaly_detection };
+
+std::string_view task_name(Task task);
 
 struct GeneratedData {
   int64_t samples = 0;
@@ -27,39 +32,124 @@ struct GeneratedData {
 using ColumnChoice =
     std::variant<std::monostate, int64_t, std::vector<int64_t>, std::vector<std::string>>;
 
-struct Config {
-  std::filesystem::path file;
+inline constexpr std::string_view kFeatureSection = "data_processing_feature_extraction";
 
-  std::string task_type;
-  std::string run_name;
-  std::filesystem::path projects_path;
+// "data_processing_feature_extraction.LEAF"
+std::string feature_key(std::string_view leaf);
 
+struct DatasetSettings {
   std::string dataset_name;
-  std::filesystem::path input_data_path;
+  std::filesystem::path input_data_path;  // or a URL
   std::optional<GeneratedData> synthetic;
-  std::array<double, 3> split_factor{};  // training, validation, test
-  std::string split_type;
+  std::string data_dir;
+  std::string format;
   std::string separator;
   std::string decimal_mark;
+  ColumnChoice label_column;
+  std::string normal_class;
+  std::array<double, 3> split_factor{};  // training, validation, test
+  std::vector<int64_t> split_rows;
+  std::string split_type;
+  std::string split_order;
+  std::filesystem::path train_indices;
+  std::filesystem::path validation_indices;
+  std::filesystem::path test_indices;
+  std::string normalize;
+  std::string unequal_lengths;
+  std::optional<int64_t> sequence_length;
+  bool cache = false;
+};
 
-  bool windowed = false;
+struct SeriesSettings {
+  std::string feature_extraction_name;
+  std::vector<std::string> data_proc_transforms;
+  std::vector<std::string> feat_ext_transform;
+  ColumnChoice variables;
+  ColumnChoice target_variables;
   int64_t frame_size = 0;
   double stride_size = 0;
-  ColumnChoice variables;
+  int64_t forecast_horizon = 0;
+  double sampling_rate = 0;
+  double new_sr = 0;
+  double scale = 0;
+  int64_t offset = 0;
+  std::optional<int64_t> feature_size_per_frame;
+  int64_t num_frame_concat = 0;
+  int64_t frame_skip = 0;
+  int64_t min_bin = 0;
+  bool normalize_bin = false;
+  int64_t analysis_bandwidth = 0;
+  bool dc_remove = false;
+  std::string stacking;
+  int64_t q15_scale_factor = 0;
+  double log_mul = 0;
+  double log_base = 0;
+  double log_threshold = 0;
+  int64_t window_count = 0;
+  int64_t chunk_size = 0;
+  int64_t fft_size = 0;
+  std::optional<Setting> gain_variations;
+  int64_t augment_copies = 0;
+};
 
-  std::optional<Setting> layers;
+struct ImageSettings {
+  std::optional<int64_t> image_height;
+  std::optional<int64_t> image_width;
+  std::optional<int64_t> image_num_channel;
+  std::vector<double> image_mean;
+  std::vector<double> image_scale;
+  int64_t pad_value = 0;
+  int64_t binary_threshold = 0;
+  double clahe_clip_limit = 0;
+  std::vector<int64_t> clahe_tile_grid_size;
+  std::string sobel_mode;
+  int64_t sobel_ksize = 0;
+  int64_t laplacian_ksize = 0;
+  std::vector<std::string> augmentation_transform;
+  double horizontal_flip_prob = 0;
+  double vertical_flip_prob = 0;
+  double random_rotation_deg = 0;
+  double color_jitter_brightness = 0;
+  double color_jitter_contrast = 0;
+  double color_jitter_saturation = 0;
+  double color_jitter_hue = 0;
+};
+
+struct AudioSettings {
+  std::string audio_feature;
+  int64_t audio_duration_ms = 0;
+  bool normalize_audio = false;
+  bool mono = false;
+  int64_t n_mfcc = 0;
+  int64_t n_mels = 0;
+  int64_t frame_length_ms = 0;
+  int64_t frame_step_ms = 0;
+};
+
+struct TrainingSettings {
+  bool training_enabled = false;
   std::string model_name;
-
+  int64_t ensemble_size = 0;
   int64_t seed = 0;
   int64_t training_epochs = 0;
   std::optional<int64_t> batch_size;  // empty for auto
   std::string sampler;
+  std::optional<Setting> augmenters;
   std::string loss;
+  double huber_delta = 0;
+  std::vector<double> quantiles;
+  double lambda_reg = 0;
   std::string optimizer;
   double learning_rate = 0;
   double momentum = 0;
   double weight_decay = 0;
   std::string lr_scheduler;
+  int64_t warmup_epochs = 0;
+  double warmup_factor = 0;
+  int64_t lr_step_size = 0;
+  double lr_gamma = 0;
+  int64_t lr_patience = 0;
+  double lr_min = 0;
   int64_t gradient_accumulation_steps = 0;
   double grad_clip_norm = 0;
   double grad_clip_value = 0;
@@ -67,7 +157,7 @@ struct Config {
   bool early_stopping = false;
   int64_t early_stopping_patience = 0;
   double early_stopping_min_delta = 0;
-
+  int64_t quantization = 0;
   int64_t num_gpus = 0;
   std::optional<int64_t> num_threads;
   std::optional<bool> compile_model;
@@ -76,23 +166,63 @@ struct Config {
   bool native_amp = false;
   std::string precision;
   std::optional<uint64_t> memory_limit;
+};
 
+struct TestingSettings {
   bool test_enabled = false;
   std::filesystem::path test_data;
+  bool skip_train = false;
+  std::filesystem::path model_path;
+  double interval_level = 0;
+  bool conformal = false;
+  std::string anomaly_score;
+  std::string anomaly_unit;
+  double threshold_sigmas = 0;
+  double threshold_quantile = 0;
+  double threshold_factor = 0;
+};
+
+struct Config : DatasetSettings,
+                SeriesSettings,
+                ImageSettings,
+                AudioSettings,
+                TrainingSettings,
+                TestingSettings {
+  std::filesystem::path file;
+  std::string task_type;
+  Task task = Task::classification;
+  std::string target_device;
+  std::string run_name;
+  std::filesystem::path projects_path;
+  std::optional<Setting> layers;
+  std::optional<Setting> blocks;
 
   // Every key with its value, as YAML: running it repeats the run.
   std::string resolved;
-  // Where each key that the user gave was written.
+  // Where each key that the user or a preset gave was written.
   std::map<std::string, std::string> places;
+  // Keys and values that were given and have no effect, by the reason.
+  std::map<std::string, std::vector<std::string>> unused;
+
+  // A config that names a target device was written for ModelZoo, and is read as ModelZoo would.
+  bool is_modelzoo() const { return !target_device.empty(); }
+  // Whether either list of transforms has it.
+  bool has_transform(std::string_view name) const;
+  bool windowed() const { return has_transform("SimpleWindow"); }
+  // The loss, where `auto` is the task's.
+  std::string loss_op() const;
+  // One section of `resolved`.
+  std::string_view resolved_section(std::string_view section) const;
 
   // Replaces a key's `auto` in `resolved` with the value that it came to.
   void settle(const std::string& leaf, const std::string& value);
+
   // Throws "fan.yaml:12: KEY: PROBLEM".
   [[noreturn]] void reject(const std::string& key, const std::string& problem) const;
 };
 
 // `overrides` are "section.key=VALUE". Relative paths are taken from the file's folder, and those
-// in overrides from the working directory.
+// in overrides from the working directory. Warns once of all that is unused.
 Config load_config(const std::filesystem::path& file, std::span<const std::string> overrides);
 
 }  // namespace trainhost

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <numbers>
 
 #include "config/yaml.hpp"
 #include "text/text.hpp"
@@ -60,8 +61,7 @@ std::string read_generated_data(const Setting& value, Config& config) {
 }
 
 std::string read_split_shares(const Setting& value, Config& config) {
-  const std::vector<Setting> given =
-      value.kind == Setting::Kind::scalar ? std::vector{value} : value.as_list();
+  const std::vector<Setting> given = value.as_items();
   if (given.empty() || given.size() > 3) value.reject("expected [training, validation, test]");
   std::array<double, 3>& shares = config.split_factor;
   double sum = 0;
@@ -79,9 +79,9 @@ std::string read_split_shares(const Setting& value, Config& config) {
 }
 
 template <class Element>
-std::vector<Element> distinct(const Setting& list, const auto& read) {
+std::vector<Element> distinct(const std::vector<Setting>& items, const auto& read) {
   std::vector<Element> elements;
-  for (const Setting& item : list.items) {
+  for (const Setting& item : items) {
     Element element = read(item);
     if (std::ranges::count(elements, element) > 0) item.reject("this column is listed twice");
     elements.push_back(std::move(element));
@@ -89,25 +89,55 @@ std::vector<Element> distinct(const Setting& list, const auto& read) {
   return elements;
 }
 
+std::string read_column_list(const Setting& value, ColumnChoice& choice) {
+  const std::vector<Setting> items = value.as_items();
+  if (items.empty()) return "[]";
+  if (std::ranges::all_of(items,
+                          [](const Setting& item) { return parse_real(item.text).has_value(); })) {
+    const auto indices =
+        distinct<int64_t>(items, [](const Setting& item) { return item.as_integer(0, kMillion); });
+    choice = indices;
+    return fmt::format("[{}]", fmt::join(indices, ", "));
+  }
+  auto names = distinct<std::string>(items, [](const Setting& item) { return item.as_text(); });
+  choice = names;
+  std::ranges::transform(names, names.begin(), yaml_text);
+  return fmt::format("[{}]", fmt::join(names, ", "));
+}
+
 std::string read_columns(const Setting& value, Config& config) {
-  constexpr int64_t kMaxColumns = 1'000'000;
   if (value.is("all")) return "all";
   if (value.kind != Setting::Kind::list) {
-    const int64_t count = value.as_integer(1, kMaxColumns);
+    const int64_t count = value.as_integer(1, kMillion);
     config.variables = count;
     return std::to_string(count);
   }
   if (value.items.empty()) value.reject("the list is empty; name a column, or write all");
-  if (std::ranges::all_of(value.items,
-                          [](const Setting& item) { return parse_real(item.text).has_value(); })) {
-    config.variables = distinct<int64_t>(
-        value, [](const Setting& item) { return item.as_integer(0, kMaxColumns); });
-    return yaml_flow(value);
+  return read_column_list(value, config.variables);
+}
+
+fs::path read_path(const Setting& value, const fs::path& folder) {
+  std::string given = value.as_text();
+  if (given.find("://") != std::string::npos) {
+    value.reject(
+        "only data comes from a URL, and by http or https; download this and give its path");
   }
-  auto names = distinct<std::string>(value, [](const Setting& item) { return item.as_text(); });
-  config.variables = names;
-  std::ranges::transform(names, names.begin(), yaml_text);
-  return fmt::format("[{}]", fmt::join(names, ", "));
+  const char* home = std::getenv("HOME");
+  if (given.starts_with("~/") && home != nullptr) given.replace(0, 1, home);
+  std::error_code unreadable;  // whoever opens it reports that
+  const fs::path whole = fs::weakly_canonical(folder / given, unreadable);
+  return unreadable ? folder / given : whole;
+}
+
+template <class Element>
+KeyType list_of(const std::string& description, std::vector<Element> Config::* field,
+                const auto& read, const auto& write) {
+  return simple("list of " + description, [=](const Setting& value, Config& config) {
+    std::vector<std::string> texts;
+    for (const Setting& item : value.as_items())
+      texts.push_back(write((config.*field).emplace_back(read(item))));
+    return fmt::format("[{}]", fmt::join(texts, ", "));
+  });
 }
 
 }  // namespace
@@ -127,16 +157,14 @@ KeyType choice(std::string Config::* field, const std::vector<std::string>& choi
 
 KeyType path(fs::path Config::* field) {
   return {"path", [=](const Setting& value, const fs::path& folder, Config& config) {
-            std::string given = value.as_text();
-            if (given.empty()) return yaml_text("");
-            if (given.find("://") != std::string::npos) {
-              value.reject("URLs are not supported; download the data and give its path");
-            }
-            const char* home = std::getenv("HOME");
-            if (given.starts_with("~/") && home != nullptr) given.replace(0, 1, home);
-            std::error_code unreadable;  // whoever opens it reports that
-            config.*field = fs::weakly_canonical(folder / given, unreadable);
-            if (unreadable) config.*field = folder / given;
+            return yaml_text((config.*field = read_path(value, folder)).string());
+          }};
+}
+
+KeyType path_or_url(fs::path Config::* field) {
+  return {"path or URL", [=](const Setting& value, const fs::path& folder, Config& config) {
+            config.*field =
+                is_url(value.as_text()) ? fs::path(value.text) : read_path(value, folder);
             return yaml_text((config.*field).string());
           }};
 }
@@ -181,13 +209,58 @@ KeyType split_shares() {
   return simple("up to 3 shares", read_split_shares);
 }
 
-KeyType transforms() {
-  return simple("list of: SimpleWindow", [](const Setting& value, Config& config) {
-    const std::vector<std::string> known{"SimpleWindow"};
-    for (const Setting& item : value.as_list()) item.as_choice(known);
-    config.windowed = !value.items.empty();
-    return config.windowed ? "[SimpleWindow]" : "[]";
+KeyType names(std::vector<std::string> Config::* field, const std::vector<std::string>& choices) {
+  return list_of(
+      fmt::format("{}", fmt::join(choices, ", ")), field,
+      [=](const Setting& item) { return item.as_choice(choices); }, std::identity());
+}
+
+KeyType integers(std::vector<int64_t> Config::* field, int64_t low, int64_t high) {
+  return list_of(
+      "whole numbers", field, [=](const Setting& item) { return item.as_integer(low, high); },
+      [](int64_t number) { return std::to_string(number); });
+}
+
+KeyType reals(std::vector<double> Config::* field, const Bounds& bounds) {
+  return list_of(
+      "numbers", field, [=](const Setting& item) { return item.as_real(bounds); }, &yaml_real);
+}
+
+KeyType column_list(ColumnChoice Config::* field) {
+  return simple("indices or names", [=](const Setting& value, Config& config) {
+    return read_column_list(value, config.*field);
   });
+}
+
+KeyType keys_and_values(std::optional<Setting> Config::* field, const std::string& form) {
+  return simple(form, [=](const Setting& value, Config& config) {
+    if (value.kind != Setting::Kind::map) value.reject_as_not(form);
+    config.*field = value;
+    return yaml_flow(value);
+  });
+}
+
+KeyType logarithm_base() {
+  return simple("e, or more than 1", [](const Setting& value, Config& config) {
+    config.log_base = value.is("e") ? std::numbers::e : value.as_real({1, 1e30, true});
+    return value.is("e") ? "e" : yaml_real(config.log_base);
+  });
+}
+
+// The resolved config holds the file's content, so that it stands alone.
+KeyType augmenters() {
+  return {"{AUGMENTER: {...}}, or the path of a YAML file of that",
+          [](const Setting& value, const fs::path& folder, Config& config) -> std::string {
+            const Setting all = value.kind == Setting::Kind::scalar
+                                    ? read_yaml_file(read_path(value, folder))
+                                    : value;
+            if (all.kind != Setting::Kind::map && all.kind != Setting::Kind::null) {
+              all.reject_as_not("augmenters, such as AddNoise: {scale: 0.1}");
+            }
+            if (all.items.empty()) return "{}";
+            config.augmenters = all;
+            return yaml_flow(all);
+          }};
 }
 
 KeyType columns() {

@@ -5,12 +5,25 @@
 
 namespace trainhost::key_types {
 
+inline constexpr int64_t kMillion = 1'000'000;
+inline constexpr Bounds kNotNegative{0, 1e30};
+
 KeyType text(std::string Config::* field);
 KeyType choice(std::string Config::* field, const std::vector<std::string>& choices);
 KeyType path(std::filesystem::path Config::* field);
+KeyType path_or_url(std::filesystem::path Config::* field);
 KeyType integer(int64_t Config::* field, int64_t low, int64_t high);
 KeyType real(double Config::* field, const Bounds& bounds);
 KeyType on_off(bool Config::* field);
+
+// A single value stands for a list of one.
+KeyType names(std::vector<std::string> Config::* field, const std::vector<std::string>& choices);
+KeyType integers(std::vector<int64_t> Config::* field, int64_t low, int64_t high);
+KeyType reals(std::vector<double> Config::* field, const Bounds& bounds);
+KeyType column_list(ColumnChoice Config::* field);
+
+// Kept as it was written, for the stage that knows its form.
+KeyType keys_and_values(std::optional<Setting> Config::* field, const std::string& form);
 
 // `auto` leaves these empty.
 KeyType auto_or_integer(std::optional<int64_t> Config::* field, int64_t low, int64_t high);
@@ -20,8 +33,9 @@ KeyType auto_or_size(std::optional<uint64_t> Config::* field);
 // Those of one key each.
 KeyType generated_data();
 KeyType split_shares();
-KeyType transforms();
 KeyType columns();
+KeyType logarithm_base();
+KeyType augmenters();
 KeyType layers();
 
 }  // namespace trainhost::key_types

@@ -29,7 +29,14 @@ struct Key {
   std::string leaf() const { return name.substr(name.find('.') + 1); }
 };
 
-// Grouped by section.
+// The table's parts.
+std::vector<Key> data_keys();
+std::vector<Key> series_keys();
+std::vector<Key> image_and_audio_keys();
+std::vector<Key> training_keys();
+std::vector<Key> testing_keys();
+
+// All of it, grouped by section.
 const std::vector<Key>& config_keys();
 
 // The table as Markdown.

@@ -96,6 +96,23 @@ const std::vector<Setting>& Setting::as_list() const {
   return items;
 }
 
+std::vector<Setting> Setting::as_items() const {
+  if (kind != Kind::scalar) return as_list();
+  if (!text.starts_with('(') || !text.ends_with(')')) return {*this};
+  std::vector<Setting> parts;
+  for (size_t start = 1; start + 1 < text.size();) {
+    const size_t end = std::min(text.find(',', start), text.size() - 1);
+    parts.push_back({kind,
+                     std::string(trimmed(std::string_view(text).substr(start, end - start))),
+                     {},
+                     key,
+                     path,
+                     where});
+    start = end + 1;
+  }
+  return parts;
+}
+
 const std::vector<Setting>& Setting::as_map(std::span<const std::string> known) const {
   if (kind != Kind::map && kind != Kind::null) reject_as_not("keys and values, as `key: value`");
   for (const Setting& item : items) {

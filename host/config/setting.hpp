@@ -45,6 +45,8 @@ struct Setting {
   // "512MiB", "2 GB", or a plain count of bytes.
   uint64_t as_bytes() const;
   const std::vector<Setting>& as_list() const;
+  // A list's items, a tuple's as Python writes it, or else this value alone.
+  std::vector<Setting> as_items() const;
   // Rejects a key outside `known`, with a suggestion. Null is the empty map.
   const std::vector<Setting>& as_map(std::span<const std::string> known) const;
 

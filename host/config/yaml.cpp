@@ -87,7 +87,23 @@ class TreeBuilder final : public YAML::EventHandler {
   void close() {
     Container container = std::move(open_.back());
     open_.pop_back();
+    if (container.places.contains("<<")) merge(container);
     add(std::move(container.setting), container.anchor);
+  }
+
+  // `<<: *defaults` supplies the keys that a map does not set itself.
+  static void merge(Container& map) {
+    std::vector<Setting>& items = map.setting.items;
+    const auto found = std::ranges::find(items, "<<", &Setting::key);
+    const std::vector<Setting> sources =
+        found->kind == Setting::Kind::list ? found->items : std::vector{*found};
+    items.erase(found);
+    for (const Setting& source : sources) {
+      if (source.kind != Setting::Kind::map) source.reject_as_not("keys and values after <<");
+      for (const Setting& item : source.items) {
+        if (map.places.emplace(item.key, item.where).second) items.push_back(item);
+      }
+    }
   }
 
   void add(Setting setting, YAML::anchor_t anchor) {

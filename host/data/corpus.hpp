@@ -1,25 +1,27 @@
-// Labelled recordings as they were read, before any split or window.
+// Recordings as they were read, before any split or window.
 #pragma once
 
 #include <trainhost/sdk/program.hpp>
 
 #include <cstdint>
-#include <filesystem>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "config/config.hpp"
+#include "data/data_file.hpp"
 
 namespace trainhost {
 
-// A file, or a row of an array.
+// A file, a run of rows of one class, or one of the samples in a file.
 struct Recording {
   size_t offset = 0;   // into Corpus::values, where it is [channel][length]
   int64_t length = 0;  // time steps; 1 for features, and height * width for an image
-  int64_t label = 0;
-  size_t source = 0;  // into Corpus::sources
-  int64_t row = -1;   // within an array
+  int64_t label = 0;   // for anomaly detection, 0 is normal and 1 is not
+  size_t source = 0;   // into Corpus::sources
+  int64_t row = -1;    // within its file, if that holds several
+  size_t target_offset = 0;
+  Place place = Place::open;
 };
 
 struct Corpus {
@@ -30,24 +32,24 @@ struct Corpus {
   int64_t channels = 0;
   std::vector<std::string> channel_names;  // empty where the data has none
   sdk::Shape fixed_shape;                  // of features or an image; empty for series
+  bool is_table = false;                   // each recording was a row
+  bool has_runs = false;                   // each was a run of a table's rows
+  bool has_pixels = false;                 // from 0 to 255
 
-  // For messages: "fan/a.csv" or "fan.npz x[12]".
+  // A recording's are [target], or [length][target]. For anomaly detection, they flag its rows.
+  std::vector<float> targets;
+  std::vector<std::string> target_names;
+  bool has_row_targets = false;
+
+  // For messages: "fan/a.csv" or "fan.npz [12]".
   std::string name_of(const Recording& recording) const;
   std::span<const float> values_of(const Recording& recording) const;
 };
 
-// Reads whatever is at `path`, which the config's `key` gave.
-Corpus load_corpus(const std::filesystem::path& path, const std::string& key, const Config& config,
-                   const std::vector<std::string>& channel_order = {});
+// Whether series are cut into frames, rather than taken whole.
+bool is_framed(const Config& config);
 
-// The readers behind it. Named columns are put in `channel_order`, or else in the first file's.
-Corpus read_class_folders(const std::filesystem::path& folder, const Config& config,
-                          const std::vector<std::string>& channel_order);
-Corpus read_npz(const std::filesystem::path& file, const Config& config);
-
-Corpus generate_corpus(const GeneratedData& request, uint64_t seed);
-
-// Adds `more`, which must have the same channels and no new class.
-void append_corpus(Corpus& corpus, const Corpus& more);
+// For anomaly detection, every class but the first is anomalous.
+Corpus generate_corpus(const GeneratedData& request, const Config& config);
 
 }  // namespace trainhost

@@ -3,173 +3,213 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <cmath>
-#include <unordered_map>
+#include <chrono>
 
-#include "data/corpus.hpp"
-#include "data/split.hpp"
+#include "data/extraction.hpp"
+#include "data/lengths.hpp"
+#include "data/pixels.hpp"
+#include "data/reading.hpp"
+#include "data/windows.hpp"
 #include "failure.hpp"
+#include "features/frame_chain.hpp"
 #include "text/text.hpp"
 
 namespace trainhost {
 namespace {
 
-constexpr std::array kSplitNames{"training", "validation", "test"};
-constexpr const char* kTransformsKey = "data_processing_feature_extraction.data_proc_transforms";
-constexpr const char* kFrameKey = "data_processing_feature_extraction.frame_size";
-
 void check_options(const Config& config, const Corpus& corpus) {
-  if (corpus.labels.size() < 2) {
+  if (config.task == Task::classification && corpus.labels.size() < 2) {
     reject("{}: all the data is of one class, {}; classification needs two or more",
            corpus.sources.front(), quote(corpus.labels.front()));
   }
-  if (config.windowed && !corpus.fixed_shape.empty()) {
-    config.reject(kTransformsKey, "SimpleWindow cuts series, but these samples have shape " +
-                                      sdk::describe(corpus.fixed_shape) + "; remove it");
-  }
-  if (!config.windowed && config.split_type == "within_files") {
+  const auto needs_series = [&](bool asked, const std::string& key, const char* what) {
+    if (!asked || corpus.fixed_shape.empty()) return;
+    config.reject(
+        key, fmt::format("{} series, but these samples have shape {}; remove it{}", what,
+                         sdk::describe(corpus.fixed_shape),
+                         corpus.is_table ? ", or cut the rows into frames with SimpleWindow" : ""));
+  };
+  needs_series(config.windowed(), feature_key("data_proc_transforms"), "SimpleWindow cuts");
+  needs_series(has_frame_transforms(config), feature_key("feat_ext_transform"), "this is for");
+  needs_series(config.augmenters.has_value(), "training.augment_config", "this is for");
+  needs_series(config.gain_variations && !config.gain_variations->items.empty(),
+               feature_key("gain_variations"), "this is for");
+  if (!is_framed(config) && config.split_type == "within_files") {
     config.reject("dataset.split_type", "within_files needs SimpleWindow in data_proc_transforms");
   }
-  if (!config.windowed && config.frame_size != 1) {
-    config.reject(kFrameKey, "this needs `data_proc_transforms: [SimpleWindow]` beside it");
+  if (!is_framed(config) && config.frame_size != 1) {
+    config.reject(feature_key("frame_size"),
+                  "this needs `data_proc_transforms: [SimpleWindow]` beside it");
+  }
+  if (config.anomaly_unit == "row" &&
+      (!config.windowed() || has_frame_transforms(config) || config.offset > 0)) {
+    config.reject("testing.anomaly_unit",
+                  "row needs SimpleWindow, with no feature transform and no offset");
   }
 }
 
-Pieces split_corpus(const Config& config, Shares shares, Corpus& corpus) {
-  if (!config.test_data.empty()) {
-    shares = {shares[0] / (shares[0] + shares[1]), shares[1] / (shares[0] + shares[1]), 0};
-  }
-  Pieces pieces = config.split_type == "within_files" ? split_within(corpus.recordings, shares)
-                                                      : split_amongst(corpus.recordings, shares);
-  if (config.test_data.empty()) return pieces;
-  const size_t first = corpus.recordings.size();
-  append_corpus(corpus,
-                load_corpus(config.test_data, "testing.test_data", config, corpus.channel_names));
-  for (size_t index = first; index < corpus.recordings.size(); ++index) {
-    pieces[2].push_back({index, 0, corpus.recordings[index].length});
-  }
-  return pieces;
-}
-
-// A copy of a training file in another split would flatter that split's score.
-void warn_of_copies(const Corpus& corpus, const Pieces& pieces) {
-  const auto bytes_of = [&](const Piece& piece) {
-    const std::span<const float> values = corpus.values_of(corpus.recordings[piece.recording]);
-    return std::string_view(reinterpret_cast<const char*>(values.data()), values.size_bytes());
-  };
-  std::unordered_map<std::string_view, size_t> trained;
-  for (const Piece& piece : pieces[0]) trained.emplace(bytes_of(piece), piece.recording);
-  for (size_t split = 1; split < 3; ++split) {
-    std::string example;
-    size_t copies = 0;
-    for (const Piece& piece : pieces[split]) {
-      const auto found = trained.find(bytes_of(piece));
-      if (found == trained.end() || found->second == piece.recording || copies++ > 0) continue;
-      example = fmt::format("{} equals {}", corpus.name_of(corpus.recordings[piece.recording]),
-                            corpus.name_of(corpus.recordings[found->second]));
+void check_classes(const Config& config, const Dataset& dataset) {
+  const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
+  for (size_t split = 0; split < splits.size(); ++split) {
+    std::vector<int64_t> counts(dataset.labels.size());
+    for (const Window& window : *splits[split]) ++counts[window.label];
+    const auto missing = std::ranges::find(counts, 0);
+    if (missing == counts.end() || splits[split]->empty()) continue;
+    const std::string label = quote(dataset.labels[missing - counts.begin()]);
+    if (split == 0 && !config.skip_train) {
+      if (is_framed(config))
+        config.reject(feature_key("frame_size"),
+                      "no training file of class " + label + " is a frame long; lower it");
+      config.reject("dataset.split_rows",
+                    "no training sample is of class " + label + "; give training more");
     }
-    if (copies > 0) {
-      spdlog::warn("the {} split has {} copies of training data, which flatter its score: {}",
-                   kSplitNames[split], copies, example);
-    }
+    spdlog::warn("the {} split lacks {} of the classes, such as {}; add data{}", kSplitNames[split],
+                 std::ranges::count(counts, 0), label,
+                 is_framed(config) ? ", or set dataset.split_type: within_files" : "");
   }
 }
 
-std::vector<Window> cut_windows(const Config& config, const Corpus& corpus,
-                                std::span<const Piece> pieces, int64_t frame, const char* split) {
-  const int64_t hop = frame_hop(config);
-  std::vector<Window> windows;
-  std::vector<Piece> too_short;
-  for (const Piece& piece : pieces) {
-    const Recording& recording = corpus.recordings[piece.recording];
-    if (!config.windowed && recording.length != frame) {
-      reject(
-          "{}: has {} rows, but {} has {}; cut both into frames with `{}: [SimpleWindow]` and "
-          "frame_size",
-          corpus.name_of(recording), recording.length, corpus.name_of(corpus.recordings[0]), frame,
-          kTransformsKey);
-    }
-    if (piece.end - piece.first < frame) too_short.push_back(piece);
-    for (int64_t start = piece.first; start + frame <= piece.end; start += hop) {
-      windows.push_back({recording.offset + start, recording.length, recording.label});
-    }
-  }
-  if (too_short.empty()) return windows;
-  const std::string problem = fmt::format("{} gives the {} split {} rows, fewer than a frame of {}",
-                                          corpus.name_of(corpus.recordings[too_short[0].recording]),
-                                          split, too_short[0].end - too_short[0].first, frame);
-  if (windows.empty()) config.reject(kFrameKey, problem + ", and no other gives more; lower it");
-  spdlog::warn("{}; files this short are left out ({} in all), unless frame_size is lower", problem,
-               too_short.size());
-  return windows;
+sdk::Shape sample_shape_of(const Config& config, const Corpus& corpus, const Framing& framing,
+                           sdk::Shape frame) {
+  if (!corpus.fixed_shape.empty()) return corpus.fixed_shape;
+  const bool is_stacked = config.stacking == "1D" && has_frame_transforms(config);
+  frame[0] *= framing.joined * (is_stacked ? corpus.channels : 1);
+  frame.insert(frame.begin(), is_stacked ? 1 : corpus.channels);
+  return frame;
 }
 
-void check_classes(const Config& config, const Corpus& corpus, std::span<const Window> windows,
-                   size_t split) {
-  constexpr const char* kRemedy =
-      "add files, or cut each file into three with `dataset.split_type: within_files`";
-  if (config.split_factor[split] == 0 && windows.empty()) return;
-  if (windows.empty()) {
-    config.reject("dataset.split_factor",
-                  fmt::format("too few files for a {} split; set its share to 0, {}",
-                              kSplitNames[split], kRemedy));
+void normalize_inputs(const Config& config, const Corpus& corpus, std::span<const Piece> training,
+                      std::span<const Strip> strips, Dataset& dataset) {
+  const bool has_features = has_frame_transforms(config);
+  std::vector<Rows> fitted;
+  std::vector<Rows> all;
+  if (!has_features) {
+    for (const Piece& piece : training) {
+      const Recording& recording = corpus.recordings[piece.recording];
+      fitted.push_back({recording.offset + piece.first, piece.end - piece.first, recording.length});
+    }
+    for (const Recording& each : corpus.recordings)
+      all.push_back({each.offset, each.length, each.length});
   }
-  std::vector<int64_t> counts(corpus.labels.size());
-  for (const Window& window : windows) ++counts[window.label];
-  const auto missing = std::ranges::find(counts, 0);
-  if (missing == counts.end()) return;
-  const std::string label = quote(corpus.labels[missing - counts.begin()]);
-  if (split == 0) {
-    config.reject(kFrameKey, "no training file of class " + label + " is a frame long; lower it");
+  for (const Strip& strip : strips) {
+    const bool is_original = strip.kind == Strip::Kind::original;
+    if (is_original && !has_features) continue;
+    all.push_back({strip.offset, strip.channel_stride, strip.channel_stride});
+    if (is_original && strip.split == 0) fitted.push_back(all.back());
   }
-  spdlog::warn("the {} split lacks {} of the classes, such as {}; {}", kSplitNames[split],
-               std::ranges::count(counts, 0), label, kRemedy);
+  if (dataset.input_scaling.offset.empty()) {
+    dataset.input_scaling =
+        fit_scaling(dataset.normalize, dataset.values, dataset.channels, fitted);
+  }
+  if (std::ssize(dataset.input_scaling.offset) != dataset.channels) {
+    config.reject("testing.model_path",
+                  fmt::format("this model takes {} channels, but the data has {}",
+                              dataset.input_scaling.offset.size(), dataset.channels));
+  }
+  dataset.input_scaling.apply(dataset.values, all);
+}
+
+void normalize_targets(const Corpus& corpus, std::span<const Piece> training, Dataset& dataset) {
+  const int64_t count = std::ssize(dataset.target_names);
+  std::vector<Rows> fitted;
+  if (dataset.task == Task::regression) {
+    for (const Window& window : dataset.training)
+      fitted.push_back({window.target_offset, 1, 1, count});
+  } else {
+    for (const Piece& piece : training) {
+      const size_t start = corpus.recordings[piece.recording].target_offset + (piece.first * count);
+      fitted.push_back({start, piece.end - piece.first, 1, count});
+    }
+  }
+  if (std::ssize(dataset.target_scaling.offset) != count) {
+    dataset.target_scaling = fit_scaling(dataset.normalize, dataset.targets, count, fitted);
+  }
+  const Rows all{0, std::ssize(dataset.targets) / count, 1, count};
+  dataset.target_scaling.apply(dataset.targets, {&all, 1});
+}
+
+int64_t count_answers(const Config& config, const Dataset& dataset) {
+  if (config.task == Task::classification) return std::ssize(dataset.labels);
+  if (config.task == Task::anomaly_detection) return sdk::element_count(dataset.sample_shape);
+  return std::ssize(dataset.target_names) *
+         (config.task == Task::forecasting ? config.forecast_horizon : 1);
 }
 
 }  // namespace
 
-void Dataset::gather(std::span<const Window> windows, float* inputs, int64_t* targets) const {
-  const int64_t channels = sample_shape[0];
-  const int64_t length = sdk::element_count(sample_shape) / channels;
+void Dataset::gather(std::span<const Window> windows, float* inputs, int64_t* classes) const {
+  const int64_t size = sdk::element_count(sample_shape);
+  const int64_t length = size / channels;
+  const bool standardizes = normalize == "per_sample";
+  const int64_t unit = length == 1 ? size : length;
   for (const Window& window : windows) {
     const float* from = values.data() + window.offset;
     if (window.channel_stride == length) {
-      inputs = std::copy_n(from, channels * length, inputs);
+      std::copy_n(from, size, inputs);
     } else {
       for (int64_t channel = 0; channel < channels; ++channel) {
-        inputs = std::copy_n(from + (channel * window.channel_stride), length, inputs);
+        std::copy_n(from + (channel * window.channel_stride), length, inputs + (channel * length));
       }
     }
-    *targets++ = window.label;
+    for (int64_t start = 0; standardizes && start < size; start += unit)
+      standardize(std::span(inputs + start, unit));
+    inputs += size;
+    *classes++ = window.label;
   }
 }
 
-int64_t frame_hop(const Config& config) {
-  const auto hop =
-      static_cast<int64_t>((static_cast<double>(config.frame_size) * config.stride_size) + 1e-9);
-  return hop > 0 ? hop : config.frame_size;
+std::string Dataset::describe_answers() const {
+  if (task == Task::classification) return fmt::format("{} classes", answers);
+  if (task == Task::anomaly_detection) return "an autoencoder";
+  const int64_t count = std::ssize(target_names);
+  std::string text = fmt::format("{} target{}", count, count == 1 ? "" : "s");
+  return answers == count ? text : fmt::format("{} steps of {}", answers / count, text);
 }
 
-Dataset load_dataset(const Config& config) {
-  Corpus corpus = config.synthetic
-                      ? generate_corpus(*config.synthetic, config.seed)
-                      : load_corpus(config.input_data_path, "dataset.input_data_path", config);
-  check_options(config, corpus);
-  const Pieces pieces = split_corpus(config, config.split_factor, corpus);
-  warn_of_copies(corpus, pieces);
-
+Dataset load_dataset(const Config& config, const Fitted* trained) {
+  const auto start = std::chrono::steady_clock::now();
   Dataset dataset;
-  const int64_t frame = config.windowed ? config.frame_size : corpus.recordings[0].length;
-  const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
-  for (size_t split = 0; split < 3; ++split) {
-    *splits[split] = cut_windows(config, corpus, pieces[split], frame, kSplitNames[split]);
-    check_classes(config, corpus, *splits[split], split);
+  dataset.normalize = config.normalize;
+  if (trained != nullptr) static_cast<Fitted&>(dataset) = *trained;
+  Corpus corpus = config.synthetic ? generate_corpus(*config.synthetic, config)
+                                   : read_corpus(config, dataset.labels, dataset.channel_names);
+  check_options(config, corpus);
+  auto [pieces, starved] = split_corpus(config, corpus);
+  if (corpus.has_pixels) finish_images(config, corpus, pieces[0]);
+
+  Framing framing = framing_of(config);
+  if (!is_framed(config)) {
+    const auto length = trained == nullptr ? std::nullopt : std::optional(trained->frame_size);
+    framing.size = framing.hop = equalize_lengths(config, length, corpus, pieces);
   }
-  dataset.sample_shape =
-      corpus.fixed_shape.empty() ? sdk::Shape{corpus.channels, frame} : corpus.fixed_shape;
+  std::vector<Strip> strips = cut_strips(config, corpus, pieces, framing);
+  const sdk::Shape frame = extract_frames(config, framing, corpus, strips);
+  index_windows(config, corpus, framing, strips, dataset);
+
+  dataset.task = config.task;
   dataset.values = std::move(corpus.values);
-  dataset.labels = std::move(corpus.labels);
-  dataset.channel_names = std::move(corpus.channel_names);
+  dataset.labels = corpus.labels;
+  dataset.channel_names = corpus.channel_names;
+  if (config.task != Task::anomaly_detection) dataset.target_names = corpus.target_names;
+  dataset.sample_shape = sample_shape_of(config, corpus, framing, frame);
+  dataset.channels = corpus.channels;
+  dataset.answers = count_answers(config, dataset);
+  dataset.frame_size = framing.size;
+  dataset.hop = framing.hop;
+  if (config.task == Task::classification) check_classes(config, dataset);
+  if (starved) {
+    config.reject(
+        "dataset.split_factor",
+        fmt::format("too few {} for a {} split; set its share to 0, or add data{}",
+                    corpus.is_table ? "rows" : "files", kSplitNames[*starved],
+                    is_framed(config) ? ", or set dataset.split_type: within_files" : ""));
+  }
+  if (dataset.normalize == "zscore" || dataset.normalize == "minmax") {
+    normalize_inputs(config, corpus, pieces[0], strips, dataset);
+    if (!dataset.target_names.empty()) normalize_targets(corpus, pieces[0], dataset);
+  }
+  dataset.load_seconds =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return dataset;
 }
 

@@ -9,31 +9,53 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "data/scaling.hpp"
 
 namespace trainhost {
 
 struct Window {
   size_t offset = 0;  // of its first channel, in Dataset::values
   int64_t channel_stride = 0;
-  int64_t label = 0;
+  int64_t label = 0;         // for anomaly detection, 0 is normal and 1 is not
+  size_t target_offset = 0;  // in Dataset::targets
 };
 
-struct Dataset {
-  std::vector<float> values;
-  sdk::Shape sample_shape;
+// What is learnt from the training data besides the weights, and stored with them.
+struct Fitted {
   std::vector<std::string> labels;
   std::vector<std::string> channel_names;  // empty where the data has none
+  std::vector<std::string> target_names;
+  int64_t frame_size = 0;  // in rows: a whole series' length, where that is a sample
+  std::string normalize;
+  Scaling input_scaling;
+  Scaling target_scaling;
+};
+
+struct Dataset : Fitted {
+  Task task = Task::classification;
+  std::vector<float> values;
+  // Normalised. A forecast's are [step][target], and those of the row before come before them.
+  std::vector<float> targets;
+  sdk::Shape sample_shape;
+  int64_t channels = 0;  // in the store, where the shape may join them
+  int64_t answers = 0;   // classes, or the numbers in a sample's target
+  int64_t hop = 0;       // in rows, between the starts of two frames
   std::vector<Window> training;
   std::vector<Window> validation;
   std::vector<Window> test;
+  double load_seconds = 0;
 
   // Copies windows into a batch: [sample][sample_shape...], and a label each.
-  void gather(std::span<const Window> windows, float* inputs, int64_t* targets) const;
+  void gather(std::span<const Window> windows, float* inputs, int64_t* classes) const;
+  // Of a regression or a forecast.
+  std::span<const float> targets_of(const Window& window) const {
+    return std::span(targets).subspan(window.target_offset, answers);
+  }
+  // "7 classes", "96 steps of 7 targets"
+  std::string describe_answers() const;
 };
 
-// Rows between the starts of two frames.
-int64_t frame_hop(const Config& config);
-
-Dataset load_dataset(const Config& config);
+// With `trained`, nothing is fitted.
+Dataset load_dataset(const Config& config, const Fitted* trained = nullptr);
 
 }  // namespace trainhost

@@ -26,25 +26,26 @@ void add_vibration(double position, int64_t channels, int64_t length, Random& ra
 
 }  // namespace
 
-Corpus generate_corpus(const GeneratedData& request, uint64_t seed) {
+Corpus generate_corpus(const GeneratedData& request, const Config& config) {
   const bool series = request.shape.size() == 2;
   const int64_t length = series ? request.shape[1] : 1;
   Corpus corpus;
   corpus.sources = {"generated data"};
   corpus.channels = request.shape[0];
   if (!series) corpus.fixed_shape = request.shape;
-  for (int64_t label = 0; label < request.classes; ++label) {
+  for (int64_t label = 0; config.task == Task::classification && label < request.classes; ++label) {
     corpus.labels.push_back("generated_" + std::to_string(label));
   }
 
-  Random random(seed, Random::Purpose::generated_data, 0);
+  Random random(config.seed, Random::Purpose::generated_data, 0);
   // Features are a cloud around a centre for each class.
   std::vector<double> centres(series ? 0 : request.classes * corpus.channels);
   for (double& centre : centres) centre = random.normal();
   corpus.values.reserve(request.samples * corpus.channels * length);
   for (int64_t row = 0; row < request.samples; ++row) {
     const int64_t label = row % request.classes;
-    corpus.recordings.push_back({corpus.values.size(), length, label, 0, row});
+    const bool is_flag = config.task == Task::anomaly_detection && label > 0;
+    corpus.recordings.push_back({corpus.values.size(), length, is_flag ? 1 : label, 0, row});
     if (series) {
       const double position = static_cast<double>(label) / static_cast<double>(request.classes - 1);
       add_vibration(position, corpus.channels, length, random, corpus.values);

@@ -1,94 +1,40 @@
-// An .npz file with the samples in x and their labels in y.
+// An .npz file with the samples in x, and their labels or targets in y.
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
-#include <zip.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <limits>
-#include <map>
-#include <memory>
 
-#include "data/corpus.hpp"
-#include "data/csv_columns.hpp"
-#include "data/npy.hpp"
+#include "data/reading.hpp"
 #include "failure.hpp"
+#include "formats/archive.hpp"
+#include "formats/csv_columns.hpp"
+#include "formats/npy.hpp"
 #include "text/text.hpp"
 
 namespace trainhost {
 namespace {
 
-class Archive {
- public:
-  explicit Archive(const std::filesystem::path& file) : name_(file.string()) {
-    int code = 0;
-    zip_.reset(zip_open(name_.c_str(), ZIP_RDONLY, &code));
-    if (!zip_) {
-      zip_error_t error;
-      zip_error_init_with_code(&error, code);
-      const std::string reason = zip_error_strerror(&error);
-      zip_error_fini(&error);
-      reject("{}: cannot be opened ({}); save it with numpy.savez(file, x=x, y=y)", name_, reason);
-    }
-    for (zip_int64_t i = 0; i < zip_get_num_entries(zip_.get(), 0); ++i) {
-      arrays_.push_back(std::filesystem::path(sdk::text_of(zip_get_name(zip_.get(), i, 0))).stem());
-    }
+std::map<std::string, NpyArray> read_arrays(const DataFile& file, bool needs_y) {
+  std::map<std::string, NpyArray> arrays;
+  std::vector<std::string> names;
+  ArchiveReader reader(file.path);
+  while (const std::optional<ArchiveReader::Entry> entry = reader.next()) {
+    names.push_back(std::filesystem::path(entry->name).stem().string());
+    const std::string name = lowercase(names.back());
+    if (name != "x" && name != "y") continue;
+    arrays.try_emplace(name, reader.read(), fmt::format("{} {}", file.name, name));
   }
-
-  const std::vector<std::string>& arrays() const { return arrays_; }
-
-  NpyArray read(const std::string& array) const {
-    auto found = std::ranges::find(arrays_, array);
-    if (found == arrays_.end()) found = std::ranges::find(arrays_, array, lowercase);
-    if (found == arrays_.end()) {
-      reject("{}: has no array {}, only {}; save it with numpy.savez(file, x=x, y=y)", name_, array,
-             arrays_);
-    }
-    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> entry(
-        zip_fopen_index(zip_.get(), found - arrays_.begin(), 0), zip_fclose);
-    std::string bytes;
-    std::array<char, 65536> chunk;
-    zip_int64_t count = -1;
-    while (entry && (count = zip_fread(entry.get(), chunk.data(), chunk.size())) > 0) {
-      bytes.append(chunk.data(), count);
-    }
-    if (count < 0) {
-      reject("{}: array {} is damaged ({}); save it again", name_, array,
-             entry ? zip_file_strerror(entry.get()) : zip_strerror(zip_.get()));
-    }
-    return {std::move(bytes), fmt::format("{} {}", name_, array)};
+  if (!arrays.contains("x") || (needs_y && !arrays.contains("y"))) {
+    reject("{}: has no array {}, only {}; save it with numpy.savez(file, x=x, y=y)", file.name,
+           arrays.contains("x") ? "y" : "x", names);
   }
-
- private:
-  std::string name_;
-  std::unique_ptr<zip_t, decltype(&zip_discard)> zip_{nullptr, zip_discard};
-  std::vector<std::string> arrays_;
-};
-
-// Numbers sort by value and text by its bytes.
-void read_labels(const NpyArray& y, Corpus& corpus) {
-  using Label = std::pair<double, std::string>;
-  const auto label_of = [&](int64_t row) -> Label {
-    if (y.holds_text()) return {0, y.text(row)};
-    const double number = y.number(row);
-    if (!std::isfinite(number) || number != std::floor(number)) {
-      reject("{}: y[{}] is {}, but a class is a whole number or text", corpus.sources[0], row,
-             number);
-    }
-    return {number, fmt::format("{:.0f}", number + 0.0)};
-  };
-  std::map<Label, int64_t> classes;
-  for (const Recording& recording : corpus.recordings) classes[label_of(recording.row)] = 0;
-  for (auto& [label, index] : classes) {
-    index = std::ssize(corpus.labels);
-    corpus.labels.push_back(label.second);
+  if (names.size() > arrays.size()) {
+    spdlog::warn("{}: of the arrays {}, only x and y are used", file.name, names);
   }
-  for (Recording& recording : corpus.recordings)
-    recording.label = classes.at(label_of(recording.row));
+  return arrays;
 }
 
-void check_shapes(const NpyArray& x, const NpyArray& y, const std::string& name) {
+void check_x(const NpyArray& x, const std::string& name) {
   const sdk::Shape& shape = x.shape();
   if (x.holds_text()) reject("{}: x holds text; convert it with .astype(\"float32\")", name);
   if (shape.size() < 2 || shape.size() > 4 || std::ranges::count(shape, 0) > 0) {
@@ -97,55 +43,73 @@ void check_shapes(const NpyArray& x, const NpyArray& y, const std::string& name)
         "[samples, channels, height, width]",
         name, sdk::describe(shape));
   }
-  if (y.shape() != sdk::Shape{shape[0]} && y.shape() != sdk::Shape{shape[0], 1}) {
+}
+
+void check_y(const NpyArray& y, int64_t samples, bool has_targets, const std::string& name) {
+  const sdk::Shape& shape = y.shape();
+  if (has_targets) {
+    if (!y.holds_text() && !shape.empty() && shape.size() < 3 && shape[0] == samples &&
+        shape.back() > 0)
+      return;
+    reject("{}: y has shape {}; expected numbers as [{}] or [{}, targets]", name,
+           sdk::describe(shape), samples, samples);
+  }
+  if (shape != sdk::Shape{samples} && shape != sdk::Shape{samples, 1}) {
     reject(
         "{}: y has shape {}; expected [{}], a class for each sample of x (for one-hot rows, save "
         "y.argmax(1))",
-        name, sdk::describe(y.shape()), shape[0]);
+        name, sdk::describe(shape), samples);
+  }
+}
+
+void add_answer(const NpyArray& y, int64_t row, bool has_targets, const std::string& name,
+                Series& sample) {
+  const auto place = [&] { return fmt::format("{}: y[{}]", name, row); };
+  if (!has_targets) {
+    sample.labels = {y.holds_text() ? y.text(row) : numeric_label(y.number(row), place())};
+    return;
+  }
+  sample.target_count = y.shape().size() == 2 ? y.shape()[1] : 1;
+  for (int64_t i = 0; i < sample.target_count; ++i) {
+    sample.targets.push_back(checked_float(y.number((row * sample.target_count) + i), place));
   }
 }
 
 }  // namespace
 
-Corpus read_npz(const std::filesystem::path& file, const Config& config) {
-  const std::string name = file.string();
-  const Archive archive(file);
-  const NpyArray x = archive.read("x");
-  const NpyArray y = archive.read("y");
-  check_shapes(x, y, name);
-  if (archive.arrays().size() > 2) {
-    spdlog::warn("{}: of the arrays {}, only x and y are used", name, archive.arrays());
-  }
-
+void read_npz(const DataFile& file, const Config& config, CorpusBuilder& builder) {
+  const bool has_targets = config.task == Task::regression || config.task == Task::forecasting;
+  const auto arrays = read_arrays(file, !file.label && config.task != Task::anomaly_detection);
+  const NpyArray& x = arrays.at("x");
+  const NpyArray* y = arrays.contains("y") ? &arrays.at("y") : nullptr;
+  check_x(x, file.name);
   const sdk::Shape& shape = x.shape();
-  const int64_t length = sdk::element_count(std::span(shape).subspan(2));
-  const std::vector<size_t> channels = choose_columns(config.variables, shape[1], {}, name);
-  Corpus corpus;
-  corpus.sources = {name};
-  corpus.channels = std::ssize(channels);
+  if (y != nullptr) check_y(*y, shape[0], has_targets, file.name);
+
+  const std::vector<size_t> channels =
+      choose_columns(config.variables, shape[1], {}, file.name, feature_key("variables"));
+  sdk::Shape fixed_shape;
   if (shape.size() != 3) {
-    corpus.fixed_shape.assign(shape.begin() + 1, shape.end());
-    corpus.fixed_shape[0] = corpus.channels;
+    fixed_shape.assign(shape.begin() + 1, shape.end());
+    fixed_shape[0] = std::ssize(channels);
   }
-  corpus.values.reserve(shape[0] * corpus.channels * length);
+  const int64_t length = sdk::element_count(std::span(shape).subspan(2));
+  std::vector<float>& values = builder.corpus().values;
+  if (values.empty()) values.reserve(shape[0] * channels.size() * length);
   for (int64_t row = 0; row < shape[0]; ++row) {
-    corpus.recordings.push_back({corpus.values.size(), length, 0, 0, row});
+    Series sample;
+    sample.channels = std::ssize(channels);
+    sample.length = length;
+    sample.values.reserve(channels.size() * length);
     for (const size_t channel : channels) {
       const int64_t start = ((row * shape[1]) + static_cast<int64_t>(channel)) * length;
-      for (int64_t i = 0; i < length; ++i) {
-        const double value = x.number(start + i);
-        if (!(std::abs(value) <= std::numeric_limits<float>::max())) {
-          reject(
-              "{}: x[{}, {}] holds {}, which is not a finite 32-bit number; correct it, or "
-              "remove the sample",
-              name, row, channel, value);
-        }
-        corpus.values.push_back(static_cast<float>(value));
-      }
+      const auto place = [&] { return fmt::format("{}: x[{}, {}]", file.name, row, channel); };
+      for (int64_t i = 0; i < length; ++i)
+        sample.values.push_back(checked_float(x.number(start + i), place));
     }
+    if (y != nullptr) add_answer(*y, row, has_targets, file.name, sample);
+    builder.add_sample(std::move(sample), row, fixed_shape);
   }
-  read_labels(y, corpus);
-  return corpus;
 }
 
 }  // namespace trainhost

@@ -1,10 +1,159 @@
 #include "data/split.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
+#include <unordered_map>
+
+#include "random.hpp"
 
 namespace trainhost {
+namespace {
+
+using Counts = std::array<int64_t, 3>;
+
+class Splitter {
+ public:
+  Splitter(const Config& config, const Corpus& corpus)
+      : config_(config), corpus_(corpus), shares_(config.split_factor) {}
+
+  Division split() {
+    const std::vector<size_t> open = take_placed();
+    if (open.empty())
+      config_.reject("dataset.input_data_path", "nothing is left to train on; add training data");
+    const bool is_one_series =
+        open.size() == 1 || (corpus_.has_runs && corpus_.recordings[open.front()].source ==
+                                                     corpus_.recordings[open.back()].source);
+    if (is_framed(config_) &&
+        (config_.split_type == "within_files" || is_one_series || !config_.split_rows.empty())) {
+      for (const size_t index : open) cut(index);
+    } else {
+      deal(open);
+    }
+    std::optional<size_t> starved;
+    for (size_t split = 0; split < pieces_.size(); ++split) {
+      std::ranges::sort(pieces_[split], {}, &Piece::recording);
+      if (!starved && pieces_[split].empty() && config_.split_rows.empty() && shares_[split] > 0)
+        starved = split;
+    }
+    if (left_over_ > 0) spdlog::info("split    leaves out {} rows, past split_rows", left_over_);
+    return {std::move(pieces_), starved};
+  }
+
+ private:
+  void give(size_t index, size_t split) {
+    pieces_[split].push_back({index, 0, corpus_.recordings[index].length});
+  }
+
+  // Returns the recordings that are still to be divided.
+  std::vector<size_t> take_placed() {
+    for (size_t index = 0; index < corpus_.recordings.size(); ++index) {
+      const Place place = corpus_.recordings[index].place;
+      if (place == Place::validation || place == Place::test)
+        give(index, static_cast<size_t>(place));
+    }
+    for (size_t split = 1; split < pieces_.size(); ++split) {
+      is_given_[split] = !pieces_[split].empty();
+      if (is_given_[split]) shares_[split] = 0;
+    }
+    const double total = std::reduce(shares_.begin(), shares_.end());
+    for (double& share : shares_) share /= total;
+
+    std::vector<size_t> open;
+    for (size_t index = 0; index < corpus_.recordings.size(); ++index) {
+      const Recording& recording = corpus_.recordings[index];
+      if (recording.place != Place::open && recording.place != Place::training) continue;
+      if (config_.task == Task::anomaly_detection && recording.label != 0) {
+        give(index, is_given_[2] ? 0 : 2);
+      } else {
+        open.push_back(index);
+      }
+    }
+    return open;
+  }
+
+  Counts counts_of(int64_t count, const std::string& what) {
+    const std::vector<int64_t>& rows = config_.split_rows;
+    if (rows.empty()) return split_counts(count, shares_);
+    Counts counts{};
+    std::ranges::copy(rows, counts.begin());
+    for (size_t split = 1; split < counts.size(); ++split) {
+      if (counts[split] == 0 || !is_given_[split]) continue;
+      config_.reject("dataset.split_rows",
+                     fmt::format("the data has its own {} split; give that 0", kSplitNames[split]));
+    }
+    const int64_t rest = count - std::reduce(counts.begin(), counts.end());
+    if (rest < 0) {
+      config_.reject(
+          "dataset.split_rows",
+          fmt::format("these add up to {}, but {} has {}; lower them", count - rest, what, count));
+    }
+    (rows.size() < 3 && !is_given_[2] ? counts[2] : left_over_) += rest;
+    return counts;
+  }
+
+  void cut(size_t index) {
+    const Recording& recording = corpus_.recordings[index];
+    const Counts counts = counts_of(recording.length, corpus_.name_of(recording));
+    int64_t first = 0;
+    for (size_t split = 0; split < counts.size(); first += counts[split++]) {
+      if (counts[split] > 0) pieces_[split].push_back({index, first, first + counts[split]});
+    }
+  }
+
+  // Shares are of each class, and counts of all the samples.
+  void deal(const std::vector<size_t>& open) {
+    std::map<int64_t, std::vector<size_t>> groups;
+    for (const size_t index : open)
+      groups[config_.split_rows.empty() ? corpus_.recordings[index].label : 0].push_back(index);
+    const bool shuffles =
+        config_.split_order == "shuffled" || (config_.split_order == "auto" && corpus_.is_table);
+    for (auto& [label, group] : groups) {
+      if (shuffles) Random(0, Random::Purpose::split, label).shuffle(std::span(group));
+      const Counts counts = counts_of(std::ssize(group), "the data");
+      size_t next = 0;
+      for (size_t split = 0; split < counts.size(); ++split) {
+        for (int64_t i = 0; i < counts[split]; ++i) give(group[next++], split);
+      }
+    }
+  }
+
+  const Config& config_;
+  const Corpus& corpus_;
+  Shares shares_;
+  std::array<bool, 3> is_given_{};
+  int64_t left_over_ = 0;
+  Pieces pieces_;
+};
+
+// A copy of a training file in another split would flatter that split's score.
+void warn_of_copies(const Corpus& corpus, const Pieces& pieces) {
+  const auto bytes_of = [&](const Piece& piece) {
+    const std::span<const float> values = corpus.values_of(corpus.recordings[piece.recording]);
+    return std::string_view(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+  };
+  std::unordered_map<std::string_view, size_t> trained;
+  for (const Piece& piece : pieces[0]) trained.emplace(bytes_of(piece), piece.recording);
+  for (size_t split = 1; split < 3; ++split) {
+    std::string example;
+    size_t copies = 0;
+    for (const Piece& piece : pieces[split]) {
+      const auto found = trained.find(bytes_of(piece));
+      if (found == trained.end() || found->second == piece.recording || copies++ > 0) continue;
+      example = fmt::format("{} equals {}", corpus.name_of(corpus.recordings[piece.recording]),
+                            corpus.name_of(corpus.recordings[found->second]));
+    }
+    if (copies > 0) {
+      spdlog::warn("the {} split has {} copies of training data, which flatter its score: {}",
+                   kSplitNames[split], copies, example);
+    }
+  }
+}
+
+}  // namespace
 
 std::array<int64_t, 3> split_counts(int64_t count, const Shares& shares) {
   std::array<int64_t, 3> counts{};
@@ -24,33 +173,11 @@ std::array<int64_t, 3> split_counts(int64_t count, const Shares& shares) {
   return counts;
 }
 
-Pieces split_amongst(std::span<const Recording> recordings, const Shares& shares) {
-  std::map<int64_t, int64_t> sizes;
-  for (const Recording& recording : recordings) ++sizes[recording.label];
-  std::map<int64_t, std::array<int64_t, 3>> room;
-  for (const auto& [label, size] : sizes) room[label] = split_counts(size, shares);
-
-  Pieces pieces;
-  for (size_t index = 0; index < recordings.size(); ++index) {
-    std::array<int64_t, 3>& left = room.at(recordings[index].label);
-    size_t split = 0;
-    while (left.at(split) == 0) ++split;
-    --left[split];
-    pieces[split].push_back({index, 0, recordings[index].length});
-  }
-  return pieces;
-}
-
-Pieces split_within(std::span<const Recording> recordings, const Shares& shares) {
-  Pieces pieces;
-  for (size_t index = 0; index < recordings.size(); ++index) {
-    const std::array<int64_t, 3> counts = split_counts(recordings[index].length, shares);
-    int64_t first = 0;
-    for (size_t split = 0; split < 3; first += counts[split++]) {
-      if (counts[split] > 0) pieces[split].push_back({index, first, first + counts[split]});
-    }
-  }
-  return pieces;
+Division split_corpus(const Config& config, const Corpus& corpus) {
+  Division division = Splitter(config, corpus).split();
+  // A table's rows repeat by chance.
+  if (!corpus.is_table && corpus.recordings.size() > 1) warn_of_copies(corpus, division.pieces);
+  return division;
 }
 
 }  // namespace trainhost

@@ -4,12 +4,14 @@
 
 #include <array>
 #include <cstdint>
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "data/corpus.hpp"
 
 namespace trainhost {
+
+inline constexpr std::array kSplitNames{"training", "validation", "test"};
 
 using Shares = std::array<double, 3>;
 
@@ -19,15 +21,20 @@ struct Piece {
   int64_t first = 0;
   int64_t end = 0;
 };
+// Each split's, in the corpus's order.
 using Pieces = std::array<std::vector<Piece>, 3>;
 
 // Training and validation get floor(share * count) and the test the rest, as in ModelZoo, except
 // that a share of 0 gets none and any other gets at least one while there are enough.
 std::array<int64_t, 3> split_counts(int64_t count, const Shares& shares);
 
-// Each class's recordings, in their order. Each split keeps that order.
-Pieces split_amongst(std::span<const Recording> recordings, const Shares& shares);
-// Each recording's rows.
-Pieces split_within(std::span<const Recording> recordings, const Shares& shares);
+struct Division {
+  Pieces pieces;
+  std::optional<size_t> starved;  // a split that has a share, and yet is empty
+};
+
+// A validation or test split that the data comes with takes nothing from the rest. Warns of copies
+// of training data in another split.
+Division split_corpus(const Config& config, const Corpus& corpus);
 
 }  // namespace trainhost

@@ -1,8 +1,9 @@
-// From a list of layers to the program that a plugin compiles.
+// The program that a plugin compiles: a model's layers, its loss and its optimizer.
 #pragma once
 
 #include <trainhost/sdk/program.hpp>
 
+#include <string>
 #include <vector>
 
 #include "config/config.hpp"
@@ -16,12 +17,22 @@ struct Model {
   std::vector<Initializer> initializers;  // one a variable
 };
 
-// Infers every shape, and adds the config's loss, optimizer and seed. A layer is named by its
-// index, as in torch.nn.Sequential, unless it has a `name`.
-Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t classes,
+// Added to a Gaussian's variance.
+inline constexpr double kLeastVariance = 1e-6;
+
+// Infers every shape, and adds the config's loss, optimizer and seed. `answers` counts the classes,
+// or the numbers in a sample's target. The output holds each ensemble member's in turn, and that is
+// the answers for each quantile, or their means and then their variances before a softplus.
+Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t answers,
                   const Config& config);
 
 // Whether a batch norm would see one value a channel in a batch of one, which has no variance.
 bool needs_two_samples(const sdk::Program& program);
+
+int64_t parameter_count(const sdk::Program& program, const sdk::Node& node);
+
+// A line for each layer, under a line of headings. `precisions` is empty, or has one a layer.
+std::vector<std::string> layer_table(const sdk::Program& program,
+                                     const std::vector<std::string>& precisions = {});
 
 }  // namespace trainhost

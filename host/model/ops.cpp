@@ -2,17 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
 namespace trainhost {
 namespace {
 
-int64_t required(const Layer& layer, const std::string& argument) {
+std::span<const int64_t> required(const Layer& layer, const std::string& argument) {
   if (!layer.node.attributes.contains(argument)) {
     layer.reject(fmt::format("{0} is missing; write {{op: {1}, {0}: N}}", argument, layer.node.op));
   }
-  return layer.node.integer(argument);
+  return layer.node.integers(argument);
 }
 
 int64_t defaulted(Layer& layer, const std::string& argument, int64_t value) {
@@ -26,46 +27,133 @@ void require_two_dimensions(const Layer& layer, const char* meaning) {
       fmt::format("needs an input of {}, but gets {}", meaning, sdk::describe(layer.input)));
 }
 
-// Positions of a window that spans `span` inputs.
-int64_t slide(const Layer& layer, int64_t span) {
-  require_two_dimensions(layer, "[channels, length]");
-  const int64_t padded = layer.input[1] + (2 * layer.node.integer("padding"));
+// Positions of a window that spans `span` inputs, along one of the dimensions after the channels.
+int64_t slide(const Layer& layer, size_t axis, int64_t span) {
+  const sdk::Node& node = layer.node;
+  int64_t padded = layer.input[1 + axis] + (2 * node.integers("padding")[axis]);
+  if (node.attributes.contains("extra_padding")) padded += node.integers("extra_padding")[axis];
   if (padded < span) {
     layer.reject(fmt::format(
         "its kernel spans {} positions, but its input {} has {} with padding; use a smaller "
         "kernel, more padding or longer frames",
         span, sdk::describe(layer.input), padded));
   }
-  return ((padded - span) / layer.node.integer("stride")) + 1;
+  return ((padded - span) / node.integers("stride")[axis]) + 1;
+}
+
+// What gives ceil(length / stride) positions. An odd one goes at the end, as in PyTorch and Keras.
+void pad_to_same(Layer& layer, const sdk::Shape& spans) {
+  sdk::Shape both;
+  sdk::Shape extra;
+  for (size_t axis = 0; axis < spans.size(); ++axis) {
+    const int64_t stride = layer.node.integers("stride")[axis];
+    const int64_t total =
+        std::max<int64_t>(spans[axis] - 1 - ((layer.input[1 + axis] - 1) % stride), 0);
+    both.push_back(total / 2);
+    extra.push_back(total % 2);
+  }
+  layer.node.attributes["padding"] = both;
+  if (std::ranges::count(extra, 1) > 0) layer.node.attributes["extra_padding"] = extra;
 }
 
 // PyTorch's default for both is uniform within 1 / sqrt(fan_in).
 void add_weight_and_bias(Layer& layer, const sdk::Shape& shape) {
-  const int64_t fan_in = sdk::element_count(std::span(shape).subspan(1));
-  const Initializer uniform{0, 1 / std::sqrt(static_cast<double>(fan_in))};
+  double fan_in = 1;
+  for (const int64_t size : std::span(shape).subspan(1)) fan_in *= static_cast<double>(size);
+  const Initializer uniform{0, 1 / std::sqrt(fan_in)};
   layer.variables.push_back({"weight", shape, uniform});
   if (layer.node.integer("bias") != 0) layer.variables.push_back({"bias", {shape[0]}, uniform});
 }
 
-void conv1d(Layer& layer) {
-  const int64_t outputs = required(layer, "out_channels");
-  const int64_t taps = required(layer, "kernel_size");
+void convolution(Layer& layer) {
+  const int64_t outputs = required(layer, "out_channels")[0];
+  const std::span<const int64_t> taps = required(layer, "kernel_size");
   const int64_t groups = layer.node.integer("groups");
-  layer.output = {outputs, slide(layer, ((taps - 1) * layer.node.integer("dilation")) + 1)};
+  sdk::Shape spans;
+  for (size_t axis = 0; axis < taps.size(); ++axis) {
+    spans.push_back(((taps[axis] - 1) * layer.node.integers("dilation")[axis]) + 1);
+  }
+  if (std::holds_alternative<std::string>(layer.node.attributes.at("padding")))
+    pad_to_same(layer, spans);
+  layer.output = {outputs};
+  for (size_t axis = 0; axis < taps.size(); ++axis)
+    layer.output.push_back(slide(layer, axis, spans[axis]));
   if (layer.input[0] % groups != 0 || outputs % groups != 0) {
     layer.reject(fmt::format("groups must divide both its {} input and {} output channels",
                              layer.input[0], outputs));
   }
-  add_weight_and_bias(layer, {outputs, layer.input[0] / groups, taps});
+  sdk::Shape weight{outputs, layer.input[0] / groups};
+  for (const int64_t size : taps) weight.push_back(size);
+  add_weight_and_bias(layer, weight);
 }
 
-void pool1d(Layer& layer) {
-  const int64_t size = required(layer, "kernel_size");
-  defaulted(layer, "stride", size);
-  if (2 * layer.node.integer("padding") > size) {
-    layer.reject("padding may be at most half of kernel_size");
+void pool(Layer& layer) {
+  const std::span<const int64_t> sizes = required(layer, "kernel_size");
+  layer.node.attributes.try_emplace("stride", sdk::Shape(sizes.begin(), sizes.end()));
+  layer.output = {layer.input[0]};
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (2 * layer.node.integers("padding")[axis] > sizes[axis]) {
+      layer.reject("padding may be at most half of kernel_size");
+    }
+    layer.output.push_back(slide(layer, axis, sizes[axis]));
   }
-  layer.output = {layer.input[0], slide(layer, size)};
+}
+
+// The node keeps the size alone.
+void upsample(Layer& layer) {
+  auto& attributes = layer.node.attributes;
+  if (layer.input.size() < 2 ||
+      attributes.contains("size") == attributes.contains("scale_factor")) {
+    layer.reject("needs an input with positions, and either size or scale_factor");
+  }
+  const bool scales = attributes.contains("scale_factor");
+  const std::span<const int64_t> given = layer.node.integers(scales ? "scale_factor" : "size");
+  layer.output = layer.input;
+  for (size_t axis = 0; axis < given.size(); ++axis) {
+    layer.output[1 + axis] = given[axis] * (scales ? layer.input[1 + axis] : 1);
+  }
+  attributes.erase("scale_factor");
+  attributes["size"] = sdk::Shape(layer.output.begin() + 1, layer.output.end());
+  if (layer.node.text("mode") == "bilinear") attributes["mode"] = "linear";
+}
+
+void pad(Layer& layer) {
+  const std::span<const int64_t> given = required(layer, "padding");
+  if (given.empty() || given.size() > 2) layer.reject("padding is one number, or [before, after]");
+  layer.output = layer.input;
+  layer.output.back() += given.front() + given.back();
+  layer.node.attributes["padding"] = sdk::Shape{given.front(), given.back()};
+}
+
+void reshape(Layer& layer) {
+  double elements = 1;
+  const std::span<const int64_t> sizes = required(layer, "shape");
+  for (const int64_t size : sizes) elements *= static_cast<double>(layer.output.emplace_back(size));
+  if (layer.output.empty() || layer.output.size() > 3 ||
+      elements != static_cast<double>(sdk::element_count(layer.input))) {
+    layer.reject(fmt::format("shape needs 1 to 3 sizes with as many elements as its input {}",
+                             sdk::describe(layer.input)));
+  }
+}
+
+// torch.nn.LSTM's and GRU's variables and their first values.
+void recurrent(Layer& layer) {
+  const int64_t hidden = required(layer, "hidden_size")[0];
+  const int64_t gates = hidden * (layer.node.op == "lstm" ? 4 : 3);
+  const int64_t directions = 1 + layer.node.integer("bidirectional");
+  const Initializer uniform{0, 1 / std::sqrt(static_cast<double>(hidden))};
+  for (int64_t level = 0; level < layer.node.integer("num_layers"); ++level) {
+    const int64_t inputs = level == 0 ? layer.input[0] : directions * hidden;
+    for (int64_t direction = 0; direction < directions; ++direction) {
+      const std::string ending = fmt::format("_l{}{}", level, direction == 1 ? "_reverse" : "");
+      layer.variables.push_back({"weight_ih" + ending, {gates, inputs}, uniform});
+      layer.variables.push_back({"weight_hh" + ending, {gates, hidden}, uniform});
+      layer.variables.push_back({"bias_ih" + ending, {gates}, uniform});
+      layer.variables.push_back({"bias_hh" + ending, {gates}, uniform});
+    }
+  }
+  layer.output = {directions * hidden};
+  if (layer.node.integer("return_sequences") != 0) layer.output.push_back(layer.input[1]);
 }
 
 void linear(Layer& layer) {
@@ -104,7 +192,7 @@ void position_embedding(Layer& layer) {
 void attention(Layer& layer) {
   require_two_dimensions(layer, "[positions, features]");
   const int64_t width = layer.input[1];
-  if (width % required(layer, "num_heads") != 0) {
+  if (width % required(layer, "num_heads")[0] != 0) {
     layer.reject(
         fmt::format("num_heads must divide its {} features; after a convolution, put "
                     "`transpose` before it",
@@ -118,7 +206,7 @@ void attention(Layer& layer) {
                      {"out_proj.bias", {width}, {0, 0}}};
 }
 
-void global_avg_pool(Layer& layer) {
+void global_pool(Layer& layer) {
   if (layer.input.size() < 2) {
     layer.reject("its input " + sdk::describe(layer.input) + " is flat already; remove it");
   }
@@ -135,45 +223,65 @@ void pointwise(Layer& layer) {
 
 }  // namespace
 
-void Layer::reject(const std::string& problem) const {
-  setting.reject(node.op + ": " + problem);
-}
-
 const std::vector<Op>& layer_ops() {
   using enum Argument::Type;
   constexpr Bounds kWidth{1, 1U << 24U};
   constexpr Bounds kSpan{1, 1U << 16U};
-  static const Argument kernel_size{"kernel_size", integer, kSpan};
-  static const Argument padding{"padding", integer, {0, kSpan.high}, 0};
-  static const Argument bias{"bias", on_off, {}, 1};
-  static const std::vector<Argument> pooling{kernel_size, {"stride", integer, kSpan}, padding};
+  constexpr Bounds kPadding{0, kSpan.high};
+  static const Argument kernel_size{"kernel_size", spatial, kSpan};
+  static const Argument bias{"bias", on_off, {}, "true"};
+  static const Argument eps{"eps", real, {0, 1, true}, "1e-5"};
+  static const std::vector<Argument> convolving{{"out_channels", integer, kWidth},
+                                                kernel_size,
+                                                {"stride", spatial, kSpan, "1"},
+                                                {"padding", spatial, kPadding, "0", {"same"}},
+                                                {"dilation", spatial, kSpan, "1"},
+                                                {"groups", integer, kWidth, "1"},
+                                                bias};
+  static const std::vector<Argument> pooling{
+      kernel_size, {"stride", spatial, kSpan}, {"padding", spatial, kPadding, "0"}};
+  static const std::vector<Argument> recurring{{"hidden_size", integer, kSpan},
+                                               {"num_layers", integer, {1, 16}, "1"},
+                                               {"bidirectional", on_off, {}, "false"},
+                                               {"return_sequences", on_off, {}, "false"}};
   static const std::vector<Op> ops{
-      {"conv1d",
-       {{"out_channels", integer, kWidth},
-        kernel_size,
-        {"stride", integer, kSpan, 1},
-        padding,
-        {"dilation", integer, kSpan, 1},
-        {"groups", integer, kWidth, 1},
-        bias},
-       conv1d},
+      {"conv1d", convolving, convolution, 2},
+      {"conv2d", convolving, convolution, 3},
       {"linear", {{"out_features", integer, kWidth}, bias}, linear},
-      {"batch_norm",
-       {{"eps", real, {0, 1, true}, 1e-5}, {"momentum", real, {0, 1}, 0.1}},
-       batch_norm},
-      {"layer_norm", {{"eps", real, {0, 1, true}, 1e-5}}, layer_norm},
+      {"lstm", recurring, recurrent, 2},
+      {"gru", recurring, recurrent, 2},
+      {"batch_norm", {eps, {"momentum", real, {0, 1}, "0.1"}}, batch_norm},
+      {"layer_norm", {eps}, layer_norm},
       {"attention", {{"num_heads", integer, kSpan}}, attention},
       {"position_embedding", {}, position_embedding},
-      {"transpose", {}, transpose},
-      {"gelu", {}, pointwise},
       {"relu", {}, pointwise},
+      {"relu6", {}, pointwise},
+      {"leaky_relu", {{"negative_slope", real, {0, 1}, "0.01"}}, pointwise},
+      {"elu", {{"alpha", real, {0, 100}, "1"}}, pointwise},
+      {"gelu", {}, pointwise},
+      {"silu", {}, pointwise},
+      {"hardswish", {}, pointwise},
+      {"softplus", {}, pointwise},
       {"tanh", {}, pointwise},
       {"sigmoid", {}, pointwise},
-      {"dropout", {{"p", real, {0, 1, false, true}, 0.5}}, pointwise},
-      {"max_pool1d", pooling, pool1d},
-      {"avg_pool1d", pooling, pool1d},
-      {"global_avg_pool", {}, global_avg_pool},
+      {"dropout", {{"p", real, {0, 1, false, true}, "0.5"}}, pointwise},
+      {"max_pool1d", pooling, pool, 2},
+      {"avg_pool1d", pooling, pool, 2},
+      {"max_pool2d", pooling, pool, 3},
+      {"avg_pool2d", pooling, pool, 3},
+      {"global_avg_pool", {}, global_pool},
+      {"global_max_pool", {}, global_pool},
+      {"upsample",
+       {{"size", spatial, kWidth},
+        {"scale_factor", spatial, kSpan},
+        {"mode", word, {}, "nearest", {"nearest", "linear", "bilinear"}}},
+       upsample},
+      {"pad",
+       {{"padding", integers, kPadding}, {"mode", word, {}, "constant", {"constant", "replicate"}}},
+       pad},
       {"flatten", {}, flatten},
+      {"reshape", {{"shape", integers, {1, 0x1p31}}}, reshape},
+      {"transpose", {}, transpose},
   };
   return ops;
 }

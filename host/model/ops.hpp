@@ -3,7 +3,6 @@
 
 #include <trainhost/sdk/program.hpp>
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,19 +36,26 @@ struct Layer {
 };
 
 struct Argument {
-  enum class Type : uint8_t { integer, real, on_off };
+  // `spatial` has a number for each dimension after the channels, or one for all of them.
+  enum class Type : uint8_t { integer, integers, spatial, real, on_off, word };
+
   std::string name;
   Type type = Type::integer;
   Bounds bounds{};
-  std::optional<double> default_value{};  // with none, the op's `infer` supplies or demands it
+  std::string default_value{};       // with none, the op's `infer` supplies or demands it
+  std::vector<std::string> words{};  // that it may be, in place of numbers too
 };
 
 struct Op {
   std::string name;
   std::vector<Argument> arguments;
   void (*infer)(Layer& layer);
+  size_t rank = 0;  // of its input, if it is channels and positions of just one rank
 };
 
 const std::vector<Op>& layer_ops();
+
+// Reads the arguments of the layer's op, and fills in the rest.
+void infer_layer(Layer& layer);
 
 }  // namespace trainhost

@@ -29,11 +29,14 @@ std::vector<std::string> model_names(const fs::path& folder) {
 
 ZooModel read_model(const fs::path& folder, const std::string& name) {
   const Setting file = read_yaml_file(folder / (name + ".yaml"));
-  const std::vector<std::string> keys{"description", "layers"};
+  const std::vector<std::string> keys{"description", "layers", "same_as"};
   file.as_map(keys);
   const Setting* description = file.find("description");
-  const Setting* layers = file.find("layers");
-  if (layers == nullptr) file.reject("a model needs `layers:`");
+  const Setting* other = file.find("same_as");
+  const Setting source =
+      other == nullptr ? file : read_yaml_file(folder / (other->as_text() + ".yaml"));
+  const Setting* layers = source.find("layers");
+  if (layers == nullptr) source.reject("a model needs `layers:`");
   return {name, description == nullptr ? "" : description->as_text(), *layers};
 }
 

@@ -18,7 +18,7 @@ struct BatchView {
   int64_t samples = 0;
   int64_t first_place = 0;  // among the samples of its update
   const float* inputs = nullptr;
-  const int64_t* targets = nullptr;
+  const void* targets = nullptr;  // as the program's target has them: classes, or floats
 };
 
 class Executable {
@@ -30,6 +30,9 @@ class Executable {
   ~Executable();
 
   const std::string& backend() const { return backend_; }
+  // Of one sample.
+  int64_t input_size() const { return sdk::element_count(input_.value.shape); }
+  int64_t output_size() const { return sdk::element_count(output_.value.shape); }
 
   // Each queues results; read them before there are TH_MAX_QUEUED_RESULTS.
   void forward_backward(const BatchView& batch, const ThStep& step);

@@ -32,18 +32,21 @@ void Recorder::record_epoch(const EpochRecord& record) {
 }
 
 void Recorder::save_best() {
-  if (!state_.best || state_.best->epoch == saved_epoch_) return;
-  save_weights(folder_.best_weights(), program_, state_.best_weights, state_.best->epoch, dataset_,
-               config_);
+  if (!state_.best ||
+      (state_.best->epoch == saved_epoch_ && state_.calibration == saved_calibration_))
+    return;
+  save_weights(folder_.best_weights(), program_, state_.best_weights, state_.best->epoch,
+               state_.calibration, dataset_, config_);
   saved_epoch_ = state_.best->epoch;
+  saved_calibration_ = state_.calibration;
   last_save_ = Clock::now();
 }
 
 void Recorder::finish(const Summary& summary) {
   save_best();
   write_summary(folder_, summary, state_, dataset_);
-  if (saved_epoch_ > 0) {
-    spdlog::info("saved the weights of epoch {} to {}", saved_epoch_,
+  if (saved_epoch_) {
+    spdlog::info("saved the weights of epoch {} to {}", *saved_epoch_,
                  folder_.best_weights().string());
   }
 }

@@ -30,7 +30,8 @@ class Recorder {
   const Dataset& dataset_;
   const sdk::Program& program_;
   const TrainingState& state_;
-  int64_t saved_epoch_ = 0;
+  std::optional<int64_t> saved_epoch_;
+  Calibration saved_calibration_;
   Clock::time_point last_save_ = Clock::now();
 };
 

@@ -26,6 +26,7 @@ struct Summary {
   std::optional<uint64_t> peak_bytes{};
   std::map<std::string, double> plugin_metrics{};
   std::optional<Scores> test{};
+  std::vector<std::string> not_run{};  // stages that the config asks for
 };
 
 void append_epoch(const RunFolder& folder, const EpochRecord& record);

@@ -6,7 +6,9 @@
 #include <cstring>
 #include <ctime>
 
+#include "data/download.hpp"
 #include "failure.hpp"
+#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -39,7 +41,9 @@ bool fill_in(std::string& text, std::string_view field, const std::string& value
 std::string dataset_name(const Config& config) {
   if (!config.dataset_name.empty()) return config.dataset_name;
   if (config.synthetic) return "generated";
-  const fs::path& path = config.input_data_path;
+  const fs::path path = is_url(config.input_data_path.string())
+                            ? fs::path(file_name_of_url(config.input_data_path.string()))
+                            : config.input_data_path;
   return (path.has_filename() ? path : path.parent_path()).stem().string();
 }
 
@@ -81,6 +85,11 @@ void RunDestination::check_free() const {
              file.string());
     }
   }
+}
+
+bool RunDestination::holds(const fs::path& weights) const {
+  std::error_code absent;
+  return fs::equivalent(RunFolder{path_}.best_weights(), weights, absent);
 }
 
 RunFolder RunDestination::claim() const {

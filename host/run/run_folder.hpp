@@ -25,6 +25,9 @@ class RunDestination {
   RunDestination(const Config& config, const std::string& model_name, const std::string& output,
                  bool overwrite);
 
+  // Whether these are the best weights of a run that is there now.
+  bool holds(const std::filesystem::path& weights) const;
+
   // Makes the folder this run's own, even against another process.
   RunFolder claim() const;
 

@@ -48,6 +48,11 @@ std::optional<double> parse_real(std::string_view text) {
   return value;
 }
 
+bool is_url(std::string_view text) {
+  const std::string start = lowercase(text.substr(0, 8));
+  return start.starts_with("http://") || start == "https://";
+}
+
 std::string format_bytes(uint64_t bytes) {
   constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   if (bytes < 1024) return fmt::format("{} B", bytes);

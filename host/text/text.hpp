@@ -18,6 +18,9 @@ std::string quote(std::string_view text);
 // The whole text as a decimal number; "nan" and "inf" count.
 std::optional<double> parse_real(std::string_view text);
 
+// By http or https.
+bool is_url(std::string_view text);
+
 // "1.5 GiB"
 std::string format_bytes(uint64_t bytes);
 // "12,580"

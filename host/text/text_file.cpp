@@ -31,6 +31,9 @@ std::string from_latin1(std::string_view bytes) {
 }
 
 bool is_utf8(std::string_view bytes) {
+  uint8_t bits = 0;  // a loop that vectorises, for the usual file of ASCII alone
+  for (const char c : bytes) bits |= static_cast<uint8_t>(c);
+  if (bits < 0x80) return true;
   for (const auto* at = bytes.begin(); at != bytes.end();) {
     if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(at, bytes.end()))) return false;
   }
@@ -48,6 +51,16 @@ void unify_line_ends(std::string& text) {
 }
 
 }  // namespace
+
+std::string decode_name(std::string_view bytes) {
+  if (is_utf8(bytes)) return std::string(bytes);
+  constexpr std::u16string_view kUpperHalf =
+      u"ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐"
+      u"└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00A0";
+  std::u16string units;
+  for (const uint8_t byte : bytes) units += byte < 0x80 ? byte : kUpperHalf[byte - 0x80];
+  return utf::convert_string<char>(units.data(), units.data() + units.size());
+}
 
 std::string decode_text(std::string bytes, const std::string& name) {
   // Without a mark, UTF-16 shows in the zero half of its first, ASCII, characters.
@@ -70,15 +83,22 @@ std::string decode_text(std::string bytes, const std::string& name) {
   return bytes;
 }
 
-std::string read_text_file(const std::filesystem::path& path) {
+std::string read_bytes(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   std::string bytes;
+  std::error_code unknown;  // as for a pipe
+  if (const uintmax_t size = std::filesystem::file_size(path, unknown); !unknown)
+    bytes.reserve(size);
   std::array<char, 65536> chunk;
   while (file.read(chunk.data(), chunk.size()) || file.gcount() > 0) {
     bytes.append(chunk.data(), file.gcount());
   }
   if (!file.eof()) reject("{}: cannot be read: {}", path.string(), std::strerror(errno));
-  return decode_text(std::move(bytes), path.string());
+  return bytes;
+}
+
+std::string read_text_file(const std::filesystem::path& path) {
+  return decode_text(read_bytes(path), path.string());
 }
 
 }  // namespace trainhost

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 namespace trainhost {
 
@@ -10,6 +11,10 @@ namespace trainhost {
 // `name` is for messages. Rejects binary data.
 std::string decode_text(std::string bytes, const std::string& name);
 
+// An archive's entry, from UTF-8 or else from code page 437, which zip files once had, to UTF-8.
+std::string decode_name(std::string_view bytes);
+
+std::string read_bytes(const std::filesystem::path& path);
 std::string read_text_file(const std::filesystem::path& path);
 
 }  // namespace trainhost

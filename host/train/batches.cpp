@@ -1,8 +1,6 @@
 #include "train/batches.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
 #include "random.hpp"
 
@@ -32,26 +30,36 @@ std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int6
 std::vector<Window> epoch_order(const std::vector<Window>& windows, const Config& config,
                                 int64_t epoch) {
   std::vector<Window> order = windows;
-  if (config.sampler == "shuffle") {
-    Random(config.seed, Random::Purpose::order, epoch).shuffle(std::span(order));
+  Random random(config.seed, Random::Purpose::order, epoch);
+  if (config.sampler == "shuffle") random.shuffle(std::span(order));
+  if (config.sampler != "balanced") return order;
+  std::vector<std::vector<const Window*>> classes(
+      std::ranges::max(windows, {}, &Window::label).label + 1);
+  for (const Window& window : windows) classes[window.label].push_back(&window);
+  std::erase_if(classes, [](const auto& members) { return members.empty(); });
+  for (Window& window : order) {
+    const std::vector<const Window*>& members = classes[random.below(classes.size())];
+    window = *members[random.below(members.size())];
   }
   return order;
-}
-
-double scheduled_rate(const Config& config, int64_t epoch) {
-  if (config.lr_scheduler == "none") return config.learning_rate;
-  const double progress = static_cast<double>(epoch) / static_cast<double>(config.training_epochs);
-  return config.learning_rate * (1 + std::cos(std::numbers::pi * progress)) / 2;
 }
 
 BatchBuffer::BatchBuffer(const Dataset& dataset, int64_t max_samples)
     : dataset_(dataset),
       inputs_(max_samples * sdk::element_count(dataset.sample_shape)),
-      targets_(max_samples) {}
+      classes_(max_samples),
+      targets_(dataset.target_names.empty() ? 0 : max_samples * dataset.answers) {}
 
 BatchView BatchBuffer::gather(std::span<const Window> windows, int64_t first_place) {
-  dataset_.gather(windows, inputs_.data(), targets_.data());
-  return {std::ssize(windows), first_place, inputs_.data(), targets_.data()};
+  dataset_.gather(windows, inputs_.data(), classes_.data());
+  BatchView batch{std::ssize(windows), first_place, inputs_.data(), classes_.data()};
+  if (dataset_.task == Task::anomaly_detection) batch.targets = inputs_.data();
+  if (targets_.empty()) return batch;
+  float* next = targets_.data();
+  for (const Window& window : windows)
+    next = std::ranges::copy(dataset_.targets_of(window), next).out;
+  batch.targets = targets_.data();
+  return batch;
 }
 
 }  // namespace trainhost

@@ -1,4 +1,4 @@
-// What an epoch consists of: its sample order, its batches and its learning rate.
+// What an epoch consists of: its sample order and its batches.
 #pragma once
 
 #include <cstdint>
@@ -24,24 +24,24 @@ struct PlannedBatch {
 std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int64_t accumulation,
                                        bool needs_two);
 
-// Both depend on the config and the epoch (from 0) alone.
+// It depends on the config and the epoch (from 0) alone.
 std::vector<Window> epoch_order(const std::vector<Window>& windows, const Config& config,
                                 int64_t epoch);
-double scheduled_rate(const Config& config, int64_t epoch);
 
 // The host memory of one batch.
 class BatchBuffer {
  public:
   BatchBuffer(const Dataset& dataset, int64_t max_samples);
 
-  int64_t max_samples() const { return std::ssize(targets_); }
+  int64_t max_samples() const { return std::ssize(classes_); }
   // Valid until the next call.
   BatchView gather(std::span<const Window> windows, int64_t first_place = 0);
 
  private:
   const Dataset& dataset_;
   std::vector<float> inputs_;
-  std::vector<int64_t> targets_;
+  std::vector<int64_t> classes_;
+  std::vector<float> targets_;
 };
 
 }  // namespace trainhost

@@ -1,52 +1,46 @@
 #include "train/evaluation.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
 namespace trainhost {
 
-void Scorer::add(std::span<const float> logits, int64_t label) {
-  const auto highest = std::ranges::max_element(logits);
-  const int64_t predicted = highest - logits.begin();
-  double total = 0;
-  for (const double logit : logits) total += std::exp(logit - *highest);
-  loss_sum_ += std::log(total) + (double{*highest} - logits[label]);
-  ++classes_[label].actual;
-  ++classes_[predicted].predicted;
-  if (predicted == label) ++classes_[label].correct;
-}
-
-Scores Scorer::scores() const {
-  Scores scores;
-  double seen_classes = 0;
-  for (const Counts& counts : classes_) {
-    if (counts.actual + counts.predicted == 0) continue;
-    ++seen_classes;
-    scores.samples += counts.actual;
-    scores.accuracy += static_cast<double>(counts.correct);
-    scores.f1 += static_cast<double>(2 * counts.correct) /
-                 static_cast<double>(counts.actual + counts.predicted);
+HeldOut::HeldOut(const Config& config, const Dataset& dataset) {
+  for (size_t i = 0; i < dataset.validation.size(); ++i) {
+    (config.conformal && i % 2 == 0 ? calibration : validation).push_back(dataset.validation[i]);
   }
-  scores.loss = loss_sum_ / static_cast<double>(scores.samples);
-  scores.accuracy /= static_cast<double>(scores.samples);
-  scores.f1 /= seen_classes;
-  return scores;
+  if (config.task == Task::anomaly_detection)
+    calibration = validation.empty() ? dataset.training : validation;
+  const int64_t count = std::ssize(calibration);
+  if (config.conformal && conformal_rank(count, config.interval_level) > count) {
+    config.reject(
+        "testing.conformal",
+        fmt::format(
+            "an interval_level of {:g} needs {} validation samples, and there are "
+            "{}; give validation more, or lower the level",
+            config.interval_level,
+            (2 * std::ceil((config.interval_level / (1 - config.interval_level)) - 1e-9)) - 1,
+            dataset.validation.size()));
+  }
 }
 
-Scores evaluate(Executable& executable, BatchBuffer& buffer, std::span<const Window> windows,
-                size_t classes) {
-  Scorer scorer(classes);
-  std::vector<float> logits(buffer.max_samples() * classes);
+void evaluate(Executable& executable, BatchBuffer& buffer, std::span<const Window> windows,
+              Scorer& scorer) {
+  const int64_t inputs = executable.input_size();
+  const int64_t outputs = executable.output_size();
+  std::vector<float> results(buffer.max_samples() * outputs);
   while (!windows.empty()) {
     const BatchView batch =
         buffer.gather(windows.first(std::min(std::ssize(windows), buffer.max_samples())));
-    executable.infer(batch, logits.data());
+    executable.infer(batch, results.data());
     for (int64_t row = 0; row < batch.samples; ++row) {
-      scorer.add(std::span(logits).subspan(row * classes, classes), batch.targets[row]);
+      scorer.add({windows[row], std::span(batch.inputs + (row * inputs), inputs),
+                  std::span(results).subspan(row * outputs, outputs)});
     }
     windows = windows.subspan(batch.samples);
   }
-  return scorer.scores();
 }
 
 }  // namespace trainhost

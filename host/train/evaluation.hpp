@@ -1,41 +1,27 @@
-// Scores over every sample of a split, in double precision, whatever the batch size.
+// Running a model over a split.
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <vector>
 
 #include "data/dataset.hpp"
 #include "plugin/executable.hpp"
+#include "tasks/scores.hpp"
 #include "train/batches.hpp"
 
 namespace trainhost {
 
-struct Scores {
-  int64_t samples = 0;
-  double loss = 0;
-  double accuracy = 0;
-  double f1 = 0;  // the mean over the classes that occur or are predicted
+// The samples that pick the best weights, and those that calibrate them afterwards. Conformal
+// prediction needs the two apart; an anomaly threshold takes the training split if it must.
+struct HeldOut {
+  // Rejects too few samples for the config's interval_level.
+  HeldOut(const Config& config, const Dataset& dataset);
+
+  std::vector<Window> validation;
+  std::vector<Window> calibration;
 };
 
-class Scorer {
- public:
-  explicit Scorer(size_t classes) : classes_(classes) {}
-
-  void add(std::span<const float> logits, int64_t label);
-  Scores scores() const;
-
- private:
-  struct Counts {
-    int64_t actual = 0;
-    int64_t predicted = 0;
-    int64_t correct = 0;
-  };
-  std::vector<Counts> classes_;
-  double loss_sum_ = 0;
-};
-
-Scores evaluate(Executable& executable, BatchBuffer& buffer, std::span<const Window> windows,
-                size_t classes);
+void evaluate(Executable& executable, BatchBuffer& buffer, std::span<const Window> windows,
+              Scorer& scorer);
 
 }  // namespace trainhost

@@ -30,8 +30,10 @@ Job::Job(const Config& settings, const std::string& backend,
       plugin_path_(choose_plugin(settings, backend, plugin_dirs)),
       config(settings),
       model_name(chosen_.name),
-      dataset(load_dataset(config)),
-      model(build_model(chosen_.layers, dataset.sample_shape, std::ssize(dataset.labels), config)),
+      trained(config.skip_train ? std::optional<TrainedModel>(config) : std::nullopt),
+      dataset(load_dataset(config, trained ? &trained->fitted : nullptr)),
+      held_out(config, dataset),
+      model(build_model(chosen_.layers, dataset.sample_shape, dataset.answers, config)),
       device(load_plugin(plugin_path_)) {
   device.configure(static_cast<int>(config.num_threads.value_or(0)));
 }

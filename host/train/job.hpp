@@ -4,6 +4,7 @@
 #include <trainhost/sdk/device.hpp>
 
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,7 +14,9 @@
 #include "model/model.hpp"
 #include "model/zoo.hpp"
 #include "plugin/device.hpp"
+#include "run/checkpoint.hpp"
 #include "train/batches.hpp"
+#include "train/evaluation.hpp"
 #include "train/preflight.hpp"
 
 namespace trainhost {
@@ -37,7 +40,9 @@ class Job {
 
   const Config& config;
   std::string model_name;
+  std::optional<TrainedModel> trained;  // with testing.skip_train
   Dataset dataset;
+  HeldOut held_out;
   Model model;
   Device device;
 };

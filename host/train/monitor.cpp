@@ -1,12 +1,26 @@
 #include "train/monitor.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <cmath>
+
+#include "text/suggestion.hpp"
+#include "text/text.hpp"
 
 namespace trainhost {
 
-Monitor::Monitor(const Config& config, bool has_validation)
-    : metric_(config.monitor), min_delta_(config.early_stopping_min_delta) {
-  if (metric_ == "auto") metric_ = has_validation ? "accuracy" : "train_loss";
+Monitor::Monitor(const Config& config, const Dataset& dataset, bool has_validation)
+    : metric_(lowercase(config.monitor)), min_delta_(config.early_stopping_min_delta) {
+  if (metric_ == "auto") metric_ = config.task == Task::classification ? "accuracy" : "loss";
+  if (lowercase(config.monitor) == "auto" && !has_validation) metric_ = "train_loss";
+  std::vector<std::string> metrics{"train_loss"};
+  for (const auto& [name, value] : make_scorer(config, dataset)->scores().metrics)
+    metrics.push_back(name);
+  if (std::ranges::count(metrics, metric_) == 0) {
+    config.reject("training.monitor", fmt::format("this run has no metric {}; {}", quote(metric_),
+                                                  suggest(metric_, metrics)));
+  }
   if (metric_ != "train_loss" && !has_validation) {
     config.reject("training.monitor",
                   metric_ +
@@ -16,11 +30,15 @@ Monitor::Monitor(const Config& config, bool has_validation)
   if (config.early_stopping) patience_ = config.early_stopping_patience;
 }
 
+double Monitor::loss_of(const EpochRecord& record) const {
+  return metric_ == "train_loss" || !record.validation ? record.train_loss
+                                                       : (*record.validation)["loss"];
+}
+
 Monitor::Rank Monitor::rank(const EpochRecord& record) const {
   if (metric_ == "train_loss" || !record.validation) return {-record.train_loss, 0};
-  const Scores& scores = *record.validation;
-  if (metric_ == "loss") return {-scores.loss, 0};
-  return {metric_ == "f1" ? scores.f1 : scores.accuracy, -scores.loss};
+  const double score = (*record.validation)[metric_];
+  return {higher_is_better(metric_) ? score : -score, -loss_of(record)};
 }
 
 bool Monitor::observe(const EpochRecord& record) {

@@ -7,14 +7,14 @@
 #include <utility>
 
 #include "config/config.hpp"
-#include "train/evaluation.hpp"
+#include "tasks/scores.hpp"
 
 namespace trainhost {
 
 struct EpochRecord {
-  int64_t epoch = 0;  // from 1
-  int64_t steps = 0;  // updates since the run began
-  double learning_rate = 0;
+  int64_t epoch = 0;         // from 1; 0 is before any
+  int64_t steps = 0;         // updates since the run began
+  double learning_rate = 0;  // of its first update
   double train_loss = 0;
   double gradient_norm = 0;  // of the epoch's last update, before clipping
   double train_seconds = 0;
@@ -24,12 +24,14 @@ struct EpochRecord {
 
 class Monitor {
  public:
-  // Rejects a validation metric where there is no validation split.
-  Monitor(const Config& config, bool has_validation);
+  // Rejects a metric that the task lacks, or that needs a validation split where there is none.
+  Monitor(const Config& config, const Dataset& dataset, bool has_validation);
 
   const std::string& metric() const { return metric_; }
   // Whether this epoch is the best so far. A score that is not finite never is.
   bool observe(const EpochRecord& record);
+  // The loss that goes with the metric: of validation, or else of training.
+  double loss_of(const EpochRecord& record) const;
   bool should_stop() const { return patience_ && stale_epochs_ >= *patience_; }
 
  private:

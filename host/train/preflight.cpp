@@ -12,9 +12,11 @@ namespace {
 
 constexpr const char* kResident = "runtime and data";
 
-// The best weights, and the batch that is being gathered.
+// The best weights, and one batch with its outputs.
 uint64_t host_bytes(const sdk::Program& program, int64_t samples) {
-  int64_t floats = samples * sdk::element_count(program.values[program.inputs[0]].shape);
+  int64_t floats = 0;
+  for (const int32_t value : {program.inputs[0], program.outputs[0]})
+    floats += samples * sdk::element_count(program.values[value].shape);
   for (const sdk::Variable& variable : program.variables)
     floats += sdk::element_count(variable.shape);
   return floats * sizeof(float);

@@ -2,13 +2,36 @@
 
 #include <spdlog/spdlog.h>
 
+#include <cmath>
 #include <string>
 
 #include "run/log.hpp"
 
 namespace trainhost {
 
-Progress::Progress(int64_t epochs) : epochs_(epochs), draws_(has_status_line()) {}
+std::string describe_scores(const Scores& scores, std::span<const std::string> metrics) {
+  std::string text;
+  for (const std::string& metric : metrics) {
+    const double value = scores[metric];
+    if (std::isnan(value)) continue;
+    const bool is_share =
+        metric == "accuracy" || metric == "coverage" || metric == "false_alarm_rate";
+    const bool is_plain =
+        value == 0 || (std::abs(value) < 1e6 && (std::abs(value) >= 1e-3 || metric == "loss"));
+    text += fmt::format("{}{} ", text.empty() ? "" : "  ", metric);
+    if (is_share) {
+      text += fmt::format("{:.2f}%", 100 * value);
+    } else {
+      text += is_plain ? fmt::format("{:.4f}", value) : fmt::format("{:.3e}", value);
+    }
+  }
+  return text;
+}
+
+Progress::Progress(int64_t epochs, const std::string& metric)
+    : epochs_(epochs),
+      shown_{"loss", metric.ends_with("loss") ? "accuracy" : metric},
+      draws_(has_status_line()) {}
 
 Progress::~Progress() {
   if (draws_) set_status_line("");
@@ -28,9 +51,7 @@ void Progress::advance(int64_t epoch, double done, double loss) {
 
 void Progress::finish_epoch(const EpochRecord& record, bool is_best) const {
   const std::string validation =
-      record.validation ? fmt::format("  validation loss {:.4f}  accuracy {:6.2f}%",
-                                      record.validation->loss, 100 * record.validation->accuracy)
-                        : "";
+      record.validation ? "  validation " + describe_scores(*record.validation, shown_) : "";
   spdlog::info("epoch {:{}}/{}  loss {:.4f}{}  {:.2f} s{}{}", record.epoch,
                std::to_string(epochs_).size(), epochs_, record.train_loss, validation,
                record.train_seconds, is_best ? "  best" : "",

@@ -3,14 +3,21 @@
 
 #include <chrono>
 #include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
 
 #include "train/monitor.hpp"
 
 namespace trainhost {
 
+// Those of `metrics` that it has: "loss 0.0123  accuracy 99.50%".
+std::string describe_scores(const Scores& scores, std::span<const std::string> metrics);
+
 class Progress {
  public:
-  explicit Progress(int64_t epochs);
+  // `metric` is the monitor's.
+  Progress(int64_t epochs, const std::string& metric);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();
@@ -23,6 +30,7 @@ class Progress {
   using Clock = std::chrono::steady_clock;
 
   int64_t epochs_;
+  std::vector<std::string> shown_;
   bool draws_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point next_draw_ = start_;

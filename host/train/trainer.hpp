@@ -11,8 +11,10 @@
 #include "model/weights.hpp"
 #include "plugin/device.hpp"
 #include "train/batches.hpp"
+#include "train/evaluation.hpp"
 #include "train/monitor.hpp"
 #include "train/progress.hpp"
+#include "train/schedule.hpp"
 
 namespace trainhost {
 
@@ -26,16 +28,21 @@ struct TrainingState {
   double train_seconds = 0;
   std::optional<EpochRecord> best;
   Weights best_weights;
+  Calibration calibration;
 };
 
 class Trainer {
  public:
-  Trainer(const Config& config, const Dataset& dataset, const Device& device,
-          Executable& executable, std::vector<PlannedBatch> batches, int64_t max_samples);
+  Trainer(const Config& config, const Dataset& dataset, const HeldOut& held_out,
+          const Device& device, Executable& executable, std::vector<PlannedBatch> batches,
+          int64_t max_samples);
 
   // Calls `on_epoch` after each. Throws ExitCode::diverged at the first loss that is not finite.
   Ending train(Monitor& monitor, const std::function<void(const EpochRecord&)>& on_epoch);
-  // With the best weights.
+  // In place of training: takes the executable's weights as the best, and as those of `epoch`.
+  void adopt(int64_t epoch, Calibration calibration);
+  // Both with the best weights. The first does nothing where there is a calibration already.
+  void calibrate();
   Scores test();
 
   const TrainingState& state() const { return state_; }
@@ -53,14 +60,17 @@ class Trainer {
   // Empty if it was interrupted.
   std::optional<EpochRecord> train_epoch(Progress& progress);
   void collect_results(int may_stay_queued, Tally& tally);
-  Scores validate();
+  std::unique_ptr<Scorer> score(std::span<const Window> windows);
+  std::optional<Scores> validate();
   [[noreturn]] void diverge(const char* what, int64_t update) const;
 
   const Config& config_;
   const Dataset& dataset_;
+  const HeldOut& held_out_;
   const Device& device_;
   Executable& executable_;
   std::vector<PlannedBatch> batches_;
+  Schedule schedule_;
   BatchBuffer buffer_;
   TrainingState state_;
   int64_t updates_ = 0;  // that were sent, applied or not

@@ -6,7 +6,9 @@
 namespace trainhost::sdk {
 
 void check_labels(const Program& program, const Batch& batch) {
-  const int64_t classes = program.input_of(program.loss).shape.at(0);
+  if (program.loss.op != "cross_entropy") return;
+  const int64_t classes = program.input_of(program.loss).shape.at(0) /
+                          std::max<int64_t>(program.loss.integer_or("members", 1), 1);
   const std::span labels(static_cast<const int64_t*>(batch.targets[0]), batch.samples);
   const auto [lowest, highest] = std::ranges::minmax(labels);
   if (lowest < 0 || highest >= classes) {

@@ -12,15 +12,23 @@ std::string label(const Node& node) {
   return (node.outputs.empty() ? "" : "layer ") + node.name + " (" + node.op + ")";
 }
 
+[[noreturn]] void report_missing(const Node& node, std::string_view name, const char* kind) {
+  throw Error(TH_INVALID, label(node) + " needs " + std::string(name) + " as " + kind);
+}
+
+template <class Held>
+const Held& held(const Node& node, std::string_view name, const char* kind) {
+  const auto found = node.attributes.find(name);
+  const Held* value = found == node.attributes.end() ? nullptr : std::get_if<Held>(&found->second);
+  if (value == nullptr) report_missing(node, name, kind);
+  return *value;
+}
+
 template <class Number>
 Number single_number(const Node& node, std::string_view name, const char* kind) {
-  const auto found = node.attributes.find(name);
-  const auto* numbers =
-      found == node.attributes.end() ? nullptr : std::get_if<std::vector<Number>>(&found->second);
-  if (numbers == nullptr || numbers->size() != 1) {
-    throw Error(TH_INVALID, label(node) + " needs " + std::string(name) + " as one " + kind);
-  }
-  return numbers->front();
+  const auto& numbers = held<std::vector<Number>>(node, name, kind);
+  if (numbers.size() != 1) report_missing(node, name, kind);
+  return numbers.front();
 }
 
 }  // namespace
@@ -39,11 +47,27 @@ std::string describe(std::span<const int64_t> shape) {
 }
 
 int64_t Node::integer(std::string_view attribute) const {
-  return single_number<int64_t>(*this, attribute, "integer");
+  return single_number<int64_t>(*this, attribute, "one integer");
 }
 
 double Node::real(std::string_view attribute) const {
-  return single_number<double>(*this, attribute, "real");
+  return single_number<double>(*this, attribute, "one real");
+}
+
+int64_t Node::integer_or(std::string_view attribute, int64_t absent) const {
+  return attributes.contains(attribute) ? integer(attribute) : absent;
+}
+
+std::span<const int64_t> Node::integers(std::string_view attribute) const {
+  return held<std::vector<int64_t>>(*this, attribute, "integers");
+}
+
+std::span<const double> Node::reals(std::string_view attribute) const {
+  return held<std::vector<double>>(*this, attribute, "reals");
+}
+
+const std::string& Node::text(std::string_view attribute) const {
+  return held<std::string>(*this, attribute, "text");
 }
 
 void Node::accept_only(std::span<const std::string_view> known) const {

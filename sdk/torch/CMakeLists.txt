@@ -9,12 +9,14 @@ add_library(trainhost_torch STATIC
   src/executable.cpp
   src/fp8.cpp
   src/inductor.cpp
+  src/loss.cpp
   src/memory.cpp
   src/ops.cpp
   src/precision.cpp
   src/python.cpp
   src/recording.cpp
   src/recording_json.cpp
+  src/recurrent.cpp
   src/step.cpp
   src/training.cpp
   src/transfer.cpp

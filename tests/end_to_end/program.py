@@ -5,7 +5,9 @@ import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -15,10 +17,27 @@ QUICKSTART = ROOT / "configs/quickstart.yaml"
 
 FAN = ROOT.parent / "shared/data/ceiling-fan"
 
+FEATURES = "data_processing_feature_extraction"
+SPLITS = ("training", "validation", "test")
+
 SMALL = {
     "dataset.synthetic": {"samples": 400, "shape": [2, 32], "classes": 4},
     "training.training_epochs": 3,
 }
+
+
+def assignments(keys):
+    for key, value in keys.items():
+        text = yaml.safe_dump(value, default_flow_style=True, width=10**6, sort_keys=False)
+        yield f"{key}={text.removesuffix('...' + chr(10)).strip()}"
+
+
+def features(**keys):
+    return {f"{FEATURES}.{key}": value for key, value in keys.items()}
+
+
+def training(**keys):
+    return {f"training.{key}": value for key, value in keys.items()}
 
 
 @dataclass
@@ -52,9 +71,9 @@ class Program:
             name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")
         } | {"PATH": "/usr/bin:/bin", "TRAINHOST_CACHE": str(folder / "cache")}
 
-    def __call__(self, *arguments, code=0, output=None, **environment):
+    def __call__(self, *arguments, code=0, output=None, binary=BINARY, **environment):
         done = subprocess.run(
-            [BINARY, *arguments],
+            [binary, *arguments],
             cwd=self.folder,
             env=self.environment | environment,
             capture_output=True,
@@ -71,11 +90,23 @@ class Program:
         self.runs += 1
         output = self.folder / f"run{self.runs}"
         words = [config, "--output", output, *(["--backend", backend] if backend else [])]
-        for key, value in keys.items():
-            text = yaml.safe_dump(value, default_flow_style=True, width=10**6)
-            words += ["--set", f"{key}={text.removesuffix('...' + chr(10)).strip()}"]
+        for assignment in assignments(keys):
+            words += ["--set", assignment]
         return words, output
 
     def train(self, keys, *more, config=QUICKSTART, code=0, **environment):
         words, output = self.arguments(keys, config, None if "--backend" in more else "cpu")
         return self(*words, *more, code=code, output=output, **environment)
+
+    def samples(self, keys, config=QUICKSTART):
+        """What a model would be given: for each split, its `x`, `labels` and `targets`."""
+        file = self.folder / "samples.bin"
+        run = self(file, config, *assignments(keys), binary=BUILD / "bin/dump_samples")
+        heading, _, values = file.read_bytes().partition(b"\n")
+        data = SimpleNamespace(out=run.out, err=run.err, **json.loads(heading))
+        x = np.frombuffer(values, "float32").reshape(-1, *data.shape).copy()
+        for name in SPLITS:
+            split = {key: np.array(value) for key, value in getattr(data, name).items()}
+            own, x = np.split(x, [len(split["labels"])])
+            setattr(data, name, SimpleNamespace(x=own, **split))
+        return data

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
-from sklearn.metrics import accuracy_score, f1_score, log_loss
+from sklearn.metrics import accuracy_score, confusion_matrix, f1_score, log_loss, roc_auc_score
 from torch import nn
 
 from tests.oracle.dropout import CounterDropout
@@ -120,12 +120,17 @@ def test_the_test_scores_are_scikit_learns_for_the_best_weights(trainhost, backe
     probabilities = model(x).double().softmax(1).detach().numpy()
     predicted = probabilities.argmax(1)
     assert 0.4 < summary["test"]["accuracy"] < 1
+    assert summary["test"].pop("confusion_matrix") == confusion_matrix(y, predicted).tolist()
+    confidence = probabilities.max(1)
+    excess = np.bincount((confidence * 15).astype(int), confidence - (predicted == y.numpy()))
     assert summary["test"] == pytest.approx(
         {
             "samples": 101,
             "loss": log_loss(y, probabilities),
             "accuracy": accuracy_score(y, predicted),
             "f1": f1_score(y, predicted, average="macro"),
+            "auroc": roc_auc_score(y, probabilities, multi_class="ovr"),
+            "calibration_error": np.abs(excess).sum() / 101,
         },
         rel=1e-5,
     )

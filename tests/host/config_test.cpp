@@ -80,7 +80,7 @@ TEST_F(ConfigFile, ErrorsGiveTheFileTheLineAndARemedy) {
       {"  seed: [1\n", "not valid YAML"},
       {"---\ntesting: {}\n", "fan.yaml:6: a second YAML document"},
       {"model:\n  layers: [linear]\n", "training.model_name is also set"},
-      {"testing:\n  test_data: https://example.invalid/x\n", "URLs are not supported"}};
+      {"testing:\n  skip_train: true\n", "testing.model_path must name the run"}};
   for (const auto& [text, message] : cases) {
     EXPECT_THAT(rejection([&] { load(text); }), HasSubstr(message));
   }

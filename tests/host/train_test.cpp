@@ -51,11 +51,11 @@ TEST(Batches, EachEpochHasItsOwnRepeatableOrder) {
 std::string watch(const std::vector<std::pair<double, double>>& accuracies_and_losses,
                   std::vector<std::string> overrides = {}) {
   overrides.emplace_back("training.early_stopping_patience=2");
-  Monitor monitor(quickstart_with(overrides), true);
+  Monitor monitor(quickstart_with(overrides), {}, true);
   std::string marks;
   for (const auto& [accuracy, loss] : accuracies_and_losses) {
     EpochRecord record;
-    record.validation = Scores{1, loss, accuracy, 0};
+    record.validation = Scores{1, {{"loss", loss}, {"accuracy", accuracy}}};
     marks += monitor.observe(record) ? 'B' : '.';
     if (monitor.should_stop()) return marks + " stop";
   }
@@ -84,8 +84,8 @@ TEST(Monitor, ANaNIsNeverBestAndBlocksNothing) {
 }
 
 TEST(Monitor, AValidationMetricNeedsAValidationSplit) {
-  EXPECT_EQ(Monitor(quickstart_with(), false).metric(), "train_loss");
-  EXPECT_THAT(rejection([] { Monitor(quickstart_with({"training.monitor=f1"}), false); }),
+  EXPECT_EQ(Monitor(quickstart_with(), {}, false).metric(), "train_loss");
+  EXPECT_THAT(rejection([] { Monitor(quickstart_with({"training.monitor=f1"}), {}, false); }),
               ::testing::HasSubstr("needs a validation split"));
 }
 

@@ -1,5 +1,7 @@
 """trainhost's layer lists as torch.nn modules, written from the docs and not from its code."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,15 +47,76 @@ class Residual(nn.Sequential):
         return input + branch
 
 
+class Branches(nn.ModuleList):
+    def __init__(self, op: str, branches: list[nn.Sequential], dim: int) -> None:
+        super().__init__(branches)
+        self.op, self.dim = op, dim
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        first, *others = (branch(x) for branch in self)
+        if self.op == "concat":
+            return torch.cat([first, *others], self.dim + 1)
+        return torch.add(first, torch.stack(others).sum(0), alpha=1 if self.op == "add" else -1)
+
+
+class Function(nn.Module):
+    def __init__(self, function: Callable[[torch.Tensor], torch.Tensor]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.function(x)
+
+
+def recurrent(
+    op: str, channels: int, return_sequences: bool = False, **arguments: Any
+) -> nn.Module:
+    module = (nn.LSTM if op == "lstm" else nn.GRU)(channels, batch_first=True, **arguments)
+    module.register_forward_pre_hook(lambda _, inputs: inputs[0].transpose(1, 2))
+    module.register_forward_hook(
+        lambda _, __, outputs: outputs[0].transpose(1, 2) if return_sequences else outputs[0][:, -1]
+    )
+    return module
+
+
+PLAIN: dict[str, type[nn.Module]] = {
+    "gelu": nn.GELU,
+    "transpose": Transpose,
+    "relu": nn.ReLU,
+    "relu6": nn.ReLU6,
+    "leaky_relu": nn.LeakyReLU,
+    "elu": nn.ELU,
+    "silu": nn.SiLU,
+    "hardswish": nn.Hardswish,
+    "softplus": nn.Softplus,
+    "tanh": nn.Tanh,
+    "sigmoid": nn.Sigmoid,
+    "dropout": nn.Dropout,
+    "flatten": nn.Flatten,
+    "max_pool1d": nn.MaxPool1d,
+    "avg_pool1d": nn.AvgPool1d,
+    "max_pool2d": nn.MaxPool2d,
+    "avg_pool2d": nn.AvgPool2d,
+}
+FUNCTIONS: dict[str, Callable[..., torch.Tensor]] = {
+    "global_avg_pool": lambda x: x.flatten(2).mean(2),
+    "global_max_pool": lambda x: x.flatten(2).max(2).values,
+    "upsample": nn.functional.interpolate,
+    "pad": lambda x, padding, mode="constant": nn.functional.pad(x, padding, mode),
+    "reshape": lambda x, shape: x.reshape(-1, *shape),
+}
+
+
 def make_module(op: str, arguments: dict[str, Any], x: torch.Tensor, classes: int) -> nn.Module:
-    if op == "conv1d":
-        return nn.Conv1d(x.shape[1], **arguments)
+    shape = list(x.shape[1:])
+    if op in ("conv1d", "conv2d"):
+        return (nn.Conv1d if op == "conv1d" else nn.Conv2d)(x.shape[1], **arguments)
     if op == "linear":
         return nn.Linear(x.shape[-1], **{"out_features": classes, **arguments})
+    if op in ("lstm", "gru"):
+        return recurrent(op, x.shape[1], **arguments)
     if op == "batch_norm":
-        return nn.BatchNorm1d(x.shape[1], **arguments)
-    if op == "global_avg_pool":
-        return nn.Sequential(nn.AdaptiveAvgPool1d(1), nn.Flatten())
+        return (nn.BatchNorm2d if x.ndim == 4 else nn.BatchNorm1d)(x.shape[1], **arguments)
     if op == "layer_norm":
         return nn.LayerNorm(x.shape[-1], **arguments)
     if op == "position_embedding":
@@ -61,19 +124,15 @@ def make_module(op: str, arguments: dict[str, Any], x: torch.Tensor, classes: in
     if op == "attention":
         return SelfAttention(x.shape[-1], batch_first=True, **arguments)
     if op == "residual":
-        return Residual(*build(arguments["layers"], list(x.shape[1:]), classes))
-    plain: dict[str, type[nn.Module]] = {
-        "gelu": nn.GELU,
-        "transpose": Transpose,
-        "relu": nn.ReLU,
-        "tanh": nn.Tanh,
-        "sigmoid": nn.Sigmoid,
-        "dropout": nn.Dropout,
-        "flatten": nn.Flatten,
-        "max_pool1d": nn.MaxPool1d,
-        "avg_pool1d": nn.AvgPool1d,
-    }
-    return plain[op](**arguments)
+        return Residual(*build(arguments["layers"], shape, classes))
+    if op in ("add", "subtract", "concat"):
+        branches = [build(layers, shape, classes) for layers in arguments["branches"]]
+        return Branches(op, branches, arguments.get("dim", 0))
+    if op == "global_avg_pool" and x.ndim == 3:
+        return nn.Sequential(nn.AdaptiveAvgPool1d(1), nn.Flatten())
+    if op in FUNCTIONS:
+        return Function(partial(FUNCTIONS[op], **arguments))
+    return PLAIN[op](**arguments)
 
 
 def build(layers: Layers, shape: list[int], classes: int) -> nn.Sequential:

@@ -25,17 +25,33 @@ Footprint footprint(const sdk::Node& node, uint64_t in, uint64_t out, uint64_t e
                     bool on_gpu) {
   const std::string& op = node.op;
   if (op == "relu" || op == "tanh" || op == "sigmoid") return {.saves_output = true};
-  if (op == "max_pool1d") return {.saves_input = true, .saves_more = elements * sizeof(int64_t)};
+  if (op.starts_with("max_pool"))
+    return {.saves_input = true, .saves_more = elements * sizeof(int64_t)};
   // The generator's two int64 tensors, which are gone before the output exists.
   if (op == "dropout")
     return {.saves_more = elements, .temporary = (2 * elements * sizeof(int64_t)) - out};
   // Queries, keys, values and their mixture.
   if (op == "attention") return {.saves_input = true, .saves_more = 4 * out, .temporary = 6 * out};
   // oneDNN reorders each operand into a layout of its own.
-  if (op == "conv1d")
+  if (op.starts_with("conv"))
     return {.saves_input = true, .temporary = on_gpu ? 0 : in + std::max(in, out)};
-  return {.saves_input = op == "linear" || op == "batch_norm" || op == "layer_norm" ||
-                         op == "gelu" || op == "avg_pool1d"};
+  static const std::set<std::string> forgetful{
+      "add",       "subtract", "concat",   "flatten",         "reshape",
+      "transpose", "pad",      "upsample", "global_avg_pool", "position_embedding"};
+  return {.saves_input = !forgetful.contains(op)};
+}
+
+// Every step of every layer and direction keeps its gates and states. `samples` is in bytes: the
+// batch's size times an element's.
+Footprint recurrent_footprint(const sdk::Program& program, const sdk::Node& node,
+                              uint64_t samples) {
+  const sdk::Shape& input = program.input_of(node).shape;
+  const uint64_t states = samples * input[1] * node.integer("hidden_size");
+  const uint64_t passes = node.variables.size() / 4;
+  const uint64_t stacked = passes - 1 - node.integer("bidirectional");  // a layer's input
+  return {.saves_more = (samples * sdk::element_count(input)) +
+                        (states * ((passes * (node.op == "lstm" ? 7 : 8)) + stacked)),
+          .temporary = states * 4};
 }
 
 struct Peak {
@@ -60,7 +76,7 @@ Peak backward_peak(const sdk::Program& program, const sdk::CompileOptions& optio
     const sdk::Node& node = program.nodes[i];
     const int32_t input = node.inputs.at(0);
     const int32_t output = node.outputs.at(0);
-    const bool is_view = node.op == "flatten";
+    const bool is_view = node.op == "flatten" || node.op == "reshape";
     const bool reduced = precisions[i] != "fp32" && precisions[i] != "tf32";
     const uint64_t elements =
         sdk::element_count(program.values[output].shape) * options.max_samples;
@@ -73,7 +89,10 @@ Peak backward_peak(const sdk::Program& program, const sdk::CompileOptions& optio
       if (variable.is_parameter)
         own_parameters += sdk::element_count(variable.shape) * sizeof(float);
     }
-    const Footprint needs = footprint(node, bytes[input], bytes[output], elements, on_gpu);
+    const Footprint needs =
+        node.op == "lstm" || node.op == "gru"
+            ? recurrent_footprint(program, node, options.max_samples * (reduced ? 2 : 4))
+            : footprint(node, bytes[input], bytes[output], elements, on_gpu);
     if (needs.saves_input) save(input);
     if (needs.saves_output) save(output);
     saved_bytes += needs.saves_more + (reduced ? own_parameters / 2 : 0);  // and the cast weights
@@ -101,8 +120,11 @@ ThMemoryEstimate estimate_memory(const sdk::Program& program, const sdk::Compile
   // After the backward pass, the new gradients are joined into one tensor.
   if (peak.activations + peak.workspace < 2 * parameters) peak = {0, 2 * parameters};
   uint64_t batch = 0;
-  for (const int32_t input : program.inputs) {
-    batch += sdk::element_count(program.values[input].shape) * options.max_samples * sizeof(float);
+  for (const std::vector<int32_t>* values : {&program.inputs, &program.targets}) {
+    for (const int32_t value : *values) {
+      batch +=
+          sdk::element_count(program.values[value].shape) * options.max_samples * sizeof(float);
+    }
   }
   estimate.activation_bytes = peak.activations + (batch * (on_gpu ? 4 : 1));  // with staged copies
   estimate.workspace_bytes = peak.workspace + (on_gpu ? kGpuLibraryBytes : kCpuLibraryBytes);

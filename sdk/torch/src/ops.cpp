@@ -1,21 +1,37 @@
 #include <trainhost/dropout.h>
+#include <trainhost/torch/loss.hpp>
 #include <trainhost/torch/ops.hpp>
 #include <trainhost/torch/precision.hpp>
 
 #include <ATen/ops/arange.h>
 #include <ATen/ops/avg_pool1d.h>
+#include <ATen/ops/avg_pool2d.h>
 #include <ATen/ops/batch_norm.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/conv1d.h>
-#include <ATen/ops/cross_entropy_loss.h>
+#include <ATen/ops/conv2d.h>
+#include <ATen/ops/elu.h>
 #include <ATen/ops/gelu.h>
+#include <ATen/ops/hardswish.h>
+#include <ATen/ops/hardtanh.h>
 #include <ATen/ops/layer_norm.h>
+#include <ATen/ops/leaky_relu.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/max_pool1d.h>
+#include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
+#include <ATen/ops/silu.h>
+#include <ATen/ops/softplus.h>
+#include <ATen/ops/upsample_bilinear2d.h>
+#include <ATen/ops/upsample_linear1d.h>
+#include <ATen/ops/upsample_nearest1d.h>
+#include <ATen/ops/upsample_nearest2d.h>
 
 #include <map>
 
 #include "fp8.hpp"
+#include "recurrent.hpp"
 
 namespace trainhost::kit {
 namespace {
@@ -74,22 +90,88 @@ at::Tensor layer_norm(const Call& call, const at::Tensor& x) {
   return at::layer_norm(x, x.size(-1), call.variable(0), call.variable(1), call.node.real("eps"));
 }
 
-at::Tensor conv1d(const Call& call, const at::Tensor& x) {
-  const sdk::Node& node = call.node;
-  return at::conv1d(x, call.variable(0), call.variable(1), node.integer("stride"),
-                    node.integer("padding"), node.integer("dilation"), node.integer("groups"));
+c10::IntArrayRef sizes(const Call& call, std::string_view attribute) {
+  const std::span<const int64_t> numbers = call.node.integers(attribute);
+  return {numbers.data(), numbers.size()};
 }
 
-at::Tensor max_pool1d(const Call& call, const at::Tensor& x) {
-  const sdk::Node& node = call.node;
-  return at::max_pool1d(x, node.integer("kernel_size"), node.integer("stride"),
-                        node.integer("padding"));
+at::Tensor convolution(const Call& call, const at::Tensor& input) {
+  at::Tensor x = input;
+  if (call.node.attributes.contains("extra_padding")) {
+    std::vector<int64_t> pads;  // before and after, from the last dimension back
+    for (const int64_t extra : sizes(call, "extra_padding")) pads.insert(pads.begin(), {0, extra});
+    x = at::constant_pad_nd(x, pads);
+  }
+  const c10::IntArrayRef stride = sizes(call, "stride");
+  const c10::IntArrayRef padding = sizes(call, "padding");
+  const c10::IntArrayRef dilation = sizes(call, "dilation");
+  const int64_t groups = call.node.integer("groups");
+  return x.dim() == 3
+             ? at::conv1d(x, call.variable(0), call.variable(1), stride, padding, dilation, groups)
+             : at::conv2d(x, call.variable(0), call.variable(1), stride, padding, dilation, groups);
 }
 
-at::Tensor avg_pool1d(const Call& call, const at::Tensor& x) {
-  const sdk::Node& node = call.node;
-  return at::avg_pool1d(x, node.integer("kernel_size"), node.integer("stride"),
-                        node.integer("padding"));
+at::Tensor pool(const Call& call, const at::Tensor& x) {
+  const c10::IntArrayRef kernel = sizes(call, "kernel_size");
+  const c10::IntArrayRef stride = sizes(call, "stride");
+  const c10::IntArrayRef padding = sizes(call, "padding");
+  if (call.node.op.starts_with("max")) {
+    return x.dim() == 3 ? at::max_pool1d(x, kernel, stride, padding)
+                        : at::max_pool2d(x, kernel, stride, padding);
+  }
+  return x.dim() == 3 ? at::avg_pool1d(x, kernel, stride, padding)
+                      : at::avg_pool2d(x, kernel, stride, padding);
+}
+
+at::Tensor upsample(const Call& call, const at::Tensor& x) {
+  const c10::IntArrayRef size = sizes(call, "size");
+  if (call.node.text("mode") == "nearest") {
+    return x.dim() == 3 ? at::upsample_nearest1d(x, size) : at::upsample_nearest2d(x, size);
+  }
+  return x.dim() == 3 ? at::upsample_linear1d(x, size, /*align_corners=*/false)
+                      : at::upsample_bilinear2d(x, size, /*align_corners=*/false);
+}
+
+// Replication by hand: its own op changes type under autocast, and only on some devices.
+at::Tensor pad(const Call& call, const at::Tensor& x) {
+  const c10::IntArrayRef widths = sizes(call, "padding");
+  if (call.node.text("mode") == "constant") return at::constant_pad_nd(x, widths);
+  const auto edge = [&](int64_t place, int64_t width) {
+    std::vector<int64_t> shape = x.sizes().vec();
+    shape.back() = width;
+    return x.narrow(-1, place, 1).expand(shape);
+  };
+  return at::cat({edge(0, widths.at(0)), x, edge(x.size(-1) - 1, widths.at(1))}, -1);
+}
+
+at::Tensor recurrent(const Call& call, const at::Tensor& x) {
+  std::vector<at::Tensor> weights(call.node.variables.size());
+  for (size_t i = 0; i < weights.size(); ++i) weights[i] = call.variable(i);
+  return run_recurrent(call.node, weights, x);
+}
+
+at::Tensor concat(const Call& call, const at::Tensor& /*first*/) {
+  std::vector<at::Tensor> parts(call.node.inputs.size());
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = call.values[call.node.inputs[i]];
+  return at::cat(parts, 1 + call.node.integer("dim"));
+}
+
+at::Tensor subtract(const Call& call, const at::Tensor& x) {
+  return x.sub(call.values[call.node.inputs.at(1)]);
+}
+
+at::Tensor reshape(const Call& call, const at::Tensor& x) {
+  std::vector<int64_t> shape = sizes(call, "shape").vec();
+  shape.insert(shape.begin(), x.size(0));
+  return x.reshape(shape);
+}
+
+at::Tensor leaky_relu(const Call& call, const at::Tensor& x) {
+  return at::leaky_relu(x, call.node.real("negative_slope"));
+}
+
+at::Tensor elu(const Call& call, const at::Tensor& x) {
+  return at::elu(x, call.node.real("alpha"));
 }
 
 // With the variables at `first` and the one after it.
@@ -134,26 +216,47 @@ struct Op {
 
 const Op& find_op(const sdk::Node& node) {
   using at::Tensor;
+  static const Op convolving{convolution,
+                             {"out_channels", "kernel_size", "stride", "padding", "extra_padding",
+                              "dilation", "groups", "bias"}};
+  static const Op pooling{pool, {"kernel_size", "stride", "padding"}};
+  static const Op recurring{recurrent,
+                            {"hidden_size", "num_layers", "bidirectional", "return_sequences"}};
   static const std::map<std::string_view, Op> ops = {
       {"add", {add, {}}},
       {"attention", {attention, {"num_heads"}}},
-      {"avg_pool1d", {avg_pool1d, {"kernel_size", "stride", "padding"}}},
+      {"avg_pool1d", pooling},
+      {"avg_pool2d", pooling},
       {"batch_norm", {batch_norm, {"eps", "momentum"}}},
-      {"conv1d",
-       {conv1d,
-        {"out_channels", "kernel_size", "stride", "padding", "dilation", "groups", "bias"}}},
+      {"concat", {concat, {"dim"}}},
+      {"conv1d", convolving},
+      {"conv2d", convolving},
       {"dropout", {dropout, {"p"}}},
+      {"elu", {elu, {"alpha"}}},
       {"flatten", {[](const Call&, const Tensor& x) { return x.flatten(1); }, {}}},
       {"gelu", {[](const Call&, const Tensor& x) { return at::gelu(x); }, {}}},
       {"global_avg_pool", {[](const Call&, const Tensor& x) { return x.flatten(2).mean(2); }, {}}},
+      {"global_max_pool", {[](const Call&, const Tensor& x) { return x.flatten(2).amax(2); }, {}}},
+      {"gru", recurring},
+      {"hardswish", {[](const Call&, const Tensor& x) { return at::hardswish(x); }, {}}},
       {"layer_norm", {layer_norm, {"eps"}}},
+      {"leaky_relu", {leaky_relu, {"negative_slope"}}},
       {"linear", {linear, {"out_features", "bias"}}},
-      {"max_pool1d", {max_pool1d, {"kernel_size", "stride", "padding"}}},
+      {"lstm", recurring},
+      {"max_pool1d", pooling},
+      {"max_pool2d", pooling},
+      {"pad", {pad, {"padding", "mode"}}},
       {"position_embedding", {position_embedding, {}}},
       {"relu", {[](const Call&, const Tensor& x) { return x.relu(); }, {}}},
+      {"relu6", {[](const Call&, const Tensor& x) { return at::hardtanh(x, 0, 6); }, {}}},
+      {"reshape", {reshape, {"shape"}}},
       {"sigmoid", {[](const Call&, const Tensor& x) { return x.sigmoid(); }, {}}},
+      {"silu", {[](const Call&, const Tensor& x) { return at::silu(x); }, {}}},
+      {"softplus", {[](const Call&, const Tensor& x) { return at::softplus(x); }, {}}},
+      {"subtract", {subtract, {}}},
       {"tanh", {[](const Call&, const Tensor& x) { return x.tanh(); }, {}}},
       {"transpose", {transpose, {}}},
+      {"upsample", {upsample, {"size", "mode"}}},
   };
   const auto found = ops.find(node.op);
   if (found == ops.end()) node.decline("this op is not supported");
@@ -164,8 +267,7 @@ const Op& find_op(const sdk::Node& node) {
 
 void check_supported(const sdk::Program& program) {
   for (const sdk::Node& node : program.nodes) node.accept_only(find_op(node).attributes);
-  if (program.loss.op != "cross_entropy") program.loss.decline("this op is not supported");
-  program.loss.accept_only({});
+  check_loss_supported(program.loss);
 }
 
 std::vector<int64_t> dropout_counters(const sdk::Program& program, int64_t update,
@@ -193,12 +295,6 @@ void run_forward(const sdk::Program& program, const std::vector<at::Tensor>& var
       if (--uses[value] == 0) values[value].reset();
     }
   }
-}
-
-at::Tensor loss_sum(const sdk::Program& program, const std::vector<at::Tensor>& values) {
-  const at::Tensor& logits = values[program.loss.inputs.at(0)];
-  return at::cross_entropy_loss(logits.to(c10::promoteTypes(logits.scalar_type(), at::kFloat)),
-                                values[program.loss.inputs.at(1)], {}, at::Reduction::Sum);
 }
 
 }  // namespace trainhost::kit

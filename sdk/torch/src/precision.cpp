@@ -56,6 +56,8 @@ sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request,
 
 std::vector<std::string> layer_precisions(const sdk::Program& program, const std::string& precision,
                                           bool on_gpu) {
+  static const std::vector<std::string> products{"conv1d",    "conv2d", "linear",
+                                                 "attention", "lstm",   "gru"};
   std::string stored = precision;  // the type of a product's result
   if (precision == "fp8") stored = "bf16";
   if (precision == "tf32") stored = "fp32";
@@ -63,14 +65,15 @@ std::vector<std::string> layer_precisions(const sdk::Program& program, const std
   std::vector<std::string> of_node;
   for (const sdk::Node& node : program.nodes) {
     std::string& output = of_value[node.outputs.at(0)];
-    if (node.op == "conv1d" || node.op == "linear" || node.op == "attention") {
+    if (lists(products, node.op)) {
       output = stored;
       of_node.push_back(precision != "fp8" || runs_in_fp8(program, node) ? precision : stored);
       continue;
     }
     // The rest follow their widest operand.
     const bool widened =
-        node.op == "position_embedding" || (node.op == "layer_norm" && on_gpu) ||
+        node.op == "position_embedding" ||
+        (on_gpu && (node.op == "layer_norm" || node.op == "softplus" || node.op == "upsample")) ||
         std::ranges::any_of(node.inputs, [&](int32_t input) { return of_value[input] == "fp32"; });
     of_node.push_back(output = widened ? "fp32" : stored);
   }

@@ -4,6 +4,7 @@
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros_like.h>
 #include <torch/csrc/autograd/autograd.h>
+#include <trainhost/torch/loss.hpp>
 #include <trainhost/torch/ops.hpp>
 
 #include <cmath>
@@ -42,7 +43,7 @@ void Training::forward_backward(int64_t samples, std::span<const ThGroup> groups
     const AutocastGuard autocast(report_.device().type(), precision());
     std::vector<at::Tensor> values = bind_batch(samples);
     run_forward(program_, all, {groups, counters_, precision() == "fp8"}, values);
-    loss = loss_sum(program_, values);
+    loss = loss_sum(program_, all, values);
   }
   at::Tensor factor = controls_[kLossFactor];
   if (!scaler_.empty()) factor = factor.mul(scaler_[0][0]);

@@ -4,6 +4,7 @@
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/tensor.h>
 #include <c10/core/GradMode.h>
+#include <trainhost/torch/loss.hpp>
 #include <trainhost/torch/ops.hpp>
 
 #include <algorithm>
@@ -56,7 +57,7 @@ at::Tensor gaps_of(const sdk::Node& node, const at::Tensor& input) {
 Tensors step_in_float64(const sdk::Program& program, const Weights& weights, const Samples& samples,
                         const sdk::Step& step) {
   const Evaluation exact = evaluate(program, weights, samples, step, at::kDouble);
-  const at::Tensor loss = kit::loss_sum(program, exact.values);
+  const at::Tensor loss = kit::loss_sum(program, {}, exact.values);
   loss.div(std::ssize(samples.labels)).backward();
   Tensors tensors{{"loss", floats(loss)}};
   for (size_t i = 0; i < weights.size(); ++i) {

@@ -47,6 +47,12 @@ struct Node {
   // An attribute that holds one number. Throws TH_INVALID if it is absent or of another type.
   int64_t integer(std::string_view attribute) const;
   double real(std::string_view attribute) const;
+  // For an attribute that the host leaves out at its default.
+  int64_t integer_or(std::string_view attribute, int64_t absent) const;
+  // Those that hold a list, or text. They throw likewise.
+  std::span<const int64_t> integers(std::string_view attribute) const;
+  std::span<const double> reals(std::string_view attribute) const;
+  const std::string& text(std::string_view attribute) const;
 
   // Throws TH_UNSUPPORTED for an attribute outside `known`, which ignoring would miscompute.
   void accept_only(std::span<const std::string_view> known) const;

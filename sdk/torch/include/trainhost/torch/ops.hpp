@@ -27,7 +27,4 @@ struct ForwardMode {
 void run_forward(const sdk::Program& program, const std::vector<at::Tensor>& variables,
                  const ForwardMode& mode, std::vector<at::Tensor>& values);
 
-// The sum of the samples' losses, in float32 or wider.
-at::Tensor loss_sum(const sdk::Program& program, const std::vector<at::Tensor>& values);
-
 }  // namespace trainhost::kit

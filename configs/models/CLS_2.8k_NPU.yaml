@@ -1,0 +1,12 @@
+# The architecture of this name in Texas Instruments' Tiny ML ModelZoo.
+description: 5 convolutions of up to 16 channels and 2 linear layers, for series
+layers:
+  - batch_norm
+  - {op: conv1d_bn_relu, out_channels: 8, kernel_size: 11, stride: 7}
+  - {op: conv1d_bn_relu, out_channels: 8, kernel_size: 7, stride: 3}
+  - {op: conv1d_bn_relu, out_channels: 12, kernel_size: 5}
+  - {op: conv1d_bn_relu, out_channels: 12, kernel_size: 3, stride: 2}
+  - {op: conv1d_bn_relu, out_channels: 16, kernel_size: 3}
+  - global_avg_pool
+  - {op: linear_bn_relu, out_features: 16}
+  - linear

@@ -1,0 +1,14 @@
+# The architecture of this name in Texas Instruments' Tiny ML ModelZoo.
+description: 6 convolutions of up to 64 channels and 1 linear layer, for series
+layers:
+  - batch_norm
+  - {op: conv1d_bn_relu, out_channels: 16, kernel_size: 5, stride: 2}
+  - {op: max_pool1d, kernel_size: 3, stride: 2, padding: 1}
+  - {op: conv1d_bn_relu, out_channels: 16, kernel_size: 5, groups: 16}
+  - {op: conv1d_bn_relu, out_channels: 32, kernel_size: 1}
+  - {op: max_pool1d, kernel_size: 3, stride: 2, padding: 1}
+  - {op: conv1d_bn_relu, out_channels: 32, kernel_size: 5, groups: 32}
+  - {op: conv1d_bn_relu, out_channels: 64, kernel_size: 1}
+  - {op: conv1d_bn_relu, out_channels: 32, kernel_size: 3}
+  - global_avg_pool
+  - linear

@@ -1,0 +1,13 @@
+# The architecture of this name in Texas Instruments' Tiny ML ModelZoo.
+description: 5 convolutions of up to 32 channels and 2 linear layers, for forecasting
+layers:
+  - batch_norm
+  - {op: conv1d_bn_relu, out_channels: 8, kernel_size: 5, stride: 2}
+  - {op: conv1d_bn_relu, out_channels: 8, kernel_size: 5, stride: 2, groups: 8}
+  - {op: conv1d_bn_relu, out_channels: 16, kernel_size: 1}
+  - {op: conv1d_bn_relu, out_channels: 16, kernel_size: 5, stride: 2, groups: 16}
+  - {op: conv1d_bn_relu, out_channels: 32, kernel_size: 1}
+  - global_avg_pool
+  - {op: linear, out_features: 32 * $outputs}
+  - relu
+  - linear

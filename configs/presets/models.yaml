@@ -1,0 +1,6 @@
+# What a model's name implies in ModelZoo, for the keys that a config leaves out.
+Lenet5: &faster {training: {learning_rate: 0.04}}
+MobileNetV1_58k_NPU: *faster
+MobileNetV2_58k_NPU: *faster
+DSCNN_NPU: *faster
+PIRDetection_model_1_t: *faster

@@ -1,0 +1,107 @@
+#include "config/consistency.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+namespace trainhost {
+namespace {
+
+Task task_of(const std::string& type) {
+  if (type.ends_with("regression")) return Task::regression;
+  if (type.ends_with("forecasting")) return Task::forecasting;
+  return type.find("anomaly") == std::string::npos ? Task::classification : Task::anomaly_detection;
+}
+
+void drop_idle_transforms(Config& config) {
+  const bool only_float = config.is_modelzoo() && config.task == Task::anomaly_detection;
+  for (std::string& name : config.feat_ext_transform) {
+    const bool is_statistic = name.ends_with("_FE") && name != "FFT_FE" && name != "RAW_FE";
+    if (name == "FE_DECIMATE" || name == "FE_Q15" || name == "RANGE_NORMALIZE" ||
+        (only_float &&
+         (name.find("Q15") != std::string::npos || name == "ROUND_OFF" || is_statistic))) {
+      config.unused["ModelZoo ignores them too"].push_back("the transform " + name);
+      name = "CONCAT";  // which keeps the frames, and changes no value
+    }
+  }
+  // ModelZoo's radar loader starts a window at every row.
+  if (config.task_type == "radar_classification") {
+    const std::string key = feature_key("stride_size");
+    if (config.places.contains(key)) config.unused["ModelZoo ignores them too"].push_back(key);
+    config.stride_size = 1 / static_cast<double>(config.frame_size);
+  }
+}
+
+void check_loss(const Config& config) {
+  const std::string loss = config.loss_op();
+  const bool predicts_values = config.task == Task::regression || config.task == Task::forecasting;
+  const bool has_spread = loss == "gaussian_nll" || loss == "quantile";
+  if ((loss == "cross_entropy") != (config.task == Task::classification) ||
+      (has_spread && !predicts_values)) {
+    config.reject("training.loss", fmt::format("{} is no loss for {}; change one, or write auto",
+                                               loss, task_name(config.task)));
+  }
+  const std::vector<double>& levels = config.quantiles;
+  if (levels.size() < 3 || std::ranges::count(levels, 0.5) == 0 || levels.front() == 0.5 ||
+      levels.back() == 0.5 ||
+      std::ranges::adjacent_find(levels, std::greater_equal()) != levels.end()) {
+    config.reject("training.quantiles", "list rising levels around 0.5, such as [0.05, 0.5, 0.95]");
+  }
+  if (config.conformal && !predicts_values) {
+    config.reject("testing.conformal", "intervals are for regression and forecasting; remove it");
+  }
+  if (config.sampler == "balanced" && config.task != Task::classification) {
+    config.reject("training.sampler", "balanced needs classes; write shuffle");
+  }
+}
+
+void check_forecasting(const Config& config) {
+  if (!config.windowed()) {
+    config.reject(feature_key("data_proc_transforms"),
+                  "forecasting needs [SimpleWindow], with the look-back as frame_size");
+  }
+  if (!config.feat_ext_transform.empty()) {
+    config.reject(feature_key("feat_ext_transform"),
+                  "forecasting takes the rows as they are; remove it");
+  }
+  if (config.normalize == "per_sample") {
+    config.reject("dataset.normalize", "a forecast needs its window's level; write zscore");
+  }
+  if (config.augmenters) {
+    config.reject("training.augment_config", "forecasting has no augmentation; remove it");
+  }
+}
+
+void check_testing(Config& config) {
+  config.skip_train = config.skip_train || !config.training_enabled;
+  if (config.skip_train && config.model_path.empty()) {
+    config.reject(config.training_enabled ? "testing.skip_train" : "training.enable",
+                  "without training, testing.model_path must name the run to score");
+  }
+  if (!config.skip_train && !config.model_path.empty()) {
+    config.reject("testing.model_path", "set testing.skip_train to score this run, or remove it");
+  }
+}
+
+}  // namespace
+
+void make_consistent(Config& config) {
+  config.task = task_of(config.task_type);
+  drop_idle_transforms(config);
+  check_loss(config);
+  if (config.task == Task::forecasting) check_forecasting(config);
+  check_testing(config);
+  if (config.has_transform("Downsample") && config.new_sr > config.sampling_rate) {
+    config.reject(feature_key("new_sr"), "Downsample needs it to be at most sampling_rate");
+  }
+  if (config.synthetic && (config.task == Task::regression || config.task == Task::forecasting)) {
+    config.reject("dataset.synthetic", "generated data has classes and no targets; give a path");
+  }
+  if (config.split_rows.size() > 3 || (!config.split_rows.empty() && config.split_rows[0] == 0)) {
+    config.reject("dataset.split_rows",
+                  "expected [training, validation, test], with some training");
+  }
+}
+
+}  // namespace trainhost

@@ -1,0 +1,116 @@
+#include <algorithm>
+
+#include "config/config.hpp"
+#include "config/given.hpp"
+#include "config/yaml.hpp"
+#include "installation.hpp"
+#include "text/suggestion.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+namespace {
+
+// Each file maps a name to config sections.
+Setting read_presets(const std::string& name) {
+  return read_yaml_file(preset_folder() / (name + ".yaml"));
+}
+
+const Setting* find_preset(const Setting& presets, const std::string& name) {
+  const auto found = std::ranges::find(presets.items, lowercase(name),
+                                       [](const Setting& item) { return lowercase(item.key); });
+  return found == presets.items.end() ? nullptr : &*found;
+}
+
+void add_keys(const std::string& section, const Setting& keys, GivenKeys& given) {
+  for (Setting value : keys.items) {
+    value.path = section + "." + value.key;
+    given.try_emplace(value.path, Given{value, preset_folder()});
+  }
+}
+
+void add_preset(const Setting& presets, const std::string& name, GivenKeys& given) {
+  const Setting* preset = find_preset(presets, name);
+  if (preset == nullptr) return;
+  for (const Setting& section : preset->items) add_keys(section.key, section, given);
+}
+
+void add_feature_preset(const Setting& name, GivenKeys& given) {
+  const Setting presets = read_presets("features");
+  if (const Setting* preset = find_preset(presets, name.text)) {
+    add_keys(std::string(kFeatureSection), *preset, given);
+    return;
+  }
+  std::vector<std::string> names(presets.items.size());
+  std::ranges::transform(presets.items, names.begin(), &Setting::key);
+  name.reject("unknown preset " + quote(name.text) + "; " + suggest(name.text, names));
+}
+
+}  // namespace
+
+void add_presets(GivenKeys& given) {
+  const auto text_of = [&](const std::string& key) -> std::string {
+    const auto found = given.find(key);
+    if (found == given.end() || found->second.value.is("None")) return "";
+    return found->second.value.text;
+  };
+  if (const std::string key = feature_key("feature_extraction_name"); !text_of(key).empty()) {
+    add_feature_preset(given.at(key).value, given);
+  }
+  add_preset(read_presets("models"), text_of("training.model_name"), given);
+
+  const Setting tasks = read_presets("tasks");
+  const std::string task = text_of("common.task_type");
+  add_preset(tasks, task, given);
+  if (text_of("common.target_device").empty()) return;
+
+  if (!given.contains("dataset.synthetic")) {
+    add_preset(read_presets("datasets"), text_of("dataset.dataset_name"), given);
+  }
+  const Setting defaults = read_presets("target_device");
+  if (const std::string scheduler = lowercase(text_of("training.lr_scheduler"));
+      scheduler == "none" || scheduler == "constantlr" ||
+      (scheduler.empty() && given.contains("training.lr_scheduler"))) {
+    add_preset(defaults, "constant_rate", given);
+  }
+  add_preset(defaults, find_preset(defaults, task) == nullptr ? "classification" : task, given);
+  add_preset(defaults, "every_task", given);
+}
+
+std::optional<std::string> reason_unused(const std::string& key, bool is_modelzoo) {
+  const std::string leaf = key.substr(key.find('.') + 1);
+  const auto among = [&](std::initializer_list<std::string_view> leaves) {
+    return std::ranges::count(leaves, leaf) > 0;
+  };
+  if (key.starts_with("compilation.") || key == "testing.device_inference") return "TI's compiler";
+  if (leaf == "gof_test") return "the goodness-of-fit test";
+  if (key.starts_with("training.")) {
+    if (leaf.starts_with("nas_")) return "architecture search";
+    if (among({"ondevice_training", "trainable_layers_from_last", "export_samples_per_class"})) {
+      return "on-device training";
+    }
+    if (leaf.starts_with("autoquant_tolerance_") ||
+        among({"quantization_method", "quantization_weight_bitwidth", "auto_quantization",
+               "quantization_activation_bitwidth", "output_int", "partial_quantization"})) {
+      return "the quantization stage";
+    }
+    if (among({"model_config", "training_device", "num_workers", "lr_warmup_epochs"}) ||
+        (is_modelzoo && leaf == "epochs")) {
+      return "ModelZoo ignores them too";
+    }
+    if (among({"train_output_path", "distributed", "training_master_port"})) {
+      return "ModelZoo's own housekeeping";
+    }
+  }
+  if ((is_modelzoo && key.starts_with("data_processing.")) || key == "dataset.max_num_files" ||
+      key == "dataset.data_split_type" || key == "dataset.data_split_ratio") {
+    return "ModelZoo ignores them too";
+  }
+  if ((key.starts_with("common.") && among({"target_module", "verbose_mode", "download_path"})) ||
+      (key.starts_with("dataset.") && among({"enable", "dataset_download", "dataset_reload"})) ||
+      (key.starts_with(kFeatureSection) && among({"store_feat_ext_data", "feat_ext_store_dir"}))) {
+    return "ModelZoo's own housekeeping";
+  }
+  return std::nullopt;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,139 @@
+#include "data/cache.hpp"
+
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <optional>
+
+#include "failure.hpp"
+#include "installation.hpp"
+
+namespace trainhost {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A file is this, the digest of the floats in hex, and the floats.
+constexpr std::string_view kHeading = "trainhost features, format 1   \n";
+constexpr size_t kHeaderSize = kHeading.size() + 32;
+constexpr uint64_t kMostFeatureBytes = uint64_t{4} << 30U;
+
+std::string header_of(std::span<const float> values) {
+  return std::string(kHeading) + Digest().add_array(values).hex();
+}
+
+std::optional<std::vector<float>> read_features(const fs::path& file) {
+  std::error_code error;
+  const uintmax_t size = fs::file_size(file, error);
+  if (error) return std::nullopt;
+  std::string header(kHeaderSize, '\0');
+  std::vector<float> values((std::max<uintmax_t>(size, kHeaderSize) - kHeaderSize) / sizeof(float));
+  std::ifstream in(file, std::ios::binary);
+  in.read(header.data(), std::ssize(header));
+  in.read(reinterpret_cast<char*>(values.data()),
+          static_cast<std::streamsize>(std::span(values).size_bytes()));
+  if (!in || header != header_of(values)) {
+    spdlog::warn("{} is damaged; its features are computed again", file.string());
+    return std::nullopt;
+  }
+  fs::last_write_time(file, fs::file_time_type::clock::now(), error);
+  return values;
+}
+
+// Those that were used longest ago go first, and the newest stays.
+void evict(const fs::path& folder) {
+  std::vector<std::pair<fs::file_time_type, fs::path>> files;
+  std::error_code gone;  // another run may be doing the same
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.path().extension() == ".f32") files.emplace_back(entry.last_write_time(gone), entry);
+  }
+  std::ranges::sort(files, std::greater());
+  uint64_t total = 0;
+  for (const auto& [time, file] : files) {
+    const uintmax_t size = fs::file_size(file, gone);
+    if (gone) continue;
+    if (total > 0 && total + size > kMostFeatureBytes) fs::remove(file, gone);
+    total += size;
+  }
+}
+
+void write_features(const fs::path& file, std::span<const float> values) {
+  create_whole(file, [&](const fs::path& partial) {
+    std::ofstream out(partial, std::ios::binary);
+    out << header_of(values);
+    out.write(reinterpret_cast<const char*>(values.data()),
+              static_cast<std::streamsize>(values.size_bytes()));
+    out.close();
+    if (!out) fail(ExitCode::unexpected, "{}: cannot be written", file.string());
+  });
+  evict(file.parent_path());
+}
+
+}  // namespace
+
+fs::path cache_folder(std::string_view part) {
+  for (const auto& [variable, below] : {std::pair{"TRAINHOST_CACHE", ""},
+                                        {"XDG_CACHE_HOME", "trainhost"},
+                                        {"HOME", ".cache/trainhost"}}) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0') return fs::absolute(value) / below / part;
+  }
+  reject("there is no folder for the cache; set TRAINHOST_CACHE");
+}
+
+void create_whole(const fs::path& target, const std::function<void(const fs::path&)>& make) {
+  const fs::path partial = fmt::format("{}.{}.partial", target.string(), getpid());
+  std::error_code error;
+  fs::create_directories(target.parent_path(), error);
+  if (!error) {
+    fs::remove_all(partial, error);
+    try {
+      make(partial);
+    } catch (...) {
+      fs::remove_all(partial, error);
+      throw;
+    }
+    fs::rename(partial, target, error);
+  }
+  if (!error) return;
+  std::error_code absent;
+  fs::remove_all(partial, absent);
+  if (fs::exists(target, absent)) return;  // another run made it first
+  fail(ExitCode::unexpected, "{}: cannot be written: {}; set TRAINHOST_CACHE to another folder",
+       target.string(), error.message());
+}
+
+Digest& Digest::add(std::string_view bytes) {
+  const uint64_t size = bytes.size();
+  hash_.update(&size, sizeof size);
+  hash_.update(bytes.data(), bytes.size());
+  return *this;
+}
+
+std::string Digest::hex() const {
+  return to_string(boost::hash2::xxh3_128(hash_).result());
+}
+
+std::vector<float> cached_features(const Config& config, const std::function<Digest()>& content,
+                                   const std::function<std::vector<float>()>& compute) {
+  if (!config.cache) return compute();
+  Digest key = content();
+  key.add(host_version()).add(config.resolved_section(kFeatureSection));
+  const fs::path file = cache_folder("features") / (key.hex() + ".f32");
+  if (std::optional<std::vector<float>> values = read_features(file)) {
+    spdlog::info("features from the cache, {}", file.string());
+    return std::move(*values);
+  }
+  std::vector<float> values = compute();
+  try {
+    write_features(file, values);
+  } catch (const std::exception& error) {
+    spdlog::warn("the features are not kept for the next run: {}", error.what());
+  }
+  return values;
+}
+
+}  // namespace trainhost

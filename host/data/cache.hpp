@@ -1,0 +1,42 @@
+// What is kept between runs: downloads, unpacked archives and features. All of it can be deleted.
+#pragma once
+
+#include <boost/hash2/xxh3.hpp>
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.hpp"
+
+namespace trainhost {
+
+// A subfolder of TRAINHOST_CACHE, XDG_CACHE_HOME/trainhost or ~/.cache/trainhost. It may not exist.
+std::filesystem::path cache_folder(std::string_view part);
+
+// Has `make` create a file or a folder at the path that it is given, and moves that to `target`,
+// which is thus whole or absent, whatever other processes do.
+void create_whole(const std::filesystem::path& target,
+                  const std::function<void(const std::filesystem::path&)>& make);
+
+class Digest {
+ public:
+  Digest& add(std::string_view bytes);
+  template <class Element>
+  Digest& add_array(std::span<const Element> elements) {
+    return add({reinterpret_cast<const char*>(elements.data()), elements.size_bytes()});
+  }
+  std::string hex() const;
+
+ private:
+  boost::hash2::xxh3_128 hash_;
+};
+
+// What `compute` gives, from the cache if an earlier run had the same `content` and feature
+// settings. A cache that is damaged or cannot be written costs a warning, and no more.
+std::vector<float> cached_features(const Config& config, const std::function<Digest()>& content,
+                                   const std::function<std::vector<float>()>& compute);
+
+}  // namespace trainhost

@@ -1,0 +1,242 @@
+#include "data/corpus_builder.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "failure.hpp"
+#include "text/suggestion.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+namespace {
+
+bool is_normal(const std::string& label, const Config& config) {
+  const std::string word = lowercase(label);
+  if (!config.normal_class.empty()) return word == lowercase(config.normal_class);
+  return word == "normal" || word == "0" || word == "false" || word == "ok" || word == "good";
+}
+
+// Of each run of `length` rows, which are `width` elements each, keeps every `step`-th.
+template <class Element>
+void thin_out(std::vector<Element>& elements, size_t length, size_t width, size_t step) {
+  std::vector<Element> kept;
+  for (size_t i = 0; i < elements.size(); ++i) {
+    if (i / width % length % step == 0) kept.push_back(std::move(elements[i]));
+  }
+  elements = std::move(kept);
+}
+
+void downsample(Series& series, const Config& config) {
+  const auto step = static_cast<int64_t>((config.sampling_rate / config.new_sr) + 1e-9);
+  thin_out(series.values, series.length, 1, step);
+  thin_out(series.targets, series.length, series.target_count, step);
+  thin_out(series.labels, series.length, 1, step);
+  series.length = ((series.length - 1) / step) + 1;
+}
+
+std::string describe_form(const sdk::Shape& shape, size_t targets, bool has_row_targets) {
+  std::string form = shape.empty() ? "series" : "samples of shape " + sdk::describe(shape);
+  if (targets > 0)
+    form += fmt::format(" with {} targets{}", targets, has_row_targets ? " a row" : "");
+  return form;
+}
+
+}  // namespace
+
+CorpusBuilder::CorpusBuilder(const Config& config, Notes& notes,
+                             std::vector<std::string> channel_names)
+    : config_(config), notes_(notes) {
+  corpus_.channel_names = std::move(channel_names);
+}
+
+void CorpusBuilder::start_file(const DataFile& file) {
+  file_ = &file;
+  corpus_.sources.push_back(file.name);
+  has_class_folders_ |= file.label.has_value();
+}
+
+void CorpusBuilder::match_channels(Series& series) {
+  if (series.channels != corpus_.channels) {
+    reject(
+        "{}: has {} data columns, but {} has {}; give all files the same columns, or choose "
+        "some with {}",
+        file_->name, series.channels, corpus_.sources.front(), corpus_.channels,
+        feature_key("variables"));
+  }
+  std::vector<std::string>& names = corpus_.channel_names;
+  if (names.empty()) names = series.names;
+  if (series.names.empty() || series.names == names) return;
+
+  std::vector<std::string> theirs(series.names.size());
+  std::ranges::transform(series.names, theirs.begin(), lowercase);
+  std::vector<float> ordered;
+  for (const std::string& name : names) {
+    const auto found = std::ranges::find(theirs, lowercase(name));
+    if (found == theirs.end() || names.size() != theirs.size()) {
+      reject("{}: has the columns {}, but the training data has {}; give all files the same names",
+             file_->name, series.names, names);
+    }
+    const auto start = series.values.begin() + ((found - theirs.begin()) * series.length);
+    ordered.insert(ordered.end(), start, start + series.length);
+    *found = "\n";  // taken: no name holds a line end
+  }
+  series.values = std::move(ordered);
+}
+
+void CorpusBuilder::prepare(Series& series, const sdk::Shape& shape, bool has_row_targets) {
+  for (size_t i = series.target_names.size(); std::cmp_less(i, series.target_count); ++i) {
+    series.target_names.push_back(std::to_string(i));
+  }
+  if (corpus_.recordings.empty()) {
+    corpus_.channels = series.channels;
+    corpus_.fixed_shape = shape;
+    corpus_.target_names = series.target_names;
+    corpus_.has_row_targets = has_row_targets;
+  }
+  const auto inner = [](const sdk::Shape& each) {
+    return std::span(each).subspan(each.empty() ? 0 : 1);
+  };
+  if (shape.size() != corpus_.fixed_shape.size() ||
+      !std::ranges::equal(inner(shape), inner(corpus_.fixed_shape)) ||
+      series.target_count != std::ssize(corpus_.target_names) ||
+      has_row_targets != corpus_.has_row_targets) {
+    reject(
+        "{}: holds {}, but {} holds {}; give all the data one form", file_->name,
+        describe_form(shape, series.target_count, has_row_targets), corpus_.sources.front(),
+        describe_form(corpus_.fixed_shape, corpus_.target_names.size(), corpus_.has_row_targets));
+  }
+  // Without a header, a target's name is its column's number.
+  for (size_t i = 0; i < series.target_names.size(); ++i) {
+    const std::string& own = series.target_names[i];
+    const std::string& usual = corpus_.target_names[i];
+    if (lowercase(own) == lowercase(usual) || parse_real(own) || parse_real(usual)) continue;
+    reject("{}: has the target {} where {} has {}; name the targets in {}", file_->name, quote(own),
+           corpus_.sources.front(), quote(usual), feature_key("target_variables"));
+  }
+  match_channels(series);
+  if (config_.has_transform("Downsample") && shape.size() < 2) downsample(series, config_);
+  if (config_.scale != 1) {
+    for (float& value : series.values)
+      value = checked_float(value / config_.scale, [&] { return file_->name + ", after scale,"; });
+  }
+  for (const std::string& note : series.notes) notes_.add(note, file_->name);
+}
+
+int64_t CorpusBuilder::number_of(const std::string& label) {
+  const int64_t number = numbers_.try_emplace(label, numbers_.size()).first->second;
+  if (config_.task != Task::anomaly_detection) return number;
+  return is_normal(label, config_) ? 0 : 1;
+}
+
+void CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int64_t row) {
+  int64_t label = 0;
+  if (!series.labels.empty()) {
+    label = number_of(series.labels[first]);
+  } else if (file_->label) {
+    label = number_of(*file_->label);
+  } else if (config_.task == Task::classification) {
+    reject("{}: has no class; put each class's files in a folder named after it", file_->name);
+  }
+  corpus_.recordings.push_back({corpus_.values.size(), length, label, corpus_.sources.size() - 1,
+                                row, corpus_.targets.size(), file_->place});
+  for (int64_t channel = 0; channel < series.channels; ++channel) {
+    const auto start = series.values.begin() + (channel * series.length) + first;
+    corpus_.values.insert(corpus_.values.end(), start, start + length);
+  }
+  const auto start = series.targets.begin() + (first * series.target_count);
+  corpus_.targets.insert(corpus_.targets.end(), start,
+                         start + ((corpus_.has_row_targets ? length : 1) * series.target_count));
+}
+
+void CorpusBuilder::add_rows(Series series) {
+  const bool framed = is_framed(config_);
+  if (framed && config_.task == Task::anomaly_detection && !series.labels.empty()) {
+    series.target_count = 1;
+    for (const std::string& label : series.labels)
+      series.targets.push_back(static_cast<float>(number_of(label)));
+    series.labels.clear();
+  }
+  const bool is_table = !framed && !file_->label && file_->format != Format::wav;
+  prepare(series, is_table ? sdk::Shape{series.channels} : sdk::Shape(),
+          !is_table && series.target_count > 0);
+  corpus_.is_table = is_table;
+  if (corpus_.values.empty()) corpus_.values.reserve(series.values.size());
+  if (!is_table && series.labels.empty()) {
+    add(series, 0, series.length, -1);
+    return;
+  }
+  corpus_.has_runs = !is_table;
+  for (int64_t first = 0, end = 1; first < series.length; first = end++) {
+    while (!is_table && end < series.length && series.labels[end] == series.labels[first]) ++end;
+    add(series, first, end - first, first);
+  }
+}
+
+void CorpusBuilder::add_sample(Series sample, int64_t row, const sdk::Shape& shape) {
+  if (config_.task == Task::forecasting ||
+      (config_.task == Task::regression && sample.targets.empty())) {
+    reject("{}: has no targets for {}; give tables, with a row a time step", file_->name,
+           task_name(config_.task));
+  }
+  // They are the whole sample's, so Downsample must not take them for its rows'.
+  std::vector<float> targets = std::exchange(sample.targets, {});
+  prepare(sample, shape, false);
+  sample.targets = std::move(targets);
+  add(sample, 0, sample.length, row);
+}
+
+// Folders' names sort by their bytes, as in ModelZoo, and numbers in a file by their values.
+std::vector<std::string> CorpusBuilder::sorted_labels() const {
+  std::vector<std::string> labels;
+  labels.reserve(numbers_.size());
+  for (const auto& [label, number] : numbers_) labels.push_back(label);
+  const auto is_number = [](const std::string& label) {
+    return std::isfinite(parse_real(label).value_or(NAN));
+  };
+  if (!has_class_folders_ && std::ranges::all_of(labels, is_number)) {
+    std::ranges::stable_sort(labels, {}, parse_real);
+  }
+  return labels;
+}
+
+Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
+  const std::vector<std::string> found = sorted_labels();
+  if (config_.task == Task::anomaly_detection && !found.empty() &&
+      std::ranges::none_of(found,
+                           [&](const std::string& label) { return is_normal(label, config_); })) {
+    config_.reject("dataset.normal_class", "no class is known to be the normal one; " +
+                                               suggest(config_.normal_class, found));
+  }
+  if (config_.task != Task::classification) return std::move(corpus_);
+
+  std::vector<bool> trained(found.size());
+  for (const Recording& recording : corpus_.recordings) {
+    if (recording.place == Place::open || recording.place == Place::training)
+      trained[recording.label] = true;
+  }
+  corpus_.labels = labels;
+  for (const std::string& label : found) {
+    if (labels.empty() && trained[numbers_.at(label)]) corpus_.labels.push_back(label);
+  }
+  std::vector<int64_t> renumbered(found.size(), -1);
+  for (int64_t index = 0; index < std::ssize(corpus_.labels); ++index) {
+    if (numbers_.contains(corpus_.labels[index]))
+      renumbered[numbers_.at(corpus_.labels[index])] = index;
+  }
+  std::erase_if(corpus_.recordings,
+                [](const Recording& each) { return each.place == Place::left_out; });
+  for (Recording& recording : corpus_.recordings) {
+    if (renumbered[recording.label] < 0) {
+      const std::string& label = *std::ranges::find(
+          found, recording.label, [&](const std::string& each) { return numbers_.at(each); });
+      reject("{}: the training data has no class {}; {}", corpus_.name_of(recording), quote(label),
+             suggest(label, corpus_.labels));
+    }
+    recording.label = renumbered[recording.label];
+  }
+  return std::move(corpus_);
+}
+
+}  // namespace trainhost

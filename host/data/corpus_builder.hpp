@@ -1,0 +1,48 @@
+// Joins files of any format into one corpus, and checks that they agree.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/corpus.hpp"
+#include "formats/series.hpp"
+
+namespace trainhost {
+
+class CorpusBuilder {
+ public:
+  // Named columns are put in the order of `channel_names`, or else in the first file's.
+  CorpusBuilder(const Config& config, Notes& notes, std::vector<std::string> channel_names);
+
+  // What is added comes from this file until the next call. It must outlive them.
+  void start_file(const DataFile& file);
+
+  // A row a time step, or where the rows have the labels and there are no frames, a row a sample.
+  void add_rows(Series series);
+  // With one label or one row of targets. It is a series unless it has a `shape`.
+  void add_sample(Series sample, int64_t row = -1, const sdk::Shape& shape = {});
+
+  Corpus& corpus() { return corpus_; }
+  // Numbers the classes as `labels` has them, or else in their own order.
+  Corpus finish(const std::vector<std::string>& labels);
+
+ private:
+  void prepare(Series& series, const sdk::Shape& shape, bool has_row_targets);
+  void match_channels(Series& series);
+  // Rows [first, first + length), and the targets that are theirs.
+  void add(const Series& series, int64_t first, int64_t length, int64_t row);
+  int64_t number_of(const std::string& label);
+  std::vector<std::string> sorted_labels() const;
+
+  const Config& config_;
+  Notes& notes_;
+  Corpus corpus_;
+  const DataFile* file_ = nullptr;
+  std::map<std::string, int64_t> numbers_;  // in the order met
+  bool has_class_folders_ = false;
+};
+
+}  // namespace trainhost

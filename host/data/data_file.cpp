@@ -1,0 +1,52 @@
+#include "data/data_file.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "text/text.hpp"
+
+namespace trainhost {
+
+namespace fs = std::filesystem;
+
+Format format_of(const fs::path& file, const Config& config) {
+  static const std::map<std::string, Format> formats{
+      {".csv", Format::table},    {".tsv", Format::table}, {".txt", Format::table},
+      {".npy", Format::npy},      {".ts", Format::ts},     {".npz", Format::npz},
+      {".wav", Format::wav},      {".png", Format::image}, {".jpg", Format::image},
+      {".jpeg", Format::image},   {".bmp", Format::image}, {".pkl", Format::pickle},
+      {".pickle", Format::pickle}};
+  const std::string name = lowercase(file.filename().string());
+  if (name.find("idx3-ubyte") != std::string::npos) return Format::idx;
+  if (name.find("idx1-ubyte") != std::string::npos) return Format::idx_labels;
+  const auto found = formats.find(fs::path(name).extension().string());
+  if (found == formats.end()) return Format::unknown;
+  if (found->second != Format::table || config.format == "table") return found->second;
+  const std::string stem = file.stem().string();
+  const bool named_so =
+      !name.ends_with(".csv") && (stem.ends_with("_TRAIN") || stem.ends_with("_TEST"));
+  return config.format == "ucr" || named_so ? Format::ucr : Format::table;
+}
+
+Place place_called(const std::string& word) {
+  static const std::map<std::string, Place> places{
+      {"train", Place::training},        {"training", Place::training}, {"val", Place::validation},
+      {"valid", Place::validation},      {"test", Place::test},         {"testing", Place::test},
+      {"validation", Place::validation}, {"t10k", Place::test}};
+  const auto found = places.find(lowercase(word));
+  return found == places.end() ? Place::open : found->second;
+}
+
+Place place_by_name(const fs::path& file) {
+  std::string stem = file.stem().string();
+  stem = stem.substr(0, lowercase(stem).find("-images"));
+  return place_called(stem.substr(stem.find_last_of("_-") + 1));
+}
+
+void Notes::warn() const {
+  for (const auto& [note, files] : files_) {
+    spdlog::warn("{}{}: {}", files.front(),
+                 files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : "", note);
+  }
+}
+
+}  // namespace trainhost

@@ -1,0 +1,57 @@
+// One file of data, and what its name and its place say about it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+
+namespace trainhost {
+
+// The first three number the splits. `open` is for the shares to decide.
+enum class Place : uint8_t { training, validation, test, open, left_out };
+
+enum class Format : uint8_t {
+  table,
+  npy,
+  ts,
+  ucr,
+  npz,
+  wav,
+  image,
+  idx,
+  idx_labels,
+  pickle,
+  unknown
+};
+
+struct DataFile {
+  std::filesystem::path path;
+  std::string name;  // for messages: within an archive, the path that it has there
+  Format format = Format::unknown;
+  std::optional<std::string> label{};  // its class folder's name
+  Place place = Place::open;
+};
+
+Format format_of(const std::filesystem::path& file, const Config& config);
+
+// For "train", "val", "testing" and the like, in any case.
+Place place_called(const std::string& word);
+// For "GunPoint_TRAIN.ts", "test.csv" or "t10k-images-idx3-ubyte.gz".
+Place place_by_name(const std::filesystem::path& file);
+
+// Warnings about files: each is given once, however many files it is about.
+class Notes {
+ public:
+  void add(const std::string& note, const std::string& file) { files_[note].push_back(file); }
+  void warn() const;
+
+ private:
+  std::map<std::string, std::vector<std::string>> files_;
+};
+
+}  // namespace trainhost

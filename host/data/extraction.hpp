@@ -1,0 +1,20 @@
+// The frames that are computed, rather than looked at where they are: features, and augmented
+// copies.
+#pragma once
+
+#include <trainhost/sdk/program.hpp>
+
+#include <vector>
+
+#include "data/corpus.hpp"
+#include "data/framing.hpp"
+
+namespace trainhost {
+
+// Adds the copies of the training strips, puts what is computed in `corpus.values`, and points the
+// strips at it. Features take the place of all that was there. Returns a frame's shape in a
+// channel.
+sdk::Shape extract_frames(const Config& config, const Framing& framing, Corpus& corpus,
+                          std::vector<Strip>& strips);
+
+}  // namespace trainhost

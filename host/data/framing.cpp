@@ -1,0 +1,71 @@
+#include "data/framing.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "features/frame_chain.hpp"
+
+namespace trainhost {
+namespace {
+
+// How far a frame may reach into the rows before its piece, whose answers it does not give away.
+int64_t look_back(const Config& config, const Framing& framing) {
+  if (config.task == Task::forecasting) return framing.size;
+  return config.task == Task::anomaly_detection && config.anomaly_unit == "row" ? framing.size - 1
+                                                                                : 0;
+}
+
+}  // namespace
+
+int64_t frame_hop(const Config& config) {
+  const auto hop =
+      static_cast<int64_t>((static_cast<double>(config.frame_size) * config.stride_size) + 1e-9);
+  return config.windowed() && hop > 0 ? hop : config.frame_size;
+}
+
+Framing framing_of(const Config& config) {
+  if (config.num_frame_concat == 1) return {config.frame_size, frame_hop(config)};
+  if (!config.has_transform("CONCAT")) {
+    config.reject(feature_key("num_frame_concat"), "this needs CONCAT in feat_ext_transform");
+  }
+  return {config.frame_size, frame_hop(config), config.num_frame_concat, config.frame_skip};
+}
+
+std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const Pieces& pieces,
+                              const Framing& framing) {
+  const int64_t horizon = config.task == Task::forecasting ? config.forecast_horizon : 0;
+  const int64_t first_end = (framing.joined + framing.skip - 2) / framing.skip * framing.skip;
+  const int64_t needed = (first_end * framing.hop) + framing.size + horizon;
+  const int64_t shift = config.offset > 0 && is_framed(config) ? config.offset : framing.hop;
+  std::vector<Strip> strips;
+  for (size_t split = 0; split < pieces.size(); ++split) {
+    const size_t before = strips.size();
+    std::vector<Piece> too_short;
+    for (const Piece& piece : pieces[split]) {
+      const Recording& recording = corpus.recordings[piece.recording];
+      const int64_t start = std::max<int64_t>(0, piece.first - look_back(config, framing));
+      if (piece.end - start < needed) too_short.push_back(piece);
+      for (int64_t first = start; first < start + framing.hop && piece.end - first >= needed;
+           first += shift) {
+        const int64_t frames = ((piece.end - horizon - first - framing.size) / framing.hop) + 1;
+        strips.push_back({piece.recording, first, frames, split, Strip::Kind::original,
+                          recording.offset + first, recording.length, framing.hop});
+      }
+    }
+    if (too_short.empty()) continue;
+    const std::string problem =
+        fmt::format("{} gives the {} split {} rows, fewer than {} {}",
+                    corpus.name_of(corpus.recordings[too_short[0].recording]), kSplitNames[split],
+                    too_short[0].end - too_short[0].first,
+                    needed == framing.size ? "a frame of" : "a sample's", needed);
+    if (strips.size() == before) {
+      config.reject(feature_key("frame_size"), problem + ", and no other gives more; lower it");
+    }
+    spdlog::warn("{}; files this short are left out ({} in all), unless frame_size is lower",
+                 problem, too_short.size());
+  }
+  return strips;
+}
+
+}  // namespace trainhost

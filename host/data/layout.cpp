@@ -1,0 +1,245 @@
+#include "data/layout.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+
+#include "data/cache.hpp"
+#include "data/download.hpp"
+#include "data/split_lists.hpp"
+#include "failure.hpp"
+#include "formats/archive.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kFormats = ".csv, .tsv, .txt, .ts, .npy, .npz, .wav, .png, .jpg, .bmp or IDX";
+constexpr int kDeepestFolder = 32;
+
+// What file managers, archivers and office programs leave behind, and what describes the data.
+bool is_litter(const fs::path& path) {
+  const std::string name = lowercase(path.filename().string());
+  const std::string stem = lowercase(path.stem().string());
+  const bool describes =
+      stem == "readme" || stem == "license" || name.ends_with(".md") || is_split_list(path);
+  return name.starts_with('.') || name.starts_with("~$") || name == "__macosx" ||
+         name == "thumbs.db" || name == "desktop.ini" || (describes && !fs::is_directory(path));
+}
+
+std::vector<fs::path> sorted_entries(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (!is_litter(entry.path())) entries.push_back(entry.path());
+  }
+  std::ranges::sort(entries, {},
+                    [](const fs::path& path) -> const std::string& { return path.native(); });
+  return entries;
+}
+
+fs::path unpacked(const fs::path& archive) {
+  Digest content;
+  content.add(archive.filename().string());  // which names the entry of a compressed file
+  std::ifstream in(archive, std::ios::binary);
+  std::array<char, 65536> chunk;
+  while (in.read(chunk.data(), chunk.size()).gcount() > 0) {
+    content.add({chunk.data(), static_cast<size_t>(in.gcount())});
+  }
+  fs::path folder = cache_folder("archives") / content.hex();
+  if (fs::exists(folder)) return folder;
+  spdlog::info("unpack   {} into {}", archive.string(), folder.string());
+  create_whole(folder, [&](const fs::path& partial) {
+    fs::create_directory(partial);
+    extract_archive(archive, partial);
+  });
+  return folder;
+}
+
+class Lister {
+ public:
+  // `shown` is what messages call `top`.
+  Lister(fs::path top, fs::path shown, const Config& config, Notes& notes)
+      : top_(std::move(top)), shown_(std::move(shown)), config_(config), notes_(notes) {}
+
+  // `is_test` is for separate test data, which has no splits of its own, and may lack a data_dir.
+  std::vector<DataFile> list(bool is_test) {
+    fs::path root = top_;
+    for (int depth = 0; depth < kDeepestFolder && data_folder(root) == root; ++depth) {
+      const std::vector<fs::path> entries = sorted_entries(root);
+      if (entries.size() != 1 || !fs::is_directory(entries[0]) || !is_wrapper(entries[0])) break;
+      root = entries[0];
+    }
+    const fs::path folder = data_folder(root);
+    if (!config_.data_dir.empty() && folder == root && !is_test) {
+      config_.reject("dataset.data_dir", fmt::format("{} has no folder {}; correct or remove this",
+                                                     name_of(root), quote(config_.data_dir)));
+    }
+    add_splits(folder);
+    if (files_.empty()) reject("{}: holds no {} file", name_of(folder), kFormats);
+    if (!is_test) apply_split_lists(root, folder, files_);
+    return std::move(files_);
+  }
+
+ private:
+  std::string name_of(const fs::path& path) const {
+    return (path == top_ ? shown_ : shown_ / path.lexically_relative(top_)).string();
+  }
+
+  bool has_classes() const {
+    return std::holds_alternative<std::monostate>(config_.label_column) &&
+           (config_.task == Task::classification || config_.task == Task::anomaly_detection);
+  }
+
+  // Rather than the only class.
+  bool is_wrapper(const fs::path& folder) const {
+    return !has_classes() ||
+           std::ranges::any_of(sorted_entries(folder), [&](const fs::path& entry) {
+             return fs::is_directory(entry) || holds_labels(entry);
+           });
+  }
+
+  bool holds_labels(const fs::path& file) const {
+    const Format format = format_of(file, config_);
+    return format == Format::ts || format == Format::ucr || format == Format::npz ||
+           format == Format::idx || (format == Format::table && place_by_name(file) != Place::open);
+  }
+
+  fs::path data_folder(const fs::path& root) const {
+    if (!config_.data_dir.empty()) {
+      return fs::is_directory(root / config_.data_dir) ? root / config_.data_dir : root;
+    }
+    for (const char* name : {has_classes() ? "classes" : "files", "files", "classes"}) {
+      for (const fs::path& entry : sorted_entries(root)) {
+        if (lowercase(entry.filename().string()) == name && fs::is_directory(entry)) return entry;
+      }
+    }
+    return root;
+  }
+
+  static std::vector<fs::path> subfolders(const fs::path& folder) {
+    std::vector<fs::path> entries = sorted_entries(folder);
+    std::erase_if(entries, [](const fs::path& entry) {
+      return !fs::is_directory(entry) || lowercase(entry.filename().string()) == "annotations";
+    });
+    return entries;
+  }
+
+  void skip_loose_files(const fs::path& folder, const char* note) {
+    for (const fs::path& entry : sorted_entries(folder)) {
+      if (!fs::is_directory(entry) && format_of(entry, config_) != Format::unknown)
+        notes_.add(note, name_of(entry));
+    }
+  }
+
+  void add_splits(const fs::path& folder) {
+    const std::vector<fs::path> folders = subfolders(folder);
+    const auto place_of = [](const fs::path& path) {
+      return place_called(path.filename().string());
+    };
+    if (std::ranges::count(folders, Place::training, place_of) == 0 ||
+        std::ranges::count(folders, Place::open, place_of) > 0) {
+      add_split(folder, Place::open);
+      return;
+    }
+    skip_loose_files(folder, "skipped, being in no split's folder");
+    for (const fs::path& each : folders) add_split(data_folder(each), place_of(each));
+  }
+
+  void add_split(const fs::path& folder, Place place) {
+    const std::vector<fs::path> folders = subfolders(folder);
+    if (!has_classes() || folders.empty()) {
+      add_unlabelled(folder, place);
+      return;
+    }
+    skip_loose_files(folder, "skipped, being in no class's folder");
+    for (const fs::path& each : folders) {
+      if (each.filename() == "_background_noise_") {
+        notes_.add("skipped, being no class", name_of(each));
+        continue;
+      }
+      const size_t before = files_.size();
+      add_files(each, each.filename().string(), place, 0);
+      if (files_.size() == before) {
+        reject("{}: this class has no {} file; add some, or move the folder away", name_of(each),
+               kFormats);
+      }
+    }
+  }
+
+  void add_unlabelled(const fs::path& folder, Place place) {
+    const size_t before = files_.size();
+    add_files(folder, std::nullopt, place, 0);
+    // The archives of series give each set in several formats.
+    if (std::ranges::count(files_, Format::ts, &DataFile::format) > 0) {
+      std::erase_if(files_, [&](const DataFile& file) {
+        if (file.format != Format::ts) notes_.add("skipped for the .ts files", file.name);
+        return file.format != Format::ts;
+      });
+    }
+    const auto added = std::span(files_).subspan(std::min(before, files_.size()));
+    const auto named = [](const DataFile& file) { return place_by_name(file.path); };
+    if (place == Place::open && std::ranges::count(added, Place::training, named) > 0) {
+      for (DataFile& file : added) file.place = named(file);
+    }
+    if (config_.task == Task::classification && has_classes() && added.size() > 1 &&
+        !std::ranges::all_of(added,
+                             [&](const DataFile& file) { return holds_labels(file.path); })) {
+      reject(
+          "{}: no class folders here; put each class's files in a subfolder named after it, or "
+          "for tables set dataset.label_column",
+          name_of(folder));
+    }
+  }
+
+  void add_files(const fs::path& folder, const std::optional<std::string>& label, Place place,
+                 int depth) {
+    if (depth > kDeepestFolder)
+      reject("{}: folders nest too deep; is a link leading back up?", name_of(folder));
+    for (const fs::path& entry : sorted_entries(folder)) {
+      const Format format = format_of(entry, config_);
+      if (fs::is_directory(entry)) {
+        add_files(entry, label, place, depth + 1);
+      } else if (format == Format::unknown) {
+        notes_.add("skipped, being no format of data", name_of(entry));
+      } else if (format != Format::idx_labels) {
+        files_.push_back({entry, name_of(entry), format, label, place});
+      }
+    }
+  }
+
+  fs::path top_;
+  fs::path shown_;
+  const Config& config_;
+  Notes& notes_;
+  std::vector<DataFile> files_;
+};
+
+}  // namespace
+
+std::vector<DataFile> list_data(const fs::path& path, const std::string& key, const Config& config,
+                                Notes& notes) try {
+  const fs::path local = is_url(path.string()) ? downloaded(path.string()) : path;
+  if (!fs::exists(local)) {
+    config.reject(key, fmt::format("{} does not exist; a relative path starts from the config "
+                                   "file's folder, or with --set from the working directory",
+                                   local.string()));
+  }
+  const bool is_test = key == "testing.test_data";
+  if (fs::is_directory(local)) return Lister(local, local, config, notes).list(is_test);
+  const Format format = format_of(local, config);
+  if (format == Format::idx_labels) config.reject(key, "give the file of images, or its folder");
+  if (format != Format::unknown) return {{local, path.string(), format}};
+  if (is_archive(local)) return Lister(unpacked(local), path, config, notes).list(is_test);
+  config.reject(key, fmt::format("{} is no folder, no zip or tar archive, and no {} file; convert "
+                                 "it, or give it the ending of its format",
+                                 path.string(), kFormats));
+} catch (const fs::filesystem_error& error) {
+  reject("{}: cannot be read: {}", (error.path1().empty() ? path : error.path1()).string(),
+         error.code().message());
+}
+
+}  // namespace trainhost

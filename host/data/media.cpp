@@ -1,0 +1,153 @@
+// Images and sound clips, each of which becomes one sample as it is read.
+#include <algorithm>
+
+#include "data/cache.hpp"
+#include "data/reading.hpp"
+#include "failure.hpp"
+#include "features/audio.hpp"
+#include "features/image_chain.hpp"
+#include "features/image_tones.hpp"
+#include "formats/archive.hpp"
+#include "parallel.hpp"
+#include "text/text_file.hpp"
+
+namespace trainhost {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Samples of one shape are kept as its three sizes, and then all their values.
+constexpr int64_t kSizes = 3;
+
+std::vector<float> start_samples(int64_t channels, int64_t height, int64_t width, size_t count) {
+  std::vector<float> samples{static_cast<float>(channels), static_cast<float>(height),
+                             static_cast<float>(width)};
+  samples.reserve(kSizes + (count * channels * height * width));
+  return samples;
+}
+
+// `before(index, sample)` is called ahead of each one's addition, and gives its row.
+void add_samples(const std::vector<float>& samples, CorpusBuilder& builder, const auto& before) {
+  const sdk::Shape shape(samples.begin(), samples.begin() + kSizes);
+  const int64_t size = sdk::element_count(shape);
+  std::vector<float>& values = builder.corpus().values;
+  values.reserve(values.size() + samples.size());
+  int64_t index = 0;
+  for (auto start = samples.begin() + kSizes; start != samples.end(); start += size) {
+    Series sample;
+    sample.channels = shape[0];
+    sample.length = shape[1] * shape[2];
+    sample.values.assign(start, start + size);
+    const int64_t row = before(index++, sample);
+    builder.add_sample(std::move(sample), row, shape);
+  }
+}
+
+void add_cached(std::span<const DataFile> files, const Config& config, CorpusBuilder& builder,
+                const std::function<std::vector<float>()>& compute) {
+  const auto content = [&] {
+    std::vector<std::string> digests(files.size());
+    parallel_for(files.size(), config.num_threads,
+                 [&](size_t i) { digests[i] = Digest().add(read_bytes(files[i].path)).hex(); });
+    Digest all;
+    for (const std::string& digest : digests) all.add(digest);
+    return all;
+  };
+  add_samples(cached_features(config, content, compute), builder, [&](int64_t index, Series&) {
+    builder.start_file(files[index]);
+    return -1;
+  });
+}
+
+// `name_of(index)` is for messages.
+std::vector<float> planes_of(std::vector<Image> images, const auto& name_of) {
+  const int channels = std::ranges::max_element(images, {}, &Image::channels)->channels;
+  const int width = images[0].width;
+  const int height = images[0].height;
+  std::vector<float> samples = start_samples(channels, height, width, images.size());
+  for (size_t index = 0; index < images.size(); ++index) {
+    const Image image = with_channels(std::move(images[index]), channels);
+    if (image.width != width || image.height != height) {
+      reject("{}: is {} by {} pixels, but {} is {} by {}; add RESIZE or RESIZE_PAD to {}",
+             name_of(index), image.width, image.height, name_of(0), width, height,
+             feature_key("feat_ext_transform"));
+    }
+    for (int channel = 0; channel < channels; ++channel) {
+      for (size_t i = channel; i < image.pixels.size(); i += channels)
+        samples.push_back(image.pixels[i]);
+    }
+  }
+  return samples;
+}
+
+std::string read_unpacked(const fs::path& file) {
+  if (!is_archive(file)) return read_bytes(file);
+  ArchiveReader reader(file);
+  return reader.next() ? reader.read() : "";
+}
+
+}  // namespace
+
+void read_images(std::span<const DataFile> files, const Config& config, CorpusBuilder& builder) {
+  builder.corpus().has_pixels = true;
+  add_cached(files, config, builder, [&] {
+    const auto decoded = [&](size_t i) {
+      return decode_image(read_bytes(files[i].path), files[i].name);
+    };
+    const Image first = decoded(0);
+    std::vector<Image> images(files.size());
+    parallel_for(files.size(), config.num_threads,
+                 [&](size_t i) { images[i] = transformed(decoded(i), config, first); });
+    return planes_of(std::move(images), [&](size_t i) { return files[i].name; });
+  });
+}
+
+void read_idx(const DataFile& file, const Config& config, CorpusBuilder& builder) {
+  std::string name = file.path.filename().string();
+  for (const auto& [from, to] : {std::pair{"images", "labels"}, {"idx3", "idx1"}}) {
+    if (const size_t at = name.rfind(from); at != std::string::npos)
+      name.replace(at, std::string_view(from).size(), to);
+  }
+  const fs::path partner = file.path.parent_path() / name;
+  if (!fs::exists(partner)) reject("{}: its labels must be beside it, as {}", file.name, name);
+  const std::vector<uint8_t> labels = parse_idx_labels(read_unpacked(partner), partner.string());
+  std::vector<Image> images = parse_idx_images(read_unpacked(file.path), file.name);
+  if (images.size() != labels.size() || images.empty()) {
+    reject("{}: has {} images, and {} has {} labels; copy both again", file.name, images.size(),
+           name, labels.size());
+  }
+  const Image first = images[0];
+  parallel_for(images.size(), config.num_threads,
+               [&](size_t i) { images[i] = transformed(std::move(images[i]), config, first); });
+  builder.corpus().has_pixels = true;
+  add_samples(planes_of(std::move(images), [&](size_t) { return file.name; }), builder,
+              [&](int64_t index, Series& sample) {
+                sample.labels = {std::to_string(labels[index])};
+                return index;
+              });
+}
+
+void read_clips(std::span<const DataFile> files, const Config& config, CorpusBuilder& builder) {
+  const AudioFeatures features(config);
+  add_cached(files, config, builder, [&] {
+    std::vector<std::vector<float>> clips(files.size());
+    parallel_for(files.size(), config.num_threads, [&](size_t i) {
+      clips[i] = features(parse_wav(read_bytes(files[i].path), files[i].name));
+    });
+    const sdk::Shape& shape = features.shape();
+    const size_t size = clips[0].size();
+    std::vector<float> samples = start_samples(std::ssize(clips[0]) / sdk::element_count(shape),
+                                               shape[0], shape[1], clips.size());
+    for (size_t i = 0; i < clips.size(); ++i) {
+      if (clips[i].size() != size) {
+        reject("{}: has other channels than {}; set {}: true", files[i].name, files[0].name,
+               feature_key("mono"));
+      }
+      samples.insert(samples.end(), clips[i].begin(), clips[i].end());
+      clips[i] = std::vector<float>();
+    }
+    return samples;
+  });
+}
+
+}  // namespace trainhost

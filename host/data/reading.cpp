@@ -1,0 +1,150 @@
+#include "data/reading.hpp"
+
+#include <algorithm>
+
+#include "data/layout.hpp"
+#include "data/split_lists.hpp"
+#include "failure.hpp"
+#include "features/audio.hpp"
+#include "features/image_chain.hpp"
+#include "formats/csv.hpp"
+#include "formats/labelled_series.hpp"
+#include "formats/npy.hpp"
+#include "formats/wav.hpp"
+#include "parallel.hpp"
+#include "text/text_file.hpp"
+
+namespace trainhost {
+namespace {
+
+// Parsed side by side, and held twice until they have joined the corpus.
+constexpr size_t kFilesAtOnce = 256;
+
+struct Content {
+  std::vector<Series> series;
+  int64_t rate = 0;  // of a sound
+};
+
+Content parse_file(const DataFile& file, const Config& config) {
+  const bool has_label =
+      !file.label && (config.task == Task::classification ||
+                      (config.task == Task::anomaly_detection &&
+                       !std::holds_alternative<std::monostate>(config.label_column)));
+  Content content;
+  switch (file.format) {
+    case Format::table:
+      content.series.push_back(parse_csv(read_text_file(file.path), file.name, config, has_label));
+      break;
+    case Format::npy:
+      content.series.push_back(
+          npy_series({read_bytes(file.path), file.name}, file.name, config, has_label));
+      break;
+    case Format::ts:
+      return {parse_ts(read_text_file(file.path), file.name, config)};
+    case Format::ucr:
+      return {parse_ucr(read_text_file(file.path), file.name, config)};
+    case Format::wav: {
+      Sound sound = parse_wav(read_bytes(file.path), file.name);
+      content.series.push_back(std::move(sound.series));
+      content.rate = sound.rate;
+      break;
+    }
+    case Format::pickle:
+      reject(
+          "{}: a pickle can run any code, so it is not read; if you trust it, convert it with "
+          "pandas.read_pickle(file).to_csv(\"data.csv\", index=False)",
+          file.name);
+    default:
+      break;
+  }
+  return content;
+}
+
+void add_content(const DataFile& file, Content content, const Config& config,
+                 CorpusBuilder& builder) {
+  builder.start_file(file);
+  if (file.format == Format::npz) read_npz(file, config, builder);
+  if (file.format == Format::idx) read_idx(file, config, builder);
+  int64_t row = 0;
+  for (Series& series : content.series) {
+    if (file.format == Format::table || file.format == Format::npy) {
+      builder.add_rows(std::move(series));
+    } else {
+      builder.add_sample(std::move(series), file.format == Format::wav ? -1 : row++);
+    }
+  }
+}
+
+void read_files(std::span<const DataFile> files, const Config& config, CorpusBuilder& builder) {
+  const auto is_image = [](const DataFile& file) { return file.format == Format::image; };
+  const auto is_clip = [](const DataFile& file) { return file.format == Format::wav; };
+  if (const auto image = std::ranges::find_if(files, is_image); image != files.end()) {
+    if (const auto other = std::ranges::find_if_not(files, is_image); other != files.end()) {
+      reject("{}: is no image, but {} is one; move one kind away", other->name, image->name);
+    }
+    read_images(files, config, builder);
+    return;
+  }
+  if (wants_audio_features(config)) {
+    if (const auto other = std::ranges::find_if_not(files, is_clip); other != files.end()) {
+      reject("{}: audio features need .wav files; convert it, or move it away", other->name);
+    }
+    read_clips(files, config, builder);
+    return;
+  }
+  int64_t rate = 0;
+  while (!files.empty()) {
+    std::vector<Content> contents(std::min(files.size(), kFilesAtOnce));
+    parallel_for(contents.size(), config.num_threads,
+                 [&](size_t i) { contents[i] = parse_file(files[i], config); });
+    for (size_t i = 0; i < contents.size(); ++i) {
+      if (rate == 0) rate = contents[i].rate;
+      if (contents[i].rate != 0 && contents[i].rate != rate) {
+        reject(
+            "{}: has {} samples a second, but earlier files have {}; set common.task_type: "
+            "audio_classification, which resamples",
+            files[i].name, contents[i].rate, rate);
+      }
+      add_content(files[i], std::move(contents[i]), config, builder);
+    }
+    files = files.subspan(contents.size());
+  }
+}
+
+}  // namespace
+
+Corpus read_corpus(const Config& config, const std::vector<std::string>& labels,
+                   const std::vector<std::string>& channel_names) {
+  Notes notes;
+  std::vector<DataFile> files =
+      list_data(config.input_data_path, "dataset.input_data_path", config, notes);
+  if (!config.test_data.empty()) {
+    std::erase_if(files, [&](const DataFile& file) {
+      if (file.place == Place::test) notes.add("left out for testing.test_data", file.name);
+      return file.place == Place::test;
+    });
+    if (!config.test_indices.empty())
+      config.reject("dataset.test_indices", "testing.test_data is also set; keep one");
+  }
+  const size_t input_files = files.size();
+  if (!config.test_data.empty()) {
+    for (DataFile& file : list_data(config.test_data, "testing.test_data", config, notes)) {
+      file.place = Place::test;
+      files.push_back(std::move(file));
+    }
+  }
+  CorpusBuilder builder(config, notes, channel_names);
+  read_files(files, config, builder);
+  notes.warn();
+
+  std::vector<Recording>& recordings = builder.corpus().recordings;
+  const auto input_end = std::ranges::lower_bound(recordings, input_files, {}, &Recording::source);
+  apply_index_files(config, {recordings.begin(), input_end});
+  if (has_image_transforms(config) && !builder.corpus().has_pixels) {
+    config.reject(feature_key("feat_ext_transform"),
+                  "the image transforms need PNG, JPEG, BMP or IDX files; remove them");
+  }
+  return builder.finish(labels);
+}
+
+}  // namespace trainhost

@@ -1,0 +1,84 @@
+#include "data/windows.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+
+namespace trainhost {
+namespace {
+
+// The means of a strip's targets over any run of its rows.
+class RunningSums {
+ public:
+  RunningSums(const Corpus& corpus, const Strip& strip, const Framing& framing)
+      : count_(std::ssize(corpus.target_names)), sums_(count_) {
+    const size_t start = corpus.recordings[strip.recording].target_offset + (strip.first * count_);
+    const int64_t rows = ((strip.frames - 1) * framing.hop) + framing.size;
+    for (int64_t i = 0; i < rows * count_; ++i)
+      sums_.push_back(sums_[i] + corpus.targets[start + i]);
+  }
+
+  double mean(int64_t first, int64_t end, int64_t target) const {
+    return (sums_[(end * count_) + target] - sums_[(first * count_) + target]) /
+           static_cast<double>(end - first);
+  }
+
+ private:
+  int64_t count_;
+  std::vector<double> sums_;  // [row][target], of the rows before
+};
+
+void add_windows(const Config& config, const Corpus& corpus, const Framing& framing,
+                 const Strip& strip, std::vector<float>& targets, std::vector<Window>& windows) {
+  const Recording& recording = corpus.recordings[strip.recording];
+  const int64_t count = std::ssize(corpus.target_names);
+  std::optional<RunningSums> sums;
+  if (corpus.has_row_targets && config.task != Task::forecasting)
+    sums.emplace(corpus, strip, framing);
+  for (int64_t last = framing.joined - 1; last < strip.frames; ++last) {
+    if (last % framing.skip != 0) continue;
+    const int64_t frame = last + 1 - framing.joined;
+    const int64_t first = frame * framing.hop;
+    const int64_t end = first + framing.rows();
+    Window window{strip.offset + (frame * strip.frame_stride), strip.channel_stride,
+                  recording.label, targets.size()};
+    if (config.task == Task::forecasting) {
+      window.target_offset = recording.target_offset + ((strip.first + end) * count);
+    } else if (config.task == Task::regression) {
+      for (int64_t i = 0; i < count; ++i) {
+        targets.push_back(sums ? static_cast<float>(sums->mean(first, end, i))
+                               : corpus.targets[recording.target_offset + i]);
+      }
+    } else if (sums) {
+      const bool by_row = config.anomaly_unit == "row" && strip.split == 2;
+      window.label = sums->mean(by_row ? end - 1 : first, end, 0) > 0 ? 1 : 0;
+    }
+    windows.push_back(window);
+  }
+}
+
+}  // namespace
+
+void index_windows(const Config& config, const Corpus& corpus, const Framing& framing,
+                   std::span<const Strip> strips, Dataset& dataset) {
+  const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
+  if (config.task == Task::forecasting) dataset.targets = corpus.targets;
+  for (const Strip& strip : strips)
+    add_windows(config, corpus, framing, strip, dataset.targets, *splits[strip.split]);
+  for (size_t split = 0; split < 2 && config.task == Task::anomaly_detection; ++split) {
+    const size_t removed =
+        std::erase_if(*splits[split], [](const Window& window) { return window.label != 0; });
+    if (removed == 0) continue;
+    if (splits[split]->empty()) {
+      config.reject(
+          "dataset.split_factor",
+          fmt::format("every sample of the {} split is anomalous; give it some normal data",
+                      kSplitNames[split]));
+    }
+    spdlog::warn("{} anomalous samples are left out of the {} split, which must be normal", removed,
+                 kSplitNames[split]);
+  }
+}
+
+}  // namespace trainhost

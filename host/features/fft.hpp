@@ -1,0 +1,15 @@
+// The discrete Fourier transform, unscaled, of any length.
+#pragma once
+
+#include <complex>
+#include <span>
+#include <vector>
+
+namespace trainhost {
+
+using Spectrum = std::vector<std::complex<double>>;
+
+// Of `values`, cut or padded with zeros to `size`.
+Spectrum fourier_transform(std::span<const double> values, size_t size);
+
+}  // namespace trainhost

@@ -1,0 +1,33 @@
+// The transforms of one channel's frame, which run in a fixed order whatever the config's.
+#pragma once
+
+#include <trainhost/sdk/program.hpp>
+
+#include <cstdint>
+#include <vector>
+
+#include "config/config.hpp"
+
+namespace trainhost {
+
+// Whether the config names any.
+bool has_frame_transforms(const Config& config);
+
+class FrameChain {
+ public:
+  struct Signal;
+
+  // Rejects transforms that do not fit each other, or frames of this size.
+  FrameChain(const Config& config, int64_t frame_size);
+
+  // [features], or [windows, features] for the statistics that have windows.
+  const sdk::Shape& shape() const { return shape_; }
+  std::vector<double> operator()(std::vector<double> frame) const;
+
+ private:
+  const Config& config_;
+  std::vector<void (*)(const Config&, Signal&)> stages_;
+  sdk::Shape shape_;
+};
+
+}  // namespace trainhost

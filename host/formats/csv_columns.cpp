@@ -1,0 +1,146 @@
+#include "formats/csv_columns.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <regex>
+
+#include "failure.hpp"
+#include "text/suggestion.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+namespace {
+
+bool matches(std::string_view text, const std::regex& pattern) {
+  return text.size() <= 64 && std::regex_match(text.begin(), text.end(), pattern);
+}
+
+size_t find_column(const std::string& name, std::span<const std::string> names,
+                   const std::string& where, const std::string& key) {
+  if (names.empty()) reject("{}: has no column names; give {} as indices", where, key);
+  auto found = std::ranges::find(names, name);
+  if (found == names.end()) found = std::ranges::find(names, lowercase(name), lowercase);
+  if (found == names.end()) {
+    reject("{}: has no column {}, which {} names; {}", where, quote(name), key,
+           suggest(name, names));
+  }
+  if (std::ranges::count(names, *found) > 1) {
+    reject("{}: two columns are called {}; rename one", where, quote(name));
+  }
+  return found - names.begin();
+}
+
+bool is_given(const ColumnChoice& choice) {
+  return !std::holds_alternative<std::monostate>(choice);
+}
+
+}  // namespace
+
+bool is_time_name(std::string_view name) {
+  static const std::regex pattern(
+      R"((t|time|time[ _]?stamp|date|date[ _/]?time))"
+      R"(([ _]?[(\[][^)\]]*[)\]]|[ _](s|sec|secs|seconds|ms|us|ns|utc))?)",
+      std::regex::icase);
+  return !name.starts_with("T ") && name != "T" && !name.starts_with("T(") &&
+         !name.starts_with("T[") && matches(name, pattern);  // a capital T is a temperature
+}
+
+bool is_time_value(std::string_view cell) {
+  static const std::regex pattern(
+      R"((\d{1,4}[-/. ](\d{1,2}|[a-z]{3,9})[-/. ]\d{1,4}|[a-z]{3,9} \d{1,2},? \d{4})([ T,].*)?)"
+      R"(|\d{1,2}:\d\d([:.,]\d+)*( ?[ap]m)?)",
+      std::regex::icase);
+  return matches(cell, pattern);
+}
+
+bool is_bookkeeping(const std::string& name, const Config& config) {
+  for (const ColumnChoice* choice :
+       {&config.variables, &config.target_variables, &config.label_column}) {
+    const auto* named = std::get_if<std::vector<std::string>>(choice);
+    if (named != nullptr && std::ranges::count(*named, name) > 0) return false;
+  }
+  // These parts of a name are ModelZoo's rule for radar recordings.
+  static const std::regex radar("session|recording|time|track|tid|classification",
+                                std::regex::icase);
+  return is_time_name(name) || (config.task_type == "radar_classification" &&
+                                std::regex_search(name.substr(0, 200), radar));
+}
+
+std::vector<size_t> choose_columns(const ColumnChoice& choice, size_t count,
+                                   std::span<const std::string> names, const std::string& where,
+                                   const std::string& key) {
+  std::vector<size_t> columns;
+  if (const auto* wanted = std::get_if<std::vector<std::string>>(&choice)) {
+    for (const std::string& name : *wanted) columns.push_back(find_column(name, names, where, key));
+  } else if (const auto* indices = std::get_if<std::vector<int64_t>>(&choice)) {
+    columns.assign(indices->begin(), indices->end());
+  } else {
+    const auto* leading = std::get_if<int64_t>(&choice);
+    columns.resize(leading == nullptr ? count : *leading);
+    std::iota(columns.begin(), columns.end(), 0);
+  }
+  if (columns.empty()) reject("{}: has no column but time; check dataset.separator", where);
+  if (const size_t needed = std::ranges::max(columns) + 1; needed > count) {
+    reject("{}: has {} data column{}, but {} needs {}; correct the file or that key", where, count,
+           count == 1 ? "" : "s", key, needed);
+  }
+  return columns;
+}
+
+ColumnPlan plan_columns(const Config& config, bool has_label, size_t count,
+                        std::span<const std::string> names, const std::string& where,
+                        Series& series) {
+  const auto choose = [&](const ColumnChoice& choice, const std::string& key) {
+    return choose_columns(choice, count, names, where, key);
+  };
+  ColumnPlan plan;
+  plan.channels = choose(config.variables, feature_key("variables"));
+  std::vector<size_t> answers;  // what the model is to find, and so must not be given
+  if (config.task == Task::forecasting) {
+    plan.targets = is_given(config.target_variables) || config.is_modelzoo()
+                       ? choose(config.target_variables, feature_key("target_variables"))
+                       : plan.channels;
+  } else if (config.task == Task::regression && is_given(config.target_variables)) {
+    answers = choose(config.target_variables, feature_key("target_variables"));
+  } else if (config.task == Task::regression || has_label) {
+    answers = is_given(config.label_column) ? choose(config.label_column, "dataset.label_column")
+                                            : std::vector{count - 1};
+  }
+  if (config.task == Task::regression) {
+    plan.targets = answers;
+  } else if (!answers.empty()) {
+    if (answers.size() > 1) config.reject("dataset.label_column", "name one column");
+    plan.label = answers[0];
+  }
+  for (const size_t answer : answers) {
+    if (std::erase(plan.channels, answer) > 0 && is_given(config.variables)) {
+      series.notes.push_back(fmt::format(
+          "data column {} is what is predicted, so it is no input, though `variables` has it",
+          answer));
+    }
+  }
+  if (plan.channels.empty()) {
+    reject(
+        "{}: has no column to learn from besides what is predicted; check dataset.separator and {}",
+        where, feature_key("variables"));
+  }
+  if (config.task != Task::forecasting && plan.channels.size() + answers.size() < count) {
+    series.notes.push_back(fmt::format("used {} of {} data columns, as `variables` says",
+                                       plan.channels.size() + answers.size(), count));
+  }
+
+  for (const size_t column : plan.channels) {
+    if (!names.empty()) series.names.push_back(names[column]);
+  }
+  for (const size_t column : plan.targets) {
+    series.target_names.push_back(names.empty() ? std::to_string(column) : names[column]);
+  }
+  series.channels = std::ssize(plan.channels);
+  series.target_count = std::ssize(plan.targets);
+  series.values.resize(series.channels * series.length);
+  series.targets.resize(series.target_count * series.length);
+  if (plan.label) series.labels.resize(series.length);
+  return plan;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,48 @@
+#include <trainhost/sdk/program.hpp>
+
+#include "failure.hpp"
+#include "formats/bytes.hpp"
+#include "formats/image.hpp"
+
+namespace trainhost {
+namespace {
+
+// Takes the header off `bytes`.
+sdk::Shape take_shape(std::string_view& bytes, size_t rank, const std::string& name) {
+  constexpr uint64_t kUnsignedBytes = 0x800;
+  const size_t header = 4 + (4 * rank);
+  if (bytes.size() < header || number_at(bytes, 0, 4, true) != kUnsignedBytes + rank) {
+    reject("{}: expected an IDX file of unsigned bytes in {} dimensions; save others as .npz", name,
+           rank);
+  }
+  sdk::Shape shape;
+  double needed = 1;
+  for (size_t at = 4; at < header; at += 4) {
+    needed *= static_cast<double>(shape.emplace_back(number_at(bytes, at, 4, true)));
+  }
+  bytes.remove_prefix(header);
+  if (needed == 0 || needed != static_cast<double>(bytes.size())) {
+    reject("{}: shape {} needs {:.0f} bytes, but there are {}; copy it again", name,
+           sdk::describe(shape), needed, bytes.size());
+  }
+  return shape;
+}
+
+}  // namespace
+
+std::vector<Image> parse_idx_images(std::string_view bytes, const std::string& name) {
+  const sdk::Shape shape = take_shape(bytes, 3, name);
+  std::vector<Image> images(shape[0], blank_image(shape[2], shape[1], 1, name));
+  for (Image& image : images) {
+    bytes.remove_prefix(
+        bytes.copy(reinterpret_cast<char*>(image.pixels.data()), image.pixels.size()));
+  }
+  return images;
+}
+
+std::vector<uint8_t> parse_idx_labels(std::string_view bytes, const std::string& name) {
+  take_shape(bytes, 1, name);
+  return {bytes.begin(), bytes.end()};
+}
+
+}  // namespace trainhost

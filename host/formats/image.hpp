@@ -1,0 +1,35 @@
+// PNG, JPEG and BMP files, and the IDX files that hold many images.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace trainhost {
+
+struct Image {
+  int width = 0;
+  int height = 0;
+  int channels = 0;             // 1 or 3
+  std::vector<uint8_t> pixels;  // [height][width][channel]
+
+  uint8_t& at(int x, int y, int channel = 0) { return pixels[index(x, y, channel)]; }
+  uint8_t at(int x, int y, int channel = 0) const { return pixels[index(x, y, channel)]; }
+  size_t index(int x, int y, int channel) const {
+    return (((static_cast<size_t>(y) * width) + x) * channels) + channel;
+  }
+};
+
+// Black. Rejects an empty image, and one of more than 2^26 pixels. `name` is for messages.
+Image blank_image(int64_t width, int64_t height, int channels, const std::string& name = "");
+
+// By the file's content. Transparency is dropped, and 16 bits become 8.
+Image decode_image(std::string_view bytes, const std::string& name);
+Image decode_bmp(std::string_view bytes, const std::string& name);
+
+// Unsigned bytes, as MNIST has them: [count, height, width], and [count].
+std::vector<Image> parse_idx_images(std::string_view bytes, const std::string& name);
+std::vector<uint8_t> parse_idx_labels(std::string_view bytes, const std::string& name);
+
+}  // namespace trainhost

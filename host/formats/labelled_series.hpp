@@ -1,0 +1,18 @@
+// Text files with a whole series and its label on each line: aeon's .ts, and the UCR archive's.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.hpp"
+#include "formats/series.hpp"
+
+namespace trainhost {
+
+// Each Series has one label or one target, as the config's task needs, or for anomaly detection
+// perhaps neither. `text` comes from decode_text; `name` is for messages.
+std::vector<Series> parse_ts(std::string_view text, const std::string& name, const Config& config);
+std::vector<Series> parse_ucr(std::string_view text, const std::string& name, const Config& config);
+
+}  // namespace trainhost

@@ -1,0 +1,44 @@
+// NumPy's .npy format, versions 1 to 3.
+#pragma once
+
+#include <trainhost/sdk/program.hpp>
+
+#include <cstdint>
+#include <string>
+
+#include "config/config.hpp"
+#include "formats/series.hpp"
+
+namespace trainhost {
+
+class NpyArray {
+ public:
+  // `name` is for messages. Rejects pickles, records and a size that does not match the header.
+  NpyArray(std::string bytes, const std::string& name);
+
+  const sdk::Shape& shape() const { return shape_; }
+  bool holds_text() const { return kind_ == 'U' || kind_ == 'S'; }
+
+  // `index` is row-major, whatever the file's order.
+  double number(int64_t index) const;
+  std::string text(int64_t index) const;
+
+ private:
+  void parse_header(std::string_view header, const std::string& name);
+  size_t offset_of(int64_t index) const;
+  uint64_t bits_at(size_t offset, size_t size) const;
+
+  std::string bytes_;
+  size_t start_ = 0;
+  sdk::Shape shape_;
+  char kind_ = 0;
+  size_t item_size_ = 0;
+  bool big_endian_ = false;
+  bool fortran_order_ = false;
+};
+
+// An array of rows, read as parse_csv reads a file without a header.
+Series npy_series(const NpyArray& array, const std::string& name, const Config& config,
+                  bool has_label);
+
+}  // namespace trainhost

@@ -1,0 +1,112 @@
+// Anomaly detection: a sample that an autoencoder rebuilds badly is flagged.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "features/interpolation.hpp"
+#include "tasks/scores.hpp"
+
+namespace trainhost {
+namespace {
+
+class AnomalyScorer final : public Scorer {
+ public:
+  AnomalyScorer(const Config& config, const Dataset& dataset, Calibration threshold)
+      : config_(config),
+        dataset_(dataset),
+        loss_(config.loss_op()),
+        threshold_(std::move(threshold)) {}
+
+  void add(const Sample& sample) override {
+    double squares = 0;
+    double sizes = 0;
+    double losses = 0;
+    for (size_t start = 0; start < sample.output.size(); start += sample.input.size()) {
+      for (size_t i = 0; i < sample.input.size(); ++i) {
+        const double error = double{sample.output[start + i]} - sample.input[i];
+        squares += error * error;
+        sizes += std::abs(error);
+        losses += point_loss(loss_, error, config_.huber_delta);
+      }
+    }
+    const auto count = static_cast<double>(sample.output.size());
+    loss_sum_ += losses / count;
+    windows_.push_back(sample.window);
+    errors_.push_back((config_.anomaly_score == "mse" ? squares : sizes) / count);
+  }
+
+  Scores scores() const override {
+    Scores scores{std::ssize(errors_), {{"loss", loss_sum_ / static_cast<double>(errors_.size())}}};
+    if (!threshold_.empty()) add_detections(scores);
+    return scores;
+  }
+
+  Calibration calibrate() const override {
+    std::vector<double> errors = errors_;
+    const auto count = static_cast<double>(errors.size());
+    if (config_.threshold_quantile > 0) {
+      std::ranges::sort(errors);
+      return {config_.threshold_factor *
+              interpolate(errors, config_.threshold_quantile * (count - 1))};
+    }
+    const double mean = std::reduce(errors.begin(), errors.end()) / count;
+    double squares = 0;
+    for (const double error : errors) squares += (error - mean) * (error - mean);
+    const double deviation = std::sqrt(squares / std::max(count - 1, 1.0));
+    return {config_.threshold_factor * (mean + (config_.threshold_sigmas * deviation))};
+  }
+
+ private:
+  // A frame's error, or the least among the frames that hold its last row.
+  double score_of(size_t index) const {
+    const size_t holders =
+        config_.anomaly_unit == "row" ? ((dataset_.frame_size - 1) / dataset_.hop) + 1 : 1;
+    double least = errors_[index];
+    for (size_t next = index + 1; next < std::min(index + holders, errors_.size()); ++next) {
+      if (windows_[next].offset != windows_[next - 1].offset + dataset_.hop)
+        break;  // another file's
+      least = std::min(least, errors_[next]);
+    }
+    return least;
+  }
+
+  void add_detections(Scores& scores) const {
+    std::array<std::vector<double>, 2> by_label;
+    std::array<std::array<int64_t, 2>, 2> confusion{};  // [anomalous][flagged]
+    for (size_t i = 0; i < errors_.size(); ++i) {
+      const double score = score_of(i);
+      by_label[windows_[i].label].push_back(score);
+      ++confusion[windows_[i].label][score <= threshold_[0] ? 0 : 1];  // NaN is flagged
+    }
+    const auto count = [&](size_t label, size_t flag) {
+      return static_cast<double>(confusion[label][flag]);
+    };
+    const double caught = count(1, 1);
+    scores.add("f1", 2 * caught / ((2 * caught) + count(0, 1) + count(1, 0)));
+    scores.add("false_alarm_rate", count(0, 1) / (count(0, 0) + count(0, 1)));
+    scores.add("precision", caught / (caught + count(0, 1)));
+    scores.add("recall", caught / (caught + count(1, 0)));
+    scores.add("accuracy", (caught + count(0, 0)) / static_cast<double>(errors_.size()));
+    scores.add("auroc", area_under_roc(by_label[1], by_label[0]));
+    scores.add("threshold", threshold_[0]);
+    scores.tables["confusion_matrix"] = confusion;
+  }
+
+  const Config& config_;
+  const Dataset& dataset_;
+  std::string loss_;
+  Calibration threshold_;
+  std::vector<Window> windows_;
+  std::vector<double> errors_;
+  double loss_sum_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Scorer> anomaly_scorer(const Config& config, const Dataset& dataset,
+                                       const Calibration& calibration) {
+  return std::make_unique<AnomalyScorer>(config, dataset, calibration);
+}
+
+}  // namespace trainhost

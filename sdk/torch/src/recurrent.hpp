@@ -1,0 +1,17 @@
+// LSTM and GRU, unrolled into products and pointwise ops. LibTorch's fused kernels for them keep
+// opaque workspaces, which neither a recording nor Inductor can follow.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <trainhost/sdk/program.hpp>
+
+#include <span>
+
+namespace trainhost::kit {
+
+// x is [batch, channels, length]. `weights` are weight_ih, weight_hh, bias_ih and bias_hh for each
+// layer and direction, in torch.nn's order.
+at::Tensor run_recurrent(const sdk::Node& node, std::span<const at::Tensor> weights,
+                         const at::Tensor& x);
+
+}  // namespace trainhost::kit

@@ -1,0 +1,109 @@
+"""The layers, branches and blocks of docs/models.md, trained beside PyTorch's."""
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from tests.end_to_end.program import SMALL, training
+from tests.oracle.torch_model import build
+from tests.oracle.training import train_in_pytorch
+
+
+def conv(op, out_channels, kernel_size, **more):
+    return {"op": op, "out_channels": out_channels, "kernel_size": kernel_size, **more}
+
+
+BRANCHED = [
+    {
+        "op": "concat",
+        "branches": [
+            [conv("conv1d", 4, 4, padding="same"), "elu"],
+            [conv("conv1d", 2, 2, padding="same", dilation=3, groups=2), "silu"],
+            [],
+        ],
+    },
+    {"op": "add", "branches": [["relu6"], ["hardswish"], ["softplus", "batch_norm"]]},
+    {"op": "subtract", "branches": [[], [{"op": "leaky_relu", "negative_slope": 0.3}]]},
+    {
+        "op": "concat",
+        "dim": 1,
+        "branches": [
+            [{"op": "upsample", "size": 17, "mode": "linear"}],
+            [{"op": "upsample", "scale_factor": 2}],
+            [{"op": "pad", "padding": [2, 1], "mode": "replicate"}],
+        ],
+    },
+    "flatten",
+    "linear",
+]
+PLANAR = [
+    conv("conv2d", 4, [3, 2], padding="same"),
+    "batch_norm",
+    {"op": "max_pool2d", "kernel_size": 3, "stride": 2, "padding": 1},
+    {"op": "upsample", "size": [7, 9], "mode": "bilinear"},
+    {"op": "pad", "padding": [1, 0]},
+    conv("conv2d", 8, 3, stride=[1, 2], groups=4, dilation=[2, 1], padding=1),
+    {"op": "avg_pool2d", "kernel_size": [2, 1]},
+    {"op": "concat", "branches": [["global_max_pool"], ["global_avg_pool"]]},
+    {"op": "reshape", "shape": [2, 8]},
+    "flatten",
+    "linear",
+]
+RECURRENT = [
+    {"op": "gru", "hidden_size": 5, "bidirectional": True, "return_sequences": True},
+    {"op": "lstm", "hidden_size": 4, "num_layers": 2},
+    "linear",
+]
+CASES = {
+    "branched": (BRANCHED, [2, 11]),
+    "planar": (PLANAR, [3, 9, 8]),
+    "recurrent": (RECURRENT, [3, 6]),
+}
+
+
+def check_against_pytorch(trainhost, case, backend, **environment):
+    layers, shape = CASES[case]
+    y = np.arange(15) % 3
+    x = np.random.default_rng(0).normal(size=(*shape, 15)) + y / 2
+    x = np.moveaxis(x, -1, 0).astype("float32")
+    np.savez(trainhost.folder / "data.npz", x=x, y=y)
+    options = {"batch_size": 8, "training_epochs": 5, "sampler": "sequential", "optimizer": "sgd"}
+    options |= {"learning_rate": 0.01, "weight_decay": 0.01}
+    keys = {"dataset.input_data_path": "data.npz", "dataset.split_factor": [1, 0, 0]}
+    keys |= {"model.layers": layers} | training(**options)
+    start = trainhost.train(keys | training(training_epochs=0, compile_backend="eager"))
+    run = trainhost.train(keys | training(compile_backend=backend), **environment)
+    assert run.summary["compile_backend"] == backend
+
+    model = build(layers, shape, 3)
+    model.load_state_dict(load_file(start.weights_file), strict=True)
+    assert run.summary["parameters"] == sum(p.numel() for p in model.parameters())
+    epochs = train_in_pytorch(model, torch.from_numpy(x), torch.from_numpy(y), options)
+    for record, expected in zip(run.metrics, epochs, strict=True):
+        assert (record["train_loss"], record["gradient_norm"]) == pytest.approx(expected[1:3], 1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+@pytest.mark.parametrize("case", CASES)
+def test_ten_steps_match_pytorch(trainhost, case, backend):
+    check_against_pytorch(trainhost, case, backend)
+
+
+def test_a_block_is_its_layers_written_out(trainhost):
+    inner = [conv("conv1d", "$channels * $growth", "$size", padding="$size / 2"), "relu"]
+    blocks = {"grow": {"arguments": {"size": None, "growth": 2}, "layers": inner}}
+    used = [{"op": "grow", "size": 5}, {"op": "grow", "size": 3, "growth": 3}]
+    written = [conv("conv1d", 4, 5, padding=2), "relu", conv("conv1d", 12, 3, padding=1), "relu"]
+    end = ["global_avg_pool", "linear"]
+    first = trainhost.train(SMALL | {"model.blocks": blocks, "model.layers": used + end})
+    second = trainhost.train(SMALL | {"model.layers": written + end})
+    assert first.weights_file.read_bytes() == second.weights_file.read_bytes()
+    assert ["2", "conv1d", "[12,", "32]", "156"] in [
+        line.split() for line in first.out.splitlines()
+    ]
+    repeated = trainhost(
+        first.folder / "config.yaml", "--output", "again", output=trainhost.folder / "again"
+    )
+    assert repeated.summary["test"] == first.summary["test"]

@@ -1,0 +1,103 @@
+"""Runs each fuzz target, from seeds that other libraries write. A finding is kept in build/fuzz."""
+
+import argparse
+import io
+import os
+import subprocess
+import sys
+import wave
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build/fuzz"
+NUMBERS = np.arange(12).reshape(4, 3)
+
+
+def npy(array: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def wav(channels: int, width: int) -> bytes:
+    file = io.BytesIO()
+    with wave.open(file, "wb") as sound:
+        sound.setparams((channels, width, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(range(48)))
+    return file.getvalue()
+
+
+def bmp(mode: str) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(NUMBERS.astype("uint8") * 20).convert(mode).save(file, "BMP")
+    return file.getvalue()
+
+
+def seeds() -> dict[str, list[bytes]]:
+    tables = [
+        'Log\ntime,a,"b c",label\n2024-01-02 10:00,1.5,-2e3,on\n2024-01-02 10:01,2,3,off\n',
+        "x;y\n1.234,5;2\n3;4,25\n",
+        "0 1 2\n1\t2\t3\n",
+    ]
+    data = b"dataset: {input_data_path: x}\nmodel:\n"
+    models = [
+        data + b"  " + b"\n  ".join(path.read_bytes().split(b"\ndescription")[1].split(b"\n")[1:])
+        for path in sorted((ROOT / "configs/models").glob("[a-zAL]*.yaml"))
+        if b"\ndescription" in path.read_bytes()
+    ]
+    block = b"  blocks: {b: {arguments: {n: 2}, layers: [{op: gru, hidden_size: $n * 2}]}}\n"
+    return {
+        "csv": [text.encode(encoding) for text in tables for encoding in ("utf-8", "utf-16")],
+        "yaml": [path.read_bytes() for path in sorted((ROOT / "configs").glob("*.yaml"))]
+        + [*models, data + block + b"  layers: [b, {op: reshape, shape: [2, 2]}, flatten, linear]"],
+        "series_lines": [
+            b"@problemName x\n@classLabel true a b\n@data\n1,2,?:3,4:a\n5,6:7,8:b\n",
+            b"1\t0.5\t0.25\tNaN\n2\t1\t2\t3\n",
+        ],
+        "npy": [npy(NUMBERS.astype(kind)) for kind in ("<f4", ">i2", "<f2", "U2")]
+        + [npy(NUMBERS.T)],
+        "wav": [wav(1, 1), wav(2, 2), wav(1, 3), wav(3, 4)],
+        "images": [bmp(mode) for mode in ("1", "L", "RGB", "RGBA")]
+        + [b"\0\0\x08\x03" + b"\0\0\0\2" * 3 + bytes(8), b"\0\0\x08\x01\0\0\0\2ab"],
+        "safetensors": [safetensors.numpy.save({"w": NUMBERS.astype("float32")}, {"key": "value"})],
+    }
+
+
+def fuzz(name: str, seconds: int) -> bool:
+    corpus = BUILD / "corpus" / name
+    corpus.mkdir(parents=True, exist_ok=True)
+    for index, seed in enumerate(seeds()[name]):
+        (corpus / f"seed{index}").write_bytes(seed)
+    options = [f"-max_total_time={seconds}", "-timeout=20", f"-artifact_prefix={BUILD}/{name}-"]
+    done = subprocess.run(
+        [BUILD / "bin/fuzz_parsers", corpus, *options],
+        env=os.environ | {"TRAINHOST_FUZZ": name},
+        capture_output=True,
+        text=True,
+        errors="replace",
+        check=False,
+    )
+    shown = done.stderr.splitlines()[-2 if done.returncode == 0 else -45 :]
+    print(f"{name}:", *shown, sep="\n  ", flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", help=f"of: {' '.join(seeds())} (default: all)")
+    parser.add_argument("--seconds", type=int, default=600, help="for each target")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    arguments = parser.parse_args()
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        names = arguments.targets or list(seeds())
+        results = list(pool.map(lambda name: fuzz(name, arguments.seconds), names))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
