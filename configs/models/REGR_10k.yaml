@@ -8,4 +8,4 @@ layers:
   - global_avg_pool
   - {op: linear, out_features: 64}
   - relu
-  - {op: linear, out_features: 1}
+  - linear

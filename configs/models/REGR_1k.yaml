@@ -7,4 +7,4 @@ layers:
   - global_avg_pool
   - {op: linear, out_features: 8}
   - relu
-  - {op: linear, out_features: 1}
+  - linear

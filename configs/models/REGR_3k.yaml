@@ -9,4 +9,4 @@ layers:
   - relu
   - {op: linear, out_features: 4}
   - relu
-  - {op: linear, out_features: 1}
+  - linear

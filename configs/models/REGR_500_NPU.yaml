@@ -5,4 +5,4 @@ layers:
   - {op: conv1d_bn_relu, out_channels: 4, kernel_size: 3, stride: 2}
   - {op: conv1d_bn_relu, out_channels: 8, kernel_size: 3, stride: 2}
   - global_avg_pool
-  - {op: linear, out_features: 1}
+  - linear

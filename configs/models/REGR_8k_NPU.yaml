@@ -9,4 +9,4 @@ layers:
   - global_avg_pool
   - {op: linear, out_features: 32}
   - relu
-  - {op: linear, out_features: 1}
+  - linear

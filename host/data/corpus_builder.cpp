@@ -143,7 +143,11 @@ void CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int
                                 row, corpus_.targets.size(), file_->place});
   for (int64_t channel = 0; channel < series.channels; ++channel) {
     const auto start = series.values.begin() + (channel * series.length) + first;
-    corpus_.values.insert(corpus_.values.end(), start, start + length);
+    if (length == 1) {
+      corpus_.values.push_back(*start);
+    } else {
+      corpus_.values.insert(corpus_.values.end(), start, start + length);
+    }
   }
   const auto start = series.targets.begin() + (first * series.target_count);
   corpus_.targets.insert(corpus_.targets.end(), start,
@@ -163,6 +167,7 @@ void CorpusBuilder::add_rows(Series series) {
           !is_table && series.target_count > 0);
   corpus_.is_table = is_table;
   if (corpus_.values.empty()) corpus_.values.reserve(series.values.size());
+  if (is_table && corpus_.recordings.empty()) corpus_.recordings.reserve(series.length);
   if (!is_table && series.labels.empty()) {
     add(series, 0, series.length, -1);
     return;

@@ -39,6 +39,7 @@ std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const 
   const int64_t needed = (first_end * framing.hop) + framing.size + horizon;
   const int64_t shift = config.offset > 0 && is_framed(config) ? config.offset : framing.hop;
   std::vector<Strip> strips;
+  strips.reserve(pieces[0].size() + pieces[1].size() + pieces[2].size());
   for (size_t split = 0; split < pieces.size(); ++split) {
     const size_t before = strips.size();
     std::vector<Piece> too_short;

@@ -35,7 +35,9 @@ class Splitter {
     }
     std::optional<size_t> starved;
     for (size_t split = 0; split < pieces_.size(); ++split) {
-      std::ranges::sort(pieces_[split], {}, &Piece::recording);
+      if (!std::ranges::is_sorted(pieces_[split], {}, &Piece::recording)) {
+        std::ranges::sort(pieces_[split], {}, &Piece::recording);
+      }
       if (!starved && pieces_[split].empty() && config_.split_rows.empty() && shares_[split] > 0)
         starved = split;
     }
@@ -63,6 +65,7 @@ class Splitter {
     for (double& share : shares_) share /= total;
 
     std::vector<size_t> open;
+    open.reserve(corpus_.recordings.size());
     for (size_t index = 0; index < corpus_.recordings.size(); ++index) {
       const Recording& recording = corpus_.recordings[index];
       if (recording.place != Place::open && recording.place != Place::training) continue;
@@ -111,13 +114,22 @@ class Splitter {
       groups[config_.split_rows.empty() ? corpus_.recordings[index].label : 0].push_back(index);
     const bool shuffles =
         config_.split_order == "shuffled" || (config_.split_order == "auto" && corpus_.is_table);
+    std::vector<Place> places(corpus_.recordings.size(), Place::left_out);
     for (auto& [label, group] : groups) {
       if (shuffles) Random(0, Random::Purpose::split, label).shuffle(std::span(group));
       const Counts counts = counts_of(std::ssize(group), "the data");
       size_t next = 0;
       for (size_t split = 0; split < counts.size(); ++split) {
-        for (int64_t i = 0; i < counts[split]; ++i) give(group[next++], split);
+        for (int64_t i = 0; i < counts[split]; ++i)
+          places[group[next++]] = static_cast<Place>(split);
       }
+    }
+    for (size_t split = 0; split < pieces_.size(); ++split) {
+      pieces_[split].reserve(pieces_[split].size() +
+                             std::ranges::count(places, static_cast<Place>(split)));
+    }
+    for (const size_t index : open) {
+      if (places[index] != Place::left_out) give(index, static_cast<size_t>(places[index]));
     }
   }
 

@@ -64,6 +64,10 @@ void index_windows(const Config& config, const Corpus& corpus, const Framing& fr
                    std::span<const Strip> strips, Dataset& dataset) {
   const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
   if (config.task == Task::forecasting) dataset.targets = corpus.targets;
+  std::array<size_t, 3> most{};
+  for (const Strip& strip : strips)
+    most[strip.split] += ((strip.frames - framing.joined) / framing.skip) + 1;
+  for (size_t split = 0; split < splits.size(); ++split) splits[split]->reserve(most[split]);
   for (const Strip& strip : strips)
     add_windows(config, corpus, framing, strip, dataset.targets, *splits[strip.split]);
   for (size_t split = 0; split < 2 && config.task == Task::anomaly_detection; ++split) {
