@@ -3,7 +3,7 @@
 dataset:
   input_data_path: GunPoint # holds GunPoint_TRAIN.ts and GunPoint_TEST.ts
   split_factor: [1, 0, 0]
-  normalize: per_sample
+  normalize: per_sample # none for the multivariate sets
   unequal_lengths: resample
 training:
   model_name: fcn

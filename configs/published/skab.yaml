@@ -26,14 +26,21 @@ model:
     - {op: upsample, scale_factor: 2}
     - {op: conv1d, out_channels: 32, kernel_size: 7, padding: same}
     - relu
-    - {op: conv1d, out_channels: $input_channels, kernel_size: 7, padding: same}
+    # The benchmark's model ends in one channel, which stands for every sensor. One that rebuilds
+    # each sensor learns 400 rows by heart, and then flags most of what follows.
+    - {op: conv1d, out_channels: 1, kernel_size: 7, padding: same}
+    - {op: reshape, shape: [1, 1, $length]}
+    - {op: upsample, size: [$input_channels, $length]}
+    - flatten
 training:
   optimizer: adam
   learning_rate: 0.001
   weight_decay: 0
   lr_scheduler: none
   batch_size: 32
-  training_epochs: 100
+  # The benchmark stops early on the last tenth of the frames. With `split_rows: [306, 94, 0]`,
+  # that comes after a median of 40 epochs over the 34 files.
+  training_epochs: 40
 testing:
   anomaly_score: mae
   anomaly_unit: row

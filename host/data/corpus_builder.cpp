@@ -32,7 +32,7 @@ void downsample(Series& series, const Config& config) {
   const auto step = static_cast<int64_t>((config.sampling_rate / config.new_sr) + 1e-9);
   thin_out(series.values, series.length, 1, step);
   thin_out(series.targets, series.length, series.target_count, step);
-  thin_out(series.labels, series.length, 1, step);
+  thin_out(series.row_labels, series.length, 1, step);
   series.length = ((series.length - 1) / step) + 1;
 }
 
@@ -130,15 +130,19 @@ int64_t CorpusBuilder::number_of(const std::string& label) {
   return is_normal(label, config_) ? 0 : 1;
 }
 
-void CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int64_t row) {
-  int64_t label = 0;
-  if (!series.labels.empty()) {
-    label = number_of(series.labels[first]);
-  } else if (file_->label) {
-    label = number_of(*file_->label);
-  } else if (config_.task == Task::classification) {
+std::vector<int64_t> CorpusBuilder::numbers_of(const Series& series) {
+  std::vector<int64_t> numbers;
+  numbers.reserve(series.labels.size());
+  for (const std::string& label : series.labels) numbers.push_back(number_of(label));
+  if (!numbers.empty()) return numbers;
+  if (!file_->label && config_.task == Task::classification) {
     reject("{}: has no class; put each class's files in a folder named after it", file_->name);
   }
+  return {file_->label ? number_of(*file_->label) : 0};
+}
+
+void CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int64_t row,
+                        int64_t label) {
   corpus_.recordings.push_back({corpus_.values.size(), length, label, corpus_.sources.size() - 1,
                                 row, corpus_.targets.size(), file_->place});
   for (int64_t channel = 0; channel < series.channels; ++channel) {
@@ -156,26 +160,31 @@ void CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int
 
 void CorpusBuilder::add_rows(Series series) {
   const bool framed = is_framed(config_);
-  if (framed && config_.task == Task::anomaly_detection && !series.labels.empty()) {
+  std::vector<int64_t> numbers = numbers_of(series);
+  if (framed && config_.task == Task::anomaly_detection && !series.row_labels.empty()) {
     series.target_count = 1;
-    for (const std::string& label : series.labels)
-      series.targets.push_back(static_cast<float>(number_of(label)));
-    series.labels.clear();
+    for (const uint32_t label : series.row_labels)
+      series.targets.push_back(static_cast<float>(numbers[label]));
+    series.row_labels.clear();
+    numbers = {0};
   }
+  const auto label_of = [&](int64_t row) {
+    return numbers[series.row_labels.empty() ? 0 : series.row_labels[row]];
+  };
   const bool is_table = !framed && !file_->label && file_->format != Format::wav;
   prepare(series, is_table ? sdk::Shape{series.channels} : sdk::Shape(),
           !is_table && series.target_count > 0);
   corpus_.is_table = is_table;
   if (corpus_.values.empty()) corpus_.values.reserve(series.values.size());
   if (is_table && corpus_.recordings.empty()) corpus_.recordings.reserve(series.length);
-  if (!is_table && series.labels.empty()) {
-    add(series, 0, series.length, -1);
+  if (!is_table && series.row_labels.empty()) {
+    add(series, 0, series.length, -1, numbers[0]);
     return;
   }
   corpus_.has_runs = !is_table;
   for (int64_t first = 0, end = 1; first < series.length; first = end++) {
-    while (!is_table && end < series.length && series.labels[end] == series.labels[first]) ++end;
-    add(series, first, end - first, first);
+    while (!is_table && end < series.length && label_of(end) == label_of(first)) ++end;
+    add(series, first, end - first, first, label_of(first));
   }
 }
 
@@ -189,7 +198,7 @@ void CorpusBuilder::add_sample(Series sample, int64_t row, const sdk::Shape& sha
   std::vector<float> targets = std::exchange(sample.targets, {});
   prepare(sample, shape, false);
   sample.targets = std::move(targets);
-  add(sample, 0, sample.length, row);
+  add(sample, 0, sample.length, row, numbers_of(sample)[0]);
 }
 
 // Folders' names sort by their bytes, as in ModelZoo, and numbers in a file by their values.

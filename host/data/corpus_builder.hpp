@@ -33,7 +33,9 @@ class CorpusBuilder {
   void prepare(Series& series, const sdk::Shape& shape, bool has_row_targets);
   void match_channels(Series& series);
   // Rows [first, first + length), and the targets that are theirs.
-  void add(const Series& series, int64_t first, int64_t length, int64_t row);
+  void add(const Series& series, int64_t first, int64_t length, int64_t row, int64_t label);
+  // Of each of its labels, or else of the file's alone.
+  std::vector<int64_t> numbers_of(const Series& series);
   int64_t number_of(const std::string& label);
   std::vector<std::string> sorted_labels() const;
 

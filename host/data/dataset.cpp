@@ -71,7 +71,6 @@ void check_classes(const Config& config, const Dataset& dataset) {
 
 sdk::Shape sample_shape_of(const Config& config, const Corpus& corpus, const Framing& framing,
                            sdk::Shape frame) {
-  if (!corpus.fixed_shape.empty()) return corpus.fixed_shape;
   const bool is_stacked = config.stacking == "1D" && has_frame_transforms(config);
   frame[0] *= framing.joined * (is_stacked ? corpus.channels : 1);
   frame.insert(frame.begin(), is_stacked ? 1 : corpus.channels);
@@ -182,16 +181,23 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
     const auto length = trained == nullptr ? std::nullopt : std::optional(trained->frame_size);
     framing.size = framing.hop = equalize_lengths(config, length, corpus, pieces);
   }
-  std::vector<Strip> strips = cut_strips(config, corpus, pieces, framing);
-  const sdk::Shape frame = extract_frames(config, framing, corpus, strips);
-  index_windows(config, corpus, framing, strips, dataset);
+  std::vector<Strip> strips;
+  dataset.sample_shape = corpus.fixed_shape;
+  if (corpus.fixed_shape.empty()) {
+    strips = cut_strips(config, corpus, pieces, framing);
+    dataset.sample_shape =
+        sample_shape_of(config, corpus, framing, extract_frames(config, framing, corpus, strips));
+    index_windows(config, corpus, framing, strips, dataset);
+  } else {
+    index_samples(config, corpus, pieces, dataset);
+  }
 
   dataset.task = config.task;
   dataset.values = std::move(corpus.values);
   dataset.labels = corpus.labels;
   dataset.channel_names = corpus.channel_names;
   if (config.task != Task::anomaly_detection) dataset.target_names = corpus.target_names;
-  dataset.sample_shape = sample_shape_of(config, corpus, framing, frame);
+
   dataset.channels = corpus.channels;
   dataset.answers = count_answers(config, dataset);
   dataset.frame_size = framing.size;

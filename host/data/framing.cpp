@@ -10,10 +10,11 @@ namespace trainhost {
 namespace {
 
 // How far a frame may reach into the rows before its piece, whose answers it does not give away.
-int64_t look_back(const Config& config, const Framing& framing) {
+int64_t look_back(const Config& config, const Framing& framing, size_t split) {
   if (config.task == Task::forecasting) return framing.size;
-  return config.task == Task::anomaly_detection && config.anomaly_unit == "row" ? framing.size - 1
-                                                                                : 0;
+  return config.task == Task::anomaly_detection && config.anomaly_unit == "row" && split == 2
+             ? framing.size - 1
+             : 0;
 }
 
 }  // namespace
@@ -45,7 +46,7 @@ std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const 
     std::vector<Piece> too_short;
     for (const Piece& piece : pieces[split]) {
       const Recording& recording = corpus.recordings[piece.recording];
-      const int64_t start = std::max<int64_t>(0, piece.first - look_back(config, framing));
+      const int64_t start = std::max<int64_t>(0, piece.first - look_back(config, framing, split));
       if (piece.end - start < needed) too_short.push_back(piece);
       for (int64_t first = start; first < start + framing.hop && piece.end - first >= needed;
            first += shift) {

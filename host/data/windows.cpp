@@ -58,18 +58,8 @@ void add_windows(const Config& config, const Corpus& corpus, const Framing& fram
   }
 }
 
-}  // namespace
-
-void index_windows(const Config& config, const Corpus& corpus, const Framing& framing,
-                   std::span<const Strip> strips, Dataset& dataset) {
-  const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
-  if (config.task == Task::forecasting) dataset.targets = corpus.targets;
-  std::array<size_t, 3> most{};
-  for (const Strip& strip : strips)
-    most[strip.split] += ((strip.frames - framing.joined) / framing.skip) + 1;
-  for (size_t split = 0; split < splits.size(); ++split) splits[split]->reserve(most[split]);
-  for (const Strip& strip : strips)
-    add_windows(config, corpus, framing, strip, dataset.targets, *splits[strip.split]);
+void remove_anomalies(const Config& config, Dataset& dataset) {
+  const std::array splits{&dataset.training, &dataset.validation};
   for (size_t split = 0; split < 2 && config.task == Task::anomaly_detection; ++split) {
     const size_t removed =
         std::erase_if(*splits[split], [](const Window& window) { return window.label != 0; });
@@ -83,6 +73,35 @@ void index_windows(const Config& config, const Corpus& corpus, const Framing& fr
     spdlog::warn("{} anomalous samples are left out of the {} split, which must be normal", removed,
                  kSplitNames[split]);
   }
+}
+
+}  // namespace
+
+void index_windows(const Config& config, const Corpus& corpus, const Framing& framing,
+                   std::span<const Strip> strips, Dataset& dataset) {
+  const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
+  if (config.task == Task::forecasting) dataset.targets = corpus.targets;
+  std::array<size_t, 3> most{};
+  for (const Strip& strip : strips)
+    most[strip.split] += ((strip.frames - framing.joined) / framing.skip) + 1;
+  for (size_t split = 0; split < splits.size(); ++split) splits[split]->reserve(most[split]);
+  for (const Strip& strip : strips)
+    add_windows(config, corpus, framing, strip, dataset.targets, *splits[strip.split]);
+  remove_anomalies(config, dataset);
+}
+
+void index_samples(const Config& config, const Corpus& corpus, const Pieces& pieces,
+                   Dataset& dataset) {
+  const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
+  dataset.targets = corpus.targets;
+  for (size_t split = 0; split < splits.size(); ++split) {
+    splits[split]->reserve(pieces[split].size());
+    for (const Piece& piece : pieces[split]) {
+      const Recording& sample = corpus.recordings[piece.recording];
+      splits[split]->push_back({sample.offset, sample.length, sample.label, sample.target_offset});
+    }
+  }
+  remove_anomalies(config, dataset);
 }
 
 }  // namespace trainhost

@@ -11,4 +11,8 @@ namespace trainhost {
 void index_windows(const Config& config, const Corpus& corpus, const Framing& framing,
                    std::span<const Strip> strips, Dataset& dataset);
 
+// The same for samples of a fixed shape, which need no strips: each piece is one.
+void index_samples(const Config& config, const Corpus& corpus, const Pieces& pieces,
+                   Dataset& dataset);
+
 }  // namespace trainhost

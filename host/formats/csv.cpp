@@ -42,7 +42,7 @@ class Reader {
       for (size_t target = 0; target < plan_.targets.size(); ++target) {
         series_.targets[(row * series_.target_count) + target] = numbers[plan_.targets[target]];
       }
-      if (plan_.label) series_.labels[row] = class_of(label, line, *plan_.label);
+      if (plan_.label) series_.row_labels[row] = class_of(label, line, *plan_.label);
     }
     note_counter(plan_.channels[0]);
     return std::move(series_);
@@ -91,14 +91,16 @@ class Reader {
     }
   }
 
-  const std::string& class_of(std::string_view cell, const CsvLine& line, size_t column) {
-    const auto [entry, is_new] = classes_.try_emplace(cell, cell);
+  uint32_t class_of(std::string_view cell, const CsvLine& line, size_t column) {
+    const auto [entry, is_new] = classes_.try_emplace(cell, series_.labels.size());
     if (!is_new) return entry->second;
     const std::string where = fmt::format("{}:{}: {}", name_, line.number, column_name(column));
     if (cell.empty())
       reject("{} is empty; fill in the class, or name another dataset.label_column", where);
-    if (const std::optional<double> number = dialect_.number(cell))
-      entry->second = numeric_label(*number, where);
+    const std::optional<double> number = dialect_.number(cell);
+    std::string label = number ? numeric_label(*number, where) : std::string(cell);
+    replace_all(label, "\u00A0", " ");
+    series_.labels.push_back(std::move(label));
     return entry->second;
   }
 
@@ -163,6 +165,16 @@ class Reader {
     return skipped == 1 || lines_[index + 1].text.find(dialect_.decimal_mark) != std::string::npos;
   }
 
+  bool is_full_row_of_text(size_t index) {
+    return cells_of(lines_[index]).size() == width_ && numbers_in(cells_) == 0;
+  }
+
+  // Under a header, with nothing for the last columns.
+  bool is_short_row_of_units(size_t index) {
+    dialect_.split(lines_[index].text, cells_);
+    return cells_.size() == width_ && cells_.back().empty() && is_full_row_of_text(index - 1);
+  }
+
   // Returns the index of the first row of data. Of the lines above it, the header is the first of
   // the last run that has a full row of cells: the others of that run hold units.
   size_t find_header() {
@@ -172,7 +184,8 @@ class Reader {
       reject("{}:{}: no row of numbers; check dataset.separator", name_, lines_.back().number);
     }
     size_t header = first;
-    while (header > 0 && cells_of(lines_[header - 1]).size() == width_ && numbers_in(cells_) == 0) {
+    if (first >= 2 && is_short_row_of_units(first - 1)) --header;
+    while (header > 0 && is_full_row_of_text(header - 1)) {
       --header;
       if (width_ == 1) break;  // a title is as wide as a header
     }
@@ -252,8 +265,11 @@ class Reader {
                                             quote(cells[column]), number ? "finite 32-bit " : "");
     reject(
         "{}:{}: {} {}; correct it, or leave the column out with "
-        "data_processing_feature_extraction.variables",
-        name_, line.number, column_name(column), problem);
+        "data_processing_feature_extraction.variables{}",
+        name_, line.number, column_name(column), problem,
+        plan_.label && !number && !cells[column].empty()
+            ? "; if it is the class, name it in dataset.label_column"
+            : "");
   }
 
   // An unnamed time or row number cannot be told from a ramp, so it stays, with a word.
@@ -274,8 +290,8 @@ class Reader {
   size_t width_ = 0;
   std::vector<std::string> header_;
   std::vector<Use> uses_;
-  ColumnPlan plan_;                                            // by the file's own columns
-  std::unordered_map<std::string_view, std::string> classes_;  // by how they are written
+  ColumnPlan plan_;                                         // by the file's own columns
+  std::unordered_map<std::string_view, uint32_t> classes_;  // by how they are written
   Cells cells_;
   Series series_;
 };

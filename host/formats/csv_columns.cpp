@@ -139,7 +139,7 @@ ColumnPlan plan_columns(const Config& config, bool has_label, size_t count,
   series.target_count = std::ssize(plan.targets);
   series.values.resize(series.channels * series.length);
   series.targets.resize(series.target_count * series.length);
-  if (plan.label) series.labels.resize(series.length);
+  if (plan.label) series.row_labels.resize(series.length);
   return plan;
 }
 

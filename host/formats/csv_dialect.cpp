@@ -27,12 +27,6 @@ std::string_view unquoted(std::string_view cell) {
   return quoted ? trimmed(cell.substr(1, cell.size() - 2)) : cell;
 }
 
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (size_t at = text.find(from); at != kNone; at = text.find(from, at + to.size())) {
-    text.replace(at, from.size(), to);
-  }
-}
-
 // Removes the marks from "1,234,567.5". False if they are not every third digit.
 bool ungroup(std::string& text, char mark) {
   size_t at = text.find(mark);

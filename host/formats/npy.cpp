@@ -4,6 +4,7 @@
 #include <boost/nowide/utf/convert.hpp>
 #include <cmath>
 #include <limits>
+#include <map>
 
 #include "config/yaml.hpp"
 #include "failure.hpp"
@@ -131,6 +132,7 @@ Series npy_series(const NpyArray& array, const std::string& name, const Config& 
   series.length = shape[0];
   if (skipped > 0) series.notes.emplace_back("left out column 0 as a time, as ModelZoo does");
   const ColumnPlan plan = plan_columns(config, has_label, width - skipped, {}, name, series);
+  std::map<double, uint32_t> classes;
   for (int64_t row = 0; row < series.length; ++row) {
     const auto place = [&](size_t column) {
       return fmt::format("{}: [{}, {}]", name, row, column + skipped);
@@ -145,7 +147,13 @@ Series npy_series(const NpyArray& array, const std::string& name, const Config& 
       series.values[(i * series.length) + row] = value(plan.channels[i]);
     for (size_t i = 0; i < plan.targets.size(); ++i)
       series.targets[(row * series.target_count) + i] = value(plan.targets[i]);
-    if (plan.label) series.labels[row] = numeric_label(number(*plan.label), place(*plan.label));
+    if (!plan.label) continue;
+    const double label = number(*plan.label);
+    if (std::isnan(label) || !classes.contains(label)) {
+      series.labels.push_back(numeric_label(label, place(*plan.label)));
+      classes[label] = series.labels.size() - 1;
+    }
+    series.row_labels[row] = classes.at(label);
   }
   return series;
 }

@@ -18,7 +18,8 @@ struct Series {
   std::vector<float> targets;  // [length][target]
   std::vector<std::string> target_names;
 
-  std::vector<std::string> labels;  // one a row; empty without a label column
+  std::vector<std::string> labels;   // a whole series' one, or those of a label column
+  std::vector<uint32_t> row_labels;  // each row's, among those
 };
 
 // A class as a cell gives it: "1.0" and "1" are the same one. `where` is for the message that

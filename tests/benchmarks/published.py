@@ -47,8 +47,8 @@ def accuracy(config: str, data: Path, least: float, *assignments: str) -> Result
     return f"accuracy {found:.2%} (at least {least:.1%})", found >= least
 
 
-def fcn(name: str, batch: int, least: float) -> Result:
-    return accuracy("fcn", DATA / name, least, f"training.batch_size={batch}")
+def fcn(name: str, batch: int, least: float, *assignments: str) -> Result:
+    return accuracy("fcn", DATA / name, least, f"training.batch_size={batch}", *assignments)
 
 
 def etth1() -> Result:
@@ -110,7 +110,7 @@ CASES: dict[str, Callable[[], Result]] = {
     "concrete": concrete,
     "Fashion-MNIST": partial(accuracy, "fashion_mnist", FASHION, 0.895),
     "SKAB": skab,
-    "JapaneseVowels": partial(fcn, "JapaneseVowels", 16, 0.98),
+    "JapaneseVowels": partial(fcn, "JapaneseVowels", 16, 0.98, "dataset.normalize=none"),
     "ArrowHead": partial(fcn, "ArrowHead", 3, 0.81),
     "GunPoint": partial(fcn, "GunPoint", 5, 0.98),
 }

@@ -5,6 +5,7 @@ import torch
 from safetensors.torch import load_file
 
 from tests.end_to_end.program import FAN, ROOT, SMALL
+from tests.end_to_end.test_layers import CASES, check_against_pytorch
 
 INDUCTOR = {"training.compile_backend": "inductor"}
 # Twenty steps: two an epoch, the second short, with a new rate each epoch.
@@ -103,3 +104,9 @@ def test_without_its_tools_the_run_warns_and_is_eagers_own(trainhost, environmen
     assert [path.suffix for path in trainhost.folder.glob("cache/inductor/*")] in ([], [".log"])
     eager = trainhost.train(TWENTY_STEPS | {"training.compile_backend": "eager"})
     assert run.weights_file.read_bytes() == eager.weights_file.read_bytes()
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("case", CASES)
+def test_branches_planes_and_recurrence_match_pytorch(trainhost, case):
+    check_against_pytorch(trainhost, case, "inductor")

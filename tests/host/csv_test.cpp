@@ -78,6 +78,14 @@ TEST(Csv, VariablesChooseColumnsAfterTime) {
   EXPECT_THAT(rejection([&] { read(file, {key + "[lable]"}); }), HasSubstr("did you mean label?"));
 }
 
+TEST(Csv, ALabelIsTextUnlessItIsANumber) {
+  const Series series = parse_csv("x,kind\nmm,\n1,no\n2,1.0\n3,red\u00A0oak\n4,no\n", "a.csv",
+                                  quickstart_with(), true);
+  EXPECT_THAT(series.names, ElementsAre("x"));
+  EXPECT_THAT(series.labels, ElementsAre("no", "1", "red oak"));
+  EXPECT_THAT(series.row_labels, ElementsAre(0, 1, 2, 0));
+}
+
 TEST(Csv, BrokenFilesAreReportedWithThePlace) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "a.csv: the file has no rows"},

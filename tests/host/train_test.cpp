@@ -47,6 +47,20 @@ TEST(Batches, EachEpochHasItsOwnRepeatableOrder) {
   EXPECT_NE(first, order(1));
 }
 
+TEST(Batches, TheBalancedSamplerDrawsEachClassAsOften) {
+  std::vector<Window> windows(6000);
+  for (size_t i = 0; i < windows.size(); ++i) windows[i] = {i, 0, i < 60 ? 2 : 0};
+  const std::vector<Window> order =
+      epoch_order(windows, quickstart_with({"training.sampler=balanced"}), 0);
+  std::multiset<size_t> rare;
+  for (const Window& window : order) {
+    if (window.label == 2) rare.insert(window.offset);
+  }
+  EXPECT_EQ(order.size(), windows.size());
+  EXPECT_NEAR(rare.size(), 3000, 150);
+  EXPECT_EQ(std::set(rare.begin(), rare.end()).size(), 60);
+}
+
 // A mark an epoch, until it stops: B for a new best.
 std::string watch(const std::vector<std::pair<double, double>>& accuracies_and_losses,
                   std::vector<std::string> overrides = {}) {
