@@ -74,10 +74,15 @@ class AnomalyScorer final : public Scorer {
   void add_detections(Scores& scores) const {
     std::array<std::vector<double>, 2> by_label;
     std::array<std::array<int64_t, 2>, 2> confusion{};  // [anomalous][flagged]
+    std::vector<std::array<size_t, 2>> alarms;          // runs of flagged samples, as [first, end)
     for (size_t i = 0; i < errors_.size(); ++i) {
       const double score = score_of(i);
       by_label[windows_[i].label].push_back(score);
-      ++confusion[windows_[i].label][score <= threshold_[0] ? 0 : 1];  // NaN is flagged
+      const bool is_flagged = std::isnan(score) || score > threshold_[0];
+      ++confusion[windows_[i].label][is_flagged ? 1 : 0];
+      if (!is_flagged) continue;
+      if (alarms.empty() || alarms.back()[1] != i) alarms.push_back({i, i});
+      ++alarms.back()[1];
     }
     const auto count = [&](size_t label, size_t flag) {
       return static_cast<double>(confusion[label][flag]);
@@ -91,6 +96,7 @@ class AnomalyScorer final : public Scorer {
     scores.add("auroc", area_under_roc(by_label[1], by_label[0]));
     scores.add("threshold", threshold_[0]);
     scores.tables["confusion_matrix"] = confusion;
+    scores.tables["alarms"] = alarms;
   }
 
   const Config& config_;

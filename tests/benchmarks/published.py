@@ -85,22 +85,32 @@ def concrete() -> Result:
     )
 
 
+def skab_rows(file: Path) -> np.ndarray:
+    """For each test row: whether it is anomalous, is flagged, and may be flagged."""
+    anomalous = np.loadtxt(file, delimiter=";", skiprows=401, usecols=9) > 0
+    flagged, decided = np.zeros((2, len(anomalous)), bool)
+    for first, end in scores("skab", file)["alarms"]:
+        flagged[first:end] = True
+    decided[59:-118] = True  # its notebook calls the rows before and after these normal
+    return np.array([anomalous, flagged, decided])
+
+
+def detection(anomalous: np.ndarray, flagged: np.ndarray) -> tuple[float, float]:
+    """F1, and the share of false alarms."""
+    f1 = 2 * np.sum(anomalous & flagged) / (anomalous.sum() + flagged.sum())
+    return float(f1), float(flagged[~anomalous].mean())
+
+
 def skab() -> Result:
-    files = [
-        file
-        for part in ("valve1", "valve2", "other")
-        for file in (DATA / "SKAB" / part).glob("*.csv")
-    ]
+    parts = [DATA / "SKAB" / part for part in ("valve1", "valve2", "other")]
+    files = [file for part in parts for file in part.glob("*.csv")]
     if len(files) != 34:
         sys.exit(f"{DATA / 'SKAB'} has {len(files)} of the 34 labelled files")
-    matrices = [scores("skab", file)["confusion_matrix"] for file in files]
-    (quiet, false_alarms), (missed, caught) = np.sum(matrices, 0).tolist()
-    f1, rate = (
-        2 * caught / (2 * caught + false_alarms + missed),
-        false_alarms / (false_alarms + quiet),
-    )
+    anomalous, flagged, decided = np.concatenate([skab_rows(file) for file in files], axis=1)
+    (f1, rate), whole = detection(anomalous, flagged & decided), detection(anomalous, flagged)
     return (
-        f"F1 {f1:.3f} (at least 0.74), false alarms {rate:.1%} (under 30%)",
+        f"F1 {f1:.3f} (at least 0.74), false alarms {rate:.1%} (under 30%); "
+        f"with every row decided, {whole[0]:.3f} and {whole[1]:.1%}",
         f1 >= 0.74 and rate < 0.3,
     )
 

@@ -255,6 +255,8 @@ def test_anomalies_are_flagged_by_a_threshold_from_normal_data(trainhost, unit):
         "auroc": metrics.roc_auc_score(y, scores),
     }
     assert {name: run.summary["test"][name] for name in expected} == pytest.approx(expected, 1e-5)
+    alarms = [i for first, end in run.summary["test"]["alarms"] for i in range(first, end)]
+    assert alarms == np.flatnonzero(flagged).tolist()
     assert 0.3 < expected["f1"] < 1
     assert "false_alarm_rate" in run.out
 
