@@ -122,6 +122,8 @@ std::vector<float> cached_features(const Config& config, const std::function<Dig
   if (!config.cache) return compute();
   Digest key = content();
   key.add(host_version()).add(config.resolved_section(kFeatureSection));
+  // The task may have left some of the section's transforms out.
+  for (const std::string& transform : config.feat_ext_transform) key.add(transform);
   const fs::path file = cache_folder("features") / (key.hex() + ".f32");
   if (std::optional<std::vector<float>> values = read_features(file)) {
     spdlog::info("features from the cache, {}", file.string());

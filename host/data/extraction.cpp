@@ -110,7 +110,7 @@ struct Extractor {
   }
 
   Digest content(std::span<const Strip> strips) const {
-    std::vector<int64_t> plan{corpus.channels, framing.size,
+    std::vector<int64_t> plan{corpus.channels, framing.size, framing.hop,
                               augment || !gains.empty() ? config.seed : 0};
     for (const Strip& strip : strips) {
       const Recording& recording = corpus.recordings[strip.recording];
