@@ -60,7 +60,10 @@ class Reader {
     const char* at = line.data();
     const char* const end = at + line.size();
     for (size_t column = 0; column < width_; ++column) {
-      if (column > 0 && (at == end || *at++ != dialect_.separator)) return false;
+      if (column > 0) {
+        if (at == end || *at != dialect_.separator) return false;
+        ++at;
+      }
       if (uses_[column] == Use::number) {
         double number = 0;
         const auto [stop, error] = fast_float::from_chars_advanced(at, end, number, options);

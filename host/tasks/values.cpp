@@ -183,10 +183,10 @@ class ValueScorer final : public Scorer {
       tables["per_target"].push_back(row({{"target", dataset_.target_names[target]}},
                                          errors_.scores(target, dataset_.answers, count)));
     }
-    for (int64_t first = 0; dataset_.task == Task::forecasting && first < dataset_.answers;
-         first += count) {
+    if (dataset_.task != Task::forecasting) return;
+    for (int64_t step = 0; step < config_.forecast_horizon; ++step) {
       tables["per_step"].push_back(
-          row({{"step", (first / count) + 1}}, errors_.scores(first, first + count, 1)));
+          row({{"step", step + 1}}, errors_.scores(step * count, (step + 1) * count, 1)));
     }
   }
 

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
+import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[2]
 REPEATS = 3
