@@ -20,6 +20,7 @@ BRANCHED = [
         "branches": [
             [conv("conv1d", 4, 4, padding="same"), "elu"],
             [conv("conv1d", 2, 2, padding="same", dilation=3, groups=2), "silu"],
+            [{"op": "max_pool1d", "kernel_size": 3, "stride": 1, "padding": 1}],
             [],
         ],
     },

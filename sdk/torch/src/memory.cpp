@@ -51,7 +51,7 @@ Footprint recurrent_footprint(const sdk::Program& program, const sdk::Node& node
   const uint64_t stacked = passes - 1 - node.integer("bidirectional");  // a layer's input
   return {.saves_more = (samples * sdk::element_count(input)) +
                         (states * ((passes * (node.op == "lstm" ? 7 : 8)) + stacked)),
-          .temporary = states * 4};
+          .temporary = states * 8};  // the gates' gradients, by step and then stacked
 }
 
 struct Peak {

@@ -3,6 +3,7 @@
 #include <trainhost/torch/ops.hpp>
 #include <trainhost/torch/precision.hpp>
 
+#include <ATen/core/grad_mode.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/avg_pool1d.h>
 #include <ATen/ops/avg_pool2d.h>
@@ -19,6 +20,7 @@
 #include <ATen/ops/leaky_relu.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/max_pool1d.h>
+#include <ATen/ops/max_pool1d_with_indices.h>
 #include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/scaled_dot_product_attention.h>
 #include <ATen/ops/silu.h>
@@ -116,6 +118,9 @@ at::Tensor pool(const Call& call, const at::Tensor& x) {
   const c10::IntArrayRef stride = sizes(call, "stride");
   const c10::IntArrayRef padding = sizes(call, "padding");
   if (call.node.op.starts_with("max")) {
+    // For an input without a gradient, max_pool1d runs a kernel that a recording cannot see.
+    if (x.dim() == 3 && at::GradMode::is_enabled())
+      return std::get<0>(at::max_pool1d_with_indices(x, kernel, stride, padding));
     return x.dim() == 3 ? at::max_pool1d(x, kernel, stride, padding)
                         : at::max_pool2d(x, kernel, stride, padding);
   }
