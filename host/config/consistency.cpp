@@ -33,6 +33,51 @@ void drop_idle_transforms(Config& config) {
   }
 }
 
+// By their values, since a resolved config has every key.
+void list_idle_keys(Config& config) {
+  const auto idle = [&](bool is_set, const std::string& key, const char* reason) {
+    if (is_set) config.unused[reason].push_back(key);
+  };
+  const auto is_given = [](const ColumnChoice& choice) {
+    return !std::holds_alternative<std::monostate>(choice);
+  };
+  idle(config.frame_skip != 1 && config.num_frame_concat == 1, feature_key("frame_skip"),
+       "no frames are joined");
+  idle(config.new_sr != 1 && !config.has_transform("Downsample"), feature_key("new_sr"),
+       "there is no Downsample");
+  if (!config.has_transform("RESIZE") && !config.has_transform("RESIZE_PAD")) {
+    idle(config.image_height.has_value(), feature_key("image_height"), "there is no RESIZE");
+    idle(config.image_width.has_value(), feature_key("image_width"), "there is no RESIZE");
+  }
+  if (config.windowed()) {
+    idle(config.unequal_lengths != "error", "dataset.unequal_lengths", "frames have one length");
+    idle(config.sequence_length.has_value(), "dataset.sequence_length", "frames have one length");
+  }
+  if (config.synthetic) {
+    constexpr const char* kReason = "the data is generated";
+    idle(!config.test_data.empty(), "testing.test_data", kReason);
+    idle(!config.train_indices.empty(), "dataset.train_indices", kReason);
+    idle(!config.validation_indices.empty(), "dataset.validation_indices", kReason);
+    idle(!config.test_indices.empty(), "dataset.test_indices", kReason);
+    idle(config.has_transform("Downsample"), "the transform Downsample", kReason);
+    idle(is_given(config.variables), feature_key("variables"), kReason);
+    idle(config.scale != 1, feature_key("scale"), kReason);
+  }
+  if (is_given(config.target_variables) &&
+      (config.task == Task::classification || config.task == Task::anomaly_detection)) {
+    if (!config.is_modelzoo()) {
+      config.reject(feature_key("target_variables"),
+                    "this is for regression and forecasting; name a column of classes in "
+                    "dataset.label_column");
+    }
+    idle(true, feature_key("target_variables"), "ModelZoo ignores them too");
+  }
+  if (is_given(config.label_column) && config.task == Task::forecasting) {
+    config.reject("dataset.label_column",
+                  "name what to forecast in " + feature_key("target_variables"));
+  }
+}
+
 void check_loss(const Config& config) {
   const std::string loss = config.loss_op();
   const bool predicts_values = config.task == Task::regression || config.task == Task::forecasting;
@@ -89,6 +134,7 @@ void check_testing(Config& config) {
 void make_consistent(Config& config) {
   config.task = task_of(config.task_type);
   drop_idle_transforms(config);
+  list_idle_keys(config);
   check_loss(config);
   if (config.task == Task::forecasting) check_forecasting(config);
   check_testing(config);

@@ -118,7 +118,7 @@ std::vector<Key> series_keys() {
        "Downsample keeps every floor(sampling_rate / new_sr)-th row, with no filter."},
       {key("scale"), real(&C::scale, kPositive), "1", "Divides the inputs, and never the targets."},
       {key("offset"), integer(&C::offset, 0, kMillion), "0",
-       "Also cut frames from starts that are shifted by each multiple of this within a frame."},
+       "Also cut frames from starts that are shifted by each multiple of this within a hop."},
       {key("feature_size_per_frame"), auto_or_integer(&C::feature_size_per_frame, 1, kMillion),
        "auto", "The bins that BINNING and BIN_Q15 make. They need a number."},
       {key("num_frame_concat"), integer(&C::num_frame_concat, 1, kMillion), "1",

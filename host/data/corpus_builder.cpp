@@ -36,6 +36,25 @@ void downsample(Series& series, const Config& config) {
   series.length = ((series.length - 1) / step) + 1;
 }
 
+// Where each of `usual` is among a file's `own` names.
+std::vector<int64_t> positions_of(const std::vector<std::string>& usual,
+                                  const std::vector<std::string>& own, const std::string& file,
+                                  const char* what) {
+  std::vector<std::string> left(own.size());
+  std::ranges::transform(own, left.begin(), lowercase);
+  std::vector<int64_t> positions;
+  for (const std::string& name : usual) {
+    const auto found = std::ranges::find(left, lowercase(name));
+    if (found == left.end() || usual.size() != own.size()) {
+      reject("{}: has the {} {}, but the training data has {}; give all files the same names", file,
+             what, own, usual);
+    }
+    positions.push_back(found - left.begin());
+    *found = "\n";  // taken: no name holds a line end
+  }
+  return positions;
+}
+
 std::string describe_form(const sdk::Shape& shape, size_t targets, bool has_row_targets) {
   std::string form = shape.empty() ? "series" : "samples of shape " + sdk::describe(shape);
   if (targets > 0)
@@ -44,12 +63,6 @@ std::string describe_form(const sdk::Shape& shape, size_t targets, bool has_row_
 }
 
 }  // namespace
-
-CorpusBuilder::CorpusBuilder(const Config& config, Notes& notes,
-                             std::vector<std::string> channel_names)
-    : config_(config), notes_(notes) {
-  corpus_.channel_names = std::move(channel_names);
-}
 
 void CorpusBuilder::start_file(const DataFile& file) {
   file_ = &file;
@@ -69,20 +82,29 @@ void CorpusBuilder::match_channels(Series& series) {
   if (names.empty()) names = series.names;
   if (series.names.empty() || series.names == names) return;
 
-  std::vector<std::string> theirs(series.names.size());
-  std::ranges::transform(series.names, theirs.begin(), lowercase);
   std::vector<float> ordered;
-  for (const std::string& name : names) {
-    const auto found = std::ranges::find(theirs, lowercase(name));
-    if (found == theirs.end() || names.size() != theirs.size()) {
-      reject("{}: has the columns {}, but the training data has {}; give all files the same names",
-             file_->name, series.names, names);
-    }
-    const auto start = series.values.begin() + ((found - theirs.begin()) * series.length);
+  for (const int64_t channel : positions_of(names, series.names, file_->name, "columns")) {
+    const auto start = series.values.begin() + (channel * series.length);
     ordered.insert(ordered.end(), start, start + series.length);
-    *found = "\n";  // taken: no name holds a line end
   }
   series.values = std::move(ordered);
+}
+
+void CorpusBuilder::match_targets(Series& series) const {
+  // Without a header, a target's name is its column's number.
+  const auto is_number = [](const std::string& name) { return parse_real(name).has_value(); };
+  if (series.target_names == corpus_.target_names ||
+      std::ranges::all_of(series.target_names, is_number) ||
+      std::ranges::all_of(corpus_.target_names, is_number)) {
+    return;
+  }
+  const std::vector<int64_t> order =
+      positions_of(corpus_.target_names, series.target_names, file_->name, "targets");
+  std::vector<float> ordered;
+  for (size_t row = 0; row < series.targets.size(); row += order.size()) {
+    for (const int64_t target : order) ordered.push_back(series.targets[row + target]);
+  }
+  series.targets = std::move(ordered);
 }
 
 void CorpusBuilder::prepare(Series& series, const sdk::Shape& shape, bool has_row_targets) {
@@ -92,7 +114,7 @@ void CorpusBuilder::prepare(Series& series, const sdk::Shape& shape, bool has_ro
   if (corpus_.recordings.empty()) {
     corpus_.channels = series.channels;
     corpus_.fixed_shape = shape;
-    corpus_.target_names = series.target_names;
+    if (corpus_.target_names.empty()) corpus_.target_names = series.target_names;
     corpus_.has_row_targets = has_row_targets;
   }
   const auto inner = [](const sdk::Shape& each) {
@@ -107,14 +129,7 @@ void CorpusBuilder::prepare(Series& series, const sdk::Shape& shape, bool has_ro
         describe_form(shape, series.target_count, has_row_targets), corpus_.sources.front(),
         describe_form(corpus_.fixed_shape, corpus_.target_names.size(), corpus_.has_row_targets));
   }
-  // Without a header, a target's name is its column's number.
-  for (size_t i = 0; i < series.target_names.size(); ++i) {
-    const std::string& own = series.target_names[i];
-    const std::string& usual = corpus_.target_names[i];
-    if (lowercase(own) == lowercase(usual) || parse_real(own) || parse_real(usual)) continue;
-    reject("{}: has the target {} where {} has {}; name the targets in {}", file_->name, quote(own),
-           corpus_.sources.front(), quote(usual), feature_key("target_variables"));
-  }
+  match_targets(series);
   match_channels(series);
   if (config_.has_transform("Downsample") && shape.size() < 2) downsample(series, config_);
   if (config_.scale != 1) {

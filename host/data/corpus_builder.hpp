@@ -14,8 +14,7 @@ namespace trainhost {
 
 class CorpusBuilder {
  public:
-  // Named columns are put in the order of `channel_names`, or else in the first file's.
-  CorpusBuilder(const Config& config, Notes& notes, std::vector<std::string> channel_names);
+  CorpusBuilder(const Config& config, Notes& notes) : config_(config), notes_(notes) {}
 
   // What is added comes from this file until the next call. It must outlive them.
   void start_file(const DataFile& file);
@@ -25,6 +24,7 @@ class CorpusBuilder {
   // With one label or one row of targets. It is a series unless it has a `shape`.
   void add_sample(Series sample, int64_t row = -1, const sdk::Shape& shape = {});
 
+  // Named columns are put in the order of its names, which are the first file's unless it has some.
   Corpus& corpus() { return corpus_; }
   // Numbers the classes as `labels` has them, or else in their own order.
   Corpus finish(const std::vector<std::string>& labels);
@@ -32,6 +32,7 @@ class CorpusBuilder {
  private:
   void prepare(Series& series, const sdk::Shape& shape, bool has_row_targets);
   void match_channels(Series& series);
+  void match_targets(Series& series) const;
   // Rows [first, first + length), and the targets that are theirs.
   void add(const Series& series, int64_t first, int64_t length, int64_t row, int64_t label);
   // Of each of its labels, or else of the file's alone.

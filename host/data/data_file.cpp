@@ -37,9 +37,10 @@ Place place_called(const std::string& word) {
 }
 
 Place place_by_name(const fs::path& file) {
-  std::string stem = file.stem().string();
-  stem = stem.substr(0, lowercase(stem).find("-images"));
-  return place_called(stem.substr(stem.find_last_of("_-") + 1));
+  const std::string stem = file.stem().string();
+  const Place by_last_word = place_called(stem.substr(stem.find_last_of("_- ") + 1));
+  return by_last_word != Place::open ? by_last_word
+                                     : place_called(stem.substr(0, stem.find_first_of("_- ")));
 }
 
 void Notes::warn() const {

@@ -15,6 +15,10 @@ namespace trainhost {
 // The first three number the splits. `open` is for the shares to decide.
 enum class Place : uint8_t { training, validation, test, open, left_out };
 
+inline bool is_held_out(Place place) {
+  return place == Place::validation || place == Place::test;
+}
+
 enum class Format : uint8_t {
   table,
   npy,
@@ -41,7 +45,7 @@ Format format_of(const std::filesystem::path& file, const Config& config);
 
 // For "train", "val", "testing" and the like, in any case.
 Place place_called(const std::string& word);
-// For "GunPoint_TRAIN.ts", "test.csv" or "t10k-images-idx3-ubyte.gz".
+// For "GunPoint_TRAIN.ts", "test_data.csv" or "t10k-images-idx3-ubyte.gz".
 Place place_by_name(const std::filesystem::path& file);
 
 // Warnings about files: each is given once, however many files it is about.

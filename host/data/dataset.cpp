@@ -34,6 +34,13 @@ void check_options(const Config& config, const Corpus& corpus) {
   needs_series(config.augmenters.has_value(), "training.augment_config", "this is for");
   needs_series(config.gain_variations && !config.gain_variations->items.empty(),
                feature_key("gain_variations"), "this is for");
+  if (!corpus.has_pixels &&
+      (config.image_mean != std::vector{0.0} || config.image_scale != std::vector{1.0})) {
+    spdlog::warn(
+        "image_mean and image_scale have no effect, since {} is no image file; see "
+        "dataset.normalize",
+        corpus.sources.front());
+  }
   if (!is_framed(config) && config.split_type == "within_files") {
     config.reject("dataset.split_type", "within_files needs SimpleWindow in data_proc_transforms");
   }
@@ -95,6 +102,12 @@ void normalize_inputs(const Config& config, const Corpus& corpus, std::span<cons
     if (is_original && !has_features) continue;
     all.push_back({strip.offset, strip.channel_stride, strip.channel_stride});
     if (is_original && strip.split == 0) fitted.push_back(all.back());
+  }
+  if (dataset.had_anomalies) {
+    fitted.clear();
+    const int64_t length = sdk::element_count(dataset.sample_shape) / dataset.channels;
+    for (const Window& window : original_training(config, dataset))
+      fitted.push_back({window.offset, length, window.channel_stride});
   }
   if (dataset.input_scaling.offset.empty()) {
     dataset.input_scaling =
@@ -165,13 +178,19 @@ std::string Dataset::describe_answers() const {
   return answers == count ? text : fmt::format("{} steps of {}", answers / count, text);
 }
 
+std::span<const Window> original_training(const Config& config, const Dataset& dataset) {
+  const bool is_augmented = config.augmenters || !config.augmentation_transform.empty();
+  return std::span(dataset.training)
+      .first(dataset.training.size() / (is_augmented ? 1 + config.augment_copies : 1));
+}
+
 Dataset load_dataset(const Config& config, const Fitted* trained) {
   const auto start = std::chrono::steady_clock::now();
   Dataset dataset;
   dataset.normalize = config.normalize;
   if (trained != nullptr) static_cast<Fitted&>(dataset) = *trained;
-  Corpus corpus = config.synthetic ? generate_corpus(*config.synthetic, config)
-                                   : read_corpus(config, dataset.labels, dataset.channel_names);
+  Corpus corpus =
+      config.synthetic ? generate_corpus(*config.synthetic, config) : read_corpus(config, dataset);
   check_options(config, corpus);
   auto [pieces, starved] = split_corpus(config, corpus);
   if (corpus.has_pixels) finish_images(config, corpus, pieces[0]);
@@ -209,6 +228,10 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
         fmt::format("too few {} for a {} split; set its share to 0, or add data{}",
                     corpus.is_table ? "rows" : "files", kSplitNames[*starved],
                     is_framed(config) ? ", or set dataset.split_type: within_files" : ""));
+  }
+  if (dataset.normalize == "per_sample" && sdk::element_count(dataset.sample_shape) == 1) {
+    config.reject("dataset.normalize",
+                  "per_sample turns a sample of one number into 0; write zscore");
   }
   if (dataset.normalize == "zscore" || dataset.normalize == "minmax") {
     normalize_inputs(config, corpus, pieces[0], strips, dataset);

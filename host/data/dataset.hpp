@@ -43,6 +43,7 @@ struct Dataset : Fitted {
   std::vector<Window> training;
   std::vector<Window> validation;
   std::vector<Window> test;
+  bool had_anomalies = false;  // which were taken out of the training split
   double load_seconds = 0;
 
   // Copies windows into a batch: [sample][sample_shape...], and a label each.
@@ -54,6 +55,9 @@ struct Dataset : Fitted {
   // "7 classes", "96 steps of 7 targets"
   std::string describe_answers() const;
 };
+
+// Of anomaly detection: the training split without its augmented copies.
+std::span<const Window> original_training(const Config& config, const Dataset& dataset);
 
 // With `trained`, nothing is fitted.
 Dataset load_dataset(const Config& config, const Fitted* trained = nullptr);

@@ -26,6 +26,10 @@ int64_t frame_hop(const Config& config) {
 }
 
 Framing framing_of(const Config& config) {
+  if (config.offset >= frame_hop(config)) {
+    spdlog::warn("{} has no effect: it is not less than the {} rows between frames",
+                 feature_key("offset"), frame_hop(config));
+  }
   if (config.num_frame_concat == 1) return {config.frame_size, frame_hop(config)};
   if (!config.has_transform("CONCAT")) {
     config.reject(feature_key("num_frame_concat"), "this needs CONCAT in feat_ext_transform");

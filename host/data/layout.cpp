@@ -140,13 +140,22 @@ class Lister {
     const auto place_of = [](const fs::path& path) {
       return place_called(path.filename().string());
     };
-    if (std::ranges::count(folders, Place::training, place_of) == 0 ||
-        std::ranges::count(folders, Place::open, place_of) > 0) {
+    const auto training = std::ranges::find(folders, Place::training, place_of);
+    // Beside other folders, one called train may be a class.
+    if (training == folders.end() || (std::ranges::count(folders, Place::open, place_of) > 0 &&
+                                      (std::ranges::none_of(folders, is_held_out, place_of) ||
+                                       (has_classes() && subfolders(*training).empty())))) {
       add_split(folder, Place::open);
       return;
     }
     skip_loose_files(folder, "skipped, being in no split's folder");
-    for (const fs::path& each : folders) add_split(data_folder(each), place_of(each));
+    for (const fs::path& each : folders) {
+      if (place_of(each) == Place::open) {
+        notes_.add("skipped, being no split's folder", name_of(each));
+      } else {
+        add_split(data_folder(each), place_of(each));
+      }
+    }
   }
 
   void add_split(const fs::path& folder, Place place) {

@@ -1,6 +1,7 @@
 #include "data/reading.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "data/layout.hpp"
 #include "data/split_lists.hpp"
@@ -111,40 +112,56 @@ void read_files(std::span<const DataFile> files, const Config& config, CorpusBui
   }
 }
 
+void add_test_data(const Config& config, Notes& notes, std::vector<DataFile>& files) {
+  std::erase_if(files, [&](const DataFile& file) {
+    if (file.place == Place::test) notes.add("left out for testing.test_data", file.name);
+    return file.place == Place::test;
+  });
+  std::vector<DataFile> more = list_data(config.test_data, "testing.test_data", config, notes);
+  const bool has_own_test = std::ranges::count(more, Place::test, &DataFile::place) > 0;
+  for (DataFile& file : more) {
+    if (has_own_test && file.place != Place::test) {
+      notes.add("left out of testing.test_data, which has a test split of its own", file.name);
+      continue;
+    }
+    file.place = Place::test;
+    files.push_back(std::move(file));
+  }
+}
+
+// Equal rows do not give a table away, as equal recordings do, since rows repeat by chance.
+void note_reused_tables(std::span<const DataFile> files, Notes& notes) {
+  std::set<std::filesystem::path> held_out;
+  for (const DataFile& file : files) {
+    if (is_held_out(file.place)) held_out.insert(std::filesystem::canonical(file.path));
+  }
+  for (const DataFile& file : files) {
+    if (is_held_out(file.place) || !held_out.contains(std::filesystem::canonical(file.path)))
+      continue;
+    notes.add("is both trained on and scored, which flatters the score", file.name);
+  }
+}
+
 }  // namespace
 
-Corpus read_corpus(const Config& config, const std::vector<std::string>& labels,
-                   const std::vector<std::string>& channel_names) {
+Corpus read_corpus(const Config& config, const Fitted& trained) {
   Notes notes;
   std::vector<DataFile> files =
       list_data(config.input_data_path, "dataset.input_data_path", config, notes);
-  if (!config.test_data.empty()) {
-    std::erase_if(files, [&](const DataFile& file) {
-      if (file.place == Place::test) notes.add("left out for testing.test_data", file.name);
-      return file.place == Place::test;
-    });
-    if (!config.test_indices.empty())
-      config.reject("dataset.test_indices", "testing.test_data is also set; keep one");
-  }
-  const size_t input_files = files.size();
-  if (!config.test_data.empty()) {
-    for (DataFile& file : list_data(config.test_data, "testing.test_data", config, notes)) {
-      file.place = Place::test;
-      files.push_back(std::move(file));
-    }
-  }
-  CorpusBuilder builder(config, notes, channel_names);
+  if (!config.test_data.empty()) add_test_data(config, notes, files);
+  CorpusBuilder builder(config, notes);
+  builder.corpus().channel_names = trained.channel_names;
+  builder.corpus().target_names = trained.target_names;
   read_files(files, config, builder);
+  if (builder.corpus().is_table) note_reused_tables(files, notes);
   notes.warn();
 
-  std::vector<Recording>& recordings = builder.corpus().recordings;
-  const auto input_end = std::ranges::lower_bound(recordings, input_files, {}, &Recording::source);
-  apply_index_files(config, {recordings.begin(), input_end});
+  apply_index_files(config, builder.corpus().recordings);
   if (has_image_transforms(config) && !builder.corpus().has_pixels) {
     config.reject(feature_key("feat_ext_transform"),
                   "the image transforms need PNG, JPEG, BMP or IDX files; remove them");
   }
-  return builder.finish(labels);
+  return builder.finish(trained.labels);
 }
 
 }  // namespace trainhost

@@ -2,17 +2,15 @@
 #pragma once
 
 #include <span>
-#include <string>
-#include <vector>
 
 #include "data/corpus_builder.hpp"
+#include "data/dataset.hpp"
 
 namespace trainhost {
 
-// The input and any separate test data. `labels` and `channel_names` are those of a model that is
-// trained already, or empty.
-Corpus read_corpus(const Config& config, const std::vector<std::string>& labels,
-                   const std::vector<std::string>& channel_names);
+// The input and any separate test data. Classes, channels and targets keep any order that `trained`
+// has for them.
+Corpus read_corpus(const Config& config, const Fitted& trained);
 
 // The readers behind it.
 void read_npz(const DataFile& file, const Config& config, CorpusBuilder& builder);

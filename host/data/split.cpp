@@ -54,8 +54,7 @@ class Splitter {
   std::vector<size_t> take_placed() {
     for (size_t index = 0; index < corpus_.recordings.size(); ++index) {
       const Place place = corpus_.recordings[index].place;
-      if (place == Place::validation || place == Place::test)
-        give(index, static_cast<size_t>(place));
+      if (is_held_out(place)) give(index, static_cast<size_t>(place));
     }
     for (size_t split = 1; split < pieces_.size(); ++split) {
       is_given_[split] = !pieces_[split].empty();

@@ -75,8 +75,9 @@ void apply_split_lists(const fs::path& root, const fs::path& folder, std::vector
   std::map<fs::path, size_t> by_path;
   for (size_t i = 0; i < files.size(); ++i) {
     by_path[files[i].path.lexically_normal()] = i;
-    files[i].place = Place::open;
+    if (files[i].place == Place::training) files[i].place = Place::open;
   }
+  std::vector<bool> listed(files.size());
   for (const fs::path& list : lists) {
     const Place place = place_of_list(list);
     for_each_line(list, [&](std::string line, const std::string& where) {
@@ -90,7 +91,8 @@ void apply_split_lists(const fs::path& root, const fs::path& folder, std::vector
                folder.string());
       }
       DataFile file = files[found->second];
-      if (file.place == Place::open) {
+      if (!listed[found->second]) {
+        listed[found->second] = true;
         files[found->second].place = place;
       } else if (std::exchange(file.place, place) != place) {
         files.push_back(std::move(file));
@@ -105,6 +107,10 @@ void apply_split_lists(const fs::path& root, const fs::path& folder, std::vector
 void apply_index_files(const Config& config, std::span<Recording> recordings) {
   const std::array files{config.train_indices, config.validation_indices, config.test_indices};
   if (std::ranges::all_of(files, &fs::path::empty)) return;
+  const auto held_out = std::ranges::stable_partition(
+      recordings, [](const Recording& each) { return !is_held_out(each.place); });
+  recordings = recordings.first(recordings.size() - held_out.size());
+  if (recordings.empty()) return;
   for (Recording& recording : recordings) recording.place = Place::open;
   for (size_t split = 0; split < files.size(); ++split) {
     if (files[split].empty()) continue;
@@ -129,6 +135,11 @@ void apply_index_files(const Config& config, std::span<Recording> recordings) {
     }
   }
   settle_unlisted(recordings, "samples");
+  if (config.test_data.empty() || config.test_indices.empty()) return;
+  spdlog::warn("{}: its samples are left out for testing.test_data", config.test_indices.string());
+  for (Recording& recording : recordings) {
+    if (recording.place == Place::test) recording.place = Place::left_out;
+  }
 }
 
 }  // namespace trainhost

@@ -19,7 +19,8 @@ bool is_split_list(const std::filesystem::path& file);
 void apply_split_lists(const std::filesystem::path& root, const std::filesystem::path& folder,
                        std::vector<DataFile>& files);
 
-// Places recordings as the config's files of indices say, if it has any.
+// Places recordings as the config's files of indices say, if it has any. They number those that
+// are not held out already.
 void apply_index_files(const Config& config, std::span<Recording> recordings);
 
 }  // namespace trainhost

@@ -59,6 +59,10 @@ void add_windows(const Config& config, const Corpus& corpus, const Framing& fram
 }
 
 void remove_anomalies(const Config& config, Dataset& dataset) {
+  if (config.task == Task::anomaly_detection && !dataset.test.empty() &&
+      std::ranges::count(dataset.test, 1, &Window::label) == 0) {
+    spdlog::warn("no test sample is labelled anomalous, so every alarm counts as a false one");
+  }
   const std::array splits{&dataset.training, &dataset.validation};
   for (size_t split = 0; split < 2 && config.task == Task::anomaly_detection; ++split) {
     const size_t removed =
@@ -70,6 +74,7 @@ void remove_anomalies(const Config& config, Dataset& dataset) {
           fmt::format("every sample of the {} split is anomalous; give it some normal data",
                       kSplitNames[split]));
     }
+    if (split == 0) dataset.had_anomalies = true;
     spdlog::warn("{} anomalous samples are left out of the {} split, which must be normal", removed,
                  kSplitNames[split]);
   }

@@ -144,34 +144,37 @@ void logarithm(const Config& config, Signal& signal) {
   signal.apply([&](double x) { return factor * std::log(config.log_threshold + x); });
 }
 
+enum class Gives : uint8_t { signal, statistic, windows };
+
 struct Stage {
   std::string_view name;
   void (*run)(const Config&, Signal&);
-  bool has_windows = false;
+  Gives gives = Gives::signal;
 };
 
-constexpr std::array kStages{Stage{"WINDOWING", hann_window},
-                             Stage{"RAW_FE", remove_mean},
-                             Stage{"TO_Q15", to_q15},
-                             Stage{"FFT_Q15", fft_q15},
-                             Stage{"Q15_SCALE", shift_q15},
-                             Stage{"Q15_MAG", magnitude_q15},
-                             Stage{"FFT_FE", fft},
-                             Stage{"NORMALIZE", divide_by_length},
-                             Stage{"ROUND_OFF", round_off},
-                             Stage{"FFT_POS_HALF", positive_half},
-                             Stage{"ABS", magnitude},
-                             Stage{"KURT_FE", statistic<statistics::kurtoses>, true},
-                             Stage{"ENT_FE", statistic<statistics::spectral_entropy>},
-                             Stage{"ZCR_FE", statistic<statistics::zero_crossings>},
-                             Stage{"DOM_FE", statistic<statistics::dominant_frequencies>},
-                             Stage{"SLOPE_FE", statistic<statistics::slope_changes>},
-                             Stage{"PIR_FE", statistic<statistics::pir>, true},
-                             Stage{"PIR_FE_Q15", statistic<statistics::pir_q15>, true},
-                             Stage{"DC_REMOVE", drop_first},
-                             Stage{"BIN_Q15", bins_q15},
-                             Stage{"BINNING", bins},
-                             Stage{"LOG_DB", logarithm}};
+constexpr std::array kStages{
+    Stage{"WINDOWING", hann_window},
+    Stage{"RAW_FE", remove_mean},
+    Stage{"TO_Q15", to_q15},
+    Stage{"FFT_Q15", fft_q15},
+    Stage{"Q15_SCALE", shift_q15},
+    Stage{"Q15_MAG", magnitude_q15},
+    Stage{"FFT_FE", fft},
+    Stage{"NORMALIZE", divide_by_length},
+    Stage{"ROUND_OFF", round_off},
+    Stage{"FFT_POS_HALF", positive_half},
+    Stage{"ABS", magnitude},
+    Stage{"KURT_FE", statistic<statistics::kurtoses>, Gives::windows},
+    Stage{"ENT_FE", statistic<statistics::spectral_entropy>, Gives::statistic},
+    Stage{"ZCR_FE", statistic<statistics::zero_crossings>, Gives::statistic},
+    Stage{"DOM_FE", statistic<statistics::dominant_frequencies>, Gives::statistic},
+    Stage{"SLOPE_FE", statistic<statistics::slope_changes>, Gives::statistic},
+    Stage{"PIR_FE", statistic<statistics::pir>, Gives::windows},
+    Stage{"PIR_FE_Q15", statistic<statistics::pir_q15>, Gives::windows},
+    Stage{"DC_REMOVE", drop_first},
+    Stage{"BIN_Q15", bins_q15},
+    Stage{"BINNING", bins},
+    Stage{"LOG_DB", logarithm}};
 
 }  // namespace
 
@@ -184,6 +187,14 @@ bool has_frame_transforms(const Config& config) {
 FrameChain::FrameChain(const Config& config, int64_t frame_size)
     : config_(config), shape_{frame_size} {
   Signal trial{frame_size, std::vector<double>(frame_size), {}};
+  const auto statistics = std::ranges::count_if(kStages, [&](const Stage& stage) {
+    return stage.gives != Gives::signal && config.has_transform(stage.name);
+  });
+  if (statistics > 1) {
+    config.reject(feature_key("feat_ext_transform"),
+                  "a second statistic would be of the first one's result; keep one, or use PIR_FE, "
+                  "which has them all");
+  }
   for (const Stage& stage : kStages) {
     if (!config.has_transform(stage.name)) continue;
     stages_.push_back(stage.run);
@@ -196,7 +207,7 @@ FrameChain::FrameChain(const Config& config, int64_t frame_size)
                       stage.name, frame_size));
     }
     if (size != sdk::element_count(shape_)) shape_ = {size};
-    if (stage.has_windows) shape_ = {config.window_count, size / config.window_count};
+    if (stage.gives == Gives::windows) shape_ = {config.window_count, size / config.window_count};
   }
 }
 

@@ -11,8 +11,11 @@ HeldOut::HeldOut(const Config& config, const Dataset& dataset) {
   for (size_t i = 0; i < dataset.validation.size(); ++i) {
     (config.conformal && i % 2 == 0 ? calibration : validation).push_back(dataset.validation[i]);
   }
-  if (config.task == Task::anomaly_detection)
-    calibration = validation.empty() ? dataset.training : validation;
+  if (config.task == Task::anomaly_detection) {
+    const std::span<const Window> normal =
+        validation.empty() ? original_training(config, dataset) : validation;
+    calibration.assign(normal.begin(), normal.end());
+  }
   const int64_t count = std::ssize(calibration);
   if (config.conformal && conformal_rank(count, config.interval_level) > count) {
     config.reject(

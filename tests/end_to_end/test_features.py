@@ -91,6 +91,7 @@ def test_downsampling_comes_before_frames_and_an_offset_adds_shifted_ones(trainh
     [
         ({"feat_ext_transform": ["FFT_FE"]}, "add ABS"),
         ({"feat_ext_transform": ["FFT_Q15"]}, "a power of two"),
+        ({"feat_ext_transform": ["ZCR_FE", "SLOPE_FE"]}, "a second statistic"),
         ({"feat_ext_transform": ["BINNING"]}, "feature_size_per_frame: binning"),
         ({"feat_ext_transform": ["LOG_DB"]}, "a.npy: after feat_ext_transform, the frame from row"),
         ({"feat_ext_transform": ["ABS"], "num_frame_concat": 2}, "needs CONCAT"),

@@ -266,3 +266,59 @@ def test_normalisation_is_fitted_on_training_rows(trainhost, how, transforms):
         "per_sample": stats.zscore(x, 2),
     }[how]
     assert_allclose(np.r_[data.training.x, data.validation.x, data.test.x], expected, atol=1e-5)
+
+
+def rows(first, end):
+    return "".join(f"{i},1\n" for i in range(first, end))
+
+
+REGRESSION = DATA | {"common.task_type": "regression", "dataset.split_order": "given"}
+
+
+@pytest.mark.parametrize(
+    "names", [("train_data.csv", "test_data.csv"), ("train/a.csv", "test/a.csv", "plots/a.png")]
+)
+def test_the_datas_own_test_split_is_never_trained_on(trainhost, names):
+    write(trainhost, {f"data/{name}": rows(10 * i, 10 * i + 6) for i, name in enumerate(names)})
+    write(trainhost, {"val.txt": "0 5"})
+    test = list(range(10, 16))
+    assert firsts(trainhost.samples(REGRESSION)) == [[0, 1, 2, 3], [4, 5], test]
+    listed = trainhost.samples(REGRESSION | {"dataset.validation_indices": "val.txt"})
+    assert firsts(listed) == [[1, 2, 3, 4], [0, 5], test]
+    assert firsts(trainhost.samples(REGRESSION | {"testing.test_data": "data"}))[2] == test
+    reused = trainhost.samples(REGRESSION | {"testing.test_data": f"data/{names[0]}"})
+    assert "is both trained on and scored" in reused.err
+
+
+def test_a_list_for_one_split_leaves_the_other_folders_theirs(trainhost):
+    write(trainhost, numbered("data/train", numbers=range(2)) | numbered("data/test", numbers=[7]))
+    write(trainhost, {"data/val_list.txt": "train/a/0.csv\ntrain/ü/0.csv"})
+    assert firsts(trainhost.samples(DATA)) == [[1, 101], [0, 100], [7, 107]]
+
+
+def test_anomalies_never_shape_the_normalisation(trainhost):
+    write(
+        trainhost, {"t.csv": "".join(f"{[i % 2, 900][i == 5]},{int(i == 5)}\n" for i in range(40))}
+    )
+    keys = {"common.task_type": "anomaly_detection", "dataset.input_data_path": "t.csv"}
+    keys |= {"dataset.label_column": [1], "dataset.normalize": "zscore"}
+    data = trainhost.samples(keys | FRAMES)
+    assert data.training.x.tolist() == [[[-1, 1]]] * 11
+    assert "no test sample is labelled anomalous" in data.err
+
+
+def test_named_targets_are_matched_across_files(trainhost):
+    write(trainhost, {"a.csv": "u,v\n" + "1,2\n" * 4, "b.csv": "V,U\n" + "2,1\n" * 4})
+    keys = {"common.task_type": "forecasting", "dataset.input_data_path": "a.csv"}
+    data = trainhost.samples(
+        keys | FRAMES | {"dataset.split_factor": [1], "testing.test_data": "b.csv"}
+    )
+    assert data.test.targets.tolist() == data.training.targets.tolist() == [[1, 2]]
+
+
+def test_keys_without_an_effect_are_listed_in_one_warning(trainhost):
+    warning = trainhost.samples(
+        {"testing.test_data": "absent"} | features(frame_skip=2, new_sr=3)
+    ).err
+    assert warning.count("warning") == 1
+    assert all(key in warning for key in ("test_data", "frame_skip", "new_sr"))

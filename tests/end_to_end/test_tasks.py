@@ -317,3 +317,12 @@ def test_the_monitor_is_any_of_the_tasks_metrics(trainhost):
     assert run.summary["best_epoch"] == 1 + np.argmax([r["validation"]["r2"] for r in run.metrics])
     refused = trainhost.train(keys | training(monitor="accuracy"), code=2)
     assert 'no metric "accuracy"; use one of: train_loss, loss, mse' in refused.err
+
+
+def test_augmented_copies_do_not_raise_the_threshold(trainhost):
+    keys, _ = write_flagged_series(trainhost)
+    keys |= {"dataset.split_rows": [250]} | training(training_epochs=0)
+    plain = trainhost.train(keys)
+    noisy = trainhost.train(keys | training(augment_config={"AddNoise": {"scale": 2}}))
+    assert noisy.summary["data"]["training_samples"] == 2 * 243
+    assert noisy.summary["test"]["threshold"] == pytest.approx(plain.summary["test"]["threshold"])
