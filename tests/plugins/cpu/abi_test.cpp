@@ -2,6 +2,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <new>
+#include <thread>
 
 #include "plugin/device.hpp"
 #include "support/fixtures.hpp"
@@ -36,6 +37,23 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
+// LibTorch starts a pool when its threads are set, and under AddressSanitizer a thread allocates as
+// it starts. On a busy machine that can be late enough to be counted.
+void wait_until_other_threads_sleep() {
+  const auto running = [] {
+    int count = 0;
+    std::error_code without_proc;
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task", without_proc)) {
+      std::string status;
+      std::getline(std::ifstream(task.path() / "stat"), status);
+      if (status.find(") R ") != std::string::npos) ++count;
+    }
+    return count;
+  };
+  for (int waits = 0; waits < 1000 && running() > 1; ++waits)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+}
+
 class CpuPlugin : public ::testing::Test {
  protected:
   static constexpr int64_t kSamples = 64;
@@ -52,6 +70,7 @@ class CpuPlugin : public ::testing::Test {
   int64_t allocations_in_steps(const std::string& backend) {
     Executable executable = compile(backend);
     executable.write_weights(initial_weights(model));
+    wait_until_other_threads_sleep();
     const int64_t before = allocations;
     for (const int64_t samples : {kSamples, int64_t{5}}) {
       const BatchView batch{samples, 0, inputs.data(), labels.data()};
