@@ -177,6 +177,10 @@ bool Config::has_transform(std::string_view name) const {
          std::ranges::count(feat_ext_transform, name) > 0;
 }
 
+int64_t Config::stride_rows() const {
+  return static_cast<int64_t>((static_cast<double>(frame_size) * stride_size) + 1e-9);
+}
+
 std::string Config::loss_op() const {
   constexpr std::array kDefaults{"cross_entropy", "mse", "huber", "mse"};
   return loss == "auto" ? kDefaults.at(static_cast<size_t>(task)) : loss;

@@ -32,6 +32,10 @@ struct GeneratedData {
 using ColumnChoice =
     std::variant<std::monostate, int64_t, std::vector<int64_t>, std::vector<std::string>>;
 
+inline bool is_given(const ColumnChoice& choice) {
+  return !std::holds_alternative<std::monostate>(choice);
+}
+
 inline constexpr std::string_view kFeatureSection = "data_processing_feature_extraction";
 
 // "data_processing_feature_extraction.LEAF"
@@ -209,6 +213,8 @@ struct Config : DatasetSettings,
   // Whether either list of transforms has it.
   bool has_transform(std::string_view name) const;
   bool windowed() const { return has_transform("SimpleWindow"); }
+  // frame_size times stride_size, rounded down.
+  int64_t stride_rows() const;
   // The loss, where `auto` is the task's.
   std::string loss_op() const;
   // One section of `resolved`.

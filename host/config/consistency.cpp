@@ -38,9 +38,6 @@ void list_idle_keys(Config& config) {
   const auto idle = [&](bool is_set, const std::string& key, const char* reason) {
     if (is_set) config.unused[reason].push_back(key);
   };
-  const auto is_given = [](const ColumnChoice& choice) {
-    return !std::holds_alternative<std::monostate>(choice);
-  };
   idle(config.frame_skip != 1 && config.num_frame_concat == 1, feature_key("frame_skip"),
        "no frames are joined");
   idle(config.new_sr != 1 && !config.has_transform("Downsample"), feature_key("new_sr"),

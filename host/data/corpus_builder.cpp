@@ -31,6 +31,7 @@ void thin_out(std::vector<Element>& elements, size_t length, size_t width, size_
 void downsample(Series& series, const Config& config) {
   const auto step = static_cast<int64_t>((config.sampling_rate / config.new_sr) + 1e-9);
   thin_out(series.values, series.length, 1, step);
+  // A whole sample's targets are one row, the first, and so they stay.
   thin_out(series.targets, series.length, series.target_count, step);
   thin_out(series.row_labels, series.length, 1, step);
   series.length = ((series.length - 1) / step) + 1;
@@ -186,7 +187,7 @@ void CorpusBuilder::add_rows(Series series) {
   const auto label_of = [&](int64_t row) {
     return numbers[series.row_labels.empty() ? 0 : series.row_labels[row]];
   };
-  const bool is_table = !framed && !file_->label && file_->format != Format::wav;
+  const bool is_table = !framed && !file_->label;
   prepare(series, is_table ? sdk::Shape{series.channels} : sdk::Shape(),
           !is_table && series.target_count > 0);
   corpus_.is_table = is_table;
@@ -209,10 +210,7 @@ void CorpusBuilder::add_sample(Series sample, int64_t row, const sdk::Shape& sha
     reject("{}: has no targets for {}; give tables, with a row a time step", file_->name,
            task_name(config_.task));
   }
-  // They are the whole sample's, so Downsample must not take them for its rows'.
-  std::vector<float> targets = std::exchange(sample.targets, {});
   prepare(sample, shape, false);
-  sample.targets = std::move(targets);
   add(sample, 0, sample.length, row, numbers_of(sample)[0]);
 }
 

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "features/frame_chain.hpp"
-
 namespace trainhost {
 namespace {
 
@@ -19,22 +17,18 @@ int64_t look_back(const Config& config, const Framing& framing, size_t split) {
 
 }  // namespace
 
-int64_t frame_hop(const Config& config) {
-  const auto hop =
-      static_cast<int64_t>((static_cast<double>(config.frame_size) * config.stride_size) + 1e-9);
-  return config.windowed() && hop > 0 ? hop : config.frame_size;
-}
-
 Framing framing_of(const Config& config) {
-  if (config.offset >= frame_hop(config)) {
+  const int64_t hop =
+      config.windowed() && config.stride_rows() > 0 ? config.stride_rows() : config.frame_size;
+  if (config.offset >= hop) {
     spdlog::warn("{} has no effect: it is not less than the {} rows between frames",
-                 feature_key("offset"), frame_hop(config));
+                 feature_key("offset"), hop);
   }
-  if (config.num_frame_concat == 1) return {config.frame_size, frame_hop(config)};
+  if (config.num_frame_concat == 1) return {config.frame_size, hop};
   if (!config.has_transform("CONCAT")) {
     config.reject(feature_key("num_frame_concat"), "this needs CONCAT in feat_ext_transform");
   }
-  return {config.frame_size, frame_hop(config), config.num_frame_concat, config.frame_skip};
+  return {config.frame_size, hop, config.num_frame_concat, config.frame_skip};
 }
 
 std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const Pieces& pieces,

@@ -20,9 +20,6 @@ struct Framing {
   int64_t rows() const { return size + ((joined - 1) * hop); }
 };
 
-// Rows between the starts of two frames.
-int64_t frame_hop(const Config& config);
-
 // For series that are cut into frames.
 Framing framing_of(const Config& config);
 

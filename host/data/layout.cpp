@@ -65,7 +65,8 @@ class Lister {
   Lister(fs::path top, fs::path shown, const Config& config, Notes& notes)
       : top_(std::move(top)), shown_(std::move(shown)), config_(config), notes_(notes) {}
 
-  // `is_test` is for separate test data, which has no splits of its own, and may lack a data_dir.
+  // `is_test` is for separate test data, whose split lists are not read, and which may lack a
+  // data_dir.
   std::vector<DataFile> list(bool is_test) {
     fs::path root = top_;
     for (int depth = 0; depth < kDeepestFolder && data_folder(root) == root; ++depth) {
@@ -90,7 +91,7 @@ class Lister {
   }
 
   bool has_classes() const {
-    return std::holds_alternative<std::monostate>(config_.label_column) &&
+    return !is_given(config_.label_column) &&
            (config_.task == Task::classification || config_.task == Task::anomaly_detection);
   }
 
@@ -112,8 +113,9 @@ class Lister {
     if (!config_.data_dir.empty()) {
       return fs::is_directory(root / config_.data_dir) ? root / config_.data_dir : root;
     }
+    const std::vector<fs::path> entries = sorted_entries(root);
     for (const char* name : {has_classes() ? "classes" : "files", "files", "classes"}) {
-      for (const fs::path& entry : sorted_entries(root)) {
+      for (const fs::path& entry : entries) {
         if (lowercase(entry.filename().string()) == name && fs::is_directory(entry)) return entry;
       }
     }

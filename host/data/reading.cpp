@@ -29,8 +29,7 @@ struct Content {
 Content parse_file(const DataFile& file, const Config& config) {
   const bool has_label =
       !file.label && (config.task == Task::classification ||
-                      (config.task == Task::anomaly_detection &&
-                       !std::holds_alternative<std::monostate>(config.label_column)));
+                      (config.task == Task::anomaly_detection && is_given(config.label_column)));
   Content content;
   switch (file.format) {
     case Format::table:

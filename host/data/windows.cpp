@@ -59,12 +59,12 @@ void add_windows(const Config& config, const Corpus& corpus, const Framing& fram
 }
 
 void remove_anomalies(const Config& config, Dataset& dataset) {
-  if (config.task == Task::anomaly_detection && !dataset.test.empty() &&
-      std::ranges::count(dataset.test, 1, &Window::label) == 0) {
+  if (config.task != Task::anomaly_detection) return;
+  if (!dataset.test.empty() && std::ranges::count(dataset.test, 1, &Window::label) == 0) {
     spdlog::warn("no test sample is labelled anomalous, so every alarm counts as a false one");
   }
   const std::array splits{&dataset.training, &dataset.validation};
-  for (size_t split = 0; split < 2 && config.task == Task::anomaly_detection; ++split) {
+  for (size_t split = 0; split < splits.size(); ++split) {
     const size_t removed =
         std::erase_if(*splits[split], [](const Window& window) { return window.label != 0; });
     if (removed == 0) continue;

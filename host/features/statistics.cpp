@@ -44,8 +44,7 @@ double sign_changes(Span values) {
 Values for_each_window(const Config& config, Span frame, const auto& describe) {
   Values padded(4 + frame.size() + 3);
   std::ranges::copy(frame, padded.begin() + 4);
-  const auto hop =
-      static_cast<int64_t>((static_cast<double>(config.frame_size) * config.stride_size) + 1e-9);
+  const int64_t hop = config.stride_rows();
   const int64_t length = std::ssize(padded) - (config.window_count * hop);
   if (length < std::max<int64_t>(2, config.chunk_size)) {
     config.reject(feature_key("window_count"),

@@ -30,10 +30,6 @@ size_t find_column(const std::string& name, std::span<const std::string> names,
   return found - names.begin();
 }
 
-bool is_given(const ColumnChoice& choice) {
-  return !std::holds_alternative<std::monostate>(choice);
-}
-
 }  // namespace
 
 bool is_time_name(std::string_view name) {
@@ -59,11 +55,12 @@ bool is_bookkeeping(const std::string& name, const Config& config) {
     const auto* named = std::get_if<std::vector<std::string>>(choice);
     if (named != nullptr && std::ranges::count(*named, name) > 0) return false;
   }
+  if (is_time_name(name)) return true;
+  if (config.task_type != "radar_classification") return false;
   // These parts of a name are ModelZoo's rule for radar recordings.
   static const std::regex radar("session|recording|time|track|tid|classification",
                                 std::regex::icase);
-  return is_time_name(name) || (config.task_type == "radar_classification" &&
-                                std::regex_search(name.substr(0, 200), radar));
+  return std::regex_search(name.substr(0, 200), radar);
 }
 
 std::vector<size_t> choose_columns(const ColumnChoice& choice, size_t count,

@@ -12,8 +12,8 @@ namespace trainhost {
 
 Monitor::Monitor(const Config& config, const Dataset& dataset, bool has_validation)
     : metric_(lowercase(config.monitor)), min_delta_(config.early_stopping_min_delta) {
-  if (metric_ == "auto") metric_ = config.task == Task::classification ? "accuracy" : "loss";
-  if (lowercase(config.monitor) == "auto" && !has_validation) metric_ = "train_loss";
+  const char* usual = config.task == Task::classification ? "accuracy" : "loss";
+  if (metric_ == "auto") metric_ = has_validation ? usual : "train_loss";
   std::vector<std::string> metrics{"train_loss"};
   for (const auto& [name, value] : make_scorer(config, dataset)->scores().metrics)
     metrics.push_back(name);

@@ -16,12 +16,12 @@ ALL_TRAINING = {"dataset.input_data_path": "data", "dataset.split_factor": [1, 0
 STATISTICS = {"frame_size": 125, "fft_size": 64, "sampling_rate": 33}
 
 
-def write_classes(trainhost, series, ending="npy"):
+def write_classes(trainhost, series):
     """Each of `series`, as [channel, row], is a class."""
     for index, own in enumerate(series):
         folder = trainhost.folder / f"data/{index}"
         folder.mkdir(parents=True, exist_ok=True)
-        np.save(folder / f"a.{ending}", own.T)
+        np.save(folder / "a.npy", own.T)
 
 
 def check_series(trainhost, series, keys, settings):

@@ -322,3 +322,12 @@ def test_keys_without_an_effect_are_listed_in_one_warning(trainhost):
     ).err
     assert warning.count("warning") == 1
     assert all(key in warning for key in ("test_data", "frame_skip", "new_sr"))
+
+
+def test_downsampling_a_whole_series_keeps_its_targets(trainhost):
+    x, y = np.arange(10).reshape(2, 1, 5), [[1, 2, 3], [4, 5, 6]]
+    np.savez(trainhost.folder / "d.npz", x=x, y=y)
+    keys = REGRESSION | {"dataset.input_data_path": "d.npz", "dataset.split_factor": [1]}
+    data = trainhost.samples(keys | features(data_proc_transforms=["Downsample"], sampling_rate=2))
+    assert data.training.x[:, 0].tolist() == [[0, 2, 4], [5, 7, 9]]
+    assert data.training.targets.tolist() == y
