@@ -43,7 +43,9 @@ dependencies:
   - ruff
   - mypy
   - shellcheck
-  # Oracles, as their makers publish them: Arm's CMSIS-DSP, and OpenCV without its windows.
+  # Oracles, as their makers publish them: Arm's CMSIS-DSP, OpenCV without its windows, and
+  # TensorBoard's reader.
   - pip:
       - cmsisdsp==1.10.*
       - opencv-python-headless
+      - tensorboard

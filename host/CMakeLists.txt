@@ -1,6 +1,6 @@
 find_package(Boost 1.89 CONFIG REQUIRED COMPONENTS process program_options)
 find_package(FastFloat REQUIRED)
-find_package(CURL 7.85 REQUIRED)
+find_package(CURL 7.87 REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(libjpeg-turbo 3 CONFIG REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -16,6 +16,7 @@ add_library(trainhost_parsers STATIC
   config/key_types.cpp
   config/keys.cpp
   config/presets.cpp
+  config/run_keys.cpp
   config/setting.cpp
   config/training_keys.cpp
   config/yaml.cpp
@@ -35,6 +36,7 @@ add_library(trainhost_parsers STATIC
   model/blocks.cpp
   model/expression.cpp
   model/graph.cpp
+  model/groups.cpp
   model/model.cpp
   model/ops.cpp
   model/weights.cpp
@@ -59,6 +61,8 @@ add_library(trainhost_host STATIC
   cli/arguments.cpp
   cli/check_command.cpp
   cli/list_commands.cpp
+  cli/report_command.cpp
+  cli/sweep_command.cpp
   cli/train_command.cpp
   data/cache.cpp
   data/corpus.cpp
@@ -69,6 +73,7 @@ add_library(trainhost_host STATIC
   data/extraction.cpp
   data/framing.cpp
   data/generated.cpp
+  data/identity.cpp
   data/layout.cpp
   data/lengths.cpp
   data/media.cpp
@@ -89,33 +94,60 @@ add_library(trainhost_host STATIC
   features/interpolation.cpp
   features/q15.cpp
   features/statistics.cpp
-  plugin/child_process.cpp
   plugin/crash_guard.cpp
   plugin/device.cpp
   plugin/discovery.cpp
   plugin/executable.cpp
   plugin/library.cpp
   plugin/probe.cpp
+  report/chart.cpp
+  report/facts.cpp
+  report/html.cpp
+  report/pages.cpp
+  report/run_view.cpp
+  report/task_plots.cpp
   run/checkpoint.cpp
   run/files.cpp
   run/log.cpp
   run/recorder.cpp
   run/records.cpp
   run/run_folder.cpp
+  run/state_json.cpp
+  run/tensor_file.cpp
+  run/weights_file.cpp
+  sweep/ledger.cpp
+  sweep/search.cpp
+  sweep/space.cpp
   tasks/anomalies.cpp
   tasks/classes.cpp
   tasks/errors.cpp
+  tasks/examples.cpp
   tasks/scores.cpp
   tasks/values.cpp
+  train/announcements.cpp
   train/batches.cpp
   train/evaluation.cpp
   train/interrupt.cpp
   train/job.cpp
+  train/lbfgs.cpp
+  train/loader.cpp
   train/monitor.cpp
   train/preflight.cpp
   train/progress.cpp
+  train/run.cpp
   train/schedule.cpp
+  train/stopping.cpp
+  train/timeline.cpp
   train/trainer.cpp
+  train/transfer.cpp
+  train/updater.cpp
+  watch/mlflow.cpp
+  watch/mlflow_server.cpp
+  watch/profile.cpp
+  watch/tensorboard.cpp
+  watch/throughput.cpp
+  watch/watchers.cpp
+  child_process.cpp
   parallel.cpp)
 target_link_libraries(trainhost_host
   PUBLIC trainhost_parsers

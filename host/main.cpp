@@ -18,6 +18,10 @@ int run(const Arguments& arguments) {
       return train_command(arguments);
     case Command::check:
       return check_command(arguments);
+    case Command::sweep:
+      return sweep_command(arguments);
+    case Command::report:
+      return report_command(arguments);
     case Command::backends:
       return backends_command(arguments);
     case Command::models:

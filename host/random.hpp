@@ -13,7 +13,15 @@ namespace trainhost {
 
 class Random {
  public:
-  enum class Purpose : uint8_t { weights, order, generated_data, split, augmentation };
+  enum class Purpose : uint8_t {
+    weights,
+    order,
+    generated_data,
+    split,
+    augmentation,
+    validation,
+    search
+  };
 
   // Each (purpose, index) has its own stream, so one use never shifts another's numbers.
   Random(uint64_t seed, Purpose purpose, uint64_t index)

@@ -19,7 +19,7 @@ struct Subject {
   }
 
   Preflight preflight(const sdk::CompileOptions& options) const {
-    return {job.config, job.model.program,
+    return {job.config, job.model.program, job.workers(),
             [*this, options](int64_t samples) -> std::optional<ThMemoryEstimate> {
               const sdk::CompileOptions sized = with_samples(options, samples);
               if (!assumed) return job.device.preflight(job.model.program, sized);

@@ -1,14 +1,13 @@
 #include "check/trial.hpp"
 
 #include <algorithm>
-#include <array>
-#include <chrono>
 #include <cmath>
+
+#include "clock.hpp"
+#include "train/transfer.hpp"
 
 namespace trainhost {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 constexpr int64_t kMostSteps = 20;
 constexpr int64_t kLeastSteps = 3;
@@ -26,12 +25,12 @@ int32_t finish_step(Executable& executable) {
 TrialRun run_steps(const Job& job, const sdk::CompileOptions& options, Weights& gradients) {
   const sdk::Program& program = job.model.program;
   Executable executable = job.device.compile(program, options);
-  executable.write_weights(initial_weights(job.model));
+  executable.write_weights(starting_weights(job.config, job.model, job.dataset));
   const std::vector<Window> order = epoch_order(job.dataset.training, job.config, 0);
   BatchBuffer buffer(job.dataset, options.max_samples);
   const int64_t batches = std::ssize(order) / options.max_samples;
-  const std::array groups{
-      ThGroup{sizeof(ThGroup), 0, job.config.learning_rate, job.config.weight_decay, 0}};
+  const std::vector<ThGroup> groups =
+      step_groups(job.model.groups, job.config.learning_rate, job.config.weight_decay);
   auto step = sdk::blank_record<ThStep>();
   step.clip_norm = job.config.grad_clip_norm;
   step.clip_value = job.config.grad_clip_value;
@@ -44,7 +43,7 @@ TrialRun run_steps(const Job& job, const sdk::CompileOptions& options, Weights& 
   executable.forward_backward(batch(), step);
   finish_step(executable);
   for (const sdk::Variable& variable : program.variables) {
-    if (variable.is_parameter) {
+    if (job.model.learns(variable)) {
       executable.read_state("gradient/" + variable.name, variable.shape, gradients.emplace_back());
     }
   }
@@ -91,6 +90,7 @@ void compare_gradients(const Weights& exact, const Weights& reduced, Trial& tria
 
 Trial run_trial(const Job& job, int64_t samples, const sdk::PrecisionPolicy& reduced) {
   sdk::CompileOptions options = with_samples({}, samples);
+  options.usual_groups = job.requested_options().usual_groups;
   Trial trial;
   Weights exact_gradients;
   Weights reduced_gradients;

@@ -17,14 +17,22 @@ namespace po = boost::program_options;
 struct Form {
   std::string word;  // empty for training
   Command command;
-  size_t files;
+  size_t files;  // report takes any number from one
   std::vector<std::string> options;
 };
 
 const std::vector<Form>& forms() {
   static const std::vector<Form> table{
-      {"", Command::train, 1, {"backend", "set", "output", "overwrite", "plugin-dir"}},
+      {"",
+       Command::train,
+       1,
+       {"backend", "set", "output", "overwrite", "resume", "profile", "plugin-dir"}},
       {"check", Command::check, 1, {"backend", "set", "plugin-dir", "json", "assume-device"}},
+      {"sweep",
+       Command::sweep,
+       1,
+       {"backend", "set", "output", "overwrite", "resume", "plugin-dir"}},
+      {"report", Command::report, 1, {"output"}},
       {"backends", Command::backends, 0, {"json", "plugin-dir"}},
       {"models", Command::models, 0, {}},
       {"keys", Command::keys, 0, {}},
@@ -39,8 +47,10 @@ po::options_description describe_options(Arguments& into) {
       "the plugin to train on (default: auto, the best device)");
   add("set", po::value(&into.overrides)->value_name("section.key=VALUE"),
       "override a config key with a YAML value; may be repeated");
-  add("output", po::value(&into.output)->value_name("DIR"), "the run folder");
+  add("output", po::value(&into.output)->value_name("DIR"), "the run folder; for report, the page");
   add("overwrite", po::bool_switch(&into.overwrite), "replace the run that the folder holds");
+  add("resume", po::bool_switch(&into.resume), "go on with the run that the folder holds, if any");
+  add("profile", po::bool_switch(&into.profile), "time the phases and the layers, and advise");
   add("plugin-dir", po::value(&into.plugin_folders)->value_name("DIR"),
       "look for plugins here first; may be repeated");
   add("json", po::bool_switch(&into.json), "for check and backends: print JSON");
@@ -109,16 +119,21 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
 
   const Form& form = take_form(operands);
   const std::string name = form.word.empty() ? "training" : form.word;
-  if (operands.size() > form.files) {
+  if (operands.size() > form.files && form.command != Command::report) {
     reject("unexpected argument {} for {}; see trainhost --help", operands[form.files], name);
   }
-  if (operands.size() < form.files) reject("{} needs a file; see trainhost --help", name);
+  if (operands.size() < form.files)
+    reject("{} needs a {}; see trainhost --help", name,
+           form.command == Command::report ? "run folder" : "file");
   for (const auto& [option, value] : given) {
     if (!value.defaulted() && std::ranges::count(form.options, option) == 0) {
       reject("--{} does not apply to {}; see trainhost --help", option, name);
     }
   }
+  if (arguments.resume && arguments.overwrite)
+    reject("--resume keeps a run and --overwrite replaces it; give one of them");
   arguments.command = form.command;
+  if (form.command == Command::report) arguments.runs = operands;
   if (!operands.empty()) arguments.file = operands[0];
   return arguments;
 }
@@ -129,7 +144,10 @@ std::string usage() {
   text
       << "Usage:\n"
          "  trainhost [OPTIONS] config.yaml   train, then test the best weights\n"
+         "  trainhost --resume RUN            go on with a run, from its folder\n"
          "  trainhost check config.yaml       review the data, precision and memory; save nothing\n"
+         "  trainhost sweep config.yaml       search over config keys, and rank the trials\n"
+         "  trainhost report RUN...           write a run's report, or compare runs\n"
          "  trainhost backends [--json]       list the plugins and their devices\n"
          "  trainhost models                  list the named models\n"
          "  trainhost keys                    list the config's keys, as Markdown\n\n"

@@ -5,20 +5,41 @@
 #include <string>
 #include <vector>
 
+#include "run/run_folder.hpp"
+
 namespace trainhost {
 
-enum class Command : uint8_t { help, version, train, check, backends, models, keys, probe };
+enum class Command : uint8_t {
+  help,
+  version,
+  train,
+  check,
+  sweep,
+  report,
+  backends,
+  models,
+  keys,
+  probe
+};
 
 struct Arguments {
   Command command = Command::help;
-  std::string file;  // the config, or the plugin to probe
+  std::string file;               // the config, or the plugin to probe
+  std::vector<std::string> runs;  // of report
   std::string backend = "auto";
   std::vector<std::string> plugin_folders;
   std::vector<std::string> overrides;
   std::string output;
   std::string assumed_device;
   bool overwrite = false;
+  bool resume = false;
+  bool profile = false;
   bool json = false;
+
+  IfTaken if_taken() const {
+    if (resume) return IfTaken::resume;
+    return overwrite ? IfTaken::overwrite : IfTaken::refuse;
+  }
 };
 
 // Without the program's name.

@@ -6,7 +6,7 @@
 #include "plugin/discovery.hpp"
 #include "run/json.hpp"
 #include "text/text.hpp"
-#include "train/monitor.hpp"
+#include "train/transfer.hpp"
 
 namespace trainhost {
 namespace {
@@ -88,8 +88,8 @@ int check_command(const Arguments& arguments) {
   if (!arguments.assumed_device.empty()) assumed = find_assumed_device(arguments.assumed_device);
   const Job job(config, assumed && arguments.backend == "auto" ? kCpuBackend : arguments.backend,
                 arguments.plugin_folders);
-  const Monitor validated(config, job.dataset, !job.held_out.validation.empty());
   if (job.trained) job.trained->weights_for(job.model.program);
+  if (!config.init_from.empty()) starting_weights(config, job.model, job.dataset);
 
   const Review review = review_job(job, assumed);
   const std::vector<Part> parts = write_findings(job, review);

@@ -7,6 +7,8 @@ namespace trainhost {
 
 int train_command(const Arguments& arguments);
 int check_command(const Arguments& arguments);
+int sweep_command(const Arguments& arguments);
+int report_command(const Arguments& arguments);
 int backends_command(const Arguments& arguments);
 int models_command();
 

@@ -49,11 +49,6 @@ std::string advice_for(const std::string& section, const std::string& leaf) {
   return suggest(habits.contains(leaf) ? habits.at(leaf) : leaf, leaves);
 }
 
-const Key* find_key(const std::string& name) {
-  const auto found = std::ranges::find(config_keys(), name, &Key::name);
-  return found == config_keys().end() ? nullptr : &*found;
-}
-
 // Moves the keys that ModelZoo alone has a use for to `config.unused`, and rejects unknown ones.
 void sort_out_keys(GivenKeys& given, Config& config) {
   const bool is_modelzoo = given.contains("common.target_device");
@@ -222,6 +217,26 @@ Config load_config(const fs::path& file, std::span<const std::string> overrides)
   make_consistent(config);
   warn_of_unused(config);
   return config;
+}
+
+ConfigValues config_values(const std::string& resolved, const std::string& name) {
+  ConfigValues values;
+  for (const Setting& section : parse_yaml(resolved, name).items) {
+    for (const Setting& value : section.items) values[value.path] = yaml_flow(value);
+  }
+  return values;
+}
+
+std::vector<KeyChange> changed_keys(const ConfigValues& before, const ConfigValues& after) {
+  std::vector<KeyChange> changes;
+  for (const Key& key : config_keys()) {
+    if (!before.contains(key.name) && !key.default_value.empty()) continue;
+    const auto in = [&](const ConfigValues& values) {
+      return values.contains(key.name) ? values.at(key.name) : "unset";
+    };
+    if (in(before) != in(after)) changes.push_back({key.name, in(before), in(after)});
+  }
+  return changes;
 }
 
 }  // namespace trainhost

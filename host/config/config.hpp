@@ -142,11 +142,17 @@ struct TrainingSettings {
   std::string loss;
   double huber_delta = 0;
   std::vector<double> quantiles;
+  double label_smoothing = 0;
   double lambda_reg = 0;
   std::string optimizer;
   double learning_rate = 0;
   double momentum = 0;
+  std::vector<double> betas;
+  double rmsprop_alpha = 0;
+  std::optional<double> optimizer_eps;
+  int64_t lbfgs_history = 0;
   double weight_decay = 0;
+  double ema_decay = 0;
   std::string lr_scheduler;
   int64_t warmup_epochs = 0;
   double warmup_factor = 0;
@@ -157,19 +163,59 @@ struct TrainingSettings {
   int64_t gradient_accumulation_steps = 0;
   double grad_clip_norm = 0;
   double grad_clip_value = 0;
-  std::string monitor;
-  bool early_stopping = false;
-  int64_t early_stopping_patience = 0;
-  double early_stopping_min_delta = 0;
   int64_t quantization = 0;
   int64_t num_gpus = 0;
   std::optional<int64_t> num_threads;
+  std::optional<int64_t> num_workers;
   std::optional<bool> compile_model;
   std::string compile_backend;
   std::string compile_mode;
   bool native_amp = false;
   std::string precision;
   std::optional<uint64_t> memory_limit;
+};
+
+struct SteeringSettings {
+  std::string monitor;
+  int64_t validate_every_epochs = 0;
+  int64_t validate_every_steps = 0;
+  int64_t validation_samples = 0;
+  bool early_stopping = false;
+  int64_t early_stopping_patience = 0;
+  double early_stopping_min_delta = 0;
+  int64_t max_steps = 0;
+  double max_time = 0;  // all times are in seconds
+  std::vector<std::string> stop_when;
+  std::string stop_command;
+  std::filesystem::path stop_command_folder;
+  double stop_command_timeout = 0;
+  std::optional<double> checkpoint_interval;
+  std::filesystem::path init_from;
+  std::optional<Setting> init_rename;
+  std::vector<std::string> init_skip;
+  bool replace_head = false;
+  std::vector<std::string> freeze;
+  bool freeze_statistics = false;
+  std::optional<Setting> lr_scales;
+};
+
+struct LoggingSettings {
+  std::string verbosity;
+  int64_t log_every_epochs = 0;
+  int64_t log_every_steps = 0;
+  bool track_performance_metrics = false;
+  bool report = false;
+  bool tensorboard = false;
+  std::string mlflow_tracking_uri;
+  std::string mlflow_experiment;
+  double mlflow_timeout = 0;
+};
+
+struct SweepSettings {
+  std::optional<Setting> sweep_parameters;
+  std::string sweep_method;
+  std::optional<int64_t> sweep_trials;
+  std::string sweep_metric;
 };
 
 struct TestingSettings {
@@ -191,7 +237,10 @@ struct Config : DatasetSettings,
                 ImageSettings,
                 AudioSettings,
                 TrainingSettings,
-                TestingSettings {
+                SteeringSettings,
+                TestingSettings,
+                LoggingSettings,
+                SweepSettings {
   std::filesystem::path file;
   std::string task_type;
   Task task = Task::classification;
@@ -217,6 +266,7 @@ struct Config : DatasetSettings,
   int64_t stride_rows() const;
   // The loss, where `auto` is the task's.
   std::string loss_op() const;
+  bool is_lbfgs() const { return optimizer == "lbfgs"; }
   // One section of `resolved`.
   std::string_view resolved_section(std::string_view section) const;
 
@@ -230,5 +280,18 @@ struct Config : DatasetSettings,
 // `overrides` are "section.key=VALUE". Relative paths are taken from the file's folder, and those
 // in overrides from the working directory. Warns once of all that is unused.
 Config load_config(const std::filesystem::path& file, std::span<const std::string> overrides);
+
+// A resolved config's values, each as one line of YAML, by "section.key". `name` is for messages.
+using ConfigValues = std::map<std::string, std::string>;
+ConfigValues config_values(const std::string& resolved, const std::string& name);
+
+struct KeyChange {
+  std::string key;
+  std::string before;  // "unset" where there is no value
+  std::string after;
+};
+
+// Without the keys that trainhost has gained since `before` was written.
+std::vector<KeyChange> changed_keys(const ConfigValues& before, const ConfigValues& after);
 
 }  // namespace trainhost

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "text/text.hpp"
+
 namespace trainhost {
 namespace {
 
@@ -115,6 +117,44 @@ void check_forecasting(const Config& config) {
   }
 }
 
+void check_solver(const Config& config) {
+  if (config.betas.size() != 2) config.reject("training.betas", "give two, such as [0.9, 0.999]");
+  if (config.label_smoothing > 0 && config.task != Task::classification)
+    config.reject("training.label_smoothing", "this is for classification; remove it");
+  const auto forbid = [&](bool is_set, const char* key) {
+    if (!is_set || !config.is_lbfgs()) return;
+    config.reject(key,
+                  "lbfgs searches along the exact gradient, so it cannot have this; remove one");
+  };
+  forbid(config.grad_clip_norm > 0, "training.grad_clip_norm");
+  forbid(config.grad_clip_value > 0, "training.grad_clip_value");
+  forbid(config.ema_decay > 0, "training.ema_decay");
+  forbid(config.lr_scales.has_value(), "training.lr_scales");
+  forbid(config.native_amp, "training.native_amp");
+  forbid(config.precision != "auto" && config.precision != "fp32", "training.precision");
+}
+
+void check_steering(const Config& config) {
+  if (config.validate_every_steps > 0 && config.validate_every_epochs != 1)
+    config.reject("training.validate_every_steps", "validate_every_epochs is also set; keep one");
+  const auto needs_start = [&](bool is_set, const char* key) {
+    if (is_set && config.init_from.empty())
+      config.reject(key, "this needs training.init_from; set that, or remove this");
+  };
+  needs_start(config.init_rename.has_value(), "training.init_rename");
+  needs_start(!config.init_skip.empty(), "training.init_skip");
+  needs_start(config.replace_head, "training.replace_head");
+  const std::string& server = config.mlflow_tracking_uri;
+  constexpr const char* kServerKey = "train_logging.mlflow_tracking_uri";
+  if (!server.empty() && !is_url(server))
+    config.reject(kServerKey, "give a server's address, such as http://localhost:5000");
+  if (server.find('@') != std::string::npos) {
+    config.reject(kServerKey,
+                  "a password here would be saved with the run; set MLFLOW_TRACKING_USERNAME and "
+                  "MLFLOW_TRACKING_PASSWORD instead");
+  }
+}
+
 void check_testing(Config& config) {
   config.skip_train = config.skip_train || !config.training_enabled;
   if (config.skip_train && config.model_path.empty()) {
@@ -134,6 +174,8 @@ void make_consistent(Config& config) {
   list_idle_keys(config);
   check_loss(config);
   if (config.task == Task::forecasting) check_forecasting(config);
+  check_solver(config);
+  check_steering(config);
   check_testing(config);
   if (config.has_transform("Downsample") && config.new_sr > config.sampling_rate) {
     config.reject(feature_key("new_sr"), "Downsample needs it to be at most sampling_rate");

@@ -63,9 +63,10 @@ std::vector<Key> data_keys() {
       {"dataset.normalize", choice(&C::normalize, {"none", "zscore", "minmax", "per_sample"}),
        "none",
        "zscore and minmax are fitted on the training rows, for each channel and target. per_sample "
-       "standardises each channel of each sample."},
+       "standardises each channel of each sample.",
+       kFixed},
       {"dataset.unequal_lengths", choice(&C::unequal_lengths, {"error", "pad", "trim", "resample"}),
-       "error", "What makes whole series the same length."},
+       "error", "What makes whole series the same length.", kFixed},
       {"dataset.sequence_length", auto_or_integer(&C::sequence_length, 1, 100 * kMillion), "auto",
        "That length. auto is the longest training series, or for trim the shortest."},
       {"dataset.cache", on_off(&C::cache), "true", "Keep computed features for the next run."}};

@@ -29,8 +29,22 @@ KeyType auto_or(const std::string& description, std::optional<Value> Config::* f
   return simple("auto, or " + description, [=](const Setting& value, Config& config) {
     if (value.is("auto")) return std::string("auto");
     config.*field = read(value);
+    if constexpr (std::is_same_v<Value, double>) return yaml_real(*(config.*field));
     return fmt::format("{}", *(config.*field));
   });
+}
+
+KeyType whole(KeyType type) {
+  type.is_whole_number = true;
+  return type;
+}
+
+constexpr const char* kDuration = "a time such as 90s, 20m or 2h";
+
+double read_duration(const Setting& value) {
+  const std::optional<double> seconds = parse_duration(value.as_text());
+  if (!seconds) value.reject_as_not(kDuration);
+  return *seconds;
 }
 
 std::string read_generated_data(const Setting& value, Config& config) {
@@ -170,9 +184,10 @@ KeyType path_or_url(fs::path Config::* field) {
 }
 
 KeyType integer(int64_t Config::* field, int64_t low, int64_t high) {
-  return simple(fmt::format("{} to {}", low, high), [=](const Setting& value, Config& config) {
-    return std::to_string(config.*field = value.as_integer(low, high));
-  });
+  return whole(
+      simple(fmt::format("{} to {}", low, high), [=](const Setting& value, Config& config) {
+        return std::to_string(config.*field = value.as_integer(low, high));
+      }));
 }
 
 KeyType real(double Config::* field, const Bounds& bounds) {
@@ -188,8 +203,23 @@ KeyType on_off(bool Config::* field) {
 }
 
 KeyType auto_or_integer(std::optional<int64_t> Config::* field, int64_t low, int64_t high) {
-  return auto_or(fmt::format("{} to {}", low, high), field,
-                 [=](const Setting& value) { return value.as_integer(low, high); });
+  return whole(auto_or(fmt::format("{} to {}", low, high), field,
+                       [=](const Setting& value) { return value.as_integer(low, high); }));
+}
+
+KeyType auto_or_real(std::optional<double> Config::* field, const Bounds& bounds) {
+  return auto_or(bounds.describe(), field,
+                 [=](const Setting& value) { return value.as_real(bounds); });
+}
+
+KeyType duration(double Config::* field) {
+  return simple(kDuration, [=](const Setting& value, Config& config) {
+    return yaml_real(config.*field = read_duration(value));
+  });
+}
+
+KeyType auto_or_duration(std::optional<double> Config::* field) {
+  return auto_or(kDuration, field, &read_duration);
 }
 
 KeyType auto_or_on_off(std::optional<bool> Config::* field) {
@@ -213,6 +243,10 @@ KeyType names(std::vector<std::string> Config::* field, const std::vector<std::s
   return list_of(
       fmt::format("{}", fmt::join(choices, ", ")), field,
       [=](const Setting& item) { return item.as_choice(choices); }, std::identity());
+}
+
+KeyType texts(std::vector<std::string> Config::* field) {
+  return list_of("texts", field, [](const Setting& item) { return item.as_text(); }, &yaml_text);
 }
 
 KeyType integers(std::vector<int64_t> Config::* field, int64_t low, int64_t high) {
@@ -274,6 +308,24 @@ KeyType layers() {
     for (const Setting& layer : value.as_list()) lines += "\n    - " + yaml_flow(layer);
     return lines;
   });
+}
+
+KeyType stop_command() {
+  return {"text, or {run, folder}",
+          [](const Setting& value, const fs::path& folder, Config& config) {
+            const Setting* command = &value;
+            config.stop_command_folder = folder;
+            if (value.kind == Setting::Kind::map) {
+              value.as_map(std::vector<std::string>{"run", "folder"});
+              command = value.find("run");
+              if (command == nullptr) value.reject("run is missing; write {run: ./check.sh}");
+              if (const Setting* given = value.find("folder"))
+                config.stop_command_folder = read_path(*given, folder);
+            }
+            config.stop_command = command->as_text();
+            return fmt::format("{{run: {}, folder: {}}}", yaml_text(config.stop_command),
+                               yaml_text(config.stop_command_folder.string()));
+          }};
 }
 
 }  // namespace trainhost::key_types

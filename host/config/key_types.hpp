@@ -7,6 +7,7 @@ namespace trainhost::key_types {
 
 inline constexpr int64_t kMillion = 1'000'000;
 inline constexpr Bounds kNotNegative{0, 1e30};
+inline constexpr OnResume kFixed = OnResume::fixed;
 
 KeyType text(std::string Config::* field);
 KeyType choice(std::string Config::* field, const std::vector<std::string>& choices);
@@ -15,9 +16,11 @@ KeyType path_or_url(std::filesystem::path Config::* field);
 KeyType integer(int64_t Config::* field, int64_t low, int64_t high);
 KeyType real(double Config::* field, const Bounds& bounds);
 KeyType on_off(bool Config::* field);
+KeyType duration(double Config::* field);
 
 // A single value stands for a list of one.
 KeyType names(std::vector<std::string> Config::* field, const std::vector<std::string>& choices);
+KeyType texts(std::vector<std::string> Config::* field);
 KeyType integers(std::vector<int64_t> Config::* field, int64_t low, int64_t high);
 KeyType reals(std::vector<double> Config::* field, const Bounds& bounds);
 KeyType column_list(ColumnChoice Config::* field);
@@ -27,6 +30,8 @@ KeyType keys_and_values(std::optional<Setting> Config::* field, const std::strin
 
 // `auto` leaves these empty.
 KeyType auto_or_integer(std::optional<int64_t> Config::* field, int64_t low, int64_t high);
+KeyType auto_or_real(std::optional<double> Config::* field, const Bounds& bounds);
+KeyType auto_or_duration(std::optional<double> Config::* field);
 KeyType auto_or_on_off(std::optional<bool> Config::* field);
 KeyType auto_or_size(std::optional<uint64_t> Config::* field);
 
@@ -37,5 +42,6 @@ KeyType columns();
 KeyType logarithm_base();
 KeyType augmenters();
 KeyType layers();
+KeyType stop_command();
 
 }  // namespace trainhost::key_types

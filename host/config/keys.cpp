@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "config/key_types.hpp"
 
 namespace trainhost {
@@ -9,13 +11,21 @@ namespace trainhost {
 const std::vector<Key>& config_keys() {
   static const std::vector<Key> keys = [] {
     std::vector<Key> all;
-    for (const auto part :
-         {data_keys, series_keys, image_and_audio_keys, training_keys, testing_keys}) {
-      for (Key& key : part()) all.push_back(std::move(key));
+    for (const auto part : {data_keys, series_keys, image_and_audio_keys, training_keys,
+                            steering_keys, testing_keys, logging_keys, sweep_keys}) {
+      for (Key& key : part()) {
+        if (key.section() == kFeatureSection) key.on_resume = OnResume::fixed;
+        all.push_back(std::move(key));
+      }
     }
     return all;
   }();
   return keys;
+}
+
+const Key* find_key(const std::string& name) {
+  const auto found = std::ranges::find(config_keys(), name, &Key::name);
+  return found == config_keys().end() ? nullptr : &*found;
 }
 
 std::string key_reference() {

@@ -17,13 +17,18 @@ struct KeyType {
   std::function<std::string(const Setting& value, const std::filesystem::path& folder,
                             Config& config)>
       read;
+  bool is_whole_number = false;
 };
+
+// Whether a run that is resumed may have another value.
+enum class OnResume : uint8_t { may_change, fixed };
 
 struct Key {
   std::string name;  // "section.key"
   KeyType type;
   std::string default_value;  // YAML; empty for none
   std::string help;
+  OnResume on_resume = OnResume::may_change;
 
   std::string section() const { return name.substr(0, name.find('.')); }
   std::string leaf() const { return name.substr(name.find('.') + 1); }
@@ -34,10 +39,16 @@ std::vector<Key> data_keys();
 std::vector<Key> series_keys();
 std::vector<Key> image_and_audio_keys();
 std::vector<Key> training_keys();
+std::vector<Key> steering_keys();
 std::vector<Key> testing_keys();
+std::vector<Key> logging_keys();
+std::vector<Key> sweep_keys();
 
 // All of it, grouped by section.
 const std::vector<Key>& config_keys();
+
+// Null if there is none.
+const Key* find_key(const std::string& name);
 
 // The table as Markdown.
 std::string key_reference();

@@ -93,7 +93,7 @@ std::optional<std::string> reason_unused(const std::string& key, bool is_modelzo
                "quantization_activation_bitwidth", "output_int", "partial_quantization"})) {
       return "the quantization stage";
     }
-    if (among({"model_config", "training_device", "num_workers", "lr_warmup_epochs"}) ||
+    if (among({"model_config", "training_device", "lr_warmup_epochs"}) ||
         (is_modelzoo && leaf == "epochs")) {
       return "ModelZoo ignores them too";
     }

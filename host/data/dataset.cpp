@@ -3,9 +3,10 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <chrono>
 
+#include "clock.hpp"
 #include "data/extraction.hpp"
+#include "data/identity.hpp"
 #include "data/lengths.hpp"
 #include "data/pixels.hpp"
 #include "data/reading.hpp"
@@ -185,13 +186,14 @@ std::span<const Window> original_training(const Config& config, const Dataset& d
 }
 
 Dataset load_dataset(const Config& config, const Fitted* trained) {
-  const auto start = std::chrono::steady_clock::now();
+  const Clock::time_point start = Clock::now();
   Dataset dataset;
   dataset.normalize = config.normalize;
   if (trained != nullptr) static_cast<Fitted&>(dataset) = *trained;
   Corpus corpus =
       config.synthetic ? generate_corpus(*config.synthetic, config) : read_corpus(config, dataset);
   check_options(config, corpus);
+  dataset.sources = digest_sources(corpus);
   auto [pieces, starved] = split_corpus(config, corpus);
   if (corpus.has_pixels) finish_images(config, corpus, pieces[0]);
 
@@ -237,8 +239,7 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
     normalize_inputs(config, corpus, pieces[0], strips, dataset);
     if (!dataset.target_names.empty()) normalize_targets(corpus, pieces[0], dataset);
   }
-  dataset.load_seconds =
-      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  dataset.load_seconds = seconds_since(start);
   return dataset;
 }
 

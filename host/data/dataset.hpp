@@ -31,6 +31,11 @@ struct Fitted {
   Scaling target_scaling;
 };
 
+struct SourceDigest {
+  std::string name;
+  std::string digest;  // of the numbers and labels that were read from it
+};
+
 struct Dataset : Fitted {
   Task task = Task::classification;
   std::vector<float> values;
@@ -44,6 +49,7 @@ struct Dataset : Fitted {
   std::vector<Window> validation;
   std::vector<Window> test;
   bool had_anomalies = false;  // which were taken out of the training split
+  std::vector<SourceDigest> sources;
   double load_seconds = 0;
 
   // Copies windows into a batch: [sample][sample_shape...], and a label each.

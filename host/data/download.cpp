@@ -10,6 +10,7 @@
 #include <fstream>
 #include <memory>
 
+#include "clock.hpp"
 #include "data/cache.hpp"
 #include "failure.hpp"
 #include "installation.hpp"
@@ -20,8 +21,6 @@ namespace trainhost {
 namespace {
 
 namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
-
 struct Transfer {
   std::ofstream file;
   Clock::time_point last_report = Clock::now();

@@ -1,7 +1,9 @@
 // Binary files.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 
 namespace trainhost {
@@ -19,6 +21,17 @@ inline uint64_t number_at(std::string_view bytes, size_t offset, size_t size,
 inline int64_t sign_extended(uint64_t bits, size_t size) {
   const size_t unused = 64 - (8 * size);
   return static_cast<int64_t>(bits << unused) >> unused;
+}
+
+inline double from_half(uint64_t bits) {
+  const auto exponent = static_cast<int>((bits >> 10U) & 0x1FU);
+  const auto fraction = static_cast<double>(bits & 0x3FFU);
+  double magnitude = std::ldexp(fraction + 1024, exponent - 25);
+  if (exponent == 0) magnitude = std::ldexp(fraction, -24);
+  if (exponent == 31) {
+    magnitude = fraction == 0 ? std::numeric_limits<double>::infinity() : std::nan("");
+  }
+  return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
 }
 
 }  // namespace trainhost

@@ -13,20 +13,7 @@
 #include "text/text.hpp"
 
 namespace trainhost {
-namespace {
-
-double from_half(uint64_t bits) {
-  const auto exponent = static_cast<int>((bits >> 10U) & 0x1FU);
-  const auto fraction = static_cast<double>(bits & 0x3FFU);
-  double magnitude = std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 0) magnitude = std::ldexp(fraction, -24);
-  if (exponent == 31) {
-    magnitude = fraction == 0 ? std::numeric_limits<double>::infinity() : std::nan("");
-  }
-  return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
-}
-
-}  // namespace
+namespace {}  // namespace
 
 NpyArray::NpyArray(std::string bytes, const std::string& name) : bytes_(std::move(bytes)) {
   constexpr size_t kMaxHeader = 65536;

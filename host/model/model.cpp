@@ -17,11 +17,21 @@ sdk::Node optimizer_node(const Config& config) {
     node.op = "sgd";
     node.attributes = {{"momentum", std::vector{config.momentum}},
                        {"nesterov", std::vector{int64_t{config.optimizer == "sgd_nesterov"}}}};
+  } else if (config.is_lbfgs()) {
+    node.op = "sgd";  // which is never run: the host takes the gradients
+    node.attributes = {{"momentum", std::vector{0.0}}, {"nesterov", std::vector{int64_t{0}}}};
+  } else if (config.optimizer == "rmsprop") {
+    node.op = config.optimizer;
+    node.attributes = {{"alpha", std::vector{config.rmsprop_alpha}},
+                       {"momentum", std::vector{config.momentum}},
+                       {"eps", std::vector{config.optimizer_eps.value_or(0.0316)}}};
   } else {
     node.op = config.optimizer;
-    node.attributes = {
-        {"beta1", std::vector{0.9}}, {"beta2", std::vector{0.999}}, {"eps", std::vector{1e-8}}};
+    node.attributes = {{"beta1", std::vector{config.betas.at(0)}},
+                       {"beta2", std::vector{config.betas.at(1)}},
+                       {"eps", std::vector{config.optimizer_eps.value_or(1e-8)}}};
   }
+  if (config.ema_decay > 0) node.attributes["ema_decay"] = std::vector{config.ema_decay};
   return node;
 }
 
@@ -32,6 +42,8 @@ sdk::Node loss_node(const Config& config) {
   if (node.op == "huber") node.attributes["delta"] = std::vector{config.huber_delta};
   if (node.op == "gaussian_nll") node.attributes["eps"] = std::vector{kLeastVariance};
   if (node.op == "quantile") node.attributes["quantiles"] = config.quantiles;
+  if (config.label_smoothing > 0)
+    node.attributes["label_smoothing"] = std::vector{config.label_smoothing};
   if (config.ensemble_size > 1) node.attributes["members"] = std::vector{config.ensemble_size};
   if (config.lambda_reg > 0) node.attributes["penalty"] = std::vector{config.lambda_reg};
   return node;
@@ -83,6 +95,7 @@ Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t
   if (program.parameter_count() == 0) layers.reject("no layer has weights to train; add `linear`");
   program.outputs = {ends.size() == 1 ? ends[0] : builder.add_concat("members", ends, 0)};
   program.loss.inputs = {program.outputs[0], program.targets[0]};
+  model.groups = assign_groups(config, program);
   return model;
 }
 

@@ -8,6 +8,7 @@
 
 #include "config/config.hpp"
 #include "config/setting.hpp"
+#include "model/groups.hpp"
 #include "model/ops.hpp"
 
 namespace trainhost {
@@ -15,6 +16,11 @@ namespace trainhost {
 struct Model {
   sdk::Program program;
   std::vector<Initializer> initializers;  // one a variable
+  std::vector<ParameterGroup> groups;
+
+  bool learns(const sdk::Variable& variable) const {
+    return variable.is_parameter && !groups[variable.group].frozen;
+  }
 };
 
 // Added to a Gaussian's variance.

@@ -26,9 +26,10 @@ void with_encoded(const sdk::Program& program, const sdk::CompileOptions& option
                   const Body& body) {
   const sdk::EncodedProgram encoded(program);
   const ThPrecisionPolicy precision = sdk::encode_precision(options.precision);
-  const ThCompileOptions record{sizeof record,           options.effort,       options.max_samples,
-                                options.backend.c_str(), options.mode.c_str(), &precision,
-                                options.usual_samples};
+  const ThCompileOptions record{sizeof record,         options.effort,
+                                options.max_samples,   options.backend.c_str(),
+                                options.mode.c_str(),  &precision,
+                                options.usual_samples, sdk::array_of(options.usual_groups)};
   body(encoded.get(), &record);
 }
 
@@ -38,10 +39,7 @@ ThPrecisionRequest encode_request(const sdk::PrecisionRequest& request,
 }
 
 ThReviewCalls review_calls(const Plugin& plugin) {
-  const CrashGuard guard;
-  const auto find = plugin.table.get_extension;
-  return sdk::read_record(static_cast<const ThReviewCalls*>(
-      find == nullptr ? nullptr : find(TH_REVIEW_EXTENSION, TH_REVIEW_VERSION)));
+  return plugin.extension<ThReviewCalls>(TH_REVIEW_EXTENSION, TH_REVIEW_VERSION);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "plugin/executable.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "failure.hpp"
@@ -12,6 +13,7 @@ Executable::Executable(const Plugin& plugin, const sdk::Program& program, ThExec
       program_(program),
       handle_(handle),
       backend_(sdk::field_text(info.backend)),
+      state_count_(info.state_count),
       input_(port(program.inputs.at(0))),
       target_(port(program.targets.at(0))),
       output_(port(program.outputs.at(0))) {}
@@ -31,17 +33,18 @@ ThNamedTensor Executable::Port::tensor(const void* data, int64_t samples) {
   return {sizeof(ThNamedTensor), value.name.c_str(), sdk::host_tensor(data, value.dtype, shape)};
 }
 
-template <class Function>
-void Executable::run_batch(Function function, const BatchView& batch, const ThStep& step) {
+template <class Function, class... More>
+void Executable::run_batch(Function function, const BatchView& batch, const ThStep& step,
+                           More... more) {
   const std::array tensors{input_.tensor(batch.inputs, batch.samples),
                            target_.tensor(batch.targets, batch.samples)};
   const ThBatch record{sizeof record, batch.samples, batch.first_place, sdk::array_of(tensors)};
-  plugin_.call("run a training step", function, handle_, &record, &step);
-  ++queued_;
+  plugin_.call("run a training step", function, handle_, &record, &step, more...);
 }
 
 void Executable::forward_backward(const BatchView& batch, const ThStep& step) {
   run_batch(plugin_.executable.forward_backward, batch, step);
+  ++queued_;
 }
 
 void Executable::apply_update(const ThStep& step) {
@@ -52,6 +55,7 @@ void Executable::apply_update(const ThStep& step) {
 void Executable::train_step(const BatchView& batch, const ThStep& step) {
   if (plugin_.executable.train_step != nullptr) {
     run_batch(plugin_.executable.train_step, batch, step);
+    ++queued_;
   } else {
     forward_backward(batch, step);
     apply_update(step);
@@ -81,17 +85,55 @@ void Executable::infer(const BatchView& batch, float* outputs) {
   plugin_.call("run inference", plugin_.executable.infer, handle_, &in, &out);
 }
 
+std::vector<ThLayerTime> Executable::time_layers(const BatchView& batch, const ThStep& step) {
+  const auto calls = plugin_.extension<ThProfileCalls>(TH_PROFILE_EXTENSION, TH_PROFILE_VERSION);
+  if (calls.time_layers == nullptr) return {};
+  std::vector layers(program_.nodes.size() + 1, sdk::blank_record<ThLayerTime>());
+  std::vector<ThLayerTime*> outputs(layers.size());
+  for (size_t i = 0; i < layers.size(); ++i) outputs[i] = &layers[i];
+  run_batch(calls.time_layers, batch, step, outputs.data());
+  const auto is_timed = [](const ThLayerTime& layer) { return layer.forward_seconds > 0; };
+  return std::ranges::any_of(layers, is_timed) ? layers : std::vector<ThLayerTime>();
+}
+
+std::vector<StateEntry> Executable::training_state() const {
+  std::vector<StateEntry> entries;
+  for (int32_t index = 0; index < state_count_; ++index) {
+    auto info = sdk::blank_record<ThStateInfo>();
+    plugin_.call("list its state", plugin_.executable.describe_state, handle_, index, &info);
+    const std::string name(sdk::text_of(info.name));
+    if (name.starts_with("gradient/") ||
+        std::ranges::count(program_.variables, name, &sdk::Variable::name) > 0) {
+      continue;
+    }
+    StateEntry& entry = entries.emplace_back(StateEntry{name, info.dtype, {}});
+    for (size_t i = 0; i < info.shape.count; ++i)
+      entry.shape.push_back(sdk::element_at<int64_t>(info.shape, i));
+  }
+  return entries;
+}
+
+void Executable::read_state(const StateEntry& entry, void* destination) const {
+  const DLTensor tensor = sdk::host_tensor(destination, entry.dtype, entry.shape);
+  plugin_.call("read " + entry.name, plugin_.executable.read_state, handle_, entry.name.c_str(),
+               &tensor);
+}
+
+void Executable::write_state(const StateEntry& entry, const void* source) {
+  const DLTensor tensor = sdk::host_tensor(source, entry.dtype, entry.shape);
+  plugin_.call("write " + entry.name, plugin_.executable.write_state, handle_, entry.name.c_str(),
+               &tensor);
+}
+
 void Executable::read_state(const std::string& name, const sdk::Shape& shape,
                             std::vector<float>& values) const {
   values.resize(sdk::element_count(shape));
-  const DLTensor tensor = sdk::host_tensor(values.data(), sdk::kFloat32, shape);
-  plugin_.call("read " + name, plugin_.executable.read_state, handle_, name.c_str(), &tensor);
+  read_state({name, sdk::kFloat32, shape}, values.data());
 }
 
 void Executable::write_state(const std::string& name, const sdk::Shape& shape,
                              std::span<const float> values) {
-  const DLTensor tensor = sdk::host_tensor(values.data(), sdk::kFloat32, shape);
-  plugin_.call("write " + name, plugin_.executable.write_state, handle_, name.c_str(), &tensor);
+  write_state({name, sdk::kFloat32, shape}, values.data());
 }
 
 void Executable::read_weights(Weights& weights) const {

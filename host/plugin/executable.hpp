@@ -2,6 +2,7 @@
 #pragma once
 
 #include <trainhost/plugin.h>
+#include <trainhost/profile.h>
 #include <trainhost/sdk/program.hpp>
 
 #include <optional>
@@ -19,6 +20,12 @@ struct BatchView {
   int64_t first_place = 0;  // among the samples of its update
   const float* inputs = nullptr;
   const void* targets = nullptr;  // as the program's target has them: classes, or floats
+};
+
+struct StateEntry {
+  std::string name;
+  DLDataType dtype{};
+  sdk::Shape shape;
 };
 
 class Executable {
@@ -46,6 +53,13 @@ class Executable {
   // `outputs` is [samples, the output's shape...].
   void infer(const BatchView& batch, float* outputs);
 
+  // The profile extension: a row for each node and one for the loss, or none if it is lacking.
+  std::vector<ThLayerTime> time_layers(const BatchView& batch, const ThStep& step);
+
+  // What training depends on besides the variables: the optimizer's state and the plugin's own.
+  std::vector<StateEntry> training_state() const;
+  void read_state(const StateEntry& entry, void* destination) const;
+  void write_state(const StateEntry& entry, const void* source);
   // Float32 state by the ABI's names.
   void read_state(const std::string& name, const sdk::Shape& shape,
                   std::vector<float>& values) const;
@@ -61,13 +75,14 @@ class Executable {
     ThNamedTensor tensor(const void* data, int64_t samples);
   };
   Port port(int32_t value) const;
-  template <class Function>
-  void run_batch(Function function, const BatchView& batch, const ThStep& step);
+  template <class Function, class... More>
+  void run_batch(Function function, const BatchView& batch, const ThStep& step, More... more);
 
   const Plugin& plugin_;
   const sdk::Program& program_;
   ThExecutable* handle_;
   std::string backend_;
+  int32_t state_count_;
   Port input_;
   Port target_;
   Port output_;

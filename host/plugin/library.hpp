@@ -39,6 +39,14 @@ struct Plugin {
     if (function != nullptr) function(arguments...);
   }
 
+  // All null if the plugin lacks it.
+  template <class Calls>
+  Calls extension(const char* which, uint32_t version) const {
+    const CrashGuard guard;
+    return sdk::read_record(static_cast<const Calls*>(
+        table.get_extension == nullptr ? nullptr : table.get_extension(which, version)));
+  }
+
   [[noreturn]] void report(std::string_view action, ThStatus status, const ThError& error) const;
 };
 

@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "child_process.hpp"
 #include "failure.hpp"
 #include "installation.hpp"
-#include "plugin/child_process.hpp"
 #include "plugin/device.hpp"
 #include "run/json.hpp"
 
@@ -64,14 +64,15 @@ void print_probe(const std::filesystem::path& plugin) {
 }
 
 Probe probe_plugin(const std::filesystem::path& plugin) {
-  const std::optional<std::string> output =
-      child_output(program_path(), {kProbeCommand, plugin.string()}, kTimeLimit);
-  const auto answer = nlohmann::json::parse(output.value_or(""), nullptr, false);
+  const ChildResult child = run_child({.program = program_path(),
+                                       .arguments = {kProbeCommand, plugin.string()},
+                                       .timeout = kTimeLimit.count()});
+  const auto answer = nlohmann::json::parse(child.output, nullptr, false);
   if (answer.is_object()) return answer.get<Probe>();
   Probe probe;
-  probe.problem =
-      fmt::format("{} {} while loading or opening its device", plugin.string(),
-                  output ? "crashed" : fmt::format("gave no answer for {} s", kTimeLimit.count()));
+  probe.problem = fmt::format(
+      "{} {} while loading or opening its device", plugin.string(),
+      !child.timed_out ? "crashed" : fmt::format("gave no answer for {} s", kTimeLimit.count()));
   return probe;
 }
 

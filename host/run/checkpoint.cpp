@@ -1,227 +1,220 @@
 #include "run/checkpoint.hpp"
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <bit>
+#include <set>
 
-#include "data/corpus.hpp"
+#include "config/keys.hpp"
+#include "data/identity.hpp"
 #include "failure.hpp"
-#include "installation.hpp"
 #include "run/files.hpp"
-#include "run/json.hpp"
-#include "run/run_folder.hpp"
+#include "run/state_json.hpp"
 #include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "safetensors are little-endian");
+constexpr const char* kTrainingKey = "trainhost.training";
+constexpr const char* kConfigKey = "trainhost.config";
+constexpr const char* kOtherWay = "or start a new run from its weights with training.init_from";
 
-constexpr const char* kFormatVersion = "1";
-
-Json names_of(const std::vector<int32_t>& indices, const auto& entries) {
-  Json names = Json::array();
-  for (const int32_t index : indices) names.push_back(entries[index].name);
-  return names;
+std::string lbfgs_name(const char* part, size_t index) {
+  return fmt::format("lbfgs/{}/{}", part, index);
 }
 
-Json graph_json(const sdk::Program& program) {
-  Json graph{{"inputs", names_of(program.inputs, program.values)},
-             {"outputs", names_of(program.outputs, program.values)}};
-  for (const int32_t input : program.inputs) {
-    graph["shapes"][program.values[input].name] = program.values[input].shape;
+void add_lbfgs(const LbfgsMemory& memory, std::vector<TensorSource>& tensors) {
+  const auto add = [&](const std::string& name, const std::vector<float>& values) {
+    if (!values.empty()) tensors.push_back(float_source(name, {std::ssize(values)}, values));
+  };
+  add("lbfgs/gradient", memory.current.gradient);
+  for (size_t i = 0; i < memory.pairs.size(); ++i) {
+    add(lbfgs_name("move", i), memory.pairs[i].move);
+    add(lbfgs_name("gradient_change", i), memory.pairs[i].gradient_change);
   }
-  for (const sdk::Node& node : program.nodes) {
-    Json attributes = Json::object();
-    for (const auto& [name, value] : node.attributes) {
-      attributes[name] = std::visit([](const auto& held) { return Json(held); }, value);
-    }
-    graph["shapes"][program.output_of(node).name] = program.output_of(node).shape;
-    graph["nodes"].push_back({{"name", node.name},
-                              {"op", node.op},
-                              {"inputs", names_of(node.inputs, program.values)},
-                              {"outputs", names_of(node.outputs, program.values)},
-                              {"variables", names_of(node.variables, program.variables)},
-                              {"attributes", attributes}});
-  }
-  return graph;
-}
-
-Json scaling_json(const Scaling& scaling) {
-  return scaling.offset.empty() ? Json()
-                                : Json{{"offset", scaling.offset}, {"scale", scaling.scale}};
-}
-
-Scaling scaling_from(const Json& json) {
-  if (json.is_null()) return {};
-  Scaling scaling{json.at("offset"), json.at("scale")};
-  if (scaling.offset.size() != scaling.scale.size())
-    throw std::invalid_argument("a scaling is cut short");
-  return scaling;
-}
-
-// What an output means.
-Json outputs_json(const Config& config) {
-  const std::string loss = config.loss_op();
-  return {{"loss", loss},
-          {"members", config.ensemble_size},
-          {"quantiles", loss == "quantile" ? Json(config.quantiles) : Json()}};
-}
-
-// The keys that a calibration depends on.
-Json calibration_settings(const Config& config) {
-  if (config.task != Task::anomaly_detection)
-    return {{"conformal", config.conformal}, {"interval_level", config.interval_level}};
-  return {{"anomaly_score", config.anomaly_score},
-          {"threshold_sigmas", config.threshold_sigmas},
-          {"threshold_quantile", config.threshold_quantile},
-          {"threshold_factor", config.threshold_factor}};
-}
-
-Json preprocessing_json(const Dataset& dataset, const Config& config) {
-  Json json{{"channel_names", dataset.channel_names},
-            {"target_names", dataset.target_names},
-            {"window", nullptr},
-            {"frame_size", dataset.frame_size},
-            {"unequal_lengths", config.unequal_lengths},
-            {"features", config.resolved_section(kFeatureSection)},
-            {"normalize", dataset.normalize},
-            {"input_scaling", scaling_json(dataset.input_scaling)},
-            {"target_scaling", scaling_json(dataset.target_scaling)}};
-  json["variables"] = std::visit(
-      []<class Choice>(const Choice& choice) {
-        if constexpr (std::is_same_v<Choice, std::monostate>) {
-          return Json("all");
-        } else {
-          return Json(choice);
-        }
-      },
-      config.variables);
-  if (is_framed(config))
-    json["window"] = {{"frame_size", dataset.frame_size}, {"hop", dataset.hop}};
-  return json;
 }
 
 }  // namespace
 
-void save_weights(const std::filesystem::path& path, const sdk::Program& program,
-                  const Weights& weights, int64_t epoch, const Calibration& calibration,
-                  const Dataset& dataset, const Config& config) {
-  Json header;
-  header["__metadata__"] = {
-      {"format", "pt"},
-      {"trainhost.format_version", kFormatVersion},
-      {"trainhost.version", host_version()},
-      {"trainhost.task", task_name(config.task)},
-      {"trainhost.epoch", std::to_string(epoch)},
-      {"trainhost.labels", json_text(Json(dataset.labels))},
-      {"trainhost.graph", json_text(graph_json(program))},
-      {"trainhost.outputs", json_text(outputs_json(config))},
-      {"trainhost.calibration",
-       json_text(Json{{"settings", calibration_settings(config)}, {"values", calibration}})},
-      {"trainhost.preprocessing", json_text(preprocessing_json(dataset, config))}};
-  std::vector<std::string_view> parts(2);  // the header's size and text, then the tensors
-  size_t offset = 0;
-  for (size_t i = 0; i < weights.size(); ++i) {
-    const size_t bytes = weights[i].size() * sizeof(float);
-    header[program.variables[i].name] = {{"dtype", "F32"},
-                                         {"shape", program.variables[i].shape},
-                                         {"data_offsets", {offset, offset + bytes}}};
-    parts.emplace_back(reinterpret_cast<const char*>(weights[i].data()), bytes);
-    offset += bytes;
-  }
-  std::string text = json_text(header);
-  text.resize((text.size() + 7) / 8 * 8, ' ');  // so that the tensors are aligned
-  const uint64_t size = text.size();
-  parts[0] = {reinterpret_cast<const char*>(&size), sizeof size};
-  parts[1] = text;
-  replace_file(path, parts);
+RunIdentity::RunIdentity(const Job& job, std::span<const PlannedBatch> batches)
+    : data_digest(digest_dataset(job.dataset)),
+      update_samples(batches.front().update_samples),
+      updates_in_epoch(std::ranges::count_if(batches, &PlannedBatch::ends_update)) {}
+
+void save_sources(const RunFolder& folder, const Dataset& dataset) {
+  Json sources = Json::array();
+  for (const SourceDigest& source : dataset.sources)
+    sources.push_back(Json::array({source.name, source.digest}));
+  replace_file(folder.sources(),
+               json_text(Json{{"format_version", 1}, {"sources", sources}}) + "\n",
+               Durability::unsynced);
 }
 
-TrainedModel::TrainedModel(const Config& config)
-    : path(std::filesystem::is_directory(config.model_path)
-               ? RunFolder{config.model_path}.best_weights()
-               : config.model_path),
-      config_(config) {
-  if (path.extension() != ".safetensors" || !std::filesystem::exists(path)) {
-    config.reject("testing.model_path",
-                  fmt::format("{} is no file of trainhost's weights; give a run "
-                              "folder, or its best.safetensors",
-                              path.string()));
+void save_checkpoint(const RunFolder& folder, const Job& job, const RunIdentity& identity,
+                     const Executable& executable, const TrainingState& state,
+                     uint64_t metrics_bytes) {
+  const sdk::Program& program = job.model.program;
+  Metadata metadata = describe_weights(program, state.epochs, {}, job.dataset, job.config);
+  metadata[kConfigKey] = job.config.resolved;
+  metadata[kTrainingKey] = json_text(Json{{"data_digest", identity.data_digest},
+                                          {"update_samples", identity.update_samples},
+                                          {"updates_in_epoch", identity.updates_in_epoch},
+                                          {"metrics_bytes", metrics_bytes},
+                                          {"state", state_json(state)}});
+  std::vector<StateEntry> entries = executable.training_state();
+  std::vector<TensorSource> tensors;
+  for (size_t i = 0; i < program.variables.size(); ++i) {
+    const sdk::Variable& variable = program.variables[i];
+    entries.push_back({variable.name, sdk::kFloat32, variable.shape});
+    if (state.best)
+      tensors.push_back(
+          float_source("best/" + variable.name, variable.shape, state.best_weights[i]));
   }
-  file_ = parse_safetensors(read_bytes(path), path.string());
-  const std::string& version = file_.metadata["trainhost.format_version"];
-  if (version.empty())
-    reject("{}: was not written by trainhost; give a run's best.safetensors", path.string());
-  if (version != kFormatVersion) {
-    reject("{}: has format {}, and this trainhost reads {}; use a later one", path.string(),
-           version, kFormatVersion);
+  for (const StateEntry& entry : entries) {
+    tensors.push_back({entry.name, entry.dtype, entry.shape,
+                       [&](char* destination) { executable.read_state(entry, destination); }});
   }
-  if (const std::string& task = file_.metadata["trainhost.task"]; task != task_name(config.task)) {
-    config.reject("testing.model_path",
-                  fmt::format("this run's task is {}; set common.task_type to that", task));
-  }
-  try {
-    read_metadata();
-  } catch (const std::exception& error) {
-    reject("{}: its metadata is damaged ({}); copy it again", path.string(), error.what());
-  }
+  add_lbfgs(state.lbfgs, tensors);
+  write_tensor_file(folder.checkpoint(), metadata, tensors, folder.previous_checkpoint());
 }
 
-void TrainedModel::read_metadata() {
-  const auto json = [&](const std::string& key) {
-    return Json::parse(file_.metadata["trainhost." + key]);
-  };
-  const Json preprocessing = json("preprocessing");
-  epoch = json("epoch");
-  fitted = {json("labels"),
-            preprocessing.at("channel_names"),
-            preprocessing.at("target_names"),
-            preprocessing.at("frame_size"),
-            preprocessing.at("normalize"),
-            scaling_from(preprocessing.at("input_scaling")),
-            scaling_from(preprocessing.at("target_scaling"))};
-  if (fitted.frame_size < 1) throw std::invalid_argument("frame_size is not positive");
-  if (const Json stored = json("calibration");
-      stored.at("settings") == calibration_settings(config_)) {
-    calibration = stored.at("values").get<Calibration>();
+std::optional<Checkpoint> Checkpoint::find(const RunFolder& folder) {
+  if (is_present(folder.checkpoint())) return Checkpoint(folder, folder.checkpoint());
+  if (is_present(folder.previous_checkpoint()))
+    return Checkpoint(folder, folder.previous_checkpoint());
+  if (is_present(folder.best_weights())) {
+    reject("{}: is missing, so this run cannot go on; start it again with --overwrite, {}",
+           folder.checkpoint().string(), kOtherWay);
   }
-  if (preprocessing.at("features").get<std::string>() !=
-      config_.resolved_section(kFeatureSection)) {
-    spdlog::warn("{}: was trained with another {} section; its config.yaml has that", path.string(),
-                 kFeatureSection);
-  }
-  if (fitted.normalize != config_.normalize) {
-    spdlog::warn("{}: was trained with dataset.normalize: {}, so that is used", path.string(),
-                 fitted.normalize);
-  }
+  return std::nullopt;
 }
 
-Weights TrainedModel::weights_for(const sdk::Program& program) const {
-  const auto holds = [&](const std::string& key, const Json& json) {
-    return file_.metadata.contains(key) && file_.metadata.at(key) == json_text(json);
-  };
-  if (!holds("trainhost.graph", graph_json(program)) ||
-      !holds("trainhost.outputs", outputs_json(config_))) {
-    config_.reject("testing.model_path",
-                   "this run has another model, loss or shape of sample; start from the "
-                   "config.yaml in its folder");
+Checkpoint::Checkpoint(RunFolder folder, std::filesystem::path path)
+    : folder_(std::move(folder)), path_(std::move(path)) {
+  const bool has_spare = path_ == folder_.checkpoint() && is_present(folder_.previous_checkpoint());
+  const std::string remedy =
+      has_spare ? "delete it, and --resume will go on from previous.safetensors"
+                : "copy it again, or start a new run from best.safetensors with training.init_from";
+  file_ = read_tensor_file(path_, remedy);
+  for (const char* key : {kChecksumKey, kTrainingKey, kConfigKey}) {
+    if (!file_.metadata.contains(key))
+      reject("{}: is damaged, since it has no {}; {}", path_.string(), key, remedy);
   }
-  const int64_t answers = sdk::element_count(program.values[program.targets[0]].shape);
-  if (!calibration.empty() && std::ssize(calibration) != (config_.conformal ? answers : 1)) {
-    reject("{}: its calibration is damaged; copy it again", path.string());
+  check_format(file_, path_);
+  training_ = Json::parse(file_.metadata.at(kTrainingKey));
+}
+
+void Checkpoint::adapt(Config& config) const {
+  const ConfigValues before = config_values(file_.metadata.at(kConfigKey), path_.string());
+  if (!config.batch_size) {
+    config.batch_size = std::stoll(before.at("training.batch_size"));
+    config.settle("batch_size", std::to_string(*config.batch_size));
   }
-  Weights weights;
-  for (const sdk::Variable& variable : program.variables) {
-    const auto found = file_.tensors.find(variable.name);
-    if (found == file_.tensors.end() || found->second.shape != variable.shape) {
-      reject("{}: has no tensor {} of shape {}; copy it again", path.string(), variable.name,
-             sdk::describe(variable.shape));
+  std::string others;
+  for (const KeyChange& change :
+       changed_keys(before, config_values(config.resolved, config.file.string()))) {
+    if (find_key(change.key)->on_resume == OnResume::fixed) {
+      config.reject(change.key,
+                    fmt::format("the run in {} has {}, so it cannot go on with {}; set it back, {}",
+                                folder_.path.string(), change.before, change.after, kOtherWay));
     }
-    weights.push_back(found->second.values);
+    if (!change.key.starts_with("train_logging.") && !change.key.starts_with("model."))
+      others +=
+          fmt::format("\n  {} was {}, and is now {}", change.key, change.before, change.after);
   }
-  return weights;
+  if (!others.empty()) spdlog::warn("the config has changed since the checkpoint:{}", others);
+}
+
+std::string Checkpoint::describe_data_change(const Dataset& dataset) const {
+  const Json stored = Json::parse(
+      is_present(folder_.sources()) ? read_bytes(folder_.sources()) : "", nullptr, false);
+  std::vector<SourceDigest> before;
+  for (const Json& source : field(stored, "/sources"))
+    before.push_back({text_in(field(source, "/0")), text_in(field(source, "/1"))});
+  if (before.empty()) return "its files or their split differ";
+  const std::string change = describe_change(before, dataset.sources);
+  return change.empty() ? "its files hold the same, but their order or their split differs"
+                        : change;
+}
+
+void Checkpoint::check(const Job& job, const RunIdentity& identity) const {
+  if (training_.at("data_digest") != identity.data_digest) {
+    reject("{}: was trained on other data: {}; restore the data, {}", folder_.path.string(),
+           describe_data_change(job.dataset), kOtherWay);
+  }
+  if (const std::string change = describe_model_change(file_, job.model.program, job.config);
+      !change.empty()) {
+    job.config.reject(job.config.layers ? "model.layers" : "training.model_name",
+                      fmt::format("the run in {} has another model: {}; set it back, {}",
+                                  folder_.path.string(), change, kOtherWay));
+  }
+  if (training_.at("update_samples") != identity.update_samples ||
+      training_.at("updates_in_epoch") != identity.updates_in_epoch) {
+    job.config.reject(
+        "training.batch_size",
+        fmt::format(
+            "the run in {} has {} samples an update, and this makes {}; keep batch_size times "
+            "gradient_accumulation_steps as it was, {}",
+            folder_.path.string(), text_in(training_.at("update_samples")), identity.update_samples,
+            kOtherWay));
+  }
+}
+
+std::vector<float> Checkpoint::floats(const std::string& name) const {
+  const auto found = file_.tensors.find(name);
+  if (found == file_.tensors.end()) return {};
+  return found->second.floats().value_or(std::vector<float>());
+}
+
+void Checkpoint::restore_device_state(Executable& executable) const {
+  std::set<std::string> unused;
+  for (const auto& [name, tensor] : file_.tensors) {
+    if (name.find('/') != std::string::npos && !name.starts_with("best/") &&
+        !name.starts_with("lbfgs/"))
+      unused.insert(name);
+  }
+  std::vector<std::string> missing;
+  for (const StateEntry& entry : executable.training_state()) {
+    const auto found = file_.tensors.find(entry.name);
+    if (found == file_.tensors.end() || found->second.shape != entry.shape ||
+        dtype_name(found->second.dtype) != dtype_name(entry.dtype)) {
+      missing.push_back(entry.name);
+      continue;
+    }
+    const std::vector<char> aligned(found->second.bytes.begin(), found->second.bytes.end());
+    executable.write_state(entry, aligned.data());
+    unused.erase(entry.name);
+  }
+  if (!missing.empty())
+    spdlog::warn("{}: has no {}, so that starts anew", path_.string(), fmt::join(missing, ", "));
+  if (!unused.empty())
+    spdlog::warn("{}: this backend and precision have no use for {}", path_.string(),
+                 fmt::join(unused, ", "));
+}
+
+TrainingState Checkpoint::restore(const Job& job, Executable& executable) const {
+  TrainingState state = state_from(training_.at("state"));
+  for (const sdk::Variable& variable : job.model.program.variables) {
+    const auto whole = [&](const std::string& name) {
+      std::vector<float> values = floats(name);
+      if (std::ssize(values) != sdk::element_count(variable.shape)) {
+        reject("{}: has no tensor {} of shape {}; restore the model, {}", path_.string(), name,
+               sdk::describe(variable.shape), kOtherWay);
+      }
+      return values;
+    };
+    executable.write_state(variable.name, variable.shape, whole(variable.name));
+    if (state.best) state.best_weights.push_back(whole("best/" + variable.name));
+  }
+  restore_device_state(executable);
+  state.lbfgs.current.gradient = floats("lbfgs/gradient");
+  for (size_t i = 0; file_.tensors.contains(lbfgs_name("move", i)); ++i)
+    state.lbfgs.pairs.push_back(
+        {floats(lbfgs_name("move", i)), floats(lbfgs_name("gradient_change", i))});
+  spdlog::info("resume   after step {} and {} whole epochs, from {}", state.global_step,
+               state.epochs, path_.string());
+  return state;
 }
 
 }  // namespace trainhost

@@ -1,41 +1,57 @@
-// best.safetensors: weights under PyTorch's names and layouts, and in its metadata all else that
-// inference needs. docs/runs.md gives the format.
+// last.safetensors: all that a run needs to go on as if it had never stopped.
 #pragma once
 
-#include <filesystem>
-#include <string>
+#include <optional>
+#include <span>
 
-#include "config/config.hpp"
-#include "data/dataset.hpp"
-#include "formats/safetensors.hpp"
-#include "model/weights.hpp"
-#include "tasks/scores.hpp"
+#include "run/run_folder.hpp"
+#include "run/tensor_file.hpp"
+#include "train/job.hpp"
+#include "train/state.hpp"
 
 namespace trainhost {
 
-void save_weights(const std::filesystem::path& path, const sdk::Program& program,
-                  const Weights& weights, int64_t epoch, const Calibration& calibration,
-                  const Dataset& dataset, const Config& config);
+// What a checkpoint says of its run, apart from the training's state.
+struct RunIdentity {
+  RunIdentity(const Job& job, std::span<const PlannedBatch> batches);
 
-// The checkpoint that testing.model_path names.
-class TrainedModel {
+  std::string data_digest;
+  int64_t update_samples;
+  int64_t updates_in_epoch;
+};
+
+// data.json, from which a refusal can name the file that has changed.
+void save_sources(const RunFolder& folder, const Dataset& dataset);
+
+// Between two updates. `metrics_bytes` is how much of metrics.jsonl belongs before it.
+void save_checkpoint(const RunFolder& folder, const Job& job, const RunIdentity& identity,
+                     const Executable& executable, const TrainingState& state,
+                     uint64_t metrics_bytes);
+
+class Checkpoint {
  public:
-  // Rejects one of another task, and warns of one whose features were made otherwise.
-  explicit TrainedModel(const Config& config);
+  // Empty if the run has saved nothing yet. Rejects a damaged one.
+  static std::optional<Checkpoint> find(const RunFolder& folder);
 
-  // Rejects a program that is not the one that was trained.
-  Weights weights_for(const sdk::Program& program) const;
+  // Each rejects what the run cannot go on with. The first also warns of other changes, and gives
+  // an automatic batch size its earlier value.
+  void adapt(Config& config) const;
+  void check(const Job& job, const RunIdentity& identity) const;
 
-  std::filesystem::path path;
-  int64_t epoch = 0;
-  Fitted fitted;
-  Calibration calibration;  // empty if it has none, or the config asks for another
+  TrainingState restore(const Job& job, Executable& executable) const;
+  uint64_t metrics_bytes() const { return training_.at("metrics_bytes"); }
 
  private:
-  void read_metadata();
+  Checkpoint(RunFolder folder, std::filesystem::path path);
 
-  const Config& config_;
+  std::string describe_data_change(const Dataset& dataset) const;
+  std::vector<float> floats(const std::string& name) const;
+  void restore_device_state(Executable& executable) const;
+
+  RunFolder folder_;
+  std::filesystem::path path_;
   TensorFile file_;
+  Json training_;
 };
 
 }  // namespace trainhost

@@ -1,5 +1,6 @@
 #include "run/files.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,43 +14,86 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Returns errno, or 0.
-int write_parts(const fs::path& path, const char* mode, std::span<const std::string_view> parts,
-                bool durable) {
-  std::FILE* file = std::fopen(path.c_str(), mode);
-  if (file == nullptr) return errno;
-  bool written = true;
-  for (const std::string_view part : parts) {
-    written = written && std::fwrite(part.data(), 1, part.size(), file) == part.size();
-  }
-  written = written && std::fflush(file) == 0 && (!durable || fsync(fileno(file)) == 0);
-  const int error = written ? 0 : errno;
-  return std::fclose(file) != 0 && written ? errno : error;
+[[noreturn]] void report(const fs::path& path, int error) {
+  const bool is_full = error == ENOSPC || error == EDQUOT || error == EFBIG;
+  fail(ExitCode::unexpected, "{}: cannot be written: {}; {}, or choose another --output",
+       path.string(), std::strerror(error), is_full ? "free some space" : "make it writable");
 }
 
-[[noreturn]] void report(const fs::path& path, int error) {
-  fail(ExitCode::unexpected,
-       "{}: cannot be written: {}; free some space, or choose another --output", path.string(),
-       std::strerror(error));
+// So that a rename outlasts a power cut. Some file systems cannot, and the file is whole anyway.
+void sync_folder_of(const fs::path& path) {
+  const int folder =
+      open(path.has_parent_path() ? path.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
 }
 
 }  // namespace
 
-void replace_file(const fs::path& path, std::span<const std::string_view> parts) {
-  const fs::path partial = path.string() + ".partial";
-  int error = write_parts(partial, "wb", parts, true);
-  if (error == 0 && std::rename(partial.c_str(), path.c_str()) != 0) error = errno;
-  if (error == 0) return;
-  std::remove(partial.c_str());
-  report(path, error);
+OutputFile::OutputFile(const fs::path& path, uint64_t kept_bytes, const fs::path& shown)
+    : shown_(shown.empty() ? path : shown),
+      descriptor_(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)),
+      size_(kept_bytes) {
+  if (descriptor_ < 0) report(shown_, errno);
+  // A device cannot be cut, and need not be.
+  if (ftruncate(descriptor_, static_cast<off_t>(kept_bytes)) == 0 || errno == EINVAL) return;
+  const int error = errno;
+  close(descriptor_);
+  report(shown_, error);
 }
 
-void replace_file(const fs::path& path, std::string_view content) {
-  replace_file(path, std::span(&content, 1));
+OutputFile::~OutputFile() {
+  close(descriptor_);
 }
 
-void append_to_file(const fs::path& path, std::string_view content) {
-  if (const int error = write_parts(path, "ab", std::span(&content, 1), false)) report(path, error);
+void OutputFile::append(std::string_view bytes) {
+  overwrite(size_, bytes);
+  size_ += bytes.size();
+}
+
+void OutputFile::overwrite(uint64_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written =
+        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno == EINTR) continue;
+    if (written <= 0) report(shown_, written == 0 ? ENOSPC : errno);
+    bytes.remove_prefix(written);
+    offset += written;
+  }
+}
+
+void OutputFile::sync() {
+#ifdef __APPLE__
+  if (fcntl(descriptor_, F_FULLFSYNC) == 0) return;  // its fsync stops at the drive's cache
+#endif
+  if (fsync(descriptor_) != 0 && errno != EINVAL) report(shown_, errno);
+}
+
+Replacement::Replacement(const fs::path& path)
+    : path_(path), partial_(path.string() + ".partial"), file_(partial_, 0, path) {}
+
+Replacement::~Replacement() {
+  std::remove(partial_.c_str());
+}
+
+void Replacement::commit(Durability durability, const fs::path& backup) {
+  if (durability == Durability::synced) file_.sync();
+  if (!backup.empty() && std::rename(path_.c_str(), backup.c_str()) != 0 && errno != ENOENT)
+    report(backup, errno);
+  if (std::rename(partial_.c_str(), path_.c_str()) != 0) report(path_, errno);
+  if (durability == Durability::synced) sync_folder_of(path_);
+}
+
+void replace_file(const fs::path& path, std::string_view content, Durability durability) {
+  Replacement replacement(path);
+  replacement.file().append(content);
+  replacement.commit(durability);
+}
+
+bool is_present(const fs::path& path) {
+  std::error_code unreadable;
+  return fs::exists(path, unreadable);
 }
 
 }  // namespace trainhost

@@ -1,16 +1,58 @@
 // Writes that fail loudly.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
-#include <span>
 #include <string_view>
 
 namespace trainhost {
 
-// Afterwards, and after a crash or a full disk, the file is whole: either the old one or the new.
-void replace_file(const std::filesystem::path& path, std::span<const std::string_view> parts);
-void replace_file(const std::filesystem::path& path, std::string_view content);
+// An open file that is written at its end.
+class OutputFile {
+ public:
+  // Keeps the first `kept_bytes` of what is there. Errors name `shown`, if it is given.
+  explicit OutputFile(const std::filesystem::path& path, uint64_t kept_bytes = 0,
+                      const std::filesystem::path& shown = {});
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
 
-void append_to_file(const std::filesystem::path& path, std::string_view content);
+  uint64_t size() const { return size_; }
+  void append(std::string_view bytes);
+  void overwrite(uint64_t offset, std::string_view bytes);
+  // Returns once it would outlast a power cut.
+  void sync();
+
+ private:
+  std::filesystem::path shown_;
+  int descriptor_;
+  uint64_t size_;
+};
+
+enum class Durability : uint8_t { synced, unsynced };
+
+// Until it is committed, and after a crash or a full disk, the old file stays whole.
+class Replacement {
+ public:
+  explicit Replacement(const std::filesystem::path& path);
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement();
+
+  OutputFile& file() { return file_; }
+  // The old file, if there is one, moves to `backup`, if that is given.
+  void commit(Durability durability, const std::filesystem::path& backup = {});
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path partial_;
+  OutputFile file_;
+};
+
+void replace_file(const std::filesystem::path& path, std::string_view content,
+                  Durability durability = Durability::synced);
+
+// False where it cannot be told; whoever opens it reports that.
+bool is_present(const std::filesystem::path& path);
 
 }  // namespace trainhost

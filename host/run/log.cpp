@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -45,13 +46,16 @@ class Sink final : public spdlog::sinks::base_sink<std::mutex> {
     put(stdout, kClearLine + status_);
   }
 
+  std::atomic<spdlog::level::level_enum> least_shown = spdlog::level::info;
+
  private:
   static constexpr const char* kClearLine = "\r\x1b[K";
 
   void sink_it_(const spdlog::details::log_msg& message) override {
     const std::string text = printable({message.payload.data(), message.payload.size()});
     if (!status_.empty()) put(stdout, kClearLine);
-    if (message.level == spdlog::level::info) put(stdout, text + "\n");
+    if (message.level >= least_shown && message.level <= spdlog::level::info)
+      put(stdout, text + "\n");
     if (message.level == spdlog::level::warn) put(stderr, "warning: " + text + "\n");
     if (message.level >= spdlog::level::err) put(stderr, "error: " + text + "\n");
     if (!status_.empty()) put(stdout, status_);
@@ -85,13 +89,20 @@ void start_logging() {
   spdlog::set_default_logger(logger);
 }
 
+void set_verbosity(std::string_view verbosity) {
+  sink()->least_shown = spdlog::level::info;
+  if (verbosity == "quiet") sink()->least_shown = spdlog::level::warn;
+  if (verbosity == "debug") sink()->least_shown = spdlog::level::debug;
+}
+
 void log_to_file(const std::filesystem::path& path) {
   sink()->open(path);
 }
 
 bool has_status_line() {
   const char* terminal = std::getenv("TERM");
-  return isatty(STDOUT_FILENO) != 0 && (terminal == nullptr || std::string(terminal) != "dumb");
+  return sink()->least_shown <= spdlog::level::info && isatty(STDOUT_FILENO) != 0 &&
+         (terminal == nullptr || std::string(terminal) != "dumb");
 }
 
 void set_status_line(const std::string& text) {

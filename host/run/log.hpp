@@ -4,10 +4,13 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 namespace trainhost {
 
 void start_logging();
+// quiet, normal or debug. The file gets everything whatever this is.
+void set_verbosity(std::string_view verbosity);
 // The file also gets what was logged before.
 void log_to_file(const std::filesystem::path& path);
 

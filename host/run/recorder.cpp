@@ -2,53 +2,107 @@
 
 #include <spdlog/spdlog.h>
 
-#include "run/checkpoint.hpp"
-#include "run/files.hpp"
+#include <algorithm>
+
 #include "run/log.hpp"
 
 namespace trainhost {
 namespace {
 
-// A synced write takes longer than many an epoch.
-constexpr std::chrono::seconds kSaveInterval(2);
+namespace fs = std::filesystem;
+
+// Returns how much of the records is kept.
+uint64_t open_folder(const RunFolder& folder, const Job& job, uint64_t metrics_bytes) {
+  log_to_file(folder.log());
+  replace_file(folder.config(), job.config.resolved);
+  std::error_code absent;
+  fs::remove(folder.summary(), absent);
+  if (!job.trained) save_sources(folder, job.dataset);
+  spdlog::info("run      {}", folder.path.string());
+  if (metrics_bytes == 0 || (fs::file_size(folder.metrics(), absent) >= metrics_bytes && !absent))
+    return metrics_bytes;
+  spdlog::warn(
+      "{}: has lost some records from before the checkpoint, so the curves will have a gap",
+      folder.metrics().string());
+  return read_records(folder.metrics(), [](const Json& /*record*/) {});
+}
 
 }  // namespace
 
-Recorder::Recorder(RunFolder folder, const Config& config, const Dataset& dataset,
-                   const sdk::Program& program, const TrainingState& state)
-    : folder_(std::move(folder)),
-      config_(config),
-      dataset_(dataset),
-      program_(program),
-      state_(state) {
-  log_to_file(folder_.log());
-  replace_file(folder_.config(), config.resolved);
-  spdlog::info("run      {}", folder_.path.string());
+Recorder::Recorder(const RunFolder& folder, const Job& job, const RunIdentity& identity,
+                   const Executable& executable, const TrainingState& state, Timeline& timeline,
+                   uint64_t metrics_bytes)
+    : folder_(folder),
+      job_(job),
+      identity_(identity),
+      executable_(executable),
+      state_(state),
+      timeline_(timeline),
+      throughput_(job),
+      metrics_(folder.metrics(), open_folder(folder, job, metrics_bytes)),
+      watchers_(folder, job.config) {
+  plan_checkpoint(0);
 }
 
-void Recorder::record_epoch(const EpochRecord& record) {
-  append_epoch(folder_, record);
-  if (Clock::now() - last_save_ >= kSaveInterval) save_best();
+void Recorder::add(const Record& record) {
+  Json json = record_json(record);
+  if (job_.config.track_performance_metrics) throughput_.add_to(json, record.tally.work);
+  metrics_.append(json_text(json) + "\n");
+  watchers_.add(json);
+}
+
+void Recorder::plan_checkpoint(double last_seconds) {
+  next_checkpoint_ =
+      seconds_from_now(job_.config.checkpoint_interval.value_or(std::max(5.0, 100 * last_seconds)));
+}
+
+void Recorder::checkpoint() {
+  const Timeline::Phase phase(timeline_, "checkpoint");
+  metrics_.sync();
+  save_checkpoint(folder_, job_, identity_, executable_, state_, metrics_.size());
+  save_best();
+  spdlog::debug("saved a checkpoint after step {} in {:.3f} s", state_.global_step,
+                phase.seconds());
+  plan_checkpoint(phase.seconds());
 }
 
 void Recorder::save_best() {
   if (!state_.best ||
-      (state_.best->epoch == saved_epoch_ && state_.calibration == saved_calibration_))
+      (state_.best->global_step == saved_step_ && state_.calibration == saved_calibration_))
     return;
-  save_weights(folder_.best_weights(), program_, state_.best_weights, state_.best->epoch,
-               state_.calibration, dataset_, config_);
-  saved_epoch_ = state_.best->epoch;
+  save_weights(folder_.best_weights(), job_.model.program, state_.best_weights, state_.best->epoch,
+               state_.calibration, job_.dataset, job_.config);
+  saved_step_ = state_.best->global_step;
   saved_calibration_ = state_.calibration;
-  last_save_ = Clock::now();
 }
 
-void Recorder::finish(const Summary& summary) {
+Json Recorder::describe(const Summary& summary) {
+  Json json = summary_json(job_, summary, state_);
+  if (job_.config.track_performance_metrics)
+    throughput_.add_to(json, state_.run.work, summary.peak_bytes);
+  return json;
+}
+
+void Recorder::report(const Summary& summary, const Json& plot) {
+  const Timeline::Phase phase(timeline_, "report");
+  watchers_.report(describe(summary), plot);
+}
+
+void Recorder::finish(const Summary& summary, const Json& plot) {
   save_best();
-  write_summary(folder_, summary, state_, dataset_);
-  if (saved_epoch_) {
-    spdlog::info("saved the weights of epoch {} to {}", *saved_epoch_,
-                 folder_.best_weights().string());
+  if (!plot.is_null()) {
+    Json versioned{{"format_version", 1}};
+    versioned.update(plot);
+    replace_file(folder_.plot(), json_text(versioned) + "\n");
   }
+  const Json json = describe(summary);
+  watchers_.finish(json, plot);
+  replace_file(folder_.summary(), json_text(json, 2) + "\n");
+  std::error_code absent;
+  if (summary.status == state_.status) fs::remove(folder_.previous_checkpoint(), absent);
+  if (state_.best)
+    spdlog::info("saved the weights of epoch {} to {}", state_.best->epoch,
+                 folder_.best_weights().string());
 }
 
 }  // namespace trainhost

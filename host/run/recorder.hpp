@@ -1,38 +1,58 @@
 // Keeps a run's folder up to date as it trains.
 #pragma once
 
-#include <chrono>
+#include <optional>
 
-#include "config/config.hpp"
-#include "data/dataset.hpp"
+#include "run/checkpoint.hpp"
+#include "run/files.hpp"
 #include "run/records.hpp"
-#include "run/run_folder.hpp"
-#include "train/trainer.hpp"
+#include "train/timeline.hpp"
+#include "watch/throughput.hpp"
+#include "watch/watchers.hpp"
 
 namespace trainhost {
 
 class Recorder {
  public:
-  // Writes the resolved config, and starts the log.
-  Recorder(RunFolder folder, const Config& config, const Dataset& dataset,
-           const sdk::Program& program, const TrainingState& state);
+  // Starts the log and writes the resolved config. Of a resumed run, it keeps the first
+  // `metrics_bytes` of the records: training makes the later ones again.
+  Recorder(const RunFolder& folder, const Job& job, const RunIdentity& identity,
+           const Executable& executable, const TrainingState& state, Timeline& timeline,
+           uint64_t metrics_bytes);
 
-  void record_epoch(const EpochRecord& record);
-  // Does nothing if the best weights are saved already, or there are none.
-  void save_best();
-  void finish(const Summary& summary);
+  const RunFolder& folder() const { return folder_; }
+
+  void add(const Record& record);
+  // When training should next pause for one of the two below.
+  Clock::time_point next_duty() const {
+    return std::min(next_checkpoint_, watchers_.next_report());
+  }
+  bool is_checkpoint_due() const { return Clock::now() >= next_checkpoint_; }
+  bool is_report_due() const { return Clock::now() >= watchers_.next_report(); }
+  // With the best weights, if they are new.
+  void checkpoint();
+  void report(const Summary& summary, const Json& plot);
+
+  // The summary is written last, so a run that has one is whole.
+  void finish(const Summary& summary, const Json& plot);
 
  private:
-  using Clock = std::chrono::steady_clock;
+  Json describe(const Summary& summary);
+  void save_best();
+  void plan_checkpoint(double last_seconds);
 
   RunFolder folder_;
-  const Config& config_;
-  const Dataset& dataset_;
-  const sdk::Program& program_;
+  const Job& job_;
+  const RunIdentity& identity_;
+  const Executable& executable_;
   const TrainingState& state_;
-  std::optional<int64_t> saved_epoch_;
+  Timeline& timeline_;
+  Throughput throughput_;
+  OutputFile metrics_;
+  Watchers watchers_;
+  std::optional<int64_t> saved_step_;
   Calibration saved_calibration_;
-  Clock::time_point last_save_ = Clock::now();
+  Clock::time_point next_checkpoint_;
 };
 
 }  // namespace trainhost

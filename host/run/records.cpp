@@ -1,15 +1,48 @@
 #include "run/records.hpp"
 
-#include <array>
+#include <spdlog/spdlog.h>
 
+#include <array>
+#include <cmath>
+#include <fstream>
+
+#include "clock.hpp"
+#include "failure.hpp"
 #include "installation.hpp"
 #include "run/files.hpp"
-#include "run/json.hpp"
+#include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
 
 constexpr int kFormatVersion = 1;
+
+Json or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json memory_json(const Summary& summary) {
+  Json json{{"predicted_bytes", nullptr}, {"peak_bytes", nullptr}, {"parts", nullptr}};
+  if (summary.peak_bytes) json["peak_bytes"] = *summary.peak_bytes;
+  if (!summary.memory) return json;
+  json["predicted_bytes"] = summary.memory->total;
+  for (const auto& [name, bytes] : summary.memory->parts) json["parts"][name] = bytes;
+  return json;
+}
+
+void add_scalar(std::string name, const Json& value, Scalars& scalars) {
+  if (std::isfinite(number_in(value))) scalars.emplace_back(std::move(name), value);
+}
+
+void add_scores(const std::string& split, const Json& parent, Scalars& scalars) {
+  if (!parent.contains(split) || !parent.at(split).is_object()) return;
+  for (const auto& [name, value] : parent.at(split).items()) {
+    if (name != "samples" && name != "interval_level")
+      add_scalar(fmt::format("{}/{}", split, name), value, scalars);
+  }
+}
+
+}  // namespace
 
 Json scores_json(const std::optional<Scores>& scores, bool with_tables) {
   if (!scores) return nullptr;
@@ -19,63 +52,118 @@ Json scores_json(const std::optional<Scores>& scores, bool with_tables) {
   return json;
 }
 
-Json or_null(const std::optional<uint64_t>& value) {
-  return value ? Json(*value) : Json();
+Json record_json(const Record& record) {
+  constexpr std::array kKinds{"epoch", "validation", "step"};
+  return {{"format_version", kFormatVersion},
+          {"record", kKinds.at(static_cast<size_t>(record.kind))},
+          {"time", unix_time()},
+          {"epoch", record.epoch},
+          {"global_step", record.global_step},
+          {"steps", record.steps},
+          {"skipped_steps", record.tally.skipped_steps},
+          {"samples", record.tally.samples},
+          {"learning_rate", record.learning_rate},
+          {"train_loss", record.tally.mean_loss()},
+          {"gradient_norm", record.gradient_norm},
+          {"train_seconds", record.tally.seconds},
+          {"validation", scores_json(record.validation, false)},
+          {"is_best", record.is_best}};
 }
 
-}  // namespace
-
-void append_epoch(const RunFolder& folder, const EpochRecord& record) {
-  const Json line{{"format_version", kFormatVersion},
-                  {"record", "epoch"},
-                  {"epoch", record.epoch},
-                  {"steps", record.steps},
-                  {"skipped_steps", record.skipped_steps},
-                  {"learning_rate", record.learning_rate},
-                  {"train_loss", record.train_loss},
-                  {"gradient_norm", record.gradient_norm},
-                  {"train_seconds", record.train_seconds},
-                  {"validation", scores_json(record.validation, false)}};
-  append_to_file(folder.metrics(), json_text(line) + "\n");
+Json summary_json(const Job& job, const Summary& summary, const TrainingState& state) {
+  constexpr std::array kStatuses{"running", "completed", "early_stopped", "interrupted", "failed"};
+  const Dataset& dataset = job.dataset;
+  const bool has_score = state.best && (state.best->validation || state.best->tally.samples > 0);
+  return {{"format_version", kFormatVersion},
+          {"trainhost_version", host_version()},
+          {"status", kStatuses.at(static_cast<size_t>(summary.status))},
+          {"stop_reason", or_null(state.stop_reason)},
+          {"error", or_null(summary.error)},
+          {"backend", job.device.plugin().name},
+          {"device", sdk::field_text(job.device.info().description)},
+          {"precision", summary.precision},
+          {"compile_backend", summary.compile_backend},
+          {"task", task_name(dataset.task)},
+          {"model", job.model_name},
+          {"parameters", job.model.program.parameter_count()},
+          {"data",
+           {{"sample_shape", dataset.sample_shape},
+            {"labels", dataset.labels},
+            {"targets", dataset.target_names},
+            {"training_samples", dataset.training.size()},
+            {"validation_samples", dataset.validation.size()},
+            {"test_samples", dataset.test.size()},
+            {"load_seconds", dataset.load_seconds}}},
+          {"epochs", state.epochs},
+          {"steps", state.steps},
+          {"skipped_steps", state.run.skipped_steps},
+          {"samples", state.run.samples},
+          {"train_seconds", state.run.seconds},
+          {"validation_seconds", state.validation_seconds},
+          {"monitor", job.monitor.metric()},
+          {"best_epoch", state.best ? Json(state.best->epoch) : Json()},
+          {"best_step", state.best ? Json(state.best->global_step) : Json()},
+          {"best_score", has_score ? Json(job.monitor.score_of(*state.best)) : Json()},
+          {"memory", memory_json(summary)},
+          {"not_run", summary.not_run},
+          {"plugin_metrics", summary.plugin_metrics},
+          {"profile", summary.profile},
+          {"validation", scores_json(state.best ? state.best->validation : std::nullopt, true)},
+          {"test", scores_json(summary.test, true)}};
 }
 
-void write_summary(const RunFolder& folder, const Summary& summary, const TrainingState& state,
-                   const Dataset& dataset) {
-  constexpr std::array kStatuses{"completed", "early_stopped", "interrupted", "failed"};
-  const Json json{
-      {"format_version", kFormatVersion},
-      {"trainhost_version", host_version()},
-      {"status", kStatuses.at(static_cast<size_t>(summary.ending))},
-      {"error", summary.error.empty() ? Json() : Json(summary.error)},
-      {"backend", summary.backend},
-      {"device", summary.device},
-      {"precision", summary.precision},
-      {"compile_backend", summary.compile_backend},
-      {"task", task_name(dataset.task)},
-      {"model", summary.model},
-      {"parameters", summary.parameters},
-      {"data",
-       {{"sample_shape", dataset.sample_shape},
-        {"labels", dataset.labels},
-        {"targets", dataset.target_names},
-        {"training_samples", dataset.training.size()},
-        {"validation_samples", dataset.validation.size()},
-        {"test_samples", dataset.test.size()},
-        {"load_seconds", dataset.load_seconds}}},
-      {"epochs", state.epochs},
-      {"steps", state.steps},
-      {"skipped_steps", state.skipped_steps},
-      {"train_seconds", state.train_seconds},
-      {"monitor", summary.monitor},
-      {"best_epoch", state.best ? Json(state.best->epoch) : Json()},
-      {"memory",
-       {{"predicted_bytes", or_null(summary.predicted_bytes)},
-        {"peak_bytes", or_null(summary.peak_bytes)}}},
-      {"not_run", summary.not_run},
-      {"plugin_metrics", summary.plugin_metrics},
-      {"validation", scores_json(state.best ? state.best->validation : std::nullopt, true)},
-      {"test", scores_json(summary.test, true)}};
-  replace_file(folder.summary(), json_text(json, 2) + "\n");
+Json read_json_file(const std::filesystem::path& path) {
+  if (!is_present(path)) return nullptr;
+  Json json = Json::parse(read_text_file(path), nullptr, false);
+  if (!json.is_object() || !field(json, "/format_version").is_number())
+    reject("{}: is damaged; copy it again, or delete it", path.string());
+  if (json.at("format_version") != kFormatVersion) {
+    reject("{}: has format {}, and this trainhost reads {}; use a later one", path.string(),
+           text_in(json.at("format_version")), kFormatVersion);
+  }
+  return json;
+}
+
+uint64_t read_records(const std::filesystem::path& path,
+                      const std::function<void(const Json&)>& take, uint64_t most_bytes) {
+  std::ifstream file(path, std::ios::binary);
+  uint64_t bytes = 0;
+  std::string line;
+  // A line without its end is still being written.
+  for (int64_t number = 1;
+       std::getline(file, line) && !file.eof() && bytes + line.size() < most_bytes; ++number) {
+    bytes += line.size() + 1;
+    const Json record = Json::parse(line, nullptr, false);
+    if (record.is_object() && field(record, "/global_step").is_number()) {
+      take(record);
+    } else if (line.find_first_not_of(" \t\r") != std::string::npos) {
+      spdlog::warn("{}:{}: is no record, and is left out of the curves", path.string(), number);
+    }
+  }
+  return bytes;
+}
+
+std::string curve_prefix(const Json& record) {
+  return record.value("record", Json()) == "step" ? "step/" : "";
+}
+
+Scalars scalars_of(const Json& record) {
+  const std::string prefix = curve_prefix(record);
+  Scalars scalars;
+  for (const auto& [name, value] : record.items()) {
+    if (name == "train_loss" || name == "learning_rate" || name == "gradient_norm" ||
+        name == "epoch" || name.starts_with("performance.")) {
+      add_scalar(prefix + name, value, scalars);
+    }
+  }
+  add_scores("validation", record, scalars);
+  return scalars;
+}
+
+Scalars test_scalars(const Json& summary) {
+  Scalars scalars;
+  add_scores("test", summary, scalars);
+  return scalars;
 }
 
 }  // namespace trainhost

@@ -2,36 +2,48 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 
-#include "data/dataset.hpp"
-#include "run/run_folder.hpp"
-#include "train/trainer.hpp"
+#include "train/job.hpp"
+#include "train/state.hpp"
 
 namespace trainhost {
 
+// What a summary says besides the job and the state.
 struct Summary {
-  Ending ending = Ending::failed;
+  Status status = Status::running;
   std::string error{};
-  std::string backend{};
-  std::string device{};
   std::string precision{};
   std::string compile_backend{};
-  std::string model{};
-  int64_t parameters = 0;
-  std::string monitor{};
-  std::optional<uint64_t> predicted_bytes{};
+  std::optional<Forecast> memory{};
   std::optional<uint64_t> peak_bytes{};
   std::map<std::string, double> plugin_metrics{};
   std::optional<Scores> test{};
   std::vector<std::string> not_run{};  // stages that the config asks for
+  Json profile{};
 };
 
-void append_epoch(const RunFolder& folder, const EpochRecord& record);
+Json scores_json(const std::optional<Scores>& scores, bool with_tables);
+Json record_json(const Record& record);
+Json summary_json(const Job& job, const Summary& summary, const TrainingState& state);
 
-void write_summary(const RunFolder& folder, const Summary& summary, const TrainingState& state,
-                   const Dataset& dataset);
+// Of a run's folder. Null if the file is absent; rejects one that is damaged or of a later format.
+Json read_json_file(const std::filesystem::path& path);
+
+// Calls `take` for each whole line, and returns their bytes. Stops at `most_bytes`.
+uint64_t read_records(const std::filesystem::path& path,
+                      const std::function<void(const Json&)>& take,
+                      uint64_t most_bytes = UINT64_MAX);
+
+// Of a record, under the names of their curves: "train_loss", "validation/f1", "step/train_loss".
+using Scalars = std::vector<std::pair<std::string, double>>;
+std::string curve_prefix(const Json& record);
+Scalars scalars_of(const Json& record);
+// Those of a summary's test: "test/f1".
+Scalars test_scalars(const Json& summary);
 
 }  // namespace trainhost

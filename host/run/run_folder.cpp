@@ -1,13 +1,19 @@
 #include "run/run_folder.hpp"
 
+#include <fnmatch.h>
+#include <spdlog/spdlog.h>
+#include <sys/file.h>
+
+#include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdio>
 #include <cstring>
 #include <ctime>
 
+#include "clock.hpp"
 #include "data/download.hpp"
 #include "failure.hpp"
+#include "run/files.hpp"
 #include "text/text.hpp"
 
 namespace trainhost {
@@ -15,13 +21,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::array<fs::path, 5> files_of(const RunFolder& folder) {
-  return {folder.summary(), folder.best_weights(), folder.metrics(), folder.config(), folder.log()};
-}
+constexpr std::string_view kTimeField = "{date-time}";
 
-bool present(const fs::path& path) {
-  std::error_code unreadable;  // creating the folder reports that
-  return fs::exists(path, unreadable);
+// None of a folder that cannot be read.
+std::vector<fs::path> entries_of(const fs::path& folder) {
+  std::error_code unreadable;
+  return {fs::directory_iterator(folder, unreadable), fs::directory_iterator()};
 }
 
 std::string timestamp() {
@@ -47,65 +52,145 @@ std::string dataset_name(const Config& config) {
   return (path.has_filename() ? path : path.parent_path()).stem().string();
 }
 
-// The log is made first and exclusively, so it is the claim. False if it was there already.
-bool create_log(const RunFolder& folder) {
-  std::error_code error;
-  fs::create_directories(folder.path, error);
-  std::FILE* log = error ? nullptr : std::fopen(folder.log().c_str(), "wx");
-  if (log != nullptr) return std::fclose(log) == 0;
-  if (!error && errno == EEXIST) return false;
-  reject("{}: the run folder cannot be written: {}; choose another with --output",
-         folder.path.string(), error ? error.message() : std::strerror(errno));
+// Of the runs that `name` has made under `parent`, whatever their time and number. Empty if none.
+fs::path newest_run(const fs::path& parent, std::string name) {
+  for (const char* special : {"\\", "*", "?", "["})
+    replace_all(name, special, std::string("\\") + special);
+  fill_in(name, kTimeField, std::string(8, '?') + "-" + std::string(6, '?'));
+  std::vector<fs::path> found{parent};
+  for (const fs::path& part : fs::path(name)) {
+    std::vector<fs::path> inner;
+    for (const fs::path& folder : found) {
+      for (const fs::path& entry : entries_of(folder)) {
+        const auto fits = [&](const std::string& pattern) {
+          return fnmatch(pattern.c_str(), entry.filename().c_str(), 0) == 0;
+        };
+        if (fits(part) || fits(part.string() + "-[0-9]")) inner.push_back(entry);
+      }
+    }
+    found = std::move(inner);
+  }
+  std::erase_if(found, [](const fs::path& path) { return !is_present(RunFolder{path}.log()); });
+  return found.empty() ? fs::path() : std::ranges::max(found);
 }
 
 }  // namespace
 
+fs::path RunFolder::new_event_file() const {
+  return path / fmt::format("events.out.tfevents.{:.6f}.trainhost", unix_time());
+}
+
+std::vector<fs::path> RunFolder::event_files() const {
+  std::vector<fs::path> found = entries_of(path);
+  std::erase_if(found, [](const fs::path& file) {
+    return fnmatch("events.out.tfevents.*.trainhost", file.filename().c_str(), 0) != 0;
+  });
+  return found;
+}
+
+std::vector<fs::path> RunFolder::files() const {
+  // In this order, what a crash leaves of a run that is being removed is never taken for a whole
+  // one.
+  std::vector<fs::path> all{summary(),    previous_checkpoint(),
+                            checkpoint(), best_weights(),
+                            metrics(),    config(),
+                            sources(),    plot(),
+                            report(),     trace(),
+                            mlflow(),     sweep()};
+  for (const fs::path& file : event_files()) all.push_back(file);
+  return all;
+}
+
+fs::path weights_path(const fs::path& run_or_file) {
+  std::error_code unreadable;
+  return fs::is_directory(run_or_file, unreadable) ? RunFolder{run_or_file}.best_weights()
+                                                   : run_or_file;
+}
+
 RunDestination::RunDestination(const Config& config, const std::string& model_name,
-                               const std::string& output, bool overwrite)
-    : path_(output), overwrite_(overwrite) {
+                               const std::string& output, IfTaken if_taken)
+    : folder_{output}, if_taken_(if_taken) {
   if (output.empty()) {
+    const fs::path parent = config.projects_path / dataset_name(config) / "run";
     std::string name = config.run_name;
-    is_timestamped_ = fill_in(name, "{date-time}", timestamp());
     fill_in(name, "{model_name}", model_name);
-    path_ = config.projects_path / dataset_name(config) / "run" / name;
+    if (if_taken == IfTaken::resume && name.find(kTimeField) != std::string::npos)
+      folder_.path = newest_run(parent, name);
+    if (folder_.path.empty()) {
+      is_timestamped_ = fill_in(name, kTimeField, timestamp());
+      folder_.path = parent / name;
+    }
   }
   if (!is_timestamped_) check_free();
 }
 
-void RunDestination::check_free() const {
-  const RunFolder folder{path_};
-  if (present(folder.log())) {
-    if (overwrite_) return;
-    reject("{}: holds a run already; choose another folder with --output, or add --overwrite",
-           path_.string());
+void RunDestination::lock_log(std::FILE* log) {
+  lock_.reset(log);
+  if (flock(fileno(log), LOCK_EX | LOCK_NB) == 0) return;
+  if (errno == EWOULDBLOCK) {
+    reject("{}: another run is using this folder; wait for it, or choose another with --output",
+           folder_.path.string());
   }
-  for (const fs::path& file : files_of(folder)) {
-    if (present(file)) {
+  spdlog::warn("{}: cannot be locked ({}), so do not start a second run in it",
+               folder_.path.string(), std::strerror(errno));
+}
+
+void RunDestination::check_free() {
+  // NFS locks only a file that is open for writing, but a finished run may be read-only.
+  std::FILE* log = std::fopen(folder_.log().c_str(), "r+e");
+  if (log == nullptr) log = std::fopen(folder_.log().c_str(), "re");
+  if (log != nullptr) {
+    lock_log(log);
+    if (if_taken_ != IfTaken::refuse) return;
+    reject(
+        "{}: holds a run already; choose another folder with --output, or add --resume or "
+        "--overwrite",
+        folder_.path.string());
+  }
+  // A run that was copied without its log.
+  if (if_taken_ == IfTaken::resume && is_present(folder_.checkpoint()) && create_log()) return;
+  for (const fs::path& file : folder_.files()) {
+    if (is_present(file)) {
       reject("{}: a run would replace this file; choose another folder with --output",
              file.string());
     }
   }
 }
 
-bool RunDestination::holds(const fs::path& weights) const {
-  std::error_code absent;
-  return fs::equivalent(RunFolder{path_}.best_weights(), weights, absent);
+bool RunDestination::holds(const fs::path& file) const {
+  return std::ranges::any_of(folder_.files(), [&](const fs::path& own) {
+    std::error_code absent;
+    return fs::equivalent(own, file, absent);
+  });
 }
 
-RunFolder RunDestination::claim() const {
-  RunFolder folder{path_};
-  if (!is_timestamped_) check_free();
-  if (!is_timestamped_ && overwrite_) {
-    std::error_code absent;
-    for (const fs::path& file : files_of(folder)) fs::remove(file, absent);
+bool RunDestination::create_log() {
+  std::error_code error;
+  fs::create_directories(folder_.path, error);
+  std::FILE* log = error ? nullptr : std::fopen(folder_.log().c_str(), "wxe");
+  if (log == nullptr && !error && errno == EEXIST) return false;
+  if (log == nullptr) {
+    reject("{}: the run folder cannot be written: {}; choose another with --output",
+           folder_.path.string(), error ? error.message() : std::strerror(errno));
   }
-  for (int number = 2; !create_log(folder); ++number) {
-    if (!is_timestamped_) {
-      reject("{}: another run is using this folder; choose another with --output", path_.string());
-    }
-    folder.path = fmt::format("{}-{}", path_.string(), number);
+  lock_log(log);
+  return true;
+}
+
+const RunFolder& RunDestination::claim() {
+  if (lock_ == nullptr && !is_timestamped_) check_free();
+  if (lock_ != nullptr && if_taken_ == IfTaken::overwrite) {
+    std::error_code unwritable;  // the first write reports that
+    for (const fs::path& file : folder_.files()) fs::remove(file, unwritable);
+    fs::resize_file(folder_.log(), 0, unwritable);
   }
-  return folder;
+  const std::string first = folder_.path;
+  for (int number = 2; lock_ == nullptr && !create_log(); ++number) {
+    if (!is_timestamped_)
+      reject("{}: another run is using this folder; choose another with --output", first);
+    folder_.path = fmt::format("{}-{}", first, number);
+  }
+  return folder_;
 }
 
 }  // namespace trainhost

@@ -1,8 +1,12 @@
 // Where a run's files go.
 #pragma once
 
+#include <cstdint>
+#include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "config/config.hpp"
 
@@ -13,30 +17,56 @@ struct RunFolder {
 
   std::filesystem::path config() const { return path / "config.yaml"; }
   std::filesystem::path best_weights() const { return path / "best.safetensors"; }
+  std::filesystem::path checkpoint() const { return path / "last.safetensors"; }
+  std::filesystem::path previous_checkpoint() const { return path / "previous.safetensors"; }
+  std::filesystem::path sources() const { return path / "data.json"; }
   std::filesystem::path metrics() const { return path / "metrics.jsonl"; }
   std::filesystem::path summary() const { return path / "summary.json"; }
+  std::filesystem::path plot() const { return path / "plot.json"; }
+  std::filesystem::path report() const { return path / "report.html"; }
+  std::filesystem::path trace() const { return path / "trace.json"; }
+  std::filesystem::path mlflow() const { return path / "mlflow.json"; }
+  std::filesystem::path sweep() const { return path / "sweep.json"; }
   std::filesystem::path log() const { return path / "run.log"; }
+
+  std::filesystem::path new_event_file() const;
+  std::vector<std::filesystem::path> event_files() const;
+  // All of the above but the log, whether they are there or not.
+  std::vector<std::filesystem::path> files() const;
 };
 
+// A run folder's best weights, or else the path itself.
+std::filesystem::path weights_path(const std::filesystem::path& run_or_file);
+
+// What to do with a run that the folder holds.
+enum class IfTaken : uint8_t { refuse, overwrite, resume };
+
+// It keeps other processes out of the folder for as long as it lives.
 class RunDestination {
  public:
-  // `output` is --output, or empty for the config's choice. Rejects a folder that holds a run,
-  // unless `overwrite`, but writes nothing: a run that fails its checks leaves no trace.
+  // `output` is --output, or empty for the config's choice. If that has the time in its name, the
+  // run to resume is the newest. Writes nothing: a run that fails its checks leaves no trace.
   RunDestination(const Config& config, const std::string& model_name, const std::string& output,
-                 bool overwrite);
+                 IfTaken if_taken);
 
-  // Whether these are the best weights of a run that is there now.
-  bool holds(const std::filesystem::path& weights) const;
+  const RunFolder& folder() const { return folder_; }
+  bool resumes() const { return if_taken_ == IfTaken::resume && lock_ != nullptr; }
+  // Whether this is a file of the run that is there now.
+  bool holds(const std::filesystem::path& file) const;
 
-  // Makes the folder this run's own, even against another process.
-  RunFolder claim() const;
+  // Makes the folder, or empties it of a run that is overwritten.
+  const RunFolder& claim();
 
  private:
-  void check_free() const;
+  void check_free();
+  // The log is the claim: it is made first and exclusively, and locked.
+  bool create_log();
+  void lock_log(std::FILE* log);
 
-  std::filesystem::path path_;
-  bool overwrite_;
+  RunFolder folder_;
+  IfTaken if_taken_;
   bool is_timestamped_ = false;  // then a taken name gets a number
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock_{nullptr, std::fclose};
 };
 
 }  // namespace trainhost

@@ -57,6 +57,26 @@ class AnomalyScorer final : public Scorer {
     return {config_.threshold_factor * (mean + (config_.threshold_sigmas * deviation))};
   }
 
+  // The highest score of each label in each stretch of samples, so that no alarm is hidden.
+  Json plot() const override {
+    const size_t stretch = (errors_.size() / 600) + 1;
+    std::array points{Json::array(), Json::array()};
+    for (size_t start = 0; start < errors_.size(); start += stretch) {
+      std::array<std::optional<size_t>, 2> highest;
+      for (size_t i = start; i < std::min(start + stretch, errors_.size()); ++i) {
+        std::optional<size_t>& own = highest[windows_[i].label];
+        if (!own || score_of(i) > score_of(*own)) own = i;
+      }
+      for (const std::optional<size_t>& i : highest) {
+        if (i) points[windows_[*i].label].push_back({*i, score_of(*i)});
+      }
+    }
+    return {{"kind", "anomaly_scores"},
+            {"normal", points[0]},
+            {"anomalous", points[1]},
+            {"threshold", threshold_.empty() ? Json() : Json(threshold_[0])}};
+  }
+
  private:
   // A frame's error, or the least among the frames that hold its last row.
   double score_of(size_t index) const {

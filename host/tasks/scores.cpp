@@ -27,6 +27,13 @@ std::unique_ptr<Scorer> make_scorer(const Config& config, const Dataset& dataset
                                                                                   calibration);
 }
 
+std::vector<std::string> metric_names(const Config& config, const Dataset& dataset) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : make_scorer(config, dataset)->scores().metrics)
+    names.push_back(name);
+  return names;
+}
+
 double area_under_roc(std::vector<double> positives, std::vector<double> negatives) {
   const auto is_nan = [](double score) { return std::isnan(score); };
   if (std::ranges::any_of(positives, is_nan) || std::ranges::any_of(negatives, is_nan)) {

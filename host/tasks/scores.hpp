@@ -54,11 +54,16 @@ class Scorer {
   virtual Scores scores() const = 0;
   // From the samples so far, for a later scorer.
   virtual Calibration calibrate() const { return {}; }
+  // A bounded choice of the samples, for the report: plot.json of docs/runs.md. Null for classes.
+  virtual Json plot() const { return nullptr; }
 };
 
 // `calibration` is empty until there is one.
 std::unique_ptr<Scorer> make_scorer(const Config& config, const Dataset& dataset,
                                     const Calibration& calibration = {});
+
+// Those that a validation has, the loss first.
+std::vector<std::string> metric_names(const Config& config, const Dataset& dataset);
 
 // The scorers behind it.
 std::unique_ptr<Scorer> class_scorer(const Dataset& dataset);

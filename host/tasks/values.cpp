@@ -6,6 +6,8 @@
 
 #include "model/model.hpp"
 #include "tasks/errors.hpp"
+#include "tasks/examples.hpp"
+#include "thinned.hpp"
 
 namespace trainhost {
 namespace {
@@ -47,7 +49,8 @@ class ValueScorer final : public Scorer {
         widening_(std::move(widening)),
         errors_(dataset),
         baseline_(dataset),
-        misses_(config.conformal ? dataset.answers : 0) {
+        misses_(config.conformal ? dataset.answers : 0),
+        examples_(dataset.task == Task::forecasting ? 24 : 400) {
     if (loss_ == "quantile") levels_ = config.quantiles;
     for (int i = 1; loss_ == "gaussian_nll" && i <= kGaussianLevels; ++i) {
       levels_.push_back(i / (kGaussianLevels + 1.0));
@@ -61,6 +64,8 @@ class ValueScorer final : public Scorer {
     const std::span<const float> targets = dataset_.targets_of(sample.window);
     const int64_t count = std::ssize(dataset_.target_names);
     const auto predict = predictor();
+    Example* const example = examples_.next();
+    if (example != nullptr) example->window = sample.window;
     for (int64_t answer = 0; answer < dataset_.answers; ++answer) {
       const double actual = targets[answer];
       const Interval interval = (this->*predict)(sample.output, answer, actual);
@@ -76,6 +81,9 @@ class ValueScorer final : public Scorer {
       covered_ += miss <= widening ? 1 : 0;
       width_sum_ += errors_.unit_of(answer) *
                     std::max(0.0, interval.high - interval.low + (2 * widening * interval.unit));
+      if (example == nullptr) continue;
+      example->answers.push_back({interval.centre, interval.low - (widening * interval.unit),
+                                  interval.high + (widening * interval.unit)});
     }
   }
 
@@ -113,6 +121,8 @@ class ValueScorer final : public Scorer {
     }
     return widening;
   }
+
+  Json plot() const override { return plot_examples(dataset_, examples_.kept()); }
 
  private:
   // Each also adds to the loss, and to the scores of its kind of spread.
@@ -203,6 +213,7 @@ class ValueScorer final : public Scorer {
   Errors baseline_;                          // repeats the last value
   std::vector<std::vector<double>> misses_;  // [answer][sample]: how far outside its interval
   std::vector<double> below_;                // [level]: the targets under that quantile
+  Thinned<Example> examples_;
   int64_t samples_ = 0;
   double loss_sum_ = 0;
   double nll_sum_ = 0;

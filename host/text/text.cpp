@@ -3,7 +3,10 @@
 #include <fast_float/fast_float.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
+#include <map>
 
 namespace trainhost {
 
@@ -38,6 +41,15 @@ std::string quote(std::string_view text) {
   return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
 }
 
+std::string shell_word(std::string text) {
+  if (text.starts_with('-')) text.insert(0, "./");
+  if (!text.empty() && lowercase(text).find_first_not_of(
+                           "abcdefghijklmnopqrstuvwxyz0123456789_./-") == std::string::npos)
+    return text;
+  replace_all(text, "'", R"('\'')");
+  return "'" + text + "'";
+}
+
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
   for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
     text.replace(at, from.size(), to);
@@ -52,6 +64,44 @@ std::optional<double> parse_real(std::string_view text) {
   // Out of range gives zero or infinity, as it should.
   if (stop != end || error == std::errc::invalid_argument) return std::nullopt;
   return value;
+}
+
+std::optional<double> parse_duration(std::string_view text) {
+  static const std::map<std::string, double, std::less<>> units{
+      {"ms", 1e-3},   {"s", 1},        {"sec", 1},     {"second", 1},   {"seconds", 1},
+      {"m", 60},      {"min", 60},     {"minute", 60}, {"minutes", 60}, {"h", 3600},
+      {"hour", 3600}, {"hours", 3600}, {"d", 86'400},  {"day", 86'400}, {"days", 86'400}};
+  constexpr double kLongest = 1e9;  // which a clock's nanoseconds can hold
+  const auto checked = [](double seconds) {
+    return seconds >= 0 && seconds <= kLongest ? std::optional(seconds) : std::nullopt;
+  };
+  std::string rest = lowercase(trimmed(text));
+  if (const std::optional<double> plain = parse_real(rest)) return checked(*plain);
+  if (std::ranges::count(rest, ':') == 2) {
+    rest[rest.find(':')] = 'h';
+    rest[rest.find(':')] = 'm';
+    rest += 's';
+  }
+  double seconds = 0;
+  for (size_t at = 0; at < rest.size();) {
+    const size_t unit_at = std::min(rest.find_first_not_of("0123456789.", at), rest.size());
+    const size_t end = std::min(rest.find_first_of("0123456789.", unit_at), rest.size());
+    const std::optional<double> number = parse_real(rest.substr(at, unit_at - at));
+    const auto unit = units.find(trimmed(std::string_view(rest).substr(unit_at, end - unit_at)));
+    if (!number || unit == units.end()) return std::nullopt;
+    seconds += *number * unit->second;
+    at = end;
+  }
+  return rest.empty() ? std::nullopt : checked(seconds);
+}
+
+std::string format_duration(double seconds) {
+  if (seconds < 1e-3) return fmt::format("{:.3g} us", seconds * 1e6);
+  if (seconds < 0.9995) return fmt::format("{:.3g} ms", seconds * 1e3);
+  if (seconds < 120) return fmt::format("{:.3g} s", seconds);
+  const int64_t whole = std::llround(seconds);
+  return whole < 3600 ? fmt::format("{} min {:02} s", whole / 60, whole % 60)
+                      : fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
 }
 
 bool is_url(std::string_view text) {

@@ -15,15 +15,22 @@ std::string lowercase(std::string_view text);
 void replace_all(std::string& text, std::string_view from, std::string_view to);
 // In quotes for a message: cut short, and with control characters escaped.
 std::string quote(std::string_view text);
+// A path as one word of a POSIX shell's command.
+std::string shell_word(std::string text);
 
 // The whole text as a decimal number; "nan" and "inf" count.
 std::optional<double> parse_real(std::string_view text);
+
+// In seconds, from "90", "90s", "500ms", "1.5 h", "1h30m" or "1:30:00".
+std::optional<double> parse_duration(std::string_view text);
 
 // By http or https.
 bool is_url(std::string_view text);
 
 // "1.5 GiB"
 std::string format_bytes(uint64_t bytes);
+// "0.25 ms", "12.3 s", "1 h 05 min"
+std::string format_duration(double seconds);
 // "12,580"
 std::string format_count(int64_t count);
 

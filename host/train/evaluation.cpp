@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "random.hpp"
+
 namespace trainhost {
 
 HeldOut::HeldOut(const Config& config, const Dataset& dataset) {
@@ -15,6 +17,16 @@ HeldOut::HeldOut(const Config& config, const Dataset& dataset) {
     const std::span<const Window> normal =
         validation.empty() ? original_training(config, dataset) : validation;
     calibration.assign(normal.begin(), normal.end());
+  }
+  if (config.validation_samples > 0 && config.validation_samples < std::ssize(validation)) {
+    std::vector<uint8_t> is_drawn(validation.size());
+    std::fill_n(is_drawn.begin(), config.validation_samples, 1);
+    Random(config.seed, Random::Purpose::validation, 0).shuffle(std::span(is_drawn));
+    std::vector<Window> drawn;
+    for (size_t i = 0; i < validation.size(); ++i) {
+      if (is_drawn[i] != 0) drawn.push_back(validation[i]);
+    }
+    validation = std::move(drawn);
   }
   const int64_t count = std::ssize(calibration);
   if (config.conformal && conformal_rank(count, config.interval_level) > count) {

@@ -25,6 +25,8 @@ void catch_interrupts() {
   // A closed pipe, as with `trainhost ... | head`, must not cost the run.
   action.sa_handler = SIG_IGN;
   sigaction(SIGPIPE, &action, nullptr);
+  // A limit on file sizes is then an error of the write, as a full disk is.
+  sigaction(SIGXFSZ, &action, nullptr);
 }
 
 int pending_interrupt() {

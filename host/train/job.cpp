@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "installation.hpp"
 #include "plugin/discovery.hpp"
@@ -22,6 +23,27 @@ std::string unless(const char* neutral, const std::string& value) {
   return lowercase(value) == neutral ? "" : lowercase(value);
 }
 
+void forbid_dropout(const Config& config, const sdk::Program& program) {
+  for (const sdk::Node& node : program.nodes) {
+    if (node.op != "dropout" || node.real("p") == 0) continue;
+    config.reject("training.optimizer",
+                  fmt::format("lbfgs needs the same loss at every step, but layer {} is a dropout; "
+                              "remove that, or use adam",
+                              node.name));
+  }
+}
+
+void warn_of_slow_average(const Config& config, int64_t updates_in_epoch) {
+  int64_t updates = updates_in_epoch * config.training_epochs;
+  if (config.max_steps > 0) updates = std::min(updates, config.max_steps);
+  const double first_share = std::pow(config.ema_decay, updates);
+  if (updates == 0 || first_share < 0.05) return;
+  spdlog::warn(
+      "after this run's {} updates, the averaged weights will still be {:.0f}% the first ones; "
+      "lower training.ema_decay",
+      updates, 100 * first_share);
+}
+
 }  // namespace
 
 Job::Job(const Config& settings, const std::string& backend,
@@ -33,9 +55,18 @@ Job::Job(const Config& settings, const std::string& backend,
       trained(config.skip_train ? std::optional<TrainedModel>(config) : std::nullopt),
       dataset(load_dataset(config, trained ? &trained->fitted : nullptr)),
       held_out(config, dataset),
+      monitor(config, dataset, !held_out.validation.empty()),
+      stop_rules(config, held_out.validation.empty() ? std::vector<std::string>()
+                                                     : metric_names(config, dataset)),
       model(build_model(chosen_.layers, dataset.sample_shape, dataset.answers, config)),
       device(load_plugin(plugin_path_)) {
   device.configure(static_cast<int>(config.num_threads.value_or(0)));
+  if (config.is_lbfgs()) forbid_dropout(config, model.program);
+}
+
+int64_t Job::workers() const {
+  const bool is_cpu = device.plugin().table.priority == 0;
+  return config.num_workers.value_or(is_cpu ? 0 : 2);
 }
 
 sdk::PrecisionRequest Job::precision_request() const {
@@ -48,6 +79,7 @@ sdk::CompileOptions Job::requested_options() const {
     options.effort = *config.compile_model ? TH_COMPILE_BEST : TH_COMPILE_NEVER;
   options.backend = unless("auto", config.compile_backend);
   options.mode = unless("default", config.compile_mode);
+  options.usual_groups = step_groups(model.groups, config.learning_rate, config.weight_decay);
   return options;
 }
 
@@ -63,8 +95,8 @@ std::vector<PlannedBatch> Job::choose_batches(const Preflight& preflight,
                   "a batch_norm of this model sees one value a channel in a sample, so it needs "
                   "batches of 2 or more");
   }
-  std::vector<PlannedBatch> batches =
-      plan_batches(samples, size, config.gradient_accumulation_steps, needs_two);
+  std::vector<PlannedBatch> batches = plan_batches(
+      samples, size, config.is_lbfgs() ? samples : config.gradient_accumulation_steps, needs_two);
   if (!config.batch_size) spdlog::info("batch    {}, so an epoch has {}", size, batches.size());
   if (batches.back().samples > size) {
     spdlog::warn("the last batch has one sample, too few for batch_norm; it joins the one before");
@@ -75,6 +107,7 @@ std::vector<PlannedBatch> Job::choose_batches(const Preflight& preflight,
         "from its {} samples",
         batches.size(), config.gradient_accumulation_steps, samples);
   }
+  warn_of_slow_average(config, std::ranges::count_if(batches, &PlannedBatch::ends_update));
   options.usual_samples = batches.front().samples;
   options.max_samples = std::max(batches.front().samples, batches.back().samples);
   return batches;

@@ -14,10 +14,12 @@
 #include "model/model.hpp"
 #include "model/zoo.hpp"
 #include "plugin/device.hpp"
-#include "run/checkpoint.hpp"
+#include "run/weights_file.hpp"
 #include "train/batches.hpp"
 #include "train/evaluation.hpp"
+#include "train/monitor.hpp"
 #include "train/preflight.hpp"
+#include "train/stopping.hpp"
 
 namespace trainhost {
 
@@ -33,6 +35,7 @@ class Job {
   sdk::PrecisionRequest precision_request() const;
   // Without the precision and the batch's size.
   sdk::CompileOptions requested_options() const;
+  int64_t workers() const;
   // An epoch's batches; sets their sizes in `options`. Warns where the data makes them other than
   // the config says.
   std::vector<PlannedBatch> choose_batches(const Preflight& preflight,
@@ -43,6 +46,8 @@ class Job {
   std::optional<TrainedModel> trained;  // with testing.skip_train
   Dataset dataset;
   HeldOut held_out;
+  Monitor monitor;
+  StopRules stop_rules;
   Model model;
   Device device;
 };

@@ -14,9 +14,8 @@ Monitor::Monitor(const Config& config, const Dataset& dataset, bool has_validati
     : metric_(lowercase(config.monitor)), min_delta_(config.early_stopping_min_delta) {
   const char* usual = config.task == Task::classification ? "accuracy" : "loss";
   if (metric_ == "auto") metric_ = has_validation ? usual : "train_loss";
-  std::vector<std::string> metrics{"train_loss"};
-  for (const auto& [name, value] : make_scorer(config, dataset)->scores().metrics)
-    metrics.push_back(name);
+  std::vector<std::string> metrics = metric_names(config, dataset);
+  metrics.insert(metrics.begin(), "train_loss");
   if (std::ranges::count(metrics, metric_) == 0) {
     config.reject("training.monitor", fmt::format("this run has no metric {}; {}", quote(metric_),
                                                   suggest(metric_, metrics)));
@@ -30,27 +29,31 @@ Monitor::Monitor(const Config& config, const Dataset& dataset, bool has_validati
   if (config.early_stopping) patience_ = config.early_stopping_patience;
 }
 
-double Monitor::loss_of(const EpochRecord& record) const {
-  return metric_ == "train_loss" || !record.validation ? record.train_loss
+double Monitor::score_of(const Record& record) const {
+  return metric_ == "train_loss" || !record.validation ? record.tally.mean_loss()
+                                                       : (*record.validation)[metric_];
+}
+
+double Monitor::loss_of(const Record& record) const {
+  return metric_ == "train_loss" || !record.validation ? record.tally.mean_loss()
                                                        : (*record.validation)["loss"];
 }
 
-Monitor::Rank Monitor::rank(const EpochRecord& record) const {
-  if (metric_ == "train_loss" || !record.validation) return {-record.train_loss, 0};
-  const double score = (*record.validation)[metric_];
-  return {higher_is_better(metric_) ? score : -score, -loss_of(record)};
+Monitor::Rank Monitor::rank(const Record& record) const {
+  return {higher_is_better(metric_) ? score_of(record) : -score_of(record), -loss_of(record)};
 }
 
-bool Monitor::observe(const EpochRecord& record) {
+bool Monitor::observe(const Record& record, MonitorState& state) const {
   const Rank now = rank(record);
   const bool is_best =
-      std::isfinite(now.first) && std::isfinite(now.second) && (!best_ || now > *best_);
-  if (is_best) best_ = now;
-  if (is_best && (min_delta_ == 0 || !last_gain_ || now.first - *last_gain_ > min_delta_)) {
-    last_gain_ = now.first;
-    stale_epochs_ = 0;
+      std::isfinite(now.first) && std::isfinite(now.second) && (!state.best || now > *state.best);
+  if (is_best) state.best = now;
+  if (is_best &&
+      (min_delta_ == 0 || !state.last_gain || now.first - *state.last_gain > min_delta_)) {
+    state.last_gain = now.first;
+    state.stale = 0;
   } else {
-    ++stale_epochs_;
+    ++state.stale;
   }
   return is_best;
 }

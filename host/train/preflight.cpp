@@ -6,19 +6,26 @@
 
 #include "failure.hpp"
 #include "text/text.hpp"
+#include "train/loader.hpp"
 
 namespace trainhost {
 namespace {
 
 constexpr const char* kResident = "runtime and data";
 
-// The best weights, and one batch with its outputs.
-uint64_t host_bytes(const sdk::Program& program, int64_t samples) {
-  int64_t floats = 0;
-  for (const int32_t value : {program.inputs[0], program.outputs[0]})
-    floats += samples * sdk::element_count(program.values[value].shape);
+// The batches, one's outputs, and the copies of the weights.
+uint64_t host_bytes(const Config& config, const sdk::Program& program, int64_t samples,
+                    int64_t workers) {
+  const auto size = [&](int32_t value) {
+    return samples * sdk::element_count(program.values[value].shape);
+  };
+  int64_t floats =
+      ((Loader::buffers(workers) + 1) * size(program.inputs[0])) + size(program.outputs[0]);
+  int64_t copies =
+      config.ema_decay > 0 ? 2 : 1;  // the best, and the trained ones during validation
+  if (config.is_lbfgs()) copies += (2 * config.lbfgs_history) + 9;
   for (const sdk::Variable& variable : program.variables)
-    floats += sdk::element_count(variable.shape);
+    floats += copies * sdk::element_count(variable.shape);
   return floats * sizeof(float);
 }
 
@@ -42,7 +49,7 @@ std::optional<Forecast> Preflight::forecast(int64_t samples) const {
                   .budget_source = std::string(sdk::field_text(estimate->budget_source)),
                   .backend = std::string(sdk::field_text(estimate->backend))};
   if (estimate->shares_host_memory != 0)
-    result.parts.emplace_back("host copies", host_bytes(program_, samples));
+    result.parts.emplace_back("host copies", host_bytes(config_, program_, samples, workers_));
   for (const auto& [name, bytes] : result.parts) result.total += bytes;
   if (config_.memory_limit && (result.budget == 0 || *config_.memory_limit < result.budget)) {
     result.budget = *config_.memory_limit;
@@ -87,8 +94,8 @@ std::string Preflight::remedy(int64_t samples) const {
       fitting, effective, (effective + steps - 1) / steps, steps);
 }
 
-std::optional<uint64_t> Preflight::admit(int64_t samples) const {
-  const std::optional<Forecast> result = forecast(samples);
+std::optional<Forecast> Preflight::admit(int64_t samples) const {
+  std::optional<Forecast> result = forecast(samples);
   if (!result) {
     spdlog::warn("this plugin has no memory pre-flight, so the run may not fit");
     return std::nullopt;
@@ -96,7 +103,7 @@ std::optional<uint64_t> Preflight::admit(int64_t samples) const {
   if (result->fits()) {
     spdlog::info("memory   {} predicted, of {}", format_bytes(result->total),
                  result->describe_budget());
-    return result->total;
+    return result;
   }
   std::string breakdown;
   for (const auto& [name, bytes] : result->parts) {

@@ -30,8 +30,8 @@ class Preflight {
   // The plugin's estimate for a batch's size; empty if it has no pre-flight.
   using Estimator = std::function<std::optional<ThMemoryEstimate>(int64_t samples)>;
 
-  Preflight(const Config& config, const sdk::Program& program, Estimator estimator)
-      : config_(config), program_(program), estimator_(std::move(estimator)) {}
+  Preflight(const Config& config, const sdk::Program& program, int64_t workers, Estimator estimator)
+      : config_(config), program_(program), workers_(workers), estimator_(std::move(estimator)) {}
 
   std::optional<Forecast> forecast(int64_t samples) const;
   // Up to `most`; 0 if none fits. `spare` is the share of the free memory to leave.
@@ -40,12 +40,13 @@ class Preflight {
   // For a batch that does not fit: one that does, and the accumulation that makes up for it.
   std::string remedy(int64_t samples) const;
 
-  // Returns the predicted peak in bytes, if there is one. Refuses a run that does not fit.
-  std::optional<uint64_t> admit(int64_t samples) const;
+  // Refuses a run that does not fit.
+  std::optional<Forecast> admit(int64_t samples) const;
 
  private:
   const Config& config_;
   const sdk::Program& program_;
+  int64_t workers_;
   Estimator estimator_;
 };
 

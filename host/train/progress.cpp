@@ -2,62 +2,86 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 
 #include "run/log.hpp"
+#include "text/text.hpp"
 
 namespace trainhost {
+
+std::string format_metric(std::string_view metric, double value) {
+  if (metric == "accuracy" || metric == "coverage" || metric == "false_alarm_rate")
+    return fmt::format("{:.2f}%", 100 * value);
+  const bool is_plain =
+      value == 0 || (std::abs(value) < 1e6 && (std::abs(value) >= 1e-3 || metric == "loss"));
+  return is_plain ? fmt::format("{:.4f}", value) : fmt::format("{:.3e}", value);
+}
 
 std::string describe_scores(const Scores& scores, std::span<const std::string> metrics) {
   std::string text;
   for (const std::string& metric : metrics) {
-    const double value = scores[metric];
-    if (std::isnan(value)) continue;
-    const bool is_share =
-        metric == "accuracy" || metric == "coverage" || metric == "false_alarm_rate";
-    const bool is_plain =
-        value == 0 || (std::abs(value) < 1e6 && (std::abs(value) >= 1e-3 || metric == "loss"));
-    text += fmt::format("{}{} ", text.empty() ? "" : "  ", metric);
-    if (is_share) {
-      text += fmt::format("{:.2f}%", 100 * value);
-    } else {
-      text += is_plain ? fmt::format("{:.4f}", value) : fmt::format("{:.3e}", value);
-    }
+    if (std::isnan(scores[metric])) continue;
+    text += fmt::format("{}{} {}", text.empty() ? "" : "  ", metric,
+                        format_metric(metric, scores[metric]));
   }
   return text;
 }
 
-Progress::Progress(int64_t epochs, const std::string& metric)
-    : epochs_(epochs),
+Progress::Progress(const Config& config, const std::string& metric, int64_t updates_in_epoch,
+                   int64_t first_step)
+    : config_(config),
+      last_step_(config.training_epochs * updates_in_epoch),
+      first_step_(first_step),
       shown_{"loss", metric.ends_with("loss") ? "accuracy" : metric},
-      draws_(has_status_line()) {}
+      draws_(has_status_line()) {
+  if (config.max_steps > 0) last_step_ = std::min(last_step_, config.max_steps);
+}
 
 Progress::~Progress() {
   if (draws_) set_status_line("");
 }
 
-void Progress::advance(int64_t epoch, double done, double loss) {
+void Progress::advance(const TrainingState& state, Clock::time_point now) {
   constexpr int kWidth = 24;
-  if (!draws_ || Clock::now() < next_draw_) return;
-  next_draw_ = Clock::now() + std::chrono::milliseconds(100);
-  const double share = (static_cast<double>(epoch - 1) + done) / static_cast<double>(epochs_);
-  const double elapsed = std::chrono::duration<double>(Clock::now() - start_).count();
-  const auto left = static_cast<int64_t>(elapsed * (1 - share) / share);
+  if (!draws_ || now < next_draw_) return;
+  next_draw_ = now + std::chrono::milliseconds(100);
+  const auto steps_left = static_cast<double>(std::max<int64_t>(0, last_step_ - state.global_step));
+  double share = 1 - (steps_left / static_cast<double>(std::max<int64_t>(1, last_step_)));
+  double left = seconds_between(start_, now) * steps_left /
+                static_cast<double>(state.global_step - first_step_);
+  if (config_.max_time > 0) {
+    share = std::clamp(state.seconds() / config_.max_time, share, 1.0);
+    left = std::clamp(config_.max_time - state.seconds(), 0.0, left);
+  }
+  const auto whole = static_cast<int64_t>(left);
   set_status_line(fmt::format("[{:<{}}] {:3.0f}%  epoch {}/{}  loss {:.4f}  {}:{:02} left",
                               std::string(static_cast<size_t>(share * kWidth), '#'), kWidth,
-                              100 * share, epoch, epochs_, loss, left / 60, left % 60));
+                              100 * share, state.epochs + 1, config_.training_epochs,
+                              state.epoch.mean_loss(), whole / 60, whole % 60));
 }
 
-void Progress::finish_epoch(const EpochRecord& record, bool is_best) const {
-  const std::string validation =
-      record.validation ? "  validation " + describe_scores(*record.validation, shown_) : "";
-  spdlog::info("epoch {:{}}/{}  loss {:.4f}{}  {:.2f} s{}{}", record.epoch,
-               std::to_string(epochs_).size(), epochs_, record.train_loss, validation,
-               record.train_seconds, is_best ? "  best" : "",
-               record.skipped_steps > 0
-                   ? fmt::format("  ({} steps skipped for overflow)", record.skipped_steps)
-                   : "");
+void Progress::show(const Record& record, bool is_last) const {
+  const bool ends_epoch = record.kind == Record::Kind::epoch;
+  if (ends_epoch && !is_last && record.epoch % config_.log_every_epochs != 0) return;
+  const Tally& tally = record.tally;
+  std::string line = ends_epoch ? fmt::format("epoch {:{}}/{}", record.epoch,
+                                              std::to_string(config_.training_epochs).size(),
+                                              config_.training_epochs)
+                                : fmt::format("  step {}", record.global_step);
+  line += fmt::format("  loss {:.4f}", tally.mean_loss());
+  if (record.validation) line += "  validation " + describe_scores(*record.validation, shown_);
+  if (ends_epoch) line += fmt::format("  {:.2f} s", tally.seconds);
+  if (config_.track_performance_metrics && tally.work.seconds > 0) {
+    line += fmt::format(
+        "  {} samples/s",
+        format_count(std::llround(static_cast<double>(tally.work.samples) / tally.work.seconds)));
+  }
+  if (record.is_best) line += "  best";
+  if (tally.skipped_steps > 0)
+    line += fmt::format("  ({} steps skipped for overflow)", tally.skipped_steps);
+  spdlog::info("{}", line);
 }
 
 }  // namespace trainhost

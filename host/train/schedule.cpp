@@ -20,22 +20,28 @@ double cosine(double from, double to, double progress) {
 Schedule::Schedule(const Config& config, int64_t updates_in_epoch)
     : config_(config),
       updates_in_epoch_(updates_in_epoch),
-      warmup_epochs_(std::min(config.warmup_epochs, config.training_epochs - 1)) {}
+      warmup_epochs_(std::min(config.warmup_epochs, config.training_epochs - 1)) {
+  const std::string& name = config.lr_scheduler;
+  if (name.starts_with("cosine")) kind_ = Kind::cosine;
+  if (name.starts_with("one")) kind_ = Kind::one_cycle;
+  if (name.starts_with("step")) kind_ = Kind::step;
+  if (name.starts_with("exponential")) kind_ = Kind::exponential;
+  if (name.ends_with("plateau")) kind_ = Kind::plateau;
+}
 
-double Schedule::rate(int64_t epoch, int64_t update) const {
+double Schedule::rate(int64_t epoch, int64_t update, const ScheduleState& state) const {
   const double highest = config_.learning_rate;
   if (epoch < warmup_epochs_)
     return highest * std::lerp(config_.warmup_factor, 1.0, ratio(epoch, warmup_epochs_));
   epoch -= warmup_epochs_;
   const double lowest = std::min(config_.lr_min, highest);
-  const std::string& name = config_.lr_scheduler;
-  if (name.starts_with("cosine"))
+  if (kind_ == Kind::cosine)
     return cosine(highest, lowest, ratio(epoch, config_.training_epochs - warmup_epochs_));
-  if (name.starts_with("one")) return one_cycle((epoch * updates_in_epoch_) + update);
+  if (kind_ == Kind::one_cycle) return one_cycle((epoch * updates_in_epoch_) + update);
   int64_t drops = 0;
-  if (name.starts_with("step")) drops = epoch / config_.lr_step_size;
-  if (name.starts_with("exponential")) drops = epoch;
-  if (name.ends_with("plateau")) drops = plateaus_;
+  if (kind_ == Kind::step) drops = epoch / config_.lr_step_size;
+  if (kind_ == Kind::exponential) drops = epoch;
+  if (kind_ == Kind::plateau) drops = state.plateaus;
   return std::max(lowest, highest * std::pow(config_.lr_gamma, drops));
 }
 
@@ -50,14 +56,14 @@ double Schedule::one_cycle(int64_t update) const {
   return cosine(highest, start / 1e4, (now - peak) / (updates - 1 - peak));
 }
 
-void Schedule::observe(int64_t epoch, double loss) {
+void Schedule::observe(int64_t epoch, double loss, ScheduleState& state) const {
   if (epoch < warmup_epochs_) return;
-  if (loss < lowest_loss_ - (1e-4 * std::abs(lowest_loss_))) {
-    lowest_loss_ = loss;
-    stale_epochs_ = 0;
-  } else if (++stale_epochs_ > config_.lr_patience) {
-    ++plateaus_;
-    stale_epochs_ = 0;
+  if (loss < state.lowest_loss - (1e-4 * std::abs(state.lowest_loss))) {
+    state.lowest_loss = loss;
+    state.stale = 0;
+  } else if (++state.stale > config_.lr_patience) {
+    ++state.plateaus;
+    state.stale = 0;
   }
 }
 

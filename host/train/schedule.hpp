@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <limits>
 
 #include "config/config.hpp"
+#include "train/state.hpp"
 
 namespace trainhost {
 
@@ -12,20 +12,20 @@ class Schedule {
  public:
   Schedule(const Config& config, int64_t updates_in_epoch);
 
-  // Both are from 0. Only one_cycle moves within an epoch.
-  double rate(int64_t epoch, int64_t update) const;
-  // After each epoch, for plateau.
-  void observe(int64_t epoch, double loss);
+  // Both are from 0. Only one_cycle and plateau move within an epoch.
+  double rate(int64_t epoch, int64_t update, const ScheduleState& state) const;
+  // After each validation, for plateau.
+  void observe(int64_t epoch, double loss, ScheduleState& state) const;
 
  private:
+  enum class Kind : uint8_t { cosine, one_cycle, step, exponential, plateau, constant };
+
   double one_cycle(int64_t update) const;
 
   const Config& config_;
+  Kind kind_ = Kind::constant;
   int64_t updates_in_epoch_;
   int64_t warmup_epochs_;
-  int64_t plateaus_ = 0;
-  int64_t stale_epochs_ = 0;
-  double lowest_loss_ = std::numeric_limits<double>::max();
 };
 
 }  // namespace trainhost

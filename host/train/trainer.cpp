@@ -1,142 +1,223 @@
 #include "train/trainer.hpp"
 
 #include <algorithm>
-#include <array>
-#include <chrono>
 #include <cmath>
 
 #include "failure.hpp"
+#include "run/records.hpp"
+#include "text/text.hpp"
 #include "train/interrupt.hpp"
 
 namespace trainhost {
 namespace {
 
-// How far a device may run ahead of the host's check of its losses.
-constexpr int kQueuedResults = 8;
+std::string average_of(const sdk::Variable& variable) {
+  return "optimizer/ema/" + variable.name;
+}
+
+// For its lifetime, the executable has the averaged parameters and its own running statistics.
+class AveragedWeights {
+ public:
+  AveragedWeights(const Job& job, Executable& executable) : executable_(executable) {
+    if (job.config.ema_decay == 0) return;
+    executable.read_weights(trained_);
+    std::vector<float> average;
+    for (const sdk::Variable& variable : job.model.program.variables) {
+      if (!job.model.learns(variable)) continue;
+      executable.read_state(average_of(variable), variable.shape, average);
+      executable.write_state(variable.name, variable.shape, average);
+    }
+  }
+
+  // Not a destructor's work, since it may fail. After a failure the run is over anyway.
+  void end() {
+    if (!trained_.empty()) executable_.write_weights(trained_);
+  }
+
+ private:
+  Executable& executable_;
+  Weights trained_;
+};
+
+bool is_multiple(int64_t count, int64_t period) {
+  return period > 0 && count % period == 0;
+}
 
 }  // namespace
 
-Trainer::Trainer(const Config& config, const Dataset& dataset, const HeldOut& held_out,
-                 const Device& device, Executable& executable, std::vector<PlannedBatch> batches,
-                 int64_t max_samples)
-    : config_(config),
-      dataset_(dataset),
-      held_out_(held_out),
-      device_(device),
+void start_from(const Job& job, const Weights& weights, Executable& executable) {
+  executable.write_weights(weights);
+  for (size_t i = 0; job.config.ema_decay > 0 && i < weights.size(); ++i) {
+    const sdk::Variable& variable = job.model.program.variables[i];
+    if (variable.is_parameter)
+      executable.write_state(average_of(variable), variable.shape, weights[i]);
+  }
+}
+
+Trainer::Trainer(const Job& job, Executable& executable, const std::vector<PlannedBatch>& batches,
+                 TrainingState& state, Timeline& timeline)
+    : job_(job),
+      config_(job.config),
       executable_(executable),
-      batches_(std::move(batches)),
-      schedule_(config, std::ranges::count_if(batches_, &PlannedBatch::ends_update)),
-      buffer_(dataset, max_samples) {}
+      state_(state),
+      timeline_(timeline),
+      updater_(job, executable, batches, state, timeline),
+      buffer_(job.dataset, std::max(batches.front().samples, batches.back().samples)) {}
 
-Ending Trainer::train(Monitor& monitor, const std::function<void(const EpochRecord&)>& on_epoch) {
-  if (config_.training_epochs == 0) adopt(0, {});
-  Progress progress(config_.training_epochs, monitor.metric());
-  while (state_.epochs < config_.training_epochs) {
-    if (monitor.should_stop()) return Ending::early_stopped;
-    std::optional<EpochRecord> record = train_epoch(progress);
-    if (!record) return Ending::interrupted;
-    record->validation = validate();
-    schedule_.observe(state_.epochs, monitor.loss_of(*record));
+std::vector<Record> Trainer::advance(Clock::time_point deadline, Progress& progress) {
+  if (config_.training_epochs == 0 && state_.global_step == 0) {
+    adopt(0, {});
+    return {};
+  }
+  if (config_.max_time > 0)
+    deadline = std::min(deadline, seconds_from_now(config_.max_time - state_.seconds()));
+  run_updates(deadline, progress);
+  return take_stock();
+}
 
-    const bool is_best = monitor.observe(*record);
-    if (is_best) {
-      executable_.read_weights(state_.best_weights);
-      state_.best = record;
+int64_t Trainer::updates_until_due() const {
+  int64_t count = updater_.updates_in_epoch() - state_.epoch_updates;
+  for (const int64_t period :
+       {config_.validate_every_steps, config_.log_every_steps, config_.max_steps}) {
+    if (period > 0) count = std::min(count, period - (state_.global_step % period));
+  }
+  return warm_up_left_ > 0 ? std::min(count, warm_up_left_) : count;
+}
+
+void Trainer::run_updates(Clock::time_point deadline, Progress& progress) {
+  const Timeline::Phase phase(timeline_, "train");
+  const Device::Range range(job_.device, "train");
+  const bool is_warm = warm_up_left_ <= 0;
+  Clock::time_point now = Clock::now();
+  for (int64_t left = updates_until_due(); left > 0; --left) {
+    updater_.update(now);
+    --warm_up_left_;
+    progress.advance(state_, now);
+    if (now >= deadline || pending_interrupt() != 0) break;
+  }
+  const Work work = updater_.finish();
+  const double seconds = phase.seconds();
+  for (Tally* tally : {&state_.run, &state_.epoch, &state_.since_step_record}) {
+    tally->seconds += seconds;
+    if (!is_warm) continue;
+    tally->work.batches += work.batches;
+    tally->work.samples += work.samples;
+    tally->work.seconds += seconds;
+    tally->work.wait_seconds += work.wait_seconds;
+  }
+}
+
+Record Trainer::make_record(Record::Kind kind, double rate, const Tally& tally) const {
+  return {kind, state_.epochs + 1, state_.global_step, state_.steps, rate, updater_.gradient_norm(),
+          tally};
+}
+
+std::vector<Record> Trainer::take_stock() {
+  std::vector<Record> records;
+  if (is_multiple(state_.global_step, config_.log_every_steps)) {
+    records.push_back(make_record(Record::Kind::step, updater_.rate(),
+                                  std::exchange(state_.since_step_record, {})));
+  }
+  const bool ends_epoch = state_.epoch_updates == updater_.updates_in_epoch();
+  const bool is_last = ends_epoch && state_.epochs + 1 >= config_.training_epochs;
+  const std::string limit = limit_reached();
+  const bool validates =
+      is_last || !limit.empty() ||
+      (config_.validate_every_steps > 0
+           ? is_multiple(state_.global_step, config_.validate_every_steps)
+           : ends_epoch && is_multiple(state_.epochs + 1, config_.validate_every_epochs));
+  if (!ends_epoch && !validates) return records;
+
+  Record& record = records.emplace_back(
+      ends_epoch ? make_record(Record::Kind::epoch, state_.epoch_rate, state_.epoch)
+                 : make_record(Record::Kind::validation, updater_.rate(), state_.epoch));
+  if (validates) {
+    judge(record);
+    const std::string wanted = stop_wanted(record);
+    if (is_last) {
+      end(Status::completed, "");
+    } else if (!limit.empty() || !wanted.empty()) {
+      end(Status::early_stopped, limit.empty() ? wanted : limit);
     }
+  }
+  if (ends_epoch) {
     ++state_.epochs;
-    state_.train_seconds += record->train_seconds;
-    progress.finish_epoch(*record, is_best);
-    on_epoch(*record);
+    state_.epoch_updates = 0;
+    state_.epoch = {};
   }
-  return Ending::completed;
+  return records;
 }
 
-std::optional<EpochRecord> Trainer::train_epoch(Progress& progress) {
-  const Device::Range range(device_, "train");
-  const auto start = std::chrono::steady_clock::now();
-  const std::vector<Window> order = epoch_order(dataset_.training, config_, state_.epochs);
-  const double rate = schedule_.rate(state_.epochs, 0);
-  std::array groups{ThGroup{sizeof(ThGroup), 0, rate, config_.weight_decay, 0}};
-  auto step = sdk::blank_record<ThStep>();
-  step.clip_norm = config_.grad_clip_norm;
-  step.clip_value = config_.grad_clip_value;
-  step.groups = sdk::array_of(groups);
-
-  Tally tally;
-  epoch_start_ = updates_;
-  for (const PlannedBatch& planned : batches_) {
-    if (pending_interrupt() != 0) break;
-    const BatchView batch = buffer_.gather(std::span(order).subspan(planned.first, planned.samples),
-                                           planned.first_place);
-    groups[0].learning_rate = schedule_.rate(state_.epochs, updates_ - epoch_start_);
-    step.update = updates_;
-    step.accumulate = planned.first_place > 0 ? 1 : 0;
-    step.loss_factor = 1 / static_cast<double>(planned.update_samples);
-    if (planned.ends_update()) {
-      executable_.train_step(batch, step);
-      ++updates_;
-    } else {
-      executable_.forward_backward(batch, step);
-    }
-    collect_results(kQueuedResults, tally);
-    const auto done = static_cast<double>(planned.first + planned.samples);
-    progress.advance(state_.epochs + 1, done / static_cast<double>(order.size()),
-                     tally.mean_loss());
+void Trainer::judge(Record& record) {
+  const Timeline::Phase phase(timeline_, "validate");
+  AveragedWeights averaged(job_, executable_);
+  std::unique_ptr<Scorer> scorer;
+  if (!job_.held_out.validation.empty()) {
+    const Device::Range range(job_.device, "validate");
+    scorer = score(job_.held_out.validation);
+    record.validation = scorer->scores();
+    if (!std::isfinite((*record.validation)["loss"]))
+      updater_.diverge("validation loss", state_.global_step - 1);
   }
-  collect_results(0, tally);
-  device_.synchronize();
-  state_.steps += updates_ - epoch_start_ - tally.skipped;
-  if (pending_interrupt() != 0 && tally.samples < std::ssize(order)) return std::nullopt;
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  return EpochRecord{state_.epochs + 1,   state_.steps,    rate,         tally.mean_loss(),
-                     tally.gradient_norm, elapsed.count(), std::nullopt, tally.skipped};
+  updater_.schedule().observe(state_.epochs, job_.monitor.loss_of(record), state_.schedule);
+  record.is_best = job_.monitor.observe(record, state_.monitor);
+  if (record.is_best) {
+    executable_.read_weights(state_.best_weights);
+    state_.best = record;
+    shown_ = std::move(scorer);
+  }
+  averaged.end();
+  state_.validation_seconds += phase.seconds();
 }
 
-void Trainer::collect_results(int may_stay_queued, Tally& tally) {
-  while (const std::optional<ThResult> result =
-             executable_.next_result(executable_.queued_results() > may_stay_queued)) {
-    const bool bad_loss =
-        result->outcome == TH_OUTCOME_NONFINITE_LOSS || !std::isfinite(result->loss_sum);
-    if (bad_loss || result->outcome == TH_OUTCOME_NONFINITE_GRADIENT) {
-      state_.steps += result->update - epoch_start_ - tally.skipped;
-      diverge(bad_loss ? "loss" : "gradient", result->update);
-    }
-    tally.loss_sum += result->loss_sum / static_cast<double>(config_.ensemble_size);
-    tally.samples += result->samples;
-    if (result->outcome == TH_OUTCOME_SKIPPED) {
-      ++tally.skipped;
-      ++state_.skipped_steps;
-    } else {
-      tally.gradient_norm = result->gradient_norm;
-    }
+std::string Trainer::limit_reached() const {
+  if (config_.max_steps > 0 && state_.global_step >= config_.max_steps)
+    return fmt::format("max_steps, {}, is reached", config_.max_steps);
+  if (config_.max_time > 0 && state_.seconds() >= config_.max_time)
+    return fmt::format("max_time, {}, is reached", format_duration(config_.max_time));
+  return updater_.has_converged() ? "lbfgs finds no lower loss" : "";
+}
+
+std::string Trainer::stop_wanted(const Record& record) {
+  if (!config_.stop_command.empty()) {
+    const Timeline::Phase phase(timeline_, "stop command");
+    if (command_asks_to_stop(config_, json_text(record_json(record))))
+      return "stop_command asks for it";
   }
+  if (const auto rule = job_.stop_rules.find_met(record, state_.seconds())) return *rule;
+  if (job_.monitor.should_stop(state_.monitor))
+    return job_.monitor.metric() + " is no longer improving";
+  return "";
+}
+
+void Trainer::end(Status status, std::string reason) {
+  state_.status = status;
+  state_.stop_reason = std::move(reason);
 }
 
 std::unique_ptr<Scorer> Trainer::score(std::span<const Window> windows) {
-  std::unique_ptr<Scorer> scorer = make_scorer(config_, dataset_, state_.calibration);
+  std::unique_ptr<Scorer> scorer = make_scorer(config_, job_.dataset, state_.calibration);
   evaluate(executable_, buffer_, windows, *scorer);
   return scorer;
 }
 
-std::optional<Scores> Trainer::validate() {
-  if (held_out_.validation.empty()) return std::nullopt;
-  const Device::Range range(device_, "validate");
-  Scores scores = score(held_out_.validation)->scores();
-  if (!std::isfinite(scores["loss"]) && updates_ > 0) diverge("validation loss", updates_ - 1);
-  return scores;
-}
-
 void Trainer::adopt(int64_t epoch, Calibration calibration) {
+  const Timeline::Phase phase(timeline_, "validate");
+  const Device::Range range(job_.device, "validate");
   executable_.read_weights(state_.best_weights);
-  state_.best = EpochRecord{.epoch = epoch, .validation = validate()};
+  state_.best = Record{.epoch = epoch};
+  if (!job_.held_out.validation.empty())
+    state_.best->validation = score(job_.held_out.validation)->scores();
   state_.calibration = std::move(calibration);
+  end(Status::completed, "");
 }
 
 void Trainer::calibrate() {
   if (!needs_calibration(config_) || !state_.calibration.empty()) return;
-  const Device::Range range(device_, "calibrate");
+  const Timeline::Phase phase(timeline_, "calibrate");
+  const Device::Range range(job_.device, "calibrate");
   executable_.write_weights(state_.best_weights);
-  const std::unique_ptr<Scorer> scorer = score(held_out_.calibration);
+  const std::unique_ptr<Scorer> scorer = score(job_.held_out.calibration);
   if (!std::isfinite(scorer->scores()["loss"])) {
     fail(ExitCode::diverged,
          "the best weights give NaN or infinite outputs; try a lower training.learning_rate, or "
@@ -146,19 +227,25 @@ void Trainer::calibrate() {
 }
 
 Scores Trainer::test() {
-  const Device::Range range(device_, "test");
+  const Timeline::Phase phase(timeline_, "test");
+  const Device::Range range(job_.device, "test");
   executable_.write_weights(state_.best_weights);
-  return score(dataset_.test)->scores();
+  shown_ = score(job_.dataset.test);
+  shown_split_ = "test";
+  return shown_->scores();
 }
 
-void Trainer::diverge(const char* what, int64_t update) const {
-  fail(ExitCode::diverged,
-       "the {} became NaN or infinite at epoch {}, step {} of {}; try a lower "
-       "training.learning_rate (now {:g}) or training.batch_size (now {}){}",
-       what, state_.epochs + 1, update - epoch_start_ + 1,
-       std::ranges::count_if(batches_, &PlannedBatch::ends_update), config_.learning_rate,
-       batches_.front().samples,
-       update == 0 ? ", or scale the data down: this was the first step" : "");
+void Trainer::review_validation() {
+  if (job_.held_out.validation.empty() || config_.task == Task::classification) return;
+  const Timeline::Phase phase(timeline_, "test");
+  executable_.write_weights(state_.best_weights);
+  shown_ = score(job_.held_out.validation);
+}
+
+Json Trainer::plot() const {
+  Json plot = shown_ ? shown_->plot() : Json();
+  if (!plot.is_null()) plot["split"] = shown_split_;
+  return plot;
 }
 
 }  // namespace trainhost

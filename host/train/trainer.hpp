@@ -1,80 +1,68 @@
-// The training loop.
+// The training loop: when to validate, what is best, and when to stop.
 #pragma once
 
-#include <cstdint>
-#include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
-#include "config/config.hpp"
-#include "data/dataset.hpp"
-#include "model/weights.hpp"
-#include "plugin/device.hpp"
-#include "train/batches.hpp"
-#include "train/evaluation.hpp"
-#include "train/monitor.hpp"
+#include "train/job.hpp"
 #include "train/progress.hpp"
-#include "train/schedule.hpp"
+#include "train/state.hpp"
+#include "train/timeline.hpp"
+#include "train/updater.hpp"
 
 namespace trainhost {
 
-enum class Ending : uint8_t { completed, early_stopped, interrupted, failed };
-
-// How far training has come. It stays valid when training fails.
-struct TrainingState {
-  int64_t epochs = 0;  // that are finished
-  int64_t steps = 0;   // updates that were applied
-  int64_t skipped_steps = 0;
-  double train_seconds = 0;
-  std::optional<EpochRecord> best;
-  Weights best_weights;
-  Calibration calibration;
-};
+// Writes a new run's weights, and starts their average from them.
+void start_from(const Job& job, const Weights& weights, Executable& executable);
 
 class Trainer {
  public:
-  Trainer(const Config& config, const Dataset& dataset, const HeldOut& held_out,
-          const Device& device, Executable& executable, std::vector<PlannedBatch> batches,
-          int64_t max_samples);
+  // The executable and `state` are those of a new run, or of one checkpoint.
+  Trainer(const Job& job, Executable& executable, const std::vector<PlannedBatch>& batches,
+          TrainingState& state, Timeline& timeline);
 
-  // Calls `on_epoch` after each. Throws ExitCode::diverged at the first loss that is not finite.
-  Ending train(Monitor& monitor, const std::function<void(const EpochRecord&)>& on_epoch);
+  int64_t updates_in_epoch() const { return updater_.updates_in_epoch(); }
+
+  // Makes updates until a record is due, or until `deadline` or an interrupt, and returns the
+  // records. Afterwards the device is idle, and a checkpoint may be taken.
+  std::vector<Record> advance(Clock::time_point deadline, Progress& progress);
   // In place of training: takes the executable's weights as the best, and as those of `epoch`.
   void adopt(int64_t epoch, Calibration calibration);
-  // Both with the best weights. The first does nothing where there is a calibration already.
+
+  // These three leave the best weights in the executable, so training is over.
+  // Does nothing where there is a calibration already.
   void calibrate();
   Scores test();
+  // So that there is a plot of a run without a test.
+  void review_validation();
 
-  const TrainingState& state() const { return state_; }
+  // Of the test, or else of the best validation that this process has made. Null if there is none.
+  Json plot() const;
 
  private:
-  struct Tally {
-    double loss_sum = 0;
-    int64_t samples = 0;
-    int64_t skipped = 0;
-    double gradient_norm = 0;
-
-    double mean_loss() const { return samples == 0 ? 0 : loss_sum / static_cast<double>(samples); }
-  };
-
-  // Empty if it was interrupted.
-  std::optional<EpochRecord> train_epoch(Progress& progress);
-  void collect_results(int may_stay_queued, Tally& tally);
+  int64_t updates_until_due() const;
+  void run_updates(Clock::time_point deadline, Progress& progress);
+  std::vector<Record> take_stock();
+  Record make_record(Record::Kind kind, double rate, const Tally& tally) const;
+  // Validates, and keeps the weights if they are the best.
+  void judge(Record& record);
+  // Why the run must end now, whatever its scores; empty if it need not.
+  std::string limit_reached() const;
+  std::string stop_wanted(const Record& record);
+  void end(Status status, std::string reason);
   std::unique_ptr<Scorer> score(std::span<const Window> windows);
-  std::optional<Scores> validate();
-  [[noreturn]] void diverge(const char* what, int64_t update) const;
 
+  const Job& job_;
   const Config& config_;
-  const Dataset& dataset_;
-  const HeldOut& held_out_;
-  const Device& device_;
   Executable& executable_;
-  std::vector<PlannedBatch> batches_;
-  Schedule schedule_;
+  TrainingState& state_;
+  Timeline& timeline_;
+  Updater updater_;
   BatchBuffer buffer_;
-  TrainingState state_;
-  int64_t updates_ = 0;  // that were sent, applied or not
-  int64_t epoch_start_ = 0;
+  int64_t warm_up_left_ = 2;
+  std::unique_ptr<Scorer> shown_;
+  const char* shown_split_ = "validation";
 };
 
 }  // namespace trainhost

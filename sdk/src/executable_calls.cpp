@@ -152,7 +152,24 @@ ThStatus copy_state(ThExecutable* self, const char* name, const DLTensor* tensor
   });
 }
 
+ThStatus time_layers(ThExecutable* self, const ThBatch* theirs, const ThStep* step,
+                     ThLayerTime* const* layers, ThError* error) {
+  return guarded(error, [&] {
+    const Batch batch = read_batch(*self, theirs, true);
+    const std::vector<ThLayerTime> times =
+        self->executable->time_layers(batch, read_step(*self, step, batch.samples));
+    for (size_t i = 0; i < std::min(times.size(), self->program.nodes.size() + 1); ++i) {
+      write_record(times[i], layers[i]);
+    }
+  });
+}
+
 }  // namespace
+
+const ThProfileCalls* profile_calls() noexcept {
+  static constexpr ThProfileCalls kCalls{sizeof(ThProfileCalls), time_layers};
+  return &kCalls;
+}
 
 const ThExecutableCalls* executable_calls() noexcept {
   static constexpr ThExecutableCalls kCalls{

@@ -26,5 +26,6 @@ struct ThExecutable {
 namespace trainhost::sdk {
 
 const ThExecutableCalls* executable_calls() noexcept;
+const ThProfileCalls* profile_calls() noexcept;
 
 }  // namespace trainhost::sdk

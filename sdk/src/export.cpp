@@ -20,12 +20,16 @@ CompileOptions decode_options(const ThCompileOptions* theirs) {
   if (options.max_samples < 1 || options.usual_samples > options.max_samples) {
     throw Error(TH_INVALID, "max_samples must be at least 1, and at least usual_samples");
   }
+  std::vector<ThGroup> groups(options.usual_groups.count);
+  for (size_t i = 0; i < groups.size(); ++i)
+    groups[i] = element_at<ThGroup>(options.usual_groups, i);
   return {.effort = options.effort,
           .max_samples = options.max_samples,
           .backend = std::string(text_of(options.backend)),
           .mode = std::string(text_of(options.mode)),
           .precision = decode_precision(options.precision),
-          .usual_samples = options.usual_samples};
+          .usual_samples = options.usual_samples,
+          .usual_groups = std::move(groups)};
 }
 
 std::pair<PrecisionRequest, CompileOptions> decode_request(const ThPrecisionRequest* theirs) {
@@ -132,6 +136,8 @@ ThStatus describe_layers(ThDevice* self, const ThProgram* program, const ThPreci
 
 const void* get_extension(const char* name, uint32_t version) {
   static constexpr ThReviewCalls kReview{sizeof(ThReviewCalls), assume, describe_layers};
+  if (text_of(name) == TH_PROFILE_EXTENSION && version == TH_PROFILE_VERSION)
+    return profile_calls();
   return text_of(name) == TH_REVIEW_EXTENSION && version == TH_REVIEW_VERSION ? &kReview : nullptr;
 }
 

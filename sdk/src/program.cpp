@@ -54,6 +54,10 @@ double Node::real(std::string_view attribute) const {
   return single_number<double>(*this, attribute, "one real");
 }
 
+double Node::real_or(std::string_view attribute, double absent) const {
+  return attributes.contains(attribute) ? real(attribute) : absent;
+}
+
 int64_t Node::integer_or(std::string_view attribute, int64_t absent) const {
   return attributes.contains(attribute) ? integer(attribute) : absent;
 }

@@ -9,6 +9,7 @@ add_library(trainhost_torch STATIC
   src/executable.cpp
   src/fp8.cpp
   src/inductor.cpp
+  src/layer_clock.cpp
   src/loss.cpp
   src/memory.cpp
   src/ops.cpp

@@ -104,7 +104,7 @@ void images(const std::string& bytes) {
 
 void safetensors(const std::string& bytes) {
   for (const auto& [name, tensor] : parse_safetensors(bytes, "x").tensors) {
-    expect(tensor.values.size() * sizeof(float) < bytes.size());
+    expect(tensor.floats().value_or(std::vector<float>()).size() * 2 < bytes.size());
   }
 }
 

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <set>
 
-#include "plugin/child_process.hpp"
+#include "child_process.hpp"
 #include "support/fixtures.hpp"
 #include "train/batches.hpp"
 #include "train/monitor.hpp"
@@ -65,13 +65,14 @@ TEST(Batches, TheBalancedSamplerDrawsEachClassAsOften) {
 std::string watch(const std::vector<std::pair<double, double>>& accuracies_and_losses,
                   std::vector<std::string> overrides = {}) {
   overrides.emplace_back("training.early_stopping_patience=2");
-  Monitor monitor(quickstart_with(overrides), {}, true);
+  const Monitor monitor(quickstart_with(overrides), {}, true);
+  MonitorState state;
   std::string marks;
   for (const auto& [accuracy, loss] : accuracies_and_losses) {
-    EpochRecord record;
+    Record record;
     record.validation = Scores{1, {{"loss", loss}, {"accuracy", accuracy}}};
-    marks += monitor.observe(record) ? 'B' : '.';
-    if (monitor.should_stop()) return marks + " stop";
+    marks += monitor.observe(record, state) ? 'B' : '.';
+    if (monitor.should_stop(state)) return marks + " stop";
   }
   return marks;
 }
@@ -104,9 +105,18 @@ TEST(Monitor, AValidationMetricNeedsAValidationSplit) {
 }
 
 TEST(ChildProcess, GivesItsOutputOrIsStopped) {
-  using std::chrono::milliseconds;
-  EXPECT_EQ(child_output("/bin/echo", {"a; $b"}, milliseconds(60000)), "a; $b\n");
-  EXPECT_EQ(child_output("/bin/sleep", {"600"}, milliseconds(50)), std::nullopt);
+  EXPECT_EQ(run_child({"/bin/echo", {"a; $b"}}).output, "a; $b\n");
+  EXPECT_TRUE(
+      run_child({.program = "/bin/sleep", .arguments = {"600"}, .timeout = 0.05}).timed_out);
+}
+
+TEST(ChildProcess, TakesInputAndTellsHowItEnded) {
+  const std::string input(500'000, 'x');  // more than a pipe holds
+  const ChildResult result = run_child({"/bin/sh", {"-c", "cat; pwd >&2; exit 7"}, "/", input});
+  EXPECT_EQ(result.output, input);
+  EXPECT_EQ(result.errors, "/\n");
+  EXPECT_EQ(result.exit_code, 7);
+  EXPECT_EQ(run_child({"/bin/sh", {"-c", "kill -9 $$"}}).exit_code, 137);
 }
 
 }  // namespace

@@ -62,7 +62,25 @@ class Native final : public sdk::Executable, private Planned {
     plan.variables.write(state, source);
   }
 
+  std::vector<ThLayerTime> time_layers(const sdk::Batch& batch, const sdk::Step& step) override {
+    sdk::check_labels(program_, batch);
+    LayerClock clock{std::vector<ThLayerTime>(program_.nodes.size() + 1)};
+    team_.run([&](int thread) {
+      run_batch({thread, plan.threads, plan.lanes, &batch, &step, thread == 0 ? &clock : nullptr});
+    });
+    for (size_t i = 0; i < program_.nodes.size(); ++i)
+      clock.times[i].fused = network.is_fused(i) ? 1 : 0;
+    return clock.times;
+  }
+
  private:
+  void run_batch(const Pass& pass) {
+    network.forward(pass, team_);
+    update.clear_gradients(pass);
+    network.backward(pass, team_);
+    update.gather_gradients(pass);
+  }
+
   bool losses_finite(const sdk::Batch* batch, const sdk::Step& step) const {
     if (batch == nullptr) return losses_finite_;
     return (losses_finite_ || step.settings.accumulate == 0) && std::isfinite(network.loss_sum());
@@ -72,12 +90,7 @@ class Native final : public sdk::Executable, private Planned {
     if (batch != nullptr) sdk::check_labels(program_, *batch);
     team_.run([&](int thread) {
       const Pass pass{thread, plan.threads, plan.lanes, batch, &step};
-      if (batch != nullptr) {
-        network.forward(pass, team_);
-        update.clear_gradients(pass);
-        network.backward(pass, team_);
-        update.gather_gradients(pass);
-      }
+      if (batch != nullptr) run_batch(pass);
       if (updates) update.apply(pass, team_, losses_finite(batch, step));
     });
 

@@ -7,7 +7,10 @@
 namespace trainhost::cpu {
 
 Network::Network(Plan& plan, const sdk::Program& program)
-    : threads_(plan.threads),
+    : stage_nodes_{0},
+      node_count_(program.nodes.size()),
+      smoothing_(static_cast<float>(program.loss.real_or("label_smoothing", 0))),
+      threads_(plan.threads),
       output_(plan.scratch.input),
       losses_(plan.arena.reserve<double>(Use::workspace, 1, plan.threads)) {
   if (program.inputs.size() != 1 || program.outputs.size() != 1 || program.targets.size() != 1) {
@@ -21,11 +24,15 @@ Network::Network(Plan& plan, const sdk::Program& program)
       node.decline("branches are not supported");
     }
     add_node(plan, program, index);
+    stage_nodes_.resize(stages_.size(), index);
+    for (const int32_t variable : node.variables) {
+      stage_groups_.emplace_back(std::ssize(stages_) - 1, program.variables[variable].group);
+    }
     latest = node.outputs[0];
   }
   const sdk::Node& loss = program.loss;
   if (loss.op != "cross_entropy") loss.decline("this op is not supported");
-  loss.accept_only({});
+  loss.accept_only({"label_smoothing"});
   if (program.outputs[0] != latest || loss.inputs != std::vector{latest, program.targets[0]} ||
       program.values[latest].shape.size() != 1) {
     loss.decline("only a loss on the last layer's flat output is supported");
@@ -69,19 +76,35 @@ void Network::forward(const Pass& pass, Team& team) const {
     if (norm != nullptr) norm->publish_moments(pass);
     team.barrier();
     if (norm != nullptr) norm->resolve_forward(pass);
+    pass.charge(stage_nodes_[i], &ThLayerTime::forward_seconds);
   }
+}
+
+Index Network::first_to_learn(const sdk::Step& step) const {
+  const auto found = std::ranges::find_if(
+      stage_groups_, [&](const auto& entry) { return step.groups[entry.second].frozen == 0; });
+  return found == stage_groups_.end() ? std::ssize(stages_) : found->first;
 }
 
 void Network::backward(const Pass& pass, Team& team) const {
   run_loss(pass);
-  for (Index i = std::ssize(stages_) - 1; i >= 0 && activations_[i].needs_gradient(); --i) {
+  pass.charge(node_count_, &ThLayerTime::forward_seconds);
+  size_t running = node_count_;
+  const Index first = first_to_learn(*pass.step);
+  for (Index i = std::ssize(stages_) - 1; i >= first && activations_[i].needs_gradient(); --i) {
     const BatchNorm* norm = activations_[i].norm();
     if (norm != nullptr) norm->publish_gradient_sums(pass);
     team.barrier();
+    pass.charge(std::exchange(running, stage_nodes_[i]), &ThLayerTime::backward_seconds);
     if (norm != nullptr) norm->resolve_backward(pass);
     stages_[i]->backward(pass);
   }
   team.barrier();
+  pass.charge(running, &ThLayerTime::backward_seconds);
+}
+
+bool Network::is_fused(size_t node) const {
+  return std::ranges::count(stage_nodes_, node) == 0;
 }
 
 kernels::Rows Network::read_output(const Pass& pass, Index block) const {
@@ -100,7 +123,7 @@ void Network::run_loss(const Pass& pass) const {
   for (Index block = blocks.first; block < blocks.end; ++block) {
     const kernels::Rows logits = read_output(pass, block);
     sum += kernels::cross_entropy(logits.data, classes(), labels + (block * pass.lanes),
-                                  pass.samples_in(block), factor);
+                                  pass.samples_in(block), factor, smoothing_);
     if (last.needs_gradient()) last.write_gradient(pass, last.whole(block), logits);
   }
   *losses_.data(pass.thread) = sum;

@@ -29,16 +29,24 @@ class Network {
   // After backward.
   double loss_sum() const;
   Index classes() const { return activations_.back().elements(); }
+  // Whether a node has no stage, and is applied as its neighbours read and write.
+  bool is_fused(size_t node) const;
 
  private:
   void add_node(Plan& plan, const sdk::Program& program, uint32_t index);
   Activation& add_activation(Plan& plan, const sdk::Shape& shape, bool has_parameters);
   // The block's output with its tail applied, in this thread's scratch.
   kernels::Rows read_output(const Pass& pass, Index block) const;
+  // The stages before this one are frozen, and need no backward pass.
+  Index first_to_learn(const sdk::Step& step) const;
   void run_loss(const Pass& pass) const;
 
   std::deque<Activation> activations_;  // stage i writes activation i
   std::vector<std::unique_ptr<Stage>> stages_;
+  std::vector<size_t> stage_nodes_;                      // the input counts as the first node's
+  std::vector<std::pair<Index, int32_t>> stage_groups_;  // of each variable, in order
+  size_t node_count_;
+  float smoothing_;
   Index threads_;
   Buffer<float> output_;
   Buffer<double> losses_;  // one a thread

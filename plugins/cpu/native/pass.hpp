@@ -4,6 +4,9 @@
 #include <trainhost/sdk/executable.hpp>
 
 #include <algorithm>
+#include <chrono>
+#include <utility>
+#include <vector>
 
 #include "native/kernels/layout.hpp"
 
@@ -31,12 +34,27 @@ struct Range {
   }
 };
 
+// Splits a pass's time among the layers. One thread has it.
+struct LayerClock {
+  std::vector<ThLayerTime> times;  // the nodes', then the loss's
+  std::chrono::steady_clock::time_point last = std::chrono::steady_clock::now();
+};
+
 struct Pass {
   Index thread = 0;
   Index threads = 1;
   Index lanes = 1;
   const sdk::Batch* batch = nullptr;  // null for an update alone
   const sdk::Step* step = nullptr;    // null for inference
+  LayerClock* clock = nullptr;
+
+  // Adds the time since the last call to one layer's.
+  void charge(size_t layer, double ThLayerTime::* direction) const {
+    if (clock == nullptr) return;
+    const auto now = std::chrono::steady_clock::now();
+    clock->times[layer].*direction +=
+        std::chrono::duration<double>(now - std::exchange(clock->last, now)).count();
+  }
 
   Index blocks() const { return divide_up(batch->samples, lanes); }
   Index samples_in(Index block) const {

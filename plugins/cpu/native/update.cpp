@@ -46,7 +46,13 @@ void Update::apply(const Pass& pass, Team& team, bool losses_finite) const {
   team.barrier();
   const double norm = gradient_norm();
   if (sdk::update_outcome(losses_finite, norm) != TH_OUTCOME_DONE) return;
-  for_ranges([&](int32_t group, Range range) { update_range(pass, group, range, norm); });
+  for_ranges([&](int32_t group, Range range) {
+    update_range(pass, group, range, norm);
+    if (plan_.optimizer.ema_decay == 0) return;
+    kernels::follow(plan_.variables.values() + range.first, range.size(),
+                    static_cast<float>(1 - plan_.optimizer.ema_decay),
+                    plan_.variables.slot(std::ssize(plan_.optimizer.slots) - 1) + range.first);
+  });
 }
 
 double Update::gradient_norm() const {
@@ -79,6 +85,14 @@ void Update::update_range(const Pass& pass, int32_t group, Range range, double n
   if (optimizer.kind == sdk::Optimizer::Kind::sgd) {
     kernels::sgd_update({gradient, narrow(rate), narrow(optimizer.momentum), optimizer.nesterov},
                         range.size(), parameters, gradients, variables.slot(0) + range.first);
+    return;
+  }
+  if (optimizer.kind == sdk::Optimizer::Kind::rmsprop) {
+    kernels::rmsprop_update(
+        {gradient, narrow(rate), narrow(optimizer.alpha), narrow(1 - optimizer.alpha),
+         narrow(optimizer.momentum), narrow(optimizer.eps)},
+        range.size(), parameters, gradients, variables.slot(0) + range.first,
+        variables.slot(1) + range.first);
     return;
   }
   const int64_t count = variables.step_counts()[group] + 1;

@@ -178,6 +178,8 @@ struct ThCompileOptions {
   const char* mode;                   /* reduce-overhead or max-autotune; empty is the default */
   const ThPrecisionPolicy* precision; /* what resolve_precision gave; null is fp32 */
   int64_t usual_samples;              /* the size of most training batches; default: max_samples */
+  /* ThGroup: which groups most steps freeze, and whose statistics. Default: none. */
+  ThArray usual_groups;
 };
 
 /* The predicted peak is the sum of the six parts. */

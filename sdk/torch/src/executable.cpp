@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "layer_clock.hpp"
 #include "precision_guards.hpp"
 #include "training.hpp"
 #include "transfer.hpp"
@@ -45,9 +46,12 @@ class Executable final : public sdk::Executable {
   Executable(const sdk::Program& program, const sdk::CompileOptions& options, const Target& target)
       : device_(target.device),
         usual_samples_(options.usual_samples > 0 ? options.usual_samples : options.max_samples),
+        usual_groups_(options.usual_groups),
         training_(program, options.precision, target.device, options.max_samples),
         uploader_(target, uploaded_tensors(training_)),
-        results_(target) {}
+        results_(target) {
+    usual_groups_.resize(program.group_count);
+  }
 
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
@@ -65,9 +69,8 @@ class Executable final : public sdk::Executable {
 
   // Leaves no trace: the host has not written the weights yet, and dropout has no state.
   void warm_up(const StepCompiler& compiler, const sdk::Host& host) {
-    const std::vector<ThGroup> groups(training_.program().group_count);
     const StepFunction eager = [&] {
-      training_.forward_backward(usual_samples_, groups);
+      training_.forward_backward(usual_samples_, usual_groups_);
       training_.update();
     };
     try {
@@ -118,6 +121,18 @@ class Executable final : public sdk::Executable {
     translated([&] { tensor.copy_(borrow(source, tensor)); });
   }
 
+  // In eager, since a compiled step has no layers left.
+  std::vector<ThLayerTime> time_layers(const sdk::Batch& batch, const sdk::Step& step) override {
+    std::vector<ThLayerTime> times;
+    on_device(true, [&] {
+      upload(batch, step, false);
+      LayerClock clock(device_, training_.program().nodes.size() + 1);
+      training_.forward_backward(batch.samples, step.groups, &clock);
+      times = clock.times();
+    });
+    return times;
+  }
+
  private:
   template <class Body>
   void on_device(bool trains, const Body& body) const {
@@ -139,21 +154,32 @@ class Executable final : public sdk::Executable {
     return sources;
   }
 
+  void upload(const sdk::Batch& batch, const sdk::Step& step, bool updates) {
+    // On a GPU, or in compiled code, a bad label is an assertion or a stray read.
+    if (batch.samples > 0) sdk::check_labels(training_.program(), batch);
+    std::vector<at::Tensor> sources = sources_of(batch);
+    sources.push_back(at::tensor(Training::control_values(step, updates)));
+    sources.push_back(
+        at::tensor(dropout_counters(training_.program(), step.settings.update, batch.first_place)));
+    uploader_.upload(sources);
+  }
+
+  // The compiled step has one batch size and one choice of statistics, and lacks the gradients of
+  // the groups that are usually frozen.
+  bool suits_compiled(const sdk::Batch& batch, const sdk::Step& step) const {
+    return compiled_ && batch.samples == usual_samples_ &&
+           std::ranges::equal(step.groups, usual_groups_,
+                              [](const ThGroup& now, const ThGroup& usual) {
+                                return now.frozen_statistics == usual.frozen_statistics &&
+                                       now.frozen >= usual.frozen;
+                              });
+  }
+
   // A batch of no samples is an update alone.
   void train(const sdk::Batch& batch, const sdk::Step& step, bool updates) {
     on_device(true, [&] {
-      // On a GPU, or in compiled code, a bad label is an assertion or a stray read.
-      if (batch.samples > 0) sdk::check_labels(training_.program(), batch);
-      std::vector<at::Tensor> sources = sources_of(batch);
-      sources.push_back(at::tensor(Training::control_values(step, updates)));
-      sources.push_back(at::tensor(
-          dropout_counters(training_.program(), step.settings.update, batch.first_place)));
-      uploader_.upload(sources);
-
-      // The compiled step has one batch size, and batch statistics.
-      if (compiled_ && batch.samples == usual_samples_ &&
-          std::ranges::count(step.groups, 0, &ThGroup::frozen_statistics) ==
-              std::ssize(step.groups)) {
+      upload(batch, step, updates);
+      if (suits_compiled(batch, step)) {
         compiled_();
       } else {
         if (batch.samples > 0) training_.forward_backward(batch.samples, step.groups);
@@ -165,6 +191,7 @@ class Executable final : public sdk::Executable {
 
   c10::Device device_;
   int64_t usual_samples_;
+  std::vector<ThGroup> usual_groups_;
   Training training_;
   Uploader uploader_;
   Results results_;

@@ -15,9 +15,11 @@ at::Tensor sum_of_means(const at::Tensor& elements) {
   return elements.sum().div(elements.size(1));
 }
 
-at::Tensor cross_entropy(const sdk::Node& /*node*/, const at::Tensor& output,
+at::Tensor cross_entropy(const sdk::Node& node, const at::Tensor& output,
                          const at::Tensor& target) {
-  return at::cross_entropy_loss(output, target, {}, at::Reduction::Sum);
+  constexpr int64_t kNoClass = -100;
+  return at::cross_entropy_loss(output, target, {}, at::Reduction::Sum, kNoClass,
+                                node.real_or("label_smoothing", 0));
 }
 
 at::Tensor mse(const sdk::Node& /*node*/, const at::Tensor& output, const at::Tensor& target) {
@@ -58,12 +60,13 @@ struct Loss {
 };
 
 const Loss& find_loss(const sdk::Node& node) {
-  static const std::map<std::string_view, Loss> losses = {{"cross_entropy", {cross_entropy, {}}},
-                                                          {"gaussian_nll", {gaussian_nll, {"eps"}}},
-                                                          {"huber", {huber, {"delta"}}},
-                                                          {"mae", {mae, {}}},
-                                                          {"mse", {mse, {}}},
-                                                          {"quantile", {quantile, {"quantiles"}}}};
+  static const std::map<std::string_view, Loss> losses = {
+      {"cross_entropy", {cross_entropy, {"label_smoothing"}}},
+      {"gaussian_nll", {gaussian_nll, {"eps"}}},
+      {"huber", {huber, {"delta"}}},
+      {"mae", {mae, {}}},
+      {"mse", {mse, {}}},
+      {"quantile", {quantile, {"quantiles"}}}};
   const auto found = losses.find(node.op);
   if (found == losses.end()) node.decline("this op is not supported");
   return found->second;

@@ -296,6 +296,7 @@ void run_forward(const sdk::Program& program, const std::vector<at::Tensor>& var
     const sdk::Node& node = program.nodes[index];
     const Call call{program, node, variables, values, mode, index};
     values[node.outputs.at(0)] = find_op(node).run(call, values[node.inputs.at(0)]);
+    if (mode.after_node) mode.after_node(index, values[node.outputs[0]]);
     for (const int32_t value : node.inputs) {
       if (--uses[value] == 0) values[value].reset();
     }

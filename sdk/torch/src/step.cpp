@@ -8,7 +8,9 @@
 #include <trainhost/torch/ops.hpp>
 
 #include <cmath>
+#include <functional>
 
+#include "layer_clock.hpp"
 #include "precision_guards.hpp"
 #include "training.hpp"
 
@@ -28,12 +30,18 @@ at::Tensor bias_correction(double beta, const at::Tensor& count) {
   return count.mul(std::log(beta)).expm1().neg();
 }
 
+at::Tensor momentum_or_one(const at::Tensor& goes, double momentum) {
+  return goes.logical_not().to(at::kFloat).masked_fill_(goes, momentum);
+}
+
 }  // namespace
 
-void Training::forward_backward(int64_t samples, std::span<const ThGroup> groups) const {
+void Training::forward_backward(int64_t samples, std::span<const ThGroup> groups,
+                                LayerClock* clock) const {
   std::vector<at::Tensor> all = variables();
   std::vector<at::Tensor> leaves;
   for (const Group& group : groups_) {
+    if (groups[group.index].frozen != 0) continue;
     for (const size_t member : group.members) {
       leaves.push_back(all[member] = all[member].detach().requires_grad_());
     }
@@ -42,16 +50,22 @@ void Training::forward_backward(int64_t samples, std::span<const ThGroup> groups
   {
     const AutocastGuard autocast(report_.device().type(), precision());
     std::vector<at::Tensor> values = bind_batch(samples);
-    run_forward(program_, all, {groups, counters_, precision() == "fp8"}, values);
+    ForwardMode mode{groups, counters_, precision() == "fp8"};
+    if (clock != nullptr) mode.after_node = std::bind_front(&LayerClock::computed, clock);
+    run_forward(program_, all, mode, values);
     loss = loss_sum(program_, all, values);
+    if (clock != nullptr) clock->computed(program_.nodes.size(), loss);
   }
   at::Tensor factor = controls_[kLossFactor];
   if (!scaler_.empty()) factor = factor.mul(scaler_[0][0]);
-  std::vector<at::Tensor> fresh = torch::autograd::grad({loss}, leaves, {factor});
+  std::vector<at::Tensor> fresh;
+  if (!leaves.empty()) fresh = torch::autograd::grad({loss}, leaves, {factor});
+  if (clock != nullptr) clock->finish();
 
   const at::Tensor replaces = controls_[kAccumulates].eq(0);
   auto next = fresh.begin();
   for (const Group& group : groups_) {
+    if (groups[group.index].frozen != 0) continue;
     std::vector<at::Tensor> parts(group.members.size());
     for (at::Tensor& part : parts) part = std::exchange(*next++, {}).reshape({-1});
     const at::Tensor flat = at::cat(parts);
@@ -108,12 +122,38 @@ void Training::update_group(const Group& group, const at::Tensor& goes,
   }
 
   if (optimizer_.kind == Kind::sgd) {
-    const at::Tensor& velocity = group.slots[0];
-    velocity.mul_(at::where(goes, optimizer_.momentum, gate.add(1))).add_(gradient);
-    if (optimizer_.nesterov) gradient.add_(velocity, optimizer_.momentum);
-    group.parameters.addcmul_(optimizer_.nesterov ? gradient : velocity, rate.neg());
-    return;
+    run_sgd(group, goes, rate, gradient);
+  } else if (optimizer_.kind == Kind::rmsprop) {
+    run_rmsprop(group, goes, rate, gradient);
+  } else {
+    run_adam(group, goes, rate, gradient);
   }
+  if (optimizer_.ema_decay > 0) {
+    group.slots.back().lerp_(group.parameters, gate.mul(1 - optimizer_.ema_decay));
+  }
+}
+
+void Training::run_sgd(const Group& group, const at::Tensor& goes, const at::Tensor& rate,
+                       at::Tensor& gradient) const {
+  const at::Tensor& velocity = group.slots[0];
+  velocity.mul_(momentum_or_one(goes, optimizer_.momentum)).add_(gradient);
+  if (optimizer_.nesterov) gradient.add_(velocity, optimizer_.momentum);
+  group.parameters.addcmul_(optimizer_.nesterov ? gradient : velocity, rate.neg());
+}
+
+void Training::run_rmsprop(const Group& group, const at::Tensor& goes, const at::Tensor& rate,
+                           at::Tensor& gradient) const {
+  const at::Tensor& square = group.slots[0];
+  const at::Tensor& velocity = group.slots[1];
+  square.lerp_(gradient.square(), goes.to(at::kFloat).mul(1 - optimizer_.alpha));
+  gradient.div_(square.sqrt().add_(optimizer_.eps));
+  velocity.mul_(momentum_or_one(goes, optimizer_.momentum)).add_(gradient);
+  group.parameters.addcmul_(velocity, rate.neg());
+}
+
+void Training::run_adam(const Group& group, const at::Tensor& goes, const at::Tensor& rate,
+                        at::Tensor& gradient) const {
+  const at::Tensor gate = goes.to(at::kFloat);
   const at::Tensor& mean = group.slots[0];
   const at::Tensor& square = group.slots[1];
   const at::Tensor count = step_counts_[group.index].clamp_min(1).to(at::kFloat);

@@ -14,6 +14,8 @@
 
 namespace trainhost::kit {
 
+class LayerClock;
+
 class Training {
  public:
   Training(const sdk::Program& program, sdk::PrecisionPolicy precision, c10::Device device,
@@ -31,8 +33,9 @@ class Training {
   // To read after it: the loss's sum, the gradient's norm and the TH_OUTCOME_*.
   const at::Tensor& report() const { return report_; }
 
-  // Of `groups`, only frozen_statistics is read here.
-  void forward_backward(int64_t samples, std::span<const ThGroup> groups) const;
+  // Of `groups`, only what is frozen is read here. A frozen group gets no gradients.
+  void forward_backward(int64_t samples, std::span<const ThGroup> groups,
+                        LayerClock* clock = nullptr) const;
   // Changes nothing but the report unless the controls say that it updates.
   void update() const;
   std::vector<at::Tensor> infer(int64_t samples) const;
@@ -71,6 +74,13 @@ class Training {
   std::vector<at::Tensor> bind_batch(int64_t samples) const;
   at::Tensor control(const Group& group, GroupControl which) const;
   void update_group(const Group& group, const at::Tensor& goes, const at::Tensor& clip) const;
+  // Each may overwrite `gradient`.
+  void run_sgd(const Group& group, const at::Tensor& goes, const at::Tensor& rate,
+               at::Tensor& gradient) const;
+  void run_adam(const Group& group, const at::Tensor& goes, const at::Tensor& rate,
+                at::Tensor& gradient) const;
+  void run_rmsprop(const Group& group, const at::Tensor& goes, const at::Tensor& rate,
+                   at::Tensor& gradient) const;
   at::Tensor update_loss_scale(const at::Tensor& overflowed, const at::Tensor& succeeded) const;
 
   sdk::Program program_;

@@ -45,6 +45,28 @@ void adam_update(Adam rule, Index count, float* parameters, const float* gradien
   }
 }
 
+void rmsprop_update(RmsProp rule, Index count, float* parameters, const float* gradients,
+                    float* square, float* velocity) {
+  for (Index i = 0; i < count; i += kLanes) {
+    const Vector parameter = load(parameters + i);
+    const Vector gradient = effective_gradient(rule.gradient, load(gradients + i), parameter);
+    const Vector second = hn::MulAdd(hn::Mul(gradient, splat(rule.square_gain)), gradient,
+                                     hn::Mul(load(square + i), splat(rule.alpha)));
+    const Vector moved = hn::MulAdd(load(velocity + i), splat(rule.momentum),
+                                    hn::Div(gradient, hn::Add(hn::Sqrt(second), splat(rule.eps))));
+    store(second, square + i);
+    store(moved, velocity + i);
+    store(hn::NegMulAdd(moved, splat(rule.rate), parameter), parameters + i);
+  }
+}
+
+void follow(const float* values, Index count, float gain, float* average) {
+  for (Index i = 0; i < count; i += kLanes) {
+    const Vector old = load(average + i);
+    store(hn::MulAdd(hn::Sub(load(values + i), old), splat(gain), old), average + i);
+  }
+}
+
 void add_array(const float* from, Index count, float* to) {
   for (Index i = 0; i < count; i += kLanes) add_to(load(from + i), to + i);
 }
@@ -71,6 +93,8 @@ namespace trainhost::cpu::kernels {
 
 HWY_EXPORT(sgd_update);
 HWY_EXPORT(adam_update);
+HWY_EXPORT(rmsprop_update);
+HWY_EXPORT(follow);
 HWY_EXPORT(add_array);
 HWY_EXPORT(sum_of_squares);
 
@@ -82,6 +106,15 @@ void sgd_update(const Sgd& rule, Index count, float* parameters, const float* gr
 void adam_update(const Adam& rule, Index count, float* parameters, const float* gradients,
                  float* mean, float* square) {
   HWY_DYNAMIC_DISPATCH(adam_update)(rule, count, parameters, gradients, mean, square);
+}
+
+void rmsprop_update(const RmsProp& rule, Index count, float* parameters, const float* gradients,
+                    float* square, float* velocity) {
+  HWY_DYNAMIC_DISPATCH(rmsprop_update)(rule, count, parameters, gradients, square, velocity);
+}
+
+void follow(const float* values, Index count, float gain, float* average) {
+  HWY_DYNAMIC_DISPATCH(follow)(values, count, gain, average);
 }
 
 void add_array(const float* from, Index count, float* to) {

@@ -30,11 +30,24 @@ struct Adam {
   float eps;
 };
 
+struct RmsProp {
+  GradientRule gradient;
+  float rate;
+  float alpha;
+  float square_gain;  // 1 - alpha, rounded after the subtraction
+  float momentum;
+  float eps;
+};
+
 void sgd_update(const Sgd& rule, Index count, float* parameters, const float* gradients,
                 float* velocity);
 void adam_update(const Adam& rule, Index count, float* parameters, const float* gradients,
                  float* mean, float* square);
+void rmsprop_update(const RmsProp& rule, Index count, float* parameters, const float* gradients,
+                    float* square, float* velocity);
 
+// Moves `average` the share `gain` of the way to `values`.
+void follow(const float* values, Index count, float gain, float* average);
 void add_array(const float* from, Index count, float* to);
 double sum_of_squares(const float* values, Index count);
 

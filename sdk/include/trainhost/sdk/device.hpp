@@ -45,7 +45,8 @@ struct CompileOptions {
   std::string backend;  // empty: by `effort`
   std::string mode;
   PrecisionPolicy precision;
-  int64_t usual_samples = 0;  // 0: max_samples
+  int64_t usual_samples = 0;            // 0: max_samples
+  std::vector<ThGroup> usual_groups{};  // empty: nothing is frozen
 };
 
 // ThHardware of trainhost/review.h.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <trainhost/plugin.h>
+#include <trainhost/profile.h>
 #include <trainhost/sdk/optimizer.hpp>
 #include <trainhost/sdk/program.hpp>
 
@@ -58,6 +59,11 @@ class Executable {
   virtual std::vector<State> state() const = 0;
   virtual void read_state(const State& state, void* destination) = 0;
   virtual void write_state(const State& state, const void* source) = 0;
+
+  // The extension of trainhost/profile.h. By default, nothing is timed.
+  virtual std::vector<ThLayerTime> time_layers(const Batch& /*batch*/, const Step& /*step*/) {
+    return {};
+  }
 };
 
 // The results of an executable that finishes each call before it returns.

@@ -11,13 +11,15 @@
 namespace trainhost::sdk {
 
 struct Optimizer {
-  enum class Kind : uint8_t { sgd, adam, adamw };
+  enum class Kind : uint8_t { sgd, adam, adamw, rmsprop };
   Kind kind = Kind::sgd;
   double momentum = 0;
   bool nesterov = false;
   double beta1 = 0;
   double beta2 = 0;
+  double alpha = 0;
   double eps = 0;
+  double ema_decay = 0;            // if it is not 0, the last slot is the average
   std::vector<std::string> slots;  // the state kept for each parameter, by PyTorch's names
 };
 

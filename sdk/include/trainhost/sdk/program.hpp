@@ -49,6 +49,7 @@ struct Node {
   double real(std::string_view attribute) const;
   // For an attribute that the host leaves out at its default.
   int64_t integer_or(std::string_view attribute, int64_t absent) const;
+  double real_or(std::string_view attribute, double absent) const;
   // Those that hold a list, or text. They throw likewise.
   std::span<const int64_t> integers(std::string_view attribute) const;
   std::span<const double> reals(std::string_view attribute) const;

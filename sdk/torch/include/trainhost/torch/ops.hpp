@@ -4,6 +4,7 @@
 #include <ATen/core/Tensor.h>
 #include <trainhost/sdk/program.hpp>
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct ForwardMode {
   at::Tensor counters{};              // dropout_counters, on the device
   bool fp8 = false;
   bool keep_values = false;  // else each is released after its last use
+  std::function<void(size_t node, const at::Tensor& output)> after_node{};
 };
 
 // Fills in `values` (one a Program::values entry) from those that are the program's inputs.

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace trainhost {
+
+struct Child {
+  std::filesystem::path program;
+  std::vector<std::string> arguments{};
+  std::filesystem::path folder{};  // empty for this process's
+  std::string input{};
+  double timeout = 0;  // in seconds; 0 is none
+  // Asked every so often for a signal to send the child. The first that is not 0 is sent.
+  std::function<int()> signal{};
+};
+
+struct ChildResult {
+  bool timed_out = false;  // it was then killed, with its own children
+  int exit_code = 0;       // 128 plus the signal, if one ended it
+  std::string output;      // the last megabyte of each
+  std::string errors;
+};
+
+// Runs a program, without a shell, in a process group of its own, which Ctrl-C does not reach. On
+// Linux it gets SIGTERM if this process dies.
+ChildResult run_child(const Child& child);
+
+}  // namespace trainhost

@@ -1,0 +1,66 @@
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "cli/commands.hpp"
+#include "failure.hpp"
+#include "report/facts.hpp"
+#include "report/pages.hpp"
+#include "run/files.hpp"
+#include "text/text_file.hpp"
+
+namespace trainhost {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<RunView> read_runs(const std::vector<std::string>& folders) {
+  std::vector<RunView> runs;
+  std::vector<std::string> names;
+  for (const std::string& folder : folders)
+    names.push_back(runs.emplace_back(read_run({folder})).name);
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (std::ranges::count(names, names[i]) > 1) runs[i].name = folders[i];
+  }
+  return runs;
+}
+
+fs::path page_path(const Arguments& arguments) {
+  const bool compares = arguments.runs.size() > 1;
+  if (arguments.output.empty() && !compares) return RunFolder{arguments.runs[0]}.report();
+  fs::path path = arguments.output.empty() ? "." : arguments.output;
+  std::error_code error;  // the write reports that
+  if (!path.has_filename() || fs::is_directory(path, error))
+    path /= compares ? "comparison.html" : "report.html";
+  if (is_present(path) && !is_our_page(read_bytes(path)))
+    reject("{}: is no report of trainhost's, and would be replaced; choose another --output",
+           path.string());
+  fs::create_directories(path.parent_path(), error);
+  return path.lexically_normal();
+}
+
+}  // namespace
+
+int report_command(const Arguments& arguments) {
+  const std::vector<RunView> runs = read_runs(arguments.runs);
+  const fs::path path = page_path(arguments);
+  try {
+    replace_file(path, runs.size() == 1
+                           ? run_page(runs[0])
+                           : comparison_page(fmt::format("{} runs compared", runs.size()), runs));
+    Table table = run_facts(runs);
+    const Table scores = compared_scores(runs);
+    table.insert(table.end(), scores.begin() + 1, scores.end());
+    for (const std::string& line : table_lines(table)) spdlog::info("{}", line);
+  } catch (const Failure&) {
+    throw;
+  } catch (const std::exception& error) {
+    reject("{}: a summary.json or plot.json is damaged ({}); copy the run again",
+           fmt::join(arguments.runs, ", "), error.what());
+  }
+  spdlog::info("\nwrote {}", path.string());
+  return 0;
+}
+
+}  // namespace trainhost

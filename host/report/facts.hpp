@@ -1,0 +1,26 @@
+// The tables of a report, for one run or for several side by side.
+#pragma once
+
+#include <span>
+
+#include "report/html.hpp"
+#include "report/run_view.hpp"
+
+namespace trainhost {
+
+// A column for each run. Beside a later run's number is how it differs from the first run's.
+Table run_facts(std::span<const RunView> runs);
+Table compared_scores(std::span<const RunView> runs);
+// Only the keys on which they differ.
+Table config_differences(std::span<const RunView> runs);
+
+// A column for the validation, and one for the test.
+Table own_scores(const RunView& run);
+
+// "1.2 GFLOP/s", with its unit, for a number of summary.json such as "/train_seconds". Else empty.
+std::string format_fact(const RunView& run, const std::string& path);
+
+// In columns, for a terminal.
+std::vector<std::string> table_lines(const Table& table);
+
+}  // namespace trainhost

@@ -1,0 +1,248 @@
+#include "run/weights_file.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "data/corpus.hpp"
+#include "failure.hpp"
+#include "installation.hpp"
+#include "run/json.hpp"
+#include "run/run_folder.hpp"
+
+namespace trainhost {
+namespace {
+
+constexpr const char* kFormatVersion = "1";
+
+Json names_of(const std::vector<int32_t>& indices, const auto& entries) {
+  Json names = Json::array();
+  for (const int32_t index : indices) names.push_back(entries[index].name);
+  return names;
+}
+
+Json graph_json(const sdk::Program& program) {
+  Json graph{{"inputs", names_of(program.inputs, program.values)},
+             {"outputs", names_of(program.outputs, program.values)}};
+  for (const int32_t input : program.inputs) {
+    graph["shapes"][program.values[input].name] = program.values[input].shape;
+  }
+  for (const sdk::Node& node : program.nodes) {
+    Json attributes = Json::object();
+    for (const auto& [name, value] : node.attributes) {
+      attributes[name] = std::visit([](const auto& held) { return Json(held); }, value);
+    }
+    graph["shapes"][program.output_of(node).name] = program.output_of(node).shape;
+    graph["nodes"].push_back({{"name", node.name},
+                              {"op", node.op},
+                              {"inputs", names_of(node.inputs, program.values)},
+                              {"outputs", names_of(node.outputs, program.values)},
+                              {"variables", names_of(node.variables, program.variables)},
+                              {"attributes", attributes}});
+  }
+  return graph;
+}
+
+Json scaling_json(const Scaling& scaling) {
+  return scaling.offset.empty() ? Json()
+                                : Json{{"offset", scaling.offset}, {"scale", scaling.scale}};
+}
+
+Scaling scaling_from(const Json& json) {
+  if (json.is_null()) return {};
+  Scaling scaling{json.at("offset"), json.at("scale")};
+  if (scaling.offset.size() != scaling.scale.size())
+    throw std::invalid_argument("a scaling is cut short");
+  return scaling;
+}
+
+// What an output means.
+Json outputs_json(const Config& config) {
+  const std::string loss = config.loss_op();
+  return {{"loss", loss},
+          {"members", config.ensemble_size},
+          {"quantiles", loss == "quantile" ? Json(config.quantiles) : Json()}};
+}
+
+// The keys that a calibration depends on.
+Json calibration_settings(const Config& config) {
+  if (config.task != Task::anomaly_detection)
+    return {{"conformal", config.conformal}, {"interval_level", config.interval_level}};
+  return {{"anomaly_score", config.anomaly_score},
+          {"threshold_sigmas", config.threshold_sigmas},
+          {"threshold_quantile", config.threshold_quantile},
+          {"threshold_factor", config.threshold_factor}};
+}
+
+Json preprocessing_json(const Dataset& dataset, const Config& config) {
+  Json json{{"channel_names", dataset.channel_names},
+            {"target_names", dataset.target_names},
+            {"window", nullptr},
+            {"frame_size", dataset.frame_size},
+            {"unequal_lengths", config.unequal_lengths},
+            {"features", config.resolved_section(kFeatureSection)},
+            {"normalize", dataset.normalize},
+            {"input_scaling", scaling_json(dataset.input_scaling)},
+            {"target_scaling", scaling_json(dataset.target_scaling)}};
+  json["variables"] = std::visit(
+      []<class Choice>(const Choice& choice) {
+        if constexpr (std::is_same_v<Choice, std::monostate>) {
+          return Json("all");
+        } else {
+          return Json(choice);
+        }
+      },
+      config.variables);
+  if (is_framed(config))
+    json["window"] = {{"frame_size", dataset.frame_size}, {"hop", dataset.hop}};
+  return json;
+}
+
+std::string describe_node(const Json& graph, size_t index) {
+  if (index >= graph.at("nodes").size()) return "absent";
+  const Json& node = graph.at("nodes").at(index);
+  const Json& shape = graph.at("shapes").at(node.at("outputs").at(0).get<std::string>());
+  return fmt::format("{} {} ({} from {}, with {})", node.at("op").get<std::string>(),
+                     node.at("name").get<std::string>(), json_text(shape),
+                     json_text(node.at("inputs")), json_text(node.at("attributes")));
+}
+
+}  // namespace
+
+Metadata describe_weights(const sdk::Program& program, int64_t epoch,
+                          const Calibration& calibration, const Dataset& dataset,
+                          const Config& config) {
+  return {{"format", "pt"},
+          {"trainhost.format_version", kFormatVersion},
+          {"trainhost.version", std::string(host_version())},
+          {"trainhost.task", std::string(task_name(config.task))},
+          {"trainhost.epoch", std::to_string(epoch)},
+          {"trainhost.labels", json_text(Json(dataset.labels))},
+          {"trainhost.graph", json_text(graph_json(program))},
+          {"trainhost.outputs", json_text(outputs_json(config))},
+          {"trainhost.calibration",
+           json_text(Json{{"settings", calibration_settings(config)}, {"values", calibration}})},
+          {"trainhost.preprocessing", json_text(preprocessing_json(dataset, config))}};
+}
+
+void check_format(const TensorFile& file, const std::filesystem::path& path) {
+  const auto version = file.metadata.find("trainhost.format_version");
+  if (version == file.metadata.end())
+    reject("{}: was not written by trainhost; give a run's best.safetensors", path.string());
+  if (version->second != kFormatVersion) {
+    reject("{}: has format {}, and this trainhost reads {}; use a later one", path.string(),
+           version->second, kFormatVersion);
+  }
+}
+
+std::string describe_model_change(const TensorFile& file, const sdk::Program& program,
+                                  const Config& config) {
+  const auto stored = [&](const std::string& key) {
+    return file.metadata.contains(key) ? file.metadata.at(key) : "null";
+  };
+  if (const std::string now = json_text(outputs_json(config)); stored("trainhost.outputs") != now)
+    return fmt::format("its outputs were for {}, and are now for {}", stored("trainhost.outputs"),
+                       now);
+  const Json after = graph_json(program);
+  if (stored("trainhost.graph") == json_text(after)) return "";
+  try {
+    const Json before = Json::parse(stored("trainhost.graph"));
+    for (size_t i = 0; i < std::max(before.at("nodes").size(), program.nodes.size()); ++i) {
+      if (describe_node(before, i) != describe_node(after, i))
+        return fmt::format("a layer was {}, and is now {}", describe_node(before, i),
+                           describe_node(after, i));
+    }
+    return fmt::format("its input was {}, and is now {}",
+                       json_text(before.at("shapes").at("input")),
+                       json_text(after.at("shapes").at("input")));
+  } catch (const Json::exception&) {
+    return "its list of layers is damaged";
+  }
+}
+
+void save_weights(const std::filesystem::path& path, const sdk::Program& program,
+                  const Weights& weights, int64_t epoch, const Calibration& calibration,
+                  const Dataset& dataset, const Config& config) {
+  std::vector<TensorSource> tensors(weights.size());
+  for (size_t i = 0; i < weights.size(); ++i)
+    tensors[i] = float_source(program.variables[i].name, program.variables[i].shape, weights[i]);
+  write_tensor_file(path, describe_weights(program, epoch, calibration, dataset, config), tensors);
+}
+
+TrainedModel::TrainedModel(const Config& config)
+    : path(weights_path(config.model_path)), config_(config) {
+  if (path.extension() != ".safetensors" || !std::filesystem::exists(path)) {
+    config.reject("testing.model_path",
+                  fmt::format("{} is no file of trainhost's weights; give a run "
+                              "folder, or its best.safetensors",
+                              path.string()));
+  }
+  file_ = read_tensor_file(path);
+  check_format(file_, path);
+  if (const std::string& task = file_.metadata["trainhost.task"]; task != task_name(config.task)) {
+    config.reject("testing.model_path",
+                  fmt::format("this run's task is {}; set common.task_type to that", task));
+  }
+  try {
+    read_metadata();
+  } catch (const std::exception& error) {
+    reject("{}: its metadata is damaged ({}); copy it again", path.string(), error.what());
+  }
+}
+
+void TrainedModel::read_metadata() {
+  const auto json = [&](const std::string& key) {
+    return Json::parse(file_.metadata["trainhost." + key]);
+  };
+  const Json preprocessing = json("preprocessing");
+  epoch = json("epoch");
+  fitted = {json("labels"),
+            preprocessing.at("channel_names"),
+            preprocessing.at("target_names"),
+            preprocessing.at("frame_size"),
+            preprocessing.at("normalize"),
+            scaling_from(preprocessing.at("input_scaling")),
+            scaling_from(preprocessing.at("target_scaling"))};
+  if (fitted.frame_size < 1) throw std::invalid_argument("frame_size is not positive");
+  if (const Json stored = json("calibration");
+      stored.at("settings") == calibration_settings(config_)) {
+    calibration = stored.at("values").get<Calibration>();
+  }
+  if (preprocessing.at("features").get<std::string>() !=
+      config_.resolved_section(kFeatureSection)) {
+    spdlog::warn("{}: was trained with another {} section; its config.yaml has that", path.string(),
+                 kFeatureSection);
+  }
+  if (fitted.normalize != config_.normalize) {
+    spdlog::warn("{}: was trained with dataset.normalize: {}, so that is used", path.string(),
+                 fitted.normalize);
+  }
+}
+
+Weights TrainedModel::weights_for(const sdk::Program& program) const {
+  if (const std::string change = describe_model_change(file_, program, config_); !change.empty()) {
+    config_.reject(
+        "testing.model_path",
+        fmt::format("this run has another model, loss or shape of sample: {}; start from the "
+                    "config.yaml in its folder",
+                    change));
+  }
+  const int64_t answers = sdk::element_count(program.values[program.targets[0]].shape);
+  if (!calibration.empty() && std::ssize(calibration) != (config_.conformal ? answers : 1)) {
+    reject("{}: its calibration is damaged; copy it again", path.string());
+  }
+  Weights weights;
+  for (const sdk::Variable& variable : program.variables) {
+    const auto found = file_.tensors.find(variable.name);
+    const bool fits = found != file_.tensors.end() && found->second.shape == variable.shape;
+    std::optional<std::vector<float>> values = fits ? found->second.floats() : std::nullopt;
+    if (!values) {
+      reject("{}: has no tensor {} of shape {}; copy it again", path.string(), variable.name,
+             sdk::describe(variable.shape));
+    }
+    weights.push_back(std::move(*values));
+  }
+  return weights;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,52 @@
+// best.safetensors: weights under PyTorch's names and layouts, and in its metadata all else that
+// inference needs. docs/runs.md gives the format.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "config/config.hpp"
+#include "data/dataset.hpp"
+#include "model/weights.hpp"
+#include "run/tensor_file.hpp"
+#include "tasks/scores.hpp"
+
+namespace trainhost {
+
+Metadata describe_weights(const sdk::Program& program, int64_t epoch,
+                          const Calibration& calibration, const Dataset& dataset,
+                          const Config& config);
+
+// Rejects a file that trainhost did not write, or that a later one did.
+void check_format(const TensorFile& file, const std::filesystem::path& path);
+
+// "layer 3 was linear, giving [64], and is now ..."; empty if the file is of this very model.
+std::string describe_model_change(const TensorFile& file, const sdk::Program& program,
+                                  const Config& config);
+
+void save_weights(const std::filesystem::path& path, const sdk::Program& program,
+                  const Weights& weights, int64_t epoch, const Calibration& calibration,
+                  const Dataset& dataset, const Config& config);
+
+// The file that testing.model_path names.
+class TrainedModel {
+ public:
+  // Rejects one of another task, and warns of one whose features were made otherwise.
+  explicit TrainedModel(const Config& config);
+
+  // Rejects a program that is not the one that was trained.
+  Weights weights_for(const sdk::Program& program) const;
+
+  std::filesystem::path path;
+  int64_t epoch = 0;
+  Fitted fitted;
+  Calibration calibration;  // empty if it has none, or the config asks for another
+
+ private:
+  void read_metadata();
+
+  const Config& config_;
+  TensorFile file_;
+};
+
+}  // namespace trainhost

@@ -1,0 +1,160 @@
+#include "sweep/ledger.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "failure.hpp"
+#include "run/files.hpp"
+#include "run/records.hpp"
+#include "text/suggestion.hpp"
+#include "text/text.hpp"
+#include "train/progress.hpp"
+
+namespace trainhost {
+namespace {
+
+bool may_change(const std::string& key) {
+  return key == "sweep.trials" || key.starts_with("train_logging.") ||
+         key == "training.num_threads" || key == "training.num_workers" ||
+         key == "training.memory_limit" || key == "training.checkpoint_interval";
+}
+
+// The test split never ranks, so that it still tells how good the winner is.
+double score_in(const Config& config, const Json& summary, const std::string& metric) {
+  if (summary.at("monitor") == metric) return number_in(summary.at("best_score"));
+  std::vector<std::string> metrics{summary.at("monitor")};
+  for (const auto& [name, value] : summary.at("validation").items()) {
+    if (name == metric && !value.is_structured()) return number_in(value);
+    if (value.is_number_float() && name != metrics.front()) metrics.push_back(name);
+  }
+  config.reject("sweep.metric",
+                fmt::format("the trials have no {}; {}", quote(metric), suggest(metric, metrics)));
+}
+
+}  // namespace
+
+RunFolder trial_folder(const RunFolder& sweep, size_t index) {
+  return {sweep.path / fmt::format("trial-{:03}", index + 1)};
+}
+
+Ledger::Ledger(RunFolder folder, const Config& config, const std::vector<Dimension>& space)
+    : folder_(std::move(folder)),
+      config_(config),
+      space_(space),
+      metric_(lowercase(config.sweep_metric)) {
+  if (metric_ == "auto") metric_.clear();
+  const Json stored = read_json_file(folder_.sweep());
+  if (!stored.is_null() && !field(stored, "/trials").is_array())
+    reject("{}: is damaged; delete it, and --resume finds the finished trials again",
+           folder_.sweep().string());
+  if (stored.is_null() || stored.at("trials").empty()) return;
+  const ConfigValues before =
+      config_values(text_in(field(stored, "/config")), folder_.sweep().string());
+  for (const KeyChange& change :
+       changed_keys(before, config_values(config.resolved, config.file.string()))) {
+    if (may_change(change.key)) continue;
+    config.reject(change.key, fmt::format("the sweep in {} has {}, so it cannot go on with {}; set "
+                                          "it back, or choose another --output",
+                                          folder_.path.string(), change.before, change.after));
+  }
+  metric_ = text_in(field(stored, "/metric"));
+  trials_ = stored.at("trials");
+}
+
+double Ledger::cost_of(const Json& trial) const {
+  const double score = number_in(trial.at("score"));
+  if (!std::isfinite(score)) return std::numeric_limits<double>::infinity();
+  return higher_is_better(metric_) ? -score : score;
+}
+
+std::vector<Outcome> Ledger::outcomes() const {
+  std::vector<Outcome> outcomes;
+  for (const Json& trial : trials_) outcomes.push_back({trial.at("position"), cost_of(trial)});
+  return outcomes;
+}
+
+std::vector<size_t> Ledger::ranking() const {
+  std::vector<size_t> order;
+  for (size_t i = 0; i < size(); ++i) {
+    if (std::isfinite(cost_of(trials_[i]))) order.push_back(i);
+  }
+  std::ranges::stable_sort(order, {}, [&](size_t i) {
+    const Json& loss = trials_[i].at("validation_loss");
+    return std::pair(cost_of(trials_[i]), loss.is_number() ? loss.get<double>() : 0);
+  });
+  return order;
+}
+
+std::vector<std::string> Ledger::assignments(const Position& position) const {
+  std::vector<std::string> all(space_.size());
+  for (size_t i = 0; i < space_.size(); ++i)
+    all[i] = space_[i].key + "=" + space_[i].value_at(position.at(i));
+  return all;
+}
+
+void Ledger::add(const Position& position, const Json& summary, const std::string& error) {
+  Json trial{{"folder", trial_folder(folder_, size()).path.filename().string()},
+             {"status", error.empty() ? summary.at("status") : Json("failed")},
+             {"error", error.empty() ? Json() : Json(error)},
+             {"score", nullptr},
+             {"validation_loss", field(summary, "/validation/loss")},
+             {"epochs", field(summary, "/epochs")},
+             {"train_seconds", field(summary, "/train_seconds")},
+             {"position", position}};
+  for (size_t i = 0; i < space_.size(); ++i)
+    trial["values"][space_[i].key] = space_[i].value_at(position[i]);
+  if (error.empty()) {
+    if (metric_.empty()) metric_ = summary.at("monitor");
+    trial["score"] = score_in(config_, summary, metric_);
+  }
+  trials_.push_back(std::move(trial));
+  save();
+}
+
+void Ledger::save() const {
+  Json ranked = Json::array();
+  for (const size_t trial : ranking()) ranked.push_back(trials_[trial].at("folder"));
+  const Json json{{"format_version", 1},
+                  {"method", config_.sweep_method},
+                  {"metric", metric_.empty() ? Json() : Json(metric_)},
+                  {"ranking", ranked},
+                  {"trials", trials_},
+                  {"config", config_.resolved}};
+  replace_file(folder_.sweep(), json_text(json, 2) + "\n");
+}
+
+std::string Ledger::describe(size_t trial) const {
+  const Json& own = trials_.at(trial);
+  if (!own.at("error").is_null()) return "failed: " + text_in(own.at("error"));
+  return metric_ + " " + format_metric(metric_, number_in(own.at("score")));
+}
+
+Table Ledger::table() const {
+  Table table{{"Rank", "Trial", metric_.empty() ? "Score" : metric_, "Validation loss"}};
+  for (const Dimension& dimension : space_) table[0].push_back(dimension.key);
+  table[0].insert(table[0].end(), {"Epochs", "Training time"});
+  std::vector<size_t> order = ranking();
+  const size_t ranked = order.size();
+  for (size_t i = 0; i < size(); ++i) {
+    if (!std::isfinite(cost_of(trials_[i]))) order.push_back(i);
+  }
+  for (size_t rank = 0; rank < order.size(); ++rank) {
+    const Json& trial = trials_[order[rank]];
+    const Json& loss = trial.at("validation_loss");
+    const Json& seconds = trial.at("train_seconds");
+    std::vector<std::string> row{
+        rank < ranked ? std::to_string(rank + 1) : "", trial.at("folder"),
+        rank < ranked ? format_metric(metric_, trial.at("score")) : "failed",
+        rank < ranked && loss.is_number() ? format_metric("", loss) : ""};
+    for (const Json& value : trial.at("values")) row.push_back(value);
+    row.insert(row.end(),
+               {text_in(trial.at("epochs")), seconds.is_number() ? format_duration(seconds) : ""});
+    table.push_back(std::move(row));
+  }
+  return table;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,46 @@
+// sweep.json: the trials that have ended, and their ranks.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/html.hpp"
+#include "run/json.hpp"
+#include "run/run_folder.hpp"
+#include "sweep/search.hpp"
+
+namespace trainhost {
+
+RunFolder trial_folder(const RunFolder& sweep, size_t index);
+
+class Ledger {
+ public:
+  // Takes up the trials that the folder has. Rejects a config that they were not made with.
+  Ledger(RunFolder folder, const Config& config, const std::vector<Dimension>& space);
+
+  size_t size() const { return trials_.size(); }
+  std::vector<Outcome> outcomes() const;
+  // Those with a score, the best first.
+  std::vector<size_t> ranking() const;
+
+  // Each saves the file. `summary` is the trial's summary.json, and null if it has none.
+  void add(const Position& position, const Json& summary, const std::string& error);
+  void save() const;
+
+  // "accuracy 99.50%", or why it has no score.
+  std::string describe(size_t trial) const;
+  // "training.learning_rate=0.01"
+  std::vector<std::string> assignments(const Position& position) const;
+  Table table() const;
+
+ private:
+  double cost_of(const Json& trial) const;
+
+  RunFolder folder_;
+  const Config& config_;
+  const std::vector<Dimension>& space_;
+  std::string metric_;  // empty until a trial tells what auto is
+  Json trials_ = Json::array();
+};
+
+}  // namespace trainhost

@@ -1,0 +1,91 @@
+#include "train/run.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "failure.hpp"
+#include "text/text.hpp"
+#include "train/announcements.hpp"
+#include "train/interrupt.hpp"
+#include "watch/profile.hpp"
+
+namespace trainhost {
+
+void Run::carry_out() {
+  try {
+    const int64_t first_step = state.global_step;
+    if (job.trained) {
+      trainer.adopt(job.trained->epoch, job.trained->calibration);
+    } else {
+      train();
+    }
+    summary.status = state.status == Status::running ? Status::interrupted : state.status;
+    if (summary.status == Status::interrupted) {
+      spdlog::warn("interrupted in epoch {}, after step {}; go on with: trainhost --resume {}",
+                   state.epochs + 1, state.global_step,
+                   shell_word(recorder.folder().path.string()));
+    } else {
+      score();
+    }
+    if (const auto usage = job.device.memory_usage()) summary.peak_bytes = usage->peak_bytes;
+    summary.plugin_metrics = job.device.metrics();
+    if (timeline.is_profiling()) profile(state.global_step - first_step);
+  } catch (const std::exception& error) {
+    summary.status = Status::failed;
+    summary.error = error.what();
+    try {
+      recorder.finish(summary, trainer.plot());
+    } catch (const std::exception& second) {
+      spdlog::error("{}", second.what());  // the first error decides the exit code
+    }
+    throw;
+  }
+  recorder.finish(summary, trainer.plot());
+}
+
+void Run::train() {
+  Progress progress(job.config, job.monitor.metric(), trainer.updates_in_epoch(),
+                    state.global_step);
+  const auto goes_on = [&] { return state.status == Status::running && pending_interrupt() == 0; };
+  while (goes_on()) {
+    for (const Record& record : trainer.advance(recorder.next_duty(), progress)) {
+      const Timeline::Phase phase(timeline, "record");
+      progress.show(record, state.status != Status::running);
+      recorder.add(record);
+    }
+    if (goes_on() && recorder.is_checkpoint_due()) recorder.checkpoint();
+    if (goes_on() && recorder.is_report_due()) recorder.report(summary, trainer.plot());
+  }
+  recorder.checkpoint();
+}
+
+void Run::score() {
+  if (state.status == Status::early_stopped) {
+    spdlog::info("stopped early after {}: {}",
+                 state.epoch_updates == 0 ? fmt::format("epoch {}", state.epochs)
+                                          : fmt::format("step {}", state.global_step),
+                 state.stop_reason);
+  }
+  if (!state.best) {
+    fail(ExitCode::bad_input,
+         "no epoch had a finite {}, so none is the best; set another training.monitor",
+         job.monitor.metric());
+  }
+  trainer.calibrate();
+  if (job.config.test_enabled && !job.dataset.test.empty()) {
+    summary.test = trainer.test();
+    log_test(scores_json(summary.test, true), state.best->epoch);
+  } else {
+    trainer.review_validation();
+  }
+}
+
+void Run::profile(int64_t updates) {
+  const Json phases = time_phases(timeline);
+  summary.profile = profile_json({phases, time_layers(job, executable, batch_size), updates,
+                                  job.workers(), summary.compile_backend});
+  log_profile(summary.profile);
+  replace_file(recorder.folder().trace(), trace_text(timeline));
+  spdlog::info("trace    {}", recorder.folder().trace().string());
+}
+
+}  // namespace trainhost

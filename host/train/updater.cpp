@@ -1,0 +1,190 @@
+#include "train/updater.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "failure.hpp"
+
+namespace trainhost {
+namespace {
+
+// How far a device may run ahead of the host's check of its losses.
+constexpr int kQueuedResults = 8;
+
+size_t first_batch_of(const std::vector<PlannedBatch>& batches, int64_t update) {
+  size_t batch = 0;
+  while (update > 0) update -= batches.at(batch++).ends_update() ? 1 : 0;
+  return batch;
+}
+
+double squared_norm(const std::vector<float>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0,
+                         [](double sum, double value) { return sum + (value * value); });
+}
+
+}  // namespace
+
+Updater::Updater(const Job& job, Executable& executable, std::vector<PlannedBatch> batches,
+                 TrainingState& state, Timeline& timeline)
+    : job_(job),
+      config_(job.config),
+      executable_(executable),
+      state_(state),
+      timeline_(timeline),
+      batches_(std::move(batches)),
+      updates_in_epoch_(std::ranges::count_if(batches_, &PlannedBatch::ends_update)),
+      batch_(first_batch_of(batches_, state.epoch_updates)),
+      schedule_(config_, updates_in_epoch_),
+      loader_(config_, job.dataset, batches_, job.workers(), state.epochs, batch_),
+      groups_(step_groups(job.model.groups, 0, config_.weight_decay)),
+      times_waits_(config_.track_performance_metrics || timeline.is_profiling()) {
+  step_.clip_norm = config_.grad_clip_norm;
+  step_.clip_value = config_.grad_clip_value;
+  step_.groups = sdk::array_of(groups_);
+}
+
+void Updater::update(Clock::time_point& now) {
+  step_.update = state_.global_step;
+  if (config_.is_lbfgs()) {
+    search_line();
+    now = Clock::now();
+  } else {
+    descend(now);
+  }
+  if (state_.epoch_updates++ == 0) state_.epoch_rate = rate_;
+  ++state_.global_step;
+}
+
+BatchView Updater::next_batch(const PlannedBatch& planned, Clock::time_point& now) {
+  const BatchView batch = loader_.next();
+  if (times_waits_) {
+    const Clock::time_point start = std::exchange(now, Clock::now());
+    work_.wait_seconds += seconds_between(start, now);
+    timeline_.add_wait(start, now);
+  }
+  ++work_.batches;
+  work_.samples += batch.samples;
+  step_.accumulate = planned.first_place > 0 ? 1 : 0;
+  step_.loss_factor = 1 / static_cast<double>(planned.update_samples);
+  return batch;
+}
+
+void Updater::descend(Clock::time_point& now) {
+  rate_ = schedule_.rate(state_.epochs, state_.epoch_updates, state_.schedule);
+  for (size_t i = 0; i < groups_.size(); ++i)
+    groups_[i].learning_rate = rate_ * job_.model.groups[i].rate_scale;
+  for (bool is_done = false; !is_done; batch_ = (batch_ + 1) % batches_.size()) {
+    const BatchView batch = next_batch(batches_[batch_], now);
+    is_done = batches_[batch_].ends_update();
+    if (is_done) {
+      executable_.train_step(batch, step_);
+    } else {
+      executable_.forward_backward(batch, step_);
+    }
+    collect_results(kQueuedResults);
+    const Clock::time_point start = std::exchange(now, Clock::now());
+    timeline_.add_step(start, now);
+  }
+}
+
+Evaluation Updater::evaluate() {
+  Evaluation evaluation;
+  const auto collect = [&](int may_stay_queued) {
+    while (const auto result =
+               executable_.next_result(executable_.queued_results() > may_stay_queued))
+      evaluation.value += result->loss_sum * step_.loss_factor;
+  };
+  for (const PlannedBatch& planned : batches_) {
+    Clock::time_point now = Clock::now();
+    const BatchView batch = next_batch(planned, now);
+    executable_.forward_backward(batch, step_);
+    collect(kQueuedResults);
+  }
+  collect(0);
+  std::vector<float> part;
+  for (const sdk::Variable& variable : job_.model.program.variables) {
+    if (!job_.model.learns(variable)) continue;
+    executable_.read_state("gradient/" + variable.name, variable.shape, part);
+    evaluation.gradient.insert(evaluation.gradient.end(), part.begin(), part.end());
+  }
+  return evaluation;
+}
+
+void Updater::search_line() {
+  const std::vector<sdk::Variable>& variables = job_.model.program.variables;
+  Weights weights;  // their running statistics stay those from before the search
+  executable_.read_weights(weights);
+  std::vector<float> point;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    if (job_.model.learns(variables[i]))
+      point.insert(point.end(), weights[i].begin(), weights[i].end());
+  }
+  const auto move_to = [&](const std::vector<float>& place) {
+    auto next = place.begin();
+    for (size_t i = 0; i < variables.size(); ++i) {
+      if (job_.model.learns(variables[i]))
+        next = std::ranges::copy_n(next, std::ssize(weights[i]), weights[i].begin()).in;
+    }
+    executable_.write_weights(weights);
+  };
+  const double decay = config_.weight_decay;
+  const auto objective = [&](const std::vector<float>& place) {
+    move_to(place);
+    Evaluation evaluation = evaluate();
+    evaluation.value += decay * squared_norm(place) / 2;
+    for (size_t i = 0; i < place.size(); ++i)
+      evaluation.gradient[i] += static_cast<float>(decay * place[i]);
+    return evaluation;
+  };
+  rate_ = lbfgs_iterate(objective, config_.lbfgs_history, point, state_.lbfgs);
+  has_converged_ = rate_ == 0;
+  if (has_converged_) move_to(point);
+
+  const Evaluation& reached = state_.lbfgs.current;
+  const int64_t samples = batches_.front().update_samples;
+  const double norm = std::sqrt(squared_norm(reached.gradient));
+  count({sizeof(ThResult), std::isfinite(norm) ? TH_OUTCOME_DONE : TH_OUTCOME_NONFINITE_GRADIENT,
+         step_.update, samples,
+         (reached.value - (decay * squared_norm(point) / 2)) * static_cast<double>(samples), norm});
+}
+
+Work Updater::finish() {
+  collect_results(0);
+  job_.device.synchronize();
+  state_.steps = state_.global_step - state_.run.skipped_steps;
+  return std::exchange(work_, {});
+}
+
+void Updater::collect_results(int may_stay_queued) {
+  while (const auto result =
+             executable_.next_result(executable_.queued_results() > may_stay_queued))
+    count(*result);
+}
+
+void Updater::count(const ThResult& result) {
+  const bool bad_loss =
+      result.outcome == TH_OUTCOME_NONFINITE_LOSS || !std::isfinite(result.loss_sum);
+  if (bad_loss || result.outcome == TH_OUTCOME_NONFINITE_GRADIENT) {
+    state_.steps = result.update - state_.run.skipped_steps;
+    diverge(bad_loss ? "loss" : "gradient", result.update);
+  }
+  const bool is_skipped = result.outcome == TH_OUTCOME_SKIPPED;
+  for (Tally* tally : {&state_.run, &state_.epoch, &state_.since_step_record}) {
+    tally->loss_sum += result.loss_sum / static_cast<double>(config_.ensemble_size);
+    tally->samples += result.samples;
+    tally->skipped_steps += is_skipped ? 1 : 0;
+  }
+  gradient_norm_ = is_skipped ? std::nan("") : result.gradient_norm;
+}
+
+void Updater::diverge(const char* what, int64_t update) const {
+  fail(ExitCode::diverged,
+       "the {} became NaN or infinite at epoch {}, step {} of {}; try a lower "
+       "training.learning_rate (now {:g}) or training.batch_size (now {}){}",
+       what, state_.epochs + 1, (update % updates_in_epoch_) + 1, updates_in_epoch_,
+       config_.learning_rate, batches_.front().samples,
+       update == 0 ? ", or scale the data down: this was the first step" : "");
+}
+
+}  // namespace trainhost

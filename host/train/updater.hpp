@@ -1,0 +1,67 @@
+// Makes a run's updates, one by one, and adds their results to its state.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "train/job.hpp"
+#include "train/loader.hpp"
+#include "train/schedule.hpp"
+#include "train/state.hpp"
+#include "train/timeline.hpp"
+
+namespace trainhost {
+
+class Updater {
+ public:
+  // Goes on from where `state` is.
+  Updater(const Job& job, Executable& executable, std::vector<PlannedBatch> batches,
+          TrainingState& state, Timeline& timeline);
+
+  int64_t updates_in_epoch() const { return updates_in_epoch_; }
+  const Schedule& schedule() const { return schedule_; }
+
+  // `now` is the time, and is that again afterwards. The device may still be at work. Throws
+  // ExitCode::diverged soon after a loss that is not finite.
+  void update(Clock::time_point& now);
+  // Waits for the device. Returns the batches and samples since the last call, and the wait for
+  // them.
+  Work finish();
+
+  // Of the last update.
+  double rate() const { return rate_; }
+  double gradient_norm() const { return gradient_norm_; }
+  bool has_converged() const { return has_converged_; }
+
+  // `update` counts from the run's start.
+  [[noreturn]] void diverge(const char* what, int64_t update) const;
+
+ private:
+  BatchView next_batch(const PlannedBatch& planned, Clock::time_point& now);
+  void descend(Clock::time_point& now);
+  void search_line();
+  // Over the whole training split, at the executable's weights. Its value has no weight decay.
+  Evaluation evaluate();
+  void collect_results(int may_stay_queued);
+  void count(const ThResult& result);
+
+  const Job& job_;
+  const Config& config_;
+  Executable& executable_;
+  TrainingState& state_;
+  Timeline& timeline_;
+  std::vector<PlannedBatch> batches_;
+  int64_t updates_in_epoch_;
+  size_t batch_ = 0;  // the next one
+  Schedule schedule_;
+  Loader loader_;
+  std::vector<ThGroup> groups_;
+  ThStep step_ = sdk::blank_record<ThStep>();
+  bool times_waits_;
+  Work work_;
+  double rate_ = 0;
+  double gradient_norm_ = 0;
+  bool has_converged_ = false;
+};
+
+}  // namespace trainhost
