@@ -40,6 +40,10 @@ def training(**keys):
     return {f"training.{key}": value for key, value in keys.items()}
 
 
+def logging(**keys):
+    return {f"train_logging.{key}": value for key, value in keys.items()}
+
+
 @dataclass
 class Run:
     code: int
@@ -60,6 +64,15 @@ class Run:
     @property
     def weights_file(self):
         return self.folder / "best.safetensors"
+
+    @property
+    def checkpoint_file(self):
+        return self.folder / "last.safetensors"
+
+    @property
+    def untimed_metrics(self):
+        timed = ("time", "train_seconds", "performance.")
+        return [{k: v for k, v in r.items() if not k.startswith(timed)} for r in self.metrics]
 
 
 class Program:
@@ -97,6 +110,28 @@ class Program:
     def train(self, keys, *more, config=QUICKSTART, code=0, **environment):
         words, output = self.arguments(keys, config, None if "--backend" in more else "cpu")
         return self(*words, *more, code=code, output=output, **environment)
+
+    def start(self, *arguments, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(
+            [BINARY, *arguments], cwd=self.folder, env=self.environment, **(pipes | options)
+        )
+
+    def resume(self, run, keys=(), *more, code=0, **environment):
+        settings = [f"--set={assignment}" for assignment in assignments(dict(keys))]
+        words = ["--resume", run.folder, "--backend", "cpu", *settings, *more]
+        return self(*words, code=code, output=run.folder, **environment)
+
+    def interrupt(self, keys, step, *more, number="TERM", config=QUICKSTART, **environment):
+        """A run that gets the signal at its first validation from `step` on, and only once."""
+        script = self.folder / "interrupt.sh"
+        script.write_text(
+            f"""now=$(sed 's/.*"global_step":\\([0-9]*\\).*/\\1/')
+            if [ "$now" -ge {step} ]; then : > {script}; kill -{number} "$1"; fi"""
+        )
+        keys = keys | training(stop_command=f"sh {script} $PPID")
+        code = {"INT": 130, "TERM": 143, "KILL": -9}[number]
+        return self.train(keys, *more, config=config, code=code, **environment)
 
     def samples(self, keys, config=QUICKSTART):
         """What a model would be given: for each split, its `x`, `labels` and `targets`."""

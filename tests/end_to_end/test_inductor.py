@@ -6,6 +6,7 @@ from safetensors.torch import load_file
 
 from tests.end_to_end.program import FAN, ROOT, SMALL
 from tests.end_to_end.test_layers import CASES, check_against_pytorch
+from tests.end_to_end.test_solvers import check_finetuning
 
 INDUCTOR = {"training.compile_backend": "inductor"}
 # Twenty steps: two an epoch, the second short, with a new rate each epoch.
@@ -70,6 +71,10 @@ def test_the_ceiling_fan(trainhost, backend):
     run = trainhost.train(keys, config=ROOT / "configs/ceiling_fan.yaml")
     assert run.summary["compile_backend"] == backend, run.err
     assert run.summary["test"]["accuracy"] >= 0.98
+
+
+def test_groups_and_the_weight_average_compile(trainhost):
+    check_finetuning(trainhost, ["inductor"], freeze_statistics=True)
 
 
 def test_attention_and_loss_scaling_compile_with_autotuning(trainhost):

@@ -17,7 +17,8 @@ def test_the_quickstart_learns_and_fills_its_folder(trainhost):
     out = trainhost("--backend", "cpu", QUICKSTART).out
     (folder,) = trainhost.folder.glob("data/projects/generated/run/*/CLS_4k_NPU")
     names = {"best.safetensors", "config.yaml", "metrics.jsonl", "run.log", "summary.json"}
-    assert {file.name for file in folder.iterdir()} == names
+    names |= {"last.safetensors", "data.json", "report.html", "events"}
+    assert {re.sub(r"\.out\..*", "", file.name) for file in folder.iterdir()} == names
     summary = Run(0, "", "", folder).summary
     assert summary["status"] == "completed"
     assert (summary["backend"], summary["precision"]) == ("cpu", "fp32")
@@ -173,7 +174,6 @@ def test_an_interrupt_keeps_the_best_weights(trainhost, number):
 
 def test_a_write_that_fails_is_an_error_and_leaves_no_half_file(trainhost):
     def limit_file_size():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
 
     words, folder = trainhost.arguments(SMALL)
@@ -181,8 +181,8 @@ def test_a_write_that_fails_is_an_error_and_leaves_no_half_file(trainhost):
         [BINARY, *words], preexec_fn=limit_file_size, capture_output=True, text=True, check=False
     )
     assert done.returncode == 1
-    assert "best.safetensors: cannot be written" in done.stderr
-    assert list(folder.glob("best*")) == []
+    assert "last.safetensors: cannot be written" in done.stderr
+    assert list(folder.glob("*.safetensors*")) == []
 
 
 def test_a_terminal_gets_a_progress_bar(trainhost):
