@@ -18,6 +18,7 @@ trainhost_add_test(host_test SOURCES
   host/dataset_test.cpp
   host/model_test.cpp
   host/pitfalls_test.cpp
+  host/steering_test.cpp
   host/train_test.cpp
   sdk/program_test.cpp)
 

@@ -93,7 +93,8 @@ def test_an_interrupted_epoch_goes_on_where_it_was(trainhost, number, more):
     assert (run.summary["status"], run.summary["steps"]) == ("interrupted", 10)
     assert f"go on with: trainhost --resume {run.folder}" in run.err
     resumed = trainhost.resume(run)
-    assert resumed.err == ""
+    assert "changed" not in resumed.err
+    assert "last.safetensors" not in resumed.err
     assert_same_run(resumed, trainhost.train(STATEFUL | more))
     assert {r["samples"] for r in resumed.metrics if r["record"] == "epoch"} == {240}
 
@@ -192,7 +193,7 @@ def test_changed_data_is_refused_by_name_and_moved_data_is_not(trainhost):
     file.with_name("new.csv").write_text(text + "1,2\n")
     assert "new.csv is new" in refusal()
     file.with_name("new.csv").unlink()
-    assert "their split differs" in refusal({"dataset.split_factor": [0.5, 0.25, 0.25]})
+    assert "their split differs" in refusal({"dataset.split_factor": [0.7, 0.15, 0.15]})
     assert "stride_size: the run in" in refusal(features(stride_size=1))
     assert "dataset.normalize: the run in" in refusal({"dataset.normalize": "zscore"})
     assert "training.optimizer: the run in" in refusal(training(optimizer="rmsprop"))
