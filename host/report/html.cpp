@@ -25,7 +25,7 @@ p{margin:4px 0}.note{color:var(--soft)}.error{color:#d55e00;white-space:pre-wrap
 .tiles{grid-template-columns:repeat(auto-fit,minmax(150px,1fr));margin-top:14px}
 figure,.tile,.sheet,details{margin:0;padding:12px 14px;background:var(--card);
 border:1px solid var(--line);border-radius:8px;overflow-x:auto}
-.wide{grid-column:1/-1}.sheet+*,.cards+*{margin-top:12px}
+.wide{grid-column:1/-1}section>.sheet+*,.cards+*{margin-top:12px}
 .tile b{display:block;font-size:21px}.tile span{color:var(--soft)}
 figcaption,summary{font-weight:600}figcaption{margin-bottom:4px}pre{white-space:pre-wrap}
 table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}

@@ -167,12 +167,12 @@ std::vector<float> Checkpoint::floats(const std::string& name) const {
   return found->second.floats().value_or(std::vector<float>());
 }
 
-void Checkpoint::restore_device_state(Executable& executable) const {
+void Checkpoint::restore_device_state(const sdk::Program& program, Executable& executable) const {
   std::set<std::string> unused;
   for (const auto& [name, tensor] : file_.tensors) {
-    if (name.find('/') != std::string::npos && !name.starts_with("best/") &&
-        !name.starts_with("lbfgs/"))
-      unused.insert(name);
+    const bool is_hosts = name.starts_with("best/") || name.starts_with("lbfgs/") ||
+                          std::ranges::count(program.variables, name, &sdk::Variable::name) > 0;
+    if (!is_hosts) unused.insert(name);
   }
   std::vector<std::string> missing;
   for (const StateEntry& entry : executable.training_state()) {
@@ -207,7 +207,7 @@ TrainingState Checkpoint::restore(const Job& job, Executable& executable) const 
     executable.write_state(variable.name, variable.shape, whole(variable.name));
     if (state.best) state.best_weights.push_back(whole("best/" + variable.name));
   }
-  restore_device_state(executable);
+  restore_device_state(job.model.program, executable);
   state.lbfgs.current.gradient = floats("lbfgs/gradient");
   for (size_t i = 0; file_.tensors.contains(lbfgs_name("move", i)); ++i)
     state.lbfgs.pairs.push_back(

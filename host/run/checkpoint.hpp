@@ -46,7 +46,7 @@ class Checkpoint {
 
   std::string describe_data_change(const Dataset& dataset) const;
   std::vector<float> floats(const std::string& name) const;
-  void restore_device_state(Executable& executable) const;
+  void restore_device_state(const sdk::Program& program, Executable& executable) const;
 
   RunFolder folder_;
   std::filesystem::path path_;

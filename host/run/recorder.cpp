@@ -59,6 +59,7 @@ void Recorder::plan_checkpoint(double last_seconds) {
 void Recorder::checkpoint() {
   const Timeline::Phase phase(timeline_, "checkpoint");
   metrics_.sync();
+  watchers_.sync();
   save_checkpoint(folder_, job_, identity_, executable_, state_, metrics_.size());
   save_best();
   spdlog::debug("saved a checkpoint after step {} in {:.3f} s", state_.global_step,

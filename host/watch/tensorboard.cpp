@@ -47,7 +47,7 @@ std::string masked_crc32c(std::string_view bytes) {
 
 }  // namespace
 
-EventFile::EventFile(const std::filesystem::path& path) : file_(path) {
+EventFile::EventFile(const std::filesystem::path& path, int64_t first_step) : file_(path) {
   std::string version;
   put(version, kEventFileVersion, Wire::bytes, "brain.Event:2");
   add_event(version, 0, unix_time());
@@ -55,7 +55,7 @@ EventFile::EventFile(const std::filesystem::path& path) : file_(path) {
   put(status, kSessionStatus, Wire::varint, varint(kStatusStart));
   std::string start;
   put(start, kEventSessionLog, Wire::bytes, status);
-  add_event(start, 0, unix_time());
+  add_event(start, first_step, unix_time());
 }
 
 void EventFile::add(const Scalars& scalars, int64_t step, double time) {

@@ -12,10 +12,11 @@ namespace trainhost {
 
 class EventFile {
  public:
-  // It tells a TensorBoard that is watching the folder to forget the earlier files.
-  explicit EventFile(const std::filesystem::path& path);
+  // It tells TensorBoard to forget what earlier files have from `first_step` on.
+  EventFile(const std::filesystem::path& path, int64_t first_step);
 
   void add(const Scalars& scalars, int64_t step, double time);
+  void sync() { file_.sync(); }
 
  private:
   void add_event(const std::string& content, int64_t step, double time);

@@ -24,19 +24,25 @@ bool attempt(const char* loss, const Action& action) {
 }  // namespace
 
 Watchers::Watchers(const RunFolder& folder, const Config& config) : folder_(folder) {
-  // They may hold steps from after the checkpoint.
-  std::error_code absent;
-  for (const std::filesystem::path& file : folder.event_files())
-    std::filesystem::remove(file, absent);
-  if (config.tensorboard)
-    attempt("there is no TensorBoard file", [&] { events_.emplace(folder.new_event_file()); });
   if (config.report) {
     view_.emplace(run_name(folder), config.resolved);
     next_report_ = seconds_from_now(1);
   } else {
+    std::error_code absent;
     std::filesystem::remove(folder.report(), absent);
   }
-  read_records(folder.metrics(), [&](const Json& record) { add(record); });
+  // The earlier event files stay, since a TensorBoard may be reading them.
+  int64_t next_step = 0;
+  const auto open_events = [&] {
+    if (!config.tensorboard || events_) return;
+    attempt("there is no TensorBoard file", [&] { events_.emplace(folder.new_event_file(), next_step); });
+  };
+  if (folder.event_files().empty()) open_events();
+  read_records(folder.metrics(), [&](const Json& record) {
+    add(record);
+    next_step = record.at("global_step").get<int64_t>() + 1;
+  });
+  open_events();
   if (const std::string uri = mlflow_uri(config); !uri.empty())
     attempt("nothing goes to MLflow", [&] { mlflow_.emplace(folder, config, uri); });
 }
@@ -51,6 +57,10 @@ void Watchers::add(const Json& record) {
 void Watchers::add_events(const Scalars& scalars, int64_t step, double time) {
   if (events_ && !attempt("TensorBoard gets no more", [&] { events_->add(scalars, step, time); }))
     events_.reset();
+}
+
+void Watchers::sync() {
+  if (events_) attempt("TensorBoard may lose records", [&] { events_->sync(); });
 }
 
 void Watchers::report(const Json& summary, const Json& plot) {

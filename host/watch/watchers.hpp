@@ -16,6 +16,7 @@ class Watchers {
   Watchers(const RunFolder& folder, const Config& config);
 
   void add(const Json& record);
+  void sync();
   Clock::time_point next_report() const { return next_report_; }
   void report(const Json& summary, const Json& plot);
   void finish(const Json& summary, const Json& plot);

@@ -122,16 +122,18 @@ class Program:
         words = ["--resume", run.folder, "--backend", "cpu", *settings, *more]
         return self(*words, code=code, output=run.folder, **environment)
 
-    def interrupt(self, keys, step, *more, number="TERM", config=QUICKSTART, **environment):
-        """A run that gets the signal at its first validation from `step` on, and only once."""
+    def arm(self, step, number):
+        """A stop_command that signals the run at its first validation from `step` on, only once."""
         script = self.folder / "interrupt.sh"
         script.write_text(
             f"""now=$(sed 's/.*"global_step":\\([0-9]*\\).*/\\1/')
             if [ "$now" -ge {step} ]; then : > {script}; kill -{number} "$1"; fi"""
         )
-        keys = keys | training(stop_command=f"sh {script} $PPID")
+        return training(stop_command=f"sh {script} $PPID")
+
+    def interrupt(self, keys, step, number="TERM", **environment):
         code = {"INT": 130, "TERM": 143, "KILL": -9}[number]
-        return self.train(keys, *more, config=config, code=code, **environment)
+        return self.train(keys | self.arm(step, number), code=code, **environment)
 
     def samples(self, keys, config=QUICKSTART):
         """What a model would be given: for each split, its `x`, `labels` and `targets`."""

@@ -15,6 +15,7 @@ import pytest
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.end_to_end.program import QUICKSTART, SMALL, Run, features, logging, training
 from tests.end_to_end.test_against_pytorch import OWN
@@ -75,7 +76,9 @@ def test_fifty_kills_change_no_bit_and_no_record(trainhost, backend):
     assert len(checkpoints) >= 15
     assert any(step % 7 for step in checkpoints)
     assert_same_run(trainhost(*words, "--resume", output=folder), reference)
-    assert len(list(folder.glob("events*"))) == 1
+    events = EventAccumulator(str(folder)).Reload().Scalars("train_loss")
+    steps = [record["global_step"] for record in reference.metrics if record["record"] != "step"]
+    assert [event.step for event in events] == steps
     assert not list(folder.glob("*.partial")) + list(folder.glob("previous*"))
 
 
@@ -116,10 +119,10 @@ def test_the_loss_scale_and_its_counter_are_restored(trainhost):
     run = trainhost.interrupt(keys, 10)
     assert 0 < run.summary["skipped_steps"] < 9
     assert_same_run(trainhost.resume(run), reference)
-    scaler = [name for name in load_file(run.checkpoint_file) if name.startswith("scaler/")]
+    scaler = [name for name in load_file(run.checkpoint_file) if name.startswith("loss_scale/")]
     assert len(scaler) >= 2
     widened = trainhost.resume(trainhost.interrupt(keys, 10), training(precision="fp32"))
-    assert "no use for scaler/" in widened.err
+    assert "no use for loss_scale/" in widened.err
 
 
 def test_a_run_goes_on_with_another_backend_and_smaller_batches(trainhost):
@@ -193,7 +196,7 @@ def test_changed_data_is_refused_by_name_and_moved_data_is_not(trainhost):
     file.with_name("new.csv").write_text(text + "1,2\n")
     assert "new.csv is new" in refusal()
     file.with_name("new.csv").unlink()
-    assert "their split differs" in refusal({"dataset.split_factor": [0.7, 0.15, 0.15]})
+    assert "their split differs" in refusal({"dataset.split_factor": [0.5, 0.5, 0]})
     assert "stride_size: the run in" in refusal(features(stride_size=1))
     assert "dataset.normalize: the run in" in refusal({"dataset.normalize": "zscore"})
     assert "training.optimizer: the run in" in refusal(training(optimizer="rmsprop"))

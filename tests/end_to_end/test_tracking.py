@@ -96,7 +96,9 @@ def expected_curves(run):
 
 
 def test_tensorboard_reads_each_record_once_even_after_a_kill(trainhost):
-    run = trainhost.interrupt(STATEFUL | TRACKED, 20, number="KILL")
+    run = trainhost.interrupt(STATEFUL | TRACKED, 10)
+    trainhost.arm(20, "KILL")
+    trainhost.resume(run, code=-9)
     watching = EventAccumulator(str(run.folder)).Reload()
     assert watching.Scalars("train_loss")[-1].step == 15
     trainhost.resume(run)
