@@ -154,6 +154,9 @@ Table Ledger::table() const {
                {text_in(trial.at("epochs")), seconds.is_number() ? format_duration(seconds) : ""});
     table.push_back(std::move(row));
   }
+  if (metric_ == "loss") {
+    for (std::vector<std::string>& row : table) row.erase(row.begin() + 2);
+  }
   return table;
 }
 

@@ -15,7 +15,7 @@ std::string format_metric(std::string_view metric, double value) {
   if (metric == "accuracy" || metric == "coverage" || metric == "false_alarm_rate")
     return fmt::format("{:.2f}%", 100 * value);
   const bool is_plain =
-      value == 0 || (std::abs(value) < 1e6 && (std::abs(value) >= 1e-3 || metric == "loss"));
+      value == 0 || (std::abs(value) < 1e6 && std::abs(value) >= 1e-3);
   return is_plain ? fmt::format("{:.4f}", value) : fmt::format("{:.3e}", value);
 }
 
@@ -70,7 +70,7 @@ void Progress::show(const Record& record, bool is_last) const {
                                               std::to_string(config_.training_epochs).size(),
                                               config_.training_epochs)
                                 : fmt::format("  step {}", record.global_step);
-  line += fmt::format("  loss {:.4f}", tally.mean_loss());
+  line += "  loss " + format_metric("loss", tally.mean_loss());
   if (record.validation) line += "  validation " + describe_scores(*record.validation, shown_);
   if (ends_epoch) line += fmt::format("  {:.2f} s", tally.seconds);
   if (config_.track_performance_metrics && tally.work.seconds > 0) {
