@@ -118,6 +118,7 @@ add_library(trainhost_host STATIC
   sweep/ledger.cpp
   sweep/search.cpp
   sweep/space.cpp
+  sweep/trials.cpp
   tasks/anomalies.cpp
   tasks/classes.cpp
   tasks/errors.cpp

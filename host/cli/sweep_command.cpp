@@ -2,18 +2,16 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
-#include <set>
-#include <sstream>
+#include <utility>
 
-#include "child_process.hpp"
 #include "cli/commands.hpp"
 #include "failure.hpp"
-#include "installation.hpp"
 #include "report/facts.hpp"
 #include "report/pages.hpp"
 #include "run/files.hpp"
 #include "run/log.hpp"
 #include "sweep/ledger.hpp"
+#include "sweep/trials.hpp"
 #include "train/interrupt.hpp"
 
 namespace trainhost {
@@ -45,50 +43,11 @@ void remove_trials(const RunFolder& folder) {
   std::error_code absent;
   for (size_t index = 0; index < kMostTrials; ++index) {
     const RunFolder trial = trial_folder(folder, index);
-    if (!is_present(trial.log())) continue;
+    if (!trial.holds_run()) continue;
     for (const fs::path& file : trial.files()) fs::remove(file, absent);
     fs::remove(trial.log(), absent);
     fs::remove(trial.path, absent);  // unless the user has put something there
   }
-}
-
-// A process of its own, so that its memory is its own, and its crash is not the sweep's.
-ChildResult run_trial(const Arguments& arguments, const RunFolder& folder,
-                      const std::vector<std::string>& assignments) {
-  std::vector<std::string> words{"--resume", "--output=" + folder.path.string(),
-                                 "--backend=" + arguments.backend};
-  for (const std::string& plugins : arguments.plugin_folders)
-    words.push_back("--plugin-dir=" + plugins);
-  for (const std::string& assignment : arguments.overrides) words.push_back("--set=" + assignment);
-  for (const std::string& assignment : assignments) words.push_back("--set=" + assignment);
-  words.insert(words.end(),
-               {"--set=sweep.parameters=", "--set=sweep.trials=", fs::absolute(arguments.file)});
-  return run_child({.program = program_path(), .arguments = words, .signal = pending_interrupt});
-}
-
-// Passes on each of a trial's warnings that no earlier trial had, and returns its error.
-std::string sort_messages(const std::string& text, std::set<std::string>& warned) {
-  std::vector<std::string> messages;
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) {
-    if (messages.empty() || line.starts_with("warning: ") || line.starts_with("error: ")) {
-      messages.push_back(line);
-    } else {
-      messages.back() += "\n" + line;
-    }
-  }
-  std::string error;
-  for (const std::string& message : messages) {
-    const std::string content = message.substr(std::min(message.size(), message.find(": ") + 2));
-    if (message.starts_with("error: ")) {
-      error = content;
-    } else if (!content.starts_with("interrupted") &&
-               content.find("no effect here") == std::string::npos &&
-               warned.insert(message).second) {
-      spdlog::warn("{}", message.starts_with("warning: ") ? content : message);
-    }
-  }
-  return error;
 }
 
 void write_report(const RunFolder& folder, const Ledger& ledger) {
@@ -124,7 +83,22 @@ int sweep_command(const Arguments& arguments) {
   spdlog::info("sweep    {}: {} trials by {}, {} of them done", folder.path.string(), planned,
                config.sweep_method, ledger.size());
 
-  std::set<std::string> warned;
+  TrialRunner runner(arguments);
+  const auto try_out = [&](size_t index, const Position& position) {
+    if (pending_interrupt() != 0) return;
+    const RunFolder trial = trial_folder(folder, index);
+    const std::vector<std::string> assignments = ledger.assignments(position);
+    spdlog::info("trial {}/{}  {}", index + 1, planned, fmt::join(assignments, "  "));
+    const std::string error = runner.run(trial, assignments);
+    if (pending_interrupt() != 0) return;
+    Json summary = read_json_file(trial.summary());
+    if (!error.empty() && field(summary, "/error") != error) summary = nullptr;  // an earlier try's
+    ledger.set(index, position, summary, error);
+    spdlog::log(error.empty() ? spdlog::level::info : spdlog::level::warn, "{} {}", run_name(trial),
+                ledger.describe(index));
+    if (config.report) write_report(folder, ledger);
+  };
+  for (const size_t index : ledger.unstarted()) try_out(index, ledger.outcomes()[index].position);
   while (std::cmp_less(ledger.size(), planned) && pending_interrupt() == 0) {
     const std::optional<Position> position =
         next_position(config.sweep_method, space, ledger.outcomes(), config.seed);
@@ -132,25 +106,7 @@ int sweep_command(const Arguments& arguments) {
       spdlog::info("no other values are left to try");
       break;
     }
-    const RunFolder trial = trial_folder(folder, ledger.size());
-    const std::vector<std::string> assignments = ledger.assignments(*position);
-    spdlog::info("trial {}/{}  {}", ledger.size() + 1, planned, fmt::join(assignments, "  "));
-    const ChildResult child = run_trial(arguments, trial, assignments);
-    const std::string error = sort_messages(child.errors, warned);
-    if (child.exit_code != 0 && pending_interrupt() != 0) break;
-    // Any other failure is the machine's, and says nothing of these values.
-    const auto code = static_cast<ExitCode>(child.exit_code);
-    const bool is_own_fault = (code == ExitCode::bad_input && !is_present(trial.checkpoint())) ||
-                              code == ExitCode::refused || code == ExitCode::diverged;
-    if (code != ExitCode::done && !is_own_fault) {
-      fail(child.exit_code < 128 ? code : ExitCode::unexpected,
-           "{}: {}; afterwards, add --resume to go on with the sweep", trial.path.string(),
-           error.empty() ? fmt::format("was ended by signal {}", child.exit_code - 128) : error);
-    }
-    ledger.add(*position, read_json_file(trial.summary()), code == ExitCode::done ? "" : error);
-    spdlog::log(code == ExitCode::done ? spdlog::level::info : spdlog::level::warn, "{} {}",
-                run_name(trial), ledger.describe(ledger.size() - 1));
-    if (config.report) write_report(folder, ledger);
+    try_out(ledger.size(), *position);
   }
 
   spdlog::info("");

@@ -27,7 +27,7 @@ Arguments with_run_folder(Arguments arguments) {
     reject("{}: holds no run to resume; give the config, and the folder with --output",
            arguments.file);
   const bool is_run =
-      is_folder || (given.filename() == folder.config().filename() && is_present(folder.log()));
+      is_folder || (given.filename() == folder.config().filename() && folder.holds_run());
   if (is_folder) arguments.file = folder.config();
   if (is_run && arguments.output.empty()) arguments.output = folder.path;
   return arguments;

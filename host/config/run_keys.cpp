@@ -38,8 +38,8 @@ std::vector<Key> steering_keys() {
       {"training.stop_command_timeout", duration(&C::stop_command_timeout), "60",
        "A command that takes longer is killed, and training goes on. 0 is no limit."},
       {"training.checkpoint_interval", auto_or_duration(&C::checkpoint_interval), "auto",
-       "Between two checkpoints. auto is 5 seconds, or 100 times what the last one took if that is "
-       "more."},
+       "Between two checkpoints. auto is 100 times what the last one took, from 5 seconds to 10 "
+       "minutes."},
       {"training.init_from", path(&C::init_from), "",
        "[Start from](training.md#transfer-learning) a run folder's best weights, or from a "
        "safetensors file."},

@@ -77,7 +77,8 @@ Html own_curves(const RunView& run) {
 
 Html tiles(const RunView& run) {
   Html all;
-  const auto add = [&](const std::string& name, const std::string& value) {
+  const auto add = [&](std::string name, const std::string& value) {
+    std::ranges::replace(name, '_', ' ');
     if (!value.empty())
       all += element(R"(div class="tile")", element("span", name) += element("b", value));
   };

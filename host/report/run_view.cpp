@@ -41,7 +41,8 @@ std::vector<Point> RunView::curve(const std::string& scalar) const {
   const auto found = curves_.find(scalar);
   if (found == curves_.end()) return {};
   std::vector<Point> points = found->second.points.kept();
-  if (points.empty() || points.back().x != found->second.last.x) points.push_back(found->second.last);
+  if (points.empty() || points.back().x != found->second.last.x)
+    points.push_back(found->second.last);
   return points;
 }
 

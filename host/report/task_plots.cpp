@@ -114,7 +114,8 @@ Chart predicted_against_true(const Json& panel) {
     const auto [low, high] = std::ranges::minmax(actual);
     perfect.points = {{low, low}, {high, high}};
   }
-  return {"Predicted " + text_in(panel.at("target")), "true value", {series, perfect}};
+  return {
+      "Predicted against true: " + text_in(panel.at("target")), "true value", {series, perfect}};
 }
 
 Chart forecast(const Json& panel) {

@@ -10,6 +10,7 @@
 #include "data/identity.hpp"
 #include "failure.hpp"
 #include "run/files.hpp"
+#include "run/records.hpp"
 #include "run/state_json.hpp"
 #include "text/text_file.hpp"
 
@@ -83,7 +84,9 @@ std::optional<Checkpoint> Checkpoint::find(const RunFolder& folder) {
   if (is_present(folder.checkpoint())) return Checkpoint(folder, folder.checkpoint());
   if (is_present(folder.previous_checkpoint()))
     return Checkpoint(folder, folder.previous_checkpoint());
-  if (is_present(folder.best_weights())) {
+  // Only a run that fails saves its best weights before its first checkpoint.
+  if (is_present(folder.best_weights()) &&
+      field(read_json_file(folder.summary()), "/status") != "failed") {
     reject("{}: is missing, so this run cannot go on; start it again with --overwrite, {}",
            folder.checkpoint().string(), kOtherWay);
   }
@@ -105,15 +108,21 @@ Checkpoint::Checkpoint(RunFolder folder, std::filesystem::path path)
   training_ = Json::parse(file_.metadata.at(kTrainingKey));
 }
 
+ConfigValues Checkpoint::stored_config() const {
+  return config_values(file_.metadata.at(kConfigKey), path_.string());
+}
+
+std::vector<KeyChange> Checkpoint::changes_in(const Config& config) const {
+  return changed_keys(stored_config(), config_values(config.resolved, config.file.string()));
+}
+
 void Checkpoint::adapt(Config& config) const {
-  const ConfigValues before = config_values(file_.metadata.at(kConfigKey), path_.string());
   if (!config.batch_size) {
-    config.batch_size = std::stoll(before.at("training.batch_size"));
+    config.batch_size = std::stoll(stored_config().at("training.batch_size"));
     config.settle("batch_size", std::to_string(*config.batch_size));
   }
   std::string others;
-  for (const KeyChange& change :
-       changed_keys(before, config_values(config.resolved, config.file.string()))) {
+  for (const KeyChange& change : changes_in(config)) {
     if (find_key(change.key)->on_resume == OnResume::fixed) {
       config.reject(change.key,
                     fmt::format("the run in {} has {}, so it cannot go on with {}; set it back, {}",
@@ -124,6 +133,14 @@ void Checkpoint::adapt(Config& config) const {
           fmt::format("\n  {} was {}, and is now {}", change.key, change.before, change.after);
   }
   if (!others.empty()) spdlog::warn("the config has changed since the checkpoint:{}", others);
+}
+
+bool Checkpoint::has_new_objective(const Config& config) const {
+  const std::set<std::string> keys{"training.weight_decay", "training.lambda_reg",
+                                   "training.label_smoothing", "training.huber_delta",
+                                   "training.batch_size"};
+  return std::ranges::any_of(changes_in(config),
+                             [&](const KeyChange& change) { return keys.contains(change.key); });
 }
 
 std::string Checkpoint::describe_data_change(const Dataset& dataset) const {
@@ -212,6 +229,7 @@ TrainingState Checkpoint::restore(const Job& job, Executable& executable) const 
   for (size_t i = 0; file_.tensors.contains(lbfgs_name("move", i)); ++i)
     state.lbfgs.pairs.push_back(
         {floats(lbfgs_name("move", i)), floats(lbfgs_name("gradient_change", i))});
+  if (has_new_objective(job.config)) state.lbfgs = {};
   spdlog::info("resume   after step {} and {} whole epochs, from {}", state.global_step,
                state.epochs, path_.string());
   return state;

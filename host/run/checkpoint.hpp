@@ -44,6 +44,10 @@ class Checkpoint {
  private:
   Checkpoint(RunFolder folder, std::filesystem::path path);
 
+  ConfigValues stored_config() const;
+  std::vector<KeyChange> changes_in(const Config& config) const;
+  // So that what L-BFGS remembers no longer holds.
+  bool has_new_objective(const Config& config) const;
   std::string describe_data_change(const Dataset& dataset) const;
   std::vector<float> floats(const std::string& name) const;
   void restore_device_state(const sdk::Program& program, Executable& executable) const;

@@ -52,8 +52,8 @@ void Recorder::add(const Record& record) {
 }
 
 void Recorder::plan_checkpoint(double last_seconds) {
-  next_checkpoint_ =
-      seconds_from_now(job_.config.checkpoint_interval.value_or(std::max(5.0, 100 * last_seconds)));
+  next_checkpoint_ = seconds_from_now(
+      job_.config.checkpoint_interval.value_or(std::clamp(100 * last_seconds, 5.0, 600.0)));
 }
 
 void Recorder::checkpoint() {

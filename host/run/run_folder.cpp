@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstring>
 #include <ctime>
+#include <fstream>
 
 #include "clock.hpp"
 #include "data/download.hpp"
@@ -21,6 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kLogHeading = "# The log of a trainhost run\n";
 constexpr std::string_view kTimeField = "{date-time}";
 
 // None of a folder that cannot be read.
@@ -70,11 +72,17 @@ fs::path newest_run(const fs::path& parent, std::string name) {
     }
     found = std::move(inner);
   }
-  std::erase_if(found, [](const fs::path& path) { return !is_present(RunFolder{path}.log()); });
+  std::erase_if(found, [](const fs::path& path) { return !RunFolder{path}.holds_run(); });
   return found.empty() ? fs::path() : std::ranges::max(found);
 }
 
 }  // namespace
+
+bool RunFolder::holds_run() const {
+  std::string start(kLogHeading.size(), ' ');
+  std::ifstream(log()).read(start.data(), std::ssize(start));
+  return start == kLogHeading || (is_present(checkpoint()) && is_present(sources()));
+}
 
 fs::path RunFolder::new_event_file() const {
   return path / fmt::format("events.out.tfevents.{:.6f}.trainhost", unix_time());
@@ -139,17 +147,21 @@ void RunDestination::check_free() {
   // NFS locks only a file that is open for writing, but a finished run may be read-only.
   std::FILE* log = std::fopen(folder_.log().c_str(), "r+e");
   if (log == nullptr) log = std::fopen(folder_.log().c_str(), "re");
-  if (log != nullptr) {
-    lock_log(log);
-    if (if_taken_ != IfTaken::refuse) return;
-    reject(
-        "{}: holds a run already; choose another folder with --output, or add --resume or "
-        "--overwrite",
-        folder_.path.string());
+  if (log != nullptr) lock_log(log);
+  if (folder_.holds_run()) {
+    if (if_taken_ == IfTaken::refuse) {
+      reject(
+          "{}: holds a run already; choose another folder with --output, or add --resume or "
+          "--overwrite",
+          folder_.path.string());
+    }
+    if (log == nullptr) create_log();  // for a run that was copied without it
+    return;
   }
-  // A run that was copied without its log.
-  if (if_taken_ == IfTaken::resume && is_present(folder_.checkpoint()) && create_log()) return;
-  for (const fs::path& file : folder_.files()) {
+  std::vector<fs::path> files = folder_.files();
+  std::error_code absent;
+  if (!fs::is_empty(folder_.log(), absent)) files.push_back(folder_.log());
+  for (const fs::path& file : files) {
     if (is_present(file)) {
       reject("{}: a run would replace this file; choose another folder with --output",
              file.string());
@@ -190,6 +202,8 @@ const RunFolder& RunDestination::claim() {
       reject("{}: another run is using this folder; choose another with --output", first);
     folder_.path = fmt::format("{}-{}", first, number);
   }
+  std::error_code unreadable;
+  if (fs::is_empty(folder_.log(), unreadable)) OutputFile(folder_.log()).append(kLogHeading);
   return folder_;
 }
 

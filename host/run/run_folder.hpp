@@ -29,6 +29,8 @@ struct RunFolder {
   std::filesystem::path sweep() const { return path / "sweep.json"; }
   std::filesystem::path log() const { return path / "run.log"; }
 
+  // Or a sweep. A run.log that a shell or another program has made does not count.
+  bool holds_run() const;
   std::filesystem::path new_event_file() const;
   std::vector<std::filesystem::path> event_files() const;
   // All of the above but the log, whether they are there or not.

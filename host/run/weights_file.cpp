@@ -160,6 +160,22 @@ std::string describe_model_change(const TensorFile& file, const sdk::Program& pr
   }
 }
 
+void warn_of_other_inputs(const TensorFile& file, const std::filesystem::path& path,
+                          const Dataset& dataset, const Config& config) {
+  const auto stored = file.metadata.find("trainhost.preprocessing");
+  if (stored == file.metadata.end()) return;
+  const Json theirs = Json::parse(stored->second, nullptr, false);
+  const Json ours = preprocessing_json(dataset, config);
+  for (const auto& [key, name] :
+       {std::pair<std::string_view, std::string_view>{"/features", kFeatureSection},
+        {"/normalize", "dataset.normalize"},
+        {"/channel_names", "list of channels"}}) {
+    if (field(theirs, key) == field(ours, key)) continue;
+    spdlog::warn("{}: was trained with another {}, so its layers now get other inputs",
+                 path.string(), name);
+  }
+}
+
 void save_weights(const std::filesystem::path& path, const sdk::Program& program,
                   const Weights& weights, int64_t epoch, const Calibration& calibration,
                   const Dataset& dataset, const Config& config) {

@@ -24,6 +24,10 @@ void check_format(const TensorFile& file, const std::filesystem::path& path);
 std::string describe_model_change(const TensorFile& file, const sdk::Program& program,
                                   const Config& config);
 
+// Where the file's model was given other features, normalisation or channels than this run's.
+void warn_of_other_inputs(const TensorFile& file, const std::filesystem::path& path,
+                          const Dataset& dataset, const Config& config);
+
 void save_weights(const std::filesystem::path& path, const sdk::Program& program,
                   const Weights& weights, int64_t epoch, const Calibration& calibration,
                   const Dataset& dataset, const Config& config);

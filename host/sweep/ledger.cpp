@@ -47,10 +47,14 @@ Ledger::Ledger(RunFolder folder, const Config& config, const std::vector<Dimensi
       metric_(lowercase(config.sweep_metric)) {
   if (metric_ == "auto") metric_.clear();
   const Json stored = read_json_file(folder_.sweep());
-  if (!stored.is_null() && !field(stored, "/trials").is_array())
-    reject("{}: is damaged; delete it, and --resume finds the finished trials again",
-           folder_.sweep().string());
-  if (stored.is_null() || stored.at("trials").empty()) return;
+  const bool has_work = trial_folder(folder_, 0).holds_run() || !field(stored, "/trials").empty();
+  if (!has_work) return;
+  if (!field(stored, "/trials").is_array()) {
+    reject(
+        "{}: is missing or damaged, so the trials' values are not known; copy it again, or add "
+        "--overwrite",
+        folder_.sweep().string());
+  }
   const ConfigValues before =
       config_values(text_in(field(stored, "/config")), folder_.sweep().string());
   for (const KeyChange& change :
@@ -95,8 +99,17 @@ std::vector<std::string> Ledger::assignments(const Position& position) const {
   return all;
 }
 
-void Ledger::add(const Position& position, const Json& summary, const std::string& error) {
-  Json trial{{"folder", trial_folder(folder_, size()).path.filename().string()},
+std::vector<size_t> Ledger::unstarted() const {
+  std::vector<size_t> indices;
+  for (size_t i = 0; i < size(); ++i) {
+    if (trials_[i].at("epochs").is_null()) indices.push_back(i);
+  }
+  return indices;
+}
+
+void Ledger::set(size_t index, const Position& position, const Json& summary,
+                 const std::string& error) {
+  Json trial{{"folder", trial_folder(folder_, index).path.filename().string()},
              {"status", error.empty() ? summary.at("status") : Json("failed")},
              {"error", error.empty() ? Json() : Json(error)},
              {"score", nullptr},
@@ -110,7 +123,7 @@ void Ledger::add(const Position& position, const Json& summary, const std::strin
     if (metric_.empty()) metric_ = summary.at("monitor");
     trial["score"] = score_in(config_, summary, metric_);
   }
-  trials_.push_back(std::move(trial));
+  trials_[index] = std::move(trial);
   save();
 }
 

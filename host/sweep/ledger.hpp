@@ -23,8 +23,11 @@ class Ledger {
   // Those with a score, the best first.
   std::vector<size_t> ranking() const;
 
-  // Each saves the file. `summary` is the trial's summary.json, and null if it has none.
-  void add(const Position& position, const Json& summary, const std::string& error);
+  // Those that failed before their first step, which may have been the machine's fault.
+  std::vector<size_t> unstarted() const;
+
+  // Each saves the file. `index` is at most size(), and `summary` is null if the trial has none.
+  void set(size_t index, const Position& position, const Json& summary, const std::string& error);
   void save() const;
 
   // "accuracy 99.50%", or why it has no score.

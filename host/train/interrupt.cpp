@@ -11,7 +11,9 @@ namespace {
 std::atomic<int> noted{0};
 
 extern "C" void on_interrupt(int signal) {
-  if (noted.exchange(signal) != 0) _exit(128 + signal);
+  // timeout, systemd and Slurm may deliver one request to stop as several SIGTERMs.
+  int earlier = 0;
+  if (!noted.compare_exchange_strong(earlier, signal) && signal == SIGINT) _exit(128 + signal);
 }
 
 }  // namespace

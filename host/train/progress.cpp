@@ -14,8 +14,7 @@ namespace trainhost {
 std::string format_metric(std::string_view metric, double value) {
   if (metric == "accuracy" || metric == "coverage" || metric == "false_alarm_rate")
     return fmt::format("{:.2f}%", 100 * value);
-  const bool is_plain =
-      value == 0 || (std::abs(value) < 1e6 && std::abs(value) >= 1e-3);
+  const bool is_plain = value == 0 || (std::abs(value) < 1e6 && std::abs(value) >= 1e-3);
   return is_plain ? fmt::format("{:.4f}", value) : fmt::format("{:.3e}", value);
 }
 

@@ -80,12 +80,17 @@ void Run::score() {
 }
 
 void Run::profile(int64_t updates) {
-  const Json phases = time_phases(timeline);
-  summary.profile = profile_json({phases, time_layers(job, executable, batch_size), updates,
-                                  job.workers(), summary.compile_backend});
+  ProfiledRun run{time_phases(timeline), Json::array(), updates, job.workers(),
+                  summary.compile_backend};
+  try {
+    replace_file(recorder.folder().trace(), trace_text(timeline));
+    spdlog::info("trace    {}", recorder.folder().trace().string());
+    run.layers = time_layers(job, executable, batch_size);
+  } catch (const Failure& failure) {
+    spdlog::warn("the profile is not whole: {}", failure.what());
+  }
+  summary.profile = profile_json(run);
   log_profile(summary.profile);
-  replace_file(recorder.folder().trace(), trace_text(timeline));
-  spdlog::info("trace    {}", recorder.folder().trace().string());
 }
 
 }  // namespace trainhost

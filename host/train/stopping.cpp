@@ -9,6 +9,7 @@
 #include "child_process.hpp"
 #include "text/suggestion.hpp"
 #include "text/text.hpp"
+#include "train/interrupt.hpp"
 
 namespace trainhost {
 namespace {
@@ -85,7 +86,8 @@ bool command_asks_to_stop(const Config& config, const std::string& json) {
                         .arguments = {"-c", config.stop_command},
                         .folder = config.stop_command_folder,
                         .input = json + "\n",
-                        .timeout = config.stop_command_timeout});
+                        .timeout = config.stop_command_timeout,
+                        .signal = pending_interrupt});
   } catch (const std::exception& error) {
     spdlog::warn("training.stop_command could not start ({}); training goes on", error.what());
     return false;
@@ -107,7 +109,7 @@ bool command_asks_to_stop(const Config& config, const std::string& json) {
                   "stop_command: {}", line);
     }
   }
-  if (result.exit_code != 0 && !stops) {
+  if (result.exit_code != 0 && !stops && pending_interrupt() == 0) {
     spdlog::warn(
         "training.stop_command ended with code {}; training goes on until it prints `stop`",
         result.exit_code);

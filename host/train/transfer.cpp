@@ -8,7 +8,7 @@
 
 #include "run/json.hpp"
 #include "run/run_folder.hpp"
-#include "run/tensor_file.hpp"
+#include "run/weights_file.hpp"
 #include "text/text.hpp"
 
 namespace trainhost {
@@ -163,6 +163,7 @@ Weights starting_weights(const Config& config, const Model& model, const Dataset
             "leave layers out with init_skip, or set replace_head: true",
             fmt::join(problems, "\n  ")));
   }
+  warn_of_other_inputs(file, weights_path(config.init_from), dataset, config);
   spdlog::info("start    {} tensors from {}{}", weights.size() - fresh.size(),
                weights_path(config.init_from).string(),
                fresh.empty() ? "" : fmt::format("; anew: {}", fmt::join(fresh, ", ")));

@@ -149,7 +149,7 @@ void log_profile(const Json& profile) {
   }
   const Json& layers = profile.at("layers");
   if (layers.empty()) {
-    spdlog::info("         this plugin does not time its layers");
+    spdlog::info("         the plugin has not timed its layers");
   } else {
     spdlog::info("         {:<32}{:>12}{:>12}{:>8}", "Layer, for one batch", "Forward", "Backward",
                  "Share");

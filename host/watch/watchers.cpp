@@ -35,7 +35,8 @@ Watchers::Watchers(const RunFolder& folder, const Config& config) : folder_(fold
   int64_t next_step = 0;
   const auto open_events = [&] {
     if (!config.tensorboard || events_) return;
-    attempt("there is no TensorBoard file", [&] { events_.emplace(folder.new_event_file(), next_step); });
+    attempt("there is no TensorBoard file",
+            [&] { events_.emplace(folder.new_event_file(), next_step); });
   };
   if (folder.event_files().empty()) open_events();
   read_records(folder.metrics(), [&](const Json& record) {

@@ -19,7 +19,7 @@ Records = list[dict[str, Any]]
 STEPS = 1_000_000
 MOST_GROWTH = 2**20
 MOST_COST = 0.01
-PAIRS = 41
+ROUNDS = 36
 TRACKED = "train_logging.track_performance_metrics=true"
 
 
@@ -28,7 +28,9 @@ def run(*settings: str) -> tuple[Records, dict[str, Any]]:
     words = [str(ROOT / "build/bin/trainhost"), str(ROOT / "configs/quickstart.yaml")]
     words += [f"--set={setting}" for setting in ("training.early_stopping=false", *settings)]
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([*words, "--backend=cpu", "--output", folder], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [*words, "--backend=cpu", "--output", folder], check=True, stdout=subprocess.DEVNULL
+        )
         with Path(folder, "metrics.jsonl").open() as lines:
             records = [record for record in map(json.loads, lines) if record["record"] == "epoch"]
         return records, json.loads(Path(folder, "summary.json").read_text())
@@ -52,27 +54,32 @@ def memory_is_flat(backend: str) -> bool:
     )
     early = records[len(records) // 10]["performance.peak_memory_bytes"]
     growth = summary["memory"]["peak_bytes"] - early
-    print(f"{backend}: {early / 2**20:.1f} MiB after a tenth of {summary['steps']:,} steps, "
-          f"and {growth / 2**20:.2f} MiB more at the end")
+    print(
+        f"{backend}: {early / 2**20:.1f} MiB after a tenth of {summary['steps']:,} steps, "
+        f"and {growth / 2**20:.2f} MiB more at the end"
+    )
     return bool(summary["steps"] == STEPS and growth < MOST_GROWTH)
 
 
-def epoch_seconds(*settings: str) -> float:
-    """From one record to the next, so with the writing; the lower quartile, against noise."""
+def epoch_seconds(*settings: str) -> list[float]:
+    """From one record to the next, so with the validation and the writing."""
     times = [record["time"] for record in run("training.num_threads=1", *settings)[0]]
-    return float(statistics.quantiles([b - a for a, b in itertools.pairwise(times)])[0])
+    return [end - start for start, end in itertools.pairwise(times)]
 
 
 def tracking_is_cheap(model: str, epochs: int) -> bool:
+    """Compares the fastest epochs, since other work on the machine only ever adds time."""
     settings = f"training.model_name={model}", f"training.training_epochs={epochs}"
-    pairs = []
-    for pair in range(PAIRS):
-        order = (True, False) if pair % 2 else (False, True)
-        seconds = {on: epoch_seconds(*settings, *[TRACKED] * on) for on in order}
-        pairs.append((seconds[True] / seconds[False] - 1, seconds[False]))
-    low, cost, high = statistics.quantiles([cost for cost, _ in pairs])
-    print(f"{model}: tracking costs {cost:+.2%} (quartiles {low:+.2%} to {high:+.2%}) of an epoch "
-          f"of {1000 * statistics.median(plain for _, plain in pairs):.1f} ms")
+    seconds: dict[str, list[float]] = {"tracked": [], "plain": [], "control": []}
+    for order in itertools.islice(itertools.cycle(itertools.permutations(seconds)), ROUNDS):
+        for kind in order:
+            seconds[kind] += epoch_seconds(*settings, *[TRACKED] * (kind == "tracked"))
+    tracked, plain, control = (statistics.quantiles(times, n=20)[0] for times in seconds.values())
+    cost = 2 * tracked / (plain + control) - 1
+    print(
+        f"{model}: tracking costs {cost:+.2%} of an epoch of {1000 * plain:.1f} ms; "
+        f"two sets of untracked runs differ by {abs(control / plain - 1):.2%}"
+    )
     return cost < MOST_COST
 
 

@@ -9,7 +9,7 @@ import pytest
 from tests.end_to_end.program import SMALL, features, logging, training
 from tests.end_to_end.test_tasks import write_flagged_series, write_table
 
-LABELS = ["<script>", "\"><img src=x onerror=alert(1)>", "a&amp;b", "\u00fc</table>"]
+LABELS = ["<script>", '"><img src=x onerror=alert(1)>', "a&amp;b", "\u00fc</table>"]
 
 
 class Page(HTMLParser):
@@ -57,7 +57,9 @@ def test_the_report_stands_alone_and_names_stay_text(trainhost):
     assert not [name for _, attrs in page.tags for name in attrs if name in ("src", "href")]
     assert not page.reloads()
     summary = run.summary
-    for label, counts in zip(summary["data"]["labels"], summary["test"]["confusion_matrix"], strict=True):
+    for label, counts in zip(
+        summary["data"]["labels"], summary["test"]["confusion_matrix"], strict=True
+    ):
         assert [label, *map(str, counts)] in [row[:-1] for row in page.rows]
     assert sorted(summary["data"]["labels"]) == sorted(LABELS)
     scores = [f"{100 * summary[split]['accuracy']:.2f}%" for split in ("validation", "test")]
@@ -96,7 +98,7 @@ def test_predictions_are_plotted_in_the_targets_units_with_their_intervals(train
     widths = [np.subtract(panel["high"], panel["low"]) for panel in panels]
     assert np.mean(widths) == pytest.approx(run.summary["test"]["interval_width"])
     page = Page(run.folder / "report.html")
-    assert "Predicted v, test split" in page.texts
+    assert "Predicted against true: v, test split" in page.texts
     assert [path.count("M") for path in page.paths("spans")] == [30, 30]
 
 
@@ -132,7 +134,9 @@ def test_the_report_is_refreshed_during_the_run_and_stays_small(trainhost):
 
 
 def test_a_failed_run_has_a_report_that_says_why(trainhost):
-    run = trainhost.train(SMALL | training(learning_rate=1e30, optimizer="sgd", model_name="mlp"), code=5)
+    run = trainhost.train(
+        SMALL | training(learning_rate=1e30, optimizer="sgd", model_name="mlp"), code=5
+    )
     assert run.summary["error"] in Page(run.folder / "report.html").texts
 
 

@@ -9,6 +9,7 @@ import resource
 import shutil
 import signal
 import time
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -88,7 +89,11 @@ def test_fifty_kills_change_no_bit_and_no_record(trainhost, backend):
         ("INT", training(compile_backend="aot_eager", sampler="balanced")),
         ("TERM", training(optimizer="rmsprop", learning_rate=0.002, lr_scheduler="one_cycle")),
         ("TERM", training(optimizer="sgd", freeze="0", lr_scales={"head": 2}, ensemble_size=2)),
-        ("TERM", training(optimizer="lbfgs", ema_decay=0, training_epochs=15) | {"model.layers": OWN[:3] + OWN[6:8] + OWN[9:]}),
+        (
+            "TERM",
+            training(optimizer="lbfgs", ema_decay=0, training_epochs=15)
+            | {"model.layers": OWN[:3] + OWN[6:8] + OWN[9:]},
+        ),
     ],
 )
 def test_an_interrupted_epoch_goes_on_where_it_was(trainhost, number, more):
@@ -202,7 +207,9 @@ def test_changed_data_is_refused_by_name_and_moved_data_is_not(trainhost):
     assert "training.optimizer: the run in" in refusal(training(optimizer="rmsprop"))
     assert "samples an update" in refusal(training(batch_size=4))
     wider = [*OWN[:7], {"op": "linear", "out_features": 12}, *OWN[8:]]
-    assert re.search(r"was linear 7 \(\[11\].* now linear 7 \(\[12\]", refusal({"model.layers": wider}))
+    assert re.search(
+        r"was linear 7 \(\[11\].* now linear 7 \(\[12\]", refusal({"model.layers": wider})
+    )
 
     data.rename(trainhost.folder / "moved")
     assert trainhost.resume(run, {"dataset.input_data_path": "moved"}).summary["epochs"] > 2
@@ -222,7 +229,9 @@ def test_a_damaged_checkpoint_is_refused_and_the_one_before_serves(trainhost, da
     )
     before = snapshot(run.folder)
     error = trainhost.resume(run, code=2).err
-    assert re.search(r"last.safetensors: .*; delete it, and --resume will go on from previous", error)
+    assert re.search(
+        r"last.safetensors: .*; delete it, and --resume will go on from previous", error
+    )
     assert snapshot(run.folder) == before
     run.checkpoint_file.unlink()
     assert "after step 9 " in trainhost.resume(run).out
@@ -236,7 +245,9 @@ def test_the_checksum_survives_another_tools_layout_but_not_an_edit(trainhost):
     keys = SMALL | {"testing.skip_train": True, "testing.model_path": "copy.safetensors"}
     save_file(weights, trainhost.folder / "copy.safetensors", metadata)
     assert trainhost.train(keys).summary["test"] == run.summary["test"]
-    save_file({k: v + 1 for k, v in weights.items()}, trainhost.folder / "copy.safetensors", metadata)
+    save_file(
+        {k: v + 1 for k, v in weights.items()}, trainhost.folder / "copy.safetensors", metadata
+    )
     assert "does not match its trainhost.checksum" in trainhost.train(keys, code=2).err
 
 
@@ -272,22 +283,71 @@ def test_an_unwritable_folder_is_an_error_before_any_step(trainhost):
     assert "the run folder cannot be written" in error
 
 
-def test_a_second_run_is_kept_out_and_a_second_interrupt_ends_the_first_at_once(trainhost):
+@contextmanager
+def held_at_validation(trainhost, ignores_signals):
+    """A run whose stop_command waits until this ends."""
     fifo = trainhost.folder / "fifo"
     os.mkfifo(fifo)
-    # Its first validation waits until the test lets go of the pipe.
-    words, folder = trainhost.arguments(SMALL | training(stop_command=f"exec cat {fifo}"))
+    command = "trap '' INT TERM; " * ignores_signals + f"exec cat {fifo}"
+    words, folder = trainhost.arguments(
+        SMALL | training(stop_command=command, stop_command_timeout=0)
+    )
     with trainhost.start(*words) as process, fifo.open("w"):
+        yield process, words, folder
+
+
+def test_a_second_run_is_kept_out_and_a_second_ctrl_c_ends_the_first_at_once(trainhost):
+    with held_at_validation(trainhost, ignores_signals=True) as (process, words, folder):
         before = (folder / "config.yaml").stat().st_ino
         for flags in ([], ["--resume"], ["--overwrite"]):
             assert "another run is using this folder" in trainhost(*words, *flags, code=2).err
         assert (folder / "config.yaml").stat().st_ino == before
-        process.send_signal(signal.SIGINT)
-        process.send_signal(signal.SIGTERM)
-        assert process.wait(timeout=30) in (130, 143)
+        for _ in range(3000):  # two that arrive together count as one
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.01)
+            if process.poll() is not None:
+                break
+        assert process.returncode == 130
     assert not (folder / "summary.json").exists()
 
 
+@pytest.mark.parametrize("ignores_signals", [False, True])
+def test_sigterm_saves_however_often_it_comes_and_ends_the_command(trainhost, ignores_signals):
+    with held_at_validation(trainhost, ignores_signals) as (process, _, folder):
+        for _ in range(3):
+            process.terminate()
+            time.sleep(0.01)
+        if not ignores_signals:
+            process.wait(timeout=60)
+    assert process.returncode == 143
+    assert Run(0, "", "", folder).summary["status"] == "interrupted"
+
+
+def test_a_log_that_a_shell_made_is_no_run(trainhost):
+    (trainhost.folder / "config.yaml").write_text(QUICKSTART.read_text())
+    (trainhost.folder / "run.log").touch()
+    assert "would replace" in trainhost("config.yaml", "--output=.", "--overwrite", code=2).err
+    assert "run      " + str(trainhost.folder / "data") in trainhost("config.yaml", "--resume").out
+    assert (trainhost.folder / "config.yaml").read_text() == QUICKSTART.read_text()
+
+
+def test_a_run_that_diverged_before_any_checkpoint_starts_again(trainhost):
+    keys = SMALL | training(model_name="mlp", optimizer="sgd", learning_rate=1e20)
+    run = trainhost.train(keys | training(warmup_epochs=1, warmup_factor=1e-23), code=5)
+    assert run.weights_file.exists()
+    assert "the run starts" in trainhost.resume(run, training(learning_rate=0.01)).out
+    assert [record["epoch"] for record in run.metrics] == [1, 2, 3]
+
+
+def test_lbfgs_forgets_its_past_when_the_objective_changes(trainhost):
+    keys = SMALL | {"model.layers": ["flatten", "linear"]}
+    keys |= training(optimizer="lbfgs", training_epochs=8, early_stopping=False)
+    run = trainhost.resume(trainhost.interrupt(keys, 5), training(weight_decay=1))
+    assert run.summary["status"] == "completed"
+
+
 def test_short_epochs_do_not_each_pay_for_a_checkpoint(trainhost):
-    run = trainhost.train(SMALL | training(training_epochs=50, early_stopping=False, checkpoint_interval="1h"))
+    run = trainhost.train(
+        SMALL | training(training_epochs=50, early_stopping=False, checkpoint_interval="1h")
+    )
     assert (run.folder / "run.log").read_text().count("saved a checkpoint") == 1

@@ -128,7 +128,11 @@ def test_the_average_is_what_is_validated_and_leaves_training_alone(trainhost):
 
 def lbfgs_in_pytorch(model, x, y, decay, history):
     optimizer = torch.optim.LBFGS(
-        model.parameters(), max_iter=1, max_eval=26, history_size=history, line_search_fn="strong_wolfe"
+        model.parameters(),
+        max_iter=1,
+        max_eval=26,
+        history_size=history,
+        line_search_fn="strong_wolfe",
     )
 
     def closure():

@@ -22,7 +22,12 @@ def test_validation_every_few_epochs_or_steps_leaves_training_as_it_is(trainhost
     by_epochs = trainhost.train(keys | training(validate_every_epochs=2))
     assert validated(by_epochs) == [("epoch", 8), ("epoch", 16), ("epoch", 20)]
     by_steps = trainhost.train(keys | training(validate_every_steps=6))
-    assert validated(by_steps) == [("validation", 6), ("epoch", 12), ("validation", 18), ("epoch", 20)]
+    assert validated(by_steps) == [
+        ("validation", 6),
+        ("epoch", 12),
+        ("validation", 18),
+        ("epoch", 20),
+    ]
     for run in (by_epochs, by_steps):
         losses = [r["train_loss"] for r in run.metrics if r["record"] == "epoch"]
         assert losses == [r["train_loss"] for r in plain.metrics]
@@ -30,7 +35,9 @@ def test_validation_every_few_epochs_or_steps_leaves_training_as_it_is(trainhost
 
 
 def test_a_validation_subset_is_the_same_every_time(trainhost):
-    run = trainhost.train(LONG | training(training_epochs=3, learning_rate=0, validation_samples=25))
+    run = trainhost.train(
+        LONG | training(training_epochs=3, learning_rate=0, validation_samples=25)
+    )
     first, *later = [record["validation"] for record in run.metrics]
     assert later == [first, first]
     assert first["samples"] == 25
@@ -142,14 +149,18 @@ def test_the_test_is_of_the_best_weights_and_not_the_last(trainhost):
     best, last = load_file(run.weights_file), load_file(run.checkpoint_file)
     assert not torch.equal(best["1.weight"], last["1.weight"])
     for file, is_same in ((run.weights_file, True), (run.checkpoint_file, False)):
-        scored = trainhost.train(LONG | {"testing.skip_train": True, "testing.model_path": str(file)})
+        scored = trainhost.train(
+            LONG | {"testing.skip_train": True, "testing.model_path": str(file)}
+        )
         assert (scored.summary["test"] == run.summary["test"]) == is_same
 
 
 def test_verbosity_and_frequency_thin_the_screen_and_not_the_records(trainhost):
     keys = LONG | training(training_epochs=7) | logging(log_every_epochs=3, log_every_steps=10)
     run = trainhost.train(keys)
-    lines = [line.split()[1] for line in run.out.splitlines() if line.startswith(("epoch", "  step"))]
+    lines = [
+        line.split()[1] for line in run.out.splitlines() if line.startswith(("epoch", "  step"))
+    ]
     assert lines == ["10", "3/7", "20", "6/7", "7/7"]
     assert [r["samples"] for r in run.metrics if r["record"] == "step"] == [608, 592]
     assert len(run.metrics) == 9

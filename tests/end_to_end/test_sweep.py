@@ -34,7 +34,9 @@ def test_a_grid_is_ranked_by_validation_and_outlives_a_diverged_trial(trainhost)
     assert [trial["status"] for trial in trials] == ["completed"] * 4 + ["failed"] * 2
     assert "NaN or infinite" in trials[-1]["error"]
     losses = {}
-    for trial, (rate, size) in zip(trials, [(1e-5, 32), (1e-5, 64), (0.01, 32), (0.01, 64)], strict=False):
+    for trial, (rate, size) in zip(
+        trials, [(1e-5, 32), (1e-5, 64), (0.01, 32), (0.01, 64)], strict=False
+    ):
         alone = trainhost.train(BASE | training(learning_rate=rate, batch_size=size))
         losses[trial["folder"]] = alone.summary["validation"]["loss"]
         assert trial["score"] == losses[trial["folder"]]
@@ -63,7 +65,9 @@ def test_a_stopped_sweep_goes_on_to_the_same_trials(trainhost, method, number):
 
     # The ninth trial's first validation signals the sweep, which is its grandparent.
     ninth, once = trainhost.folder / "sweep/trial-009", trainhost.folder / "once"
-    stop = f"kill -{number} $(cut -d' ' -f4 /proc/$PPID/stat 2>&- || ps -o ppid= -p $PPID); sleep 0.5"
+    stop = (
+        f"kill -{number} $(cut -d' ' -f4 /proc/$PPID/stat 2>&- || ps -o ppid= -p $PPID); sleep 0.5"
+    )
     keys |= training(stop_command=f"if [ -d {ninth} ] && mkdir {once} 2>&-; then {stop}; fi")
     run = sweep(trainhost, keys, code={"KILL": -9, "TERM": 143}[number])
     assert len(outcomes(run)) == 8
@@ -78,10 +82,27 @@ def test_a_stopped_sweep_goes_on_to_the_same_trials(trainhost, method, number):
     assert len(outcomes(sweep(trainhost, keys | {"sweep.trials": 11}, "--resume"))) == 11
 
 
+def test_an_edited_config_stops_the_sweep_and_a_trial_that_never_started_is_tried_again(trainhost):
+    config = trainhost.folder / "c.yaml"
+    config.write_text(QUICKSTART.read_text())
+    keys = {"sweep.parameters": {"training.init_from": ["later", None, "run1"]}}
+    keys |= training(stop_command="[ -e run1 ] || echo '# edit' >> c.yaml")
+    run = sweep(trainhost, keys, config=config, code=2)
+    assert "was edited during the sweep" in run.err
+    assert [trial["status"] for trial in ledger(run)["trials"]] == ["failed", "completed"]
+    (trainhost.folder / "later").symlink_to(trainhost.train(BASE).folder)
+    sweep(trainhost, keys, "--resume", config=config)
+    assert [trial["status"] for trial in ledger(run)["trials"]] == ["completed"] * 3
+    (run.folder / "sweep.json").unlink()
+    assert "values are not known" in sweep(trainhost, keys, "--resume", config=config, code=2).err
+
+
 def test_any_key_may_vary_and_paths_are_the_configs(trainhost):
     first = trainhost.train(BASE)
     config = yaml.safe_load(QUICKSTART.read_text())
-    config["sweep"] = {"parameters": {"training.init_from": ["../run1", None], "dataset.synthetic.samples": [200]}}
+    config["sweep"] = {
+        "parameters": {"training.init_from": ["../run1", None], "dataset.synthetic.samples": [200]}
+    }
     (trainhost.folder / "sub").mkdir()
     (trainhost.folder / "sub/c.yaml").write_text(yaml.safe_dump(config))
     run = sweep(trainhost, {}, config="sub/c.yaml")

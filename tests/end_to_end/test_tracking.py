@@ -105,7 +105,9 @@ def test_tensorboard_reads_each_record_once_even_after_a_kill(trainhost):
     for reader in (EventAccumulator(str(run.folder)).Reload(), watching.Reload()):
         for name, points in expected_curves(run).items():
             assert [event.step for event in reader.Scalars(name)] == [step for step, _ in points]
-            assert [event.value for event in reader.Scalars(name)] == pytest.approx([v for _, v in points])
+            assert [event.value for event in reader.Scalars(name)] == pytest.approx(
+                [v for _, v in points]
+            )
         assert reader.Scalars(RATE.format("global", "samples"))
         assert reader.Scalars("train_loss")[-1].wall_time == run.metrics[-1]["time"]
 

@@ -16,7 +16,9 @@ LAYERS = [
     {"op": "linear", "name": "classifier"},
 ]
 KEYS = {"dataset.input_data_path": "data.npz", "model.layers": LAYERS} | training(
-    init_from="model.safetensors", init_rename={"features": "", "fc": "classifier"}, training_epochs=0
+    init_from="model.safetensors",
+    init_rename={"features": "", "fc": "classifier"},
+    training_epochs=0,
 )
 
 
@@ -39,7 +41,12 @@ def save_theirs(trainhost, model, changes=()):
 
 @pytest.mark.parametrize(
     ("backend", "dtype"),
-    [("native", torch.float32), ("eager", torch.float64), ("native", torch.float16), ("eager", torch.bfloat16)],
+    [
+        ("native", torch.float32),
+        ("eager", torch.float64),
+        ("native", torch.float16),
+        ("eager", torch.bfloat16),
+    ],
 )
 def test_pytorchs_weights_give_pytorchs_outputs_and_ours_load_back(trainhost, backend, dtype):
     torch.manual_seed(0)
@@ -68,13 +75,21 @@ def test_pytorchs_weights_give_pytorchs_outputs_and_ours_load_back(trainhost, ba
     ("changes", "message", "excuse"),
     [
         ({"features.1.bias": None}, "1.bias is not in the file", training(init_skip="1")),
-        ({"aux.weight": torch.ones(2)}, "the file's aux.weight, [2], is not", training(init_skip="aux")),
+        (
+            {"aux.weight": torch.ones(2)},
+            "the file's aux.weight, [2], is not",
+            training(init_skip="aux"),
+        ),
         (
             {"fc.weight": torch.ones(9, 162), "fc.bias": torch.ones(9)},
             "classifier.weight is [9, 162] in the file, and [3, 162] in the model",
             training(replace_head=True),
         ),
-        ({"fc.bias": torch.ones(3, dtype=torch.int8)}, "whole numbers", training(init_skip="*.bias")),
+        (
+            {"fc.bias": torch.ones(3, dtype=torch.int8)},
+            "whole numbers",
+            training(init_skip="*.bias"),
+        ),
         ({"fc.bias": torch.ones(3) / 0}, "a NaN or an infinity", training(init_skip="head")),
     ],
 )
@@ -116,7 +131,12 @@ def test_a_run_starts_from_another_with_a_new_head_for_other_classes(trainhost):
     assert sorted(len(after[name]) for name in changed) == [3, 3]
     assert second.metrics[-1]["train_loss"] < second.metrics[0]["train_loss"]
 
-    last = trainhost.train(SMALL | training(init_from=str(first.checkpoint_file), training_epochs=0))
+    scaled = trainhost.train(keys | training(replace_head=True) | {"dataset.normalize": "zscore"})
+    assert (second.err, "another dataset.normalize" in scaled.err) == ("", True)
+
+    last = trainhost.train(
+        SMALL | training(init_from=str(first.checkpoint_file), training_epochs=0)
+    )
     assert last.summary["validation"]["loss"] == first.metrics[-1]["validation"]["loss"]
     words, _ = trainhost.arguments(SMALL | training(init_from=str(first.folder)))
     words[2] = first.folder

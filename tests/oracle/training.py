@@ -66,7 +66,9 @@ def train_in_pytorch(
     windows = torch.split(torch.arange(len(x)), size * accumulation)
     schedule = make_schedule(optimizer, options, options["training_epochs"] * len(windows))
     moves_each_update = isinstance(schedule, lr_scheduler.OneCycleLR)
-    criterion = nn.CrossEntropyLoss(reduction="sum", label_smoothing=options.get("label_smoothing", 0))
+    criterion = nn.CrossEntropyLoss(
+        reduction="sum", label_smoothing=options.get("label_smoothing", 0)
+    )
     dropouts: list[Any] = [module for module in model.modules() if hasattr(module, "first_place")]
     update = 0
     for _ in range(options["training_epochs"]):

@@ -32,18 +32,37 @@ def chromium(folder, *words):
     program = shutil.which("chromium") or shutil.which("google-chrome")
     if program is None:
         pytest.fail("this check needs Chromium; on Debian: apt-get install chromium")
-    flags = ["--headless", "--disable-gpu", f"--user-data-dir={folder}/profile", "--hide-scrollbars"]
-    flags += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server"]
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        f"--user-data-dir={folder}/profile",
+        "--hide-scrollbars",
+    ]
+    flags += [
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--no-proxy-server",
+    ]
     flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    return subprocess.run([program, *flags, *words], capture_output=True, text=True, check=True, timeout=120)
+    return subprocess.run(
+        [program, *flags, *words], capture_output=True, text=True, check=True, timeout=120
+    )
 
 
 def inspect(folder, page, name):
     (BUILD / "reports").mkdir(exist_ok=True)
-    chromium(folder, f"--screenshot={BUILD}/reports/{name}.png", "--window-size=1280,2000", page.as_uri())
+    chromium(
+        folder, f"--screenshot={BUILD}/reports/{name}.png", "--window-size=1280,2000", page.as_uri()
+    )
     for width in (390, 1280):
         (folder / "probe.html").write_text(PROBE.format(source=page.as_uri(), width=width))
-        done = chromium(folder, "--allow-file-access-from-files", "--enable-logging=stderr", "--dump-dom", (folder / "probe.html").as_uri())
+        done = chromium(
+            folder,
+            "--allow-file-access-from-files",
+            "--enable-logging=stderr",
+            "--dump-dom",
+            (folder / "probe.html").as_uri(),
+        )
         assert "CONSOLE" not in done.stderr
         found = json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout)[1]))
         assert (found["active"], found["overflow"]) == (0, 0)
@@ -59,7 +78,10 @@ def test_a_class_named_script_is_text(trainhost):
     first = train_on_hostile_names(trainhost, {}, "--profile")
     second = train_on_hostile_names(trainhost, training(precision="bf16"))
     trainhost("report", first.folder, second.folder)
-    pages = {"classes": first.folder / "report.html", "comparison": trainhost.folder / "comparison.html"}
+    pages = {
+        "classes": first.folder / "report.html",
+        "comparison": trainhost.folder / "comparison.html",
+    }
     for name, page in pages.items():
         assert set(LABELS) <= set(inspect(trainhost.folder, page, name)["headings"])
 

@@ -34,7 +34,10 @@ def uri(tmp_path):
         number = port.getsockname()[1]
     words = [TOOLS / "mlflow", "server", "--host", "127.0.0.1", "--port", str(number)]
     words += ["--workers", "1", "--backend-store-uri", f"sqlite:///{tmp_path}/mlflow.db"]
-    environment = ENVIRONMENT | {"HOME": str(tmp_path), "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment = ENVIRONMENT | {
+        "HOME": str(tmp_path),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with subprocess.Popen(words, cwd=tmp_path, env=environment, start_new_session=True) as server:
         try:
@@ -57,7 +60,9 @@ def test_the_server_shows_a_resumed_run_once(trainhost, uri):
     run = trainhost.interrupt(keys, 100)
     assert "MLflow" not in run.err
     assert "keeps the run's earlier parameters" in trainhost.resume(run, training(lr_gamma=0.8)).err
-    answer = subprocess.check_output([TOOLS / "python", "-c", READ_BACK, uri, name], env=ENVIRONMENT)
+    answer = subprocess.check_output(
+        [TOOLS / "python", "-c", READ_BACK, uri, name], env=ENVIRONMENT
+    )
     status, run_name, parameters, curves = json.loads(answer.splitlines()[-1])
     assert (status, run_name) == ("FINISHED", run.folder.name)
     assert parameters["training.learning_rate"] == "0.05"
