@@ -42,8 +42,10 @@ std::string checked(const Config& config, const Key& key, const std::string& nam
     return yaml_flow(value);
   Config scratch;
   scratch.places[name] = value.where;
-  const std::string resolved =
-      key.type.read(value, std::filesystem::absolute(config.file).parent_path(), scratch);
+  const std::filesystem::path folder = value.where.starts_with("--set ")
+                                           ? std::filesystem::current_path()
+                                           : std::filesystem::absolute(config.file).parent_path();
+  const std::string resolved = key.type.read(value, folder, scratch);
   if (name == "training.model_name") choose_model(scratch, model_folder());
   return key.type.description.find("path") == std::string::npos ? yaml_flow(value) : resolved;
 }

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import shutil
 
 import pytest
 import yaml
@@ -90,7 +91,7 @@ def test_an_edited_config_stops_the_sweep_and_a_trial_that_never_started_is_trie
     run = sweep(trainhost, keys, config=config, code=2)
     assert "was edited during the sweep" in run.err
     assert [trial["status"] for trial in ledger(run)["trials"]] == ["failed", "completed"]
-    (trainhost.folder / "later").symlink_to(trainhost.train(BASE).folder)
+    shutil.copytree(trainhost.train(BASE).folder, trainhost.folder / "later")
     sweep(trainhost, keys, "--resume", config=config)
     assert [trial["status"] for trial in ledger(run)["trials"]] == ["completed"] * 3
     (run.folder / "sweep.json").unlink()
