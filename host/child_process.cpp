@@ -83,7 +83,10 @@ ChildResult run_child(const Child& child) {
 
   const Clock::time_point start = Clock::now();
   for (int sent = 0; !has_ended; context.run_one_for(std::chrono::milliseconds(20))) {
-    if (sent == 0 && child.signal && (sent = child.signal()) != 0) kill(-running.id(), sent);
+    if (sent == 0 && child.signal) {
+      sent = child.signal();
+      if (sent != 0) kill(-running.id(), sent);
+    }
     if (child.timeout > 0 && seconds_since(start) > child.timeout) {
       kill(-running.id(), SIGKILL);
       result.timed_out = true;

@@ -5,7 +5,7 @@
 
 namespace trainhost {
 
-int train_command(const Arguments& arguments);
+int train_command(const Arguments& given);
 int check_command(const Arguments& arguments);
 int sweep_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);

@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 std::vector<RunView> read_runs(const std::vector<std::string>& folders) {
   std::vector<RunView> runs;
   std::vector<std::string> names;
+  names.reserve(folders.size());
   for (const std::string& folder : folders)
     names.push_back(runs.emplace_back(read_run({folder})).name);
   for (size_t i = 0; i < runs.size(); ++i) {

@@ -24,6 +24,7 @@ const SourceDigest* first_unmatched(std::span<const SourceDigest> sources,
 
 std::vector<SourceDigest> digest_sources(const Corpus& corpus) {
   std::vector<SourceDigest> sources;
+  sources.reserve(corpus.sources.size());
   for (const std::string& name : corpus.sources) sources.push_back({name, ""});
   const std::vector<Recording>& recordings = corpus.recordings;
   for (size_t next = 0; next < recordings.size();) {

@@ -34,7 +34,7 @@ std::string TrialRunner::run(const RunFolder& trial, const std::vector<std::stri
                              std::filesystem::absolute(arguments_.file)});
   const ChildResult child =
       run_child({.program = program_path(), .arguments = words, .signal = pending_interrupt});
-  const std::string error = sort_messages(child.errors);
+  std::string error = sort_messages(child.errors);
   const auto code = static_cast<ExitCode>(child.exit_code);
   if (code == ExitCode::done || pending_interrupt() != 0) return "";
   if (code == ExitCode::bad_input || code == ExitCode::refused || code == ExitCode::diverged)
