@@ -22,6 +22,15 @@ trainhost_add_test(host_test SOURCES
   host/train_test.cpp
   sdk/program_test.cpp)
 
+# Two types of one name would link without a word, and corrupt memory. Side by side, they cannot compile.
+file(GLOB_RECURSE host_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/host/*.hpp)
+list(TRANSFORM host_headers REPLACE "(.+)" "#include \"\\1\"\n")
+string(JOIN "" host_includes ${host_headers})
+file(CONFIGURE OUTPUT all_host_headers.cpp CONTENT "${host_includes}")
+add_library(all_host_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/all_host_headers.cpp)
+target_link_libraries(all_host_headers PRIVATE trainhost_host)
+set_target_properties(all_host_headers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 add_executable(dump_samples support/dump_samples.cpp)
 target_link_libraries(dump_samples PRIVATE trainhost_host)
 set_target_properties(dump_samples PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

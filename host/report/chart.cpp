@@ -111,8 +111,8 @@ std::string draw_axes(const Chart& chart, const Axis& x, const Axis& y) {
   return svg + label({(kLeft + kRight) / 2, kHeight - 3}, "middle", chart.x_label);
 }
 
-std::string draw_series(const Series& series, const Axis& x, const Axis& y) {
-  const bool has_dots = series.style == Series::Style::dots || series.points.size() == 1;
+std::string draw_series(const Trace& series, const Axis& x, const Axis& y) {
+  const bool has_dots = series.style == Trace::Style::dots || series.points.size() == 1;
   std::string path;
   std::string spread;
   std::string way_back;
@@ -135,7 +135,7 @@ std::string draw_series(const Series& series, const Axis& x, const Axis& y) {
   };
   if (has_dots) return shape("spans", spread) + shape("dots", path);
   return shape("band", spread + way_back) +
-         shape(series.style == Series::Style::dashed ? "dashed" : "line", path);
+         shape(series.style == Trace::Style::dashed ? "dashed" : "line", path);
 }
 
 }  // namespace
@@ -144,7 +144,7 @@ Html chart_html(const Chart& chart) {
   Axis x(kLeft, kRight);
   Axis y(kBottom, kTop);
   Html legend;
-  for (const Series& series : chart.series) {
+  for (const Trace& series : chart.series) {
     for (const Point& point : series.points) {
       x.include(point.x);
       y.include(point.y);
@@ -162,7 +162,7 @@ Html chart_html(const Chart& chart) {
   y.settle(chart.may_be_logarithmic, 0.05);
 
   Html svg{draw_axes(chart, x, y)};
-  for (const Series& series : chart.series) svg.markup += draw_series(series, x, y);
+  for (const Trace& series : chart.series) svg.markup += draw_series(series, x, y);
   Html figure = element("figcaption", chart.title + (y.is_logarithmic() ? " (log scale)" : ""));
   figure += element(fmt::format(R"(svg viewBox="0 0 {} {}" role="img" aria-label="{}")", kWidth,
                                 kHeight, escaped(chart.title)),

@@ -15,7 +15,7 @@ struct Point {
   double y = 0;
 };
 
-struct Series {
+struct Trace {
   enum class Style : uint8_t { line, dashed, dots };
 
   std::string name;
@@ -30,7 +30,7 @@ struct Series {
 struct Chart {
   std::string title;
   std::string x_label;
-  std::vector<Series> series;
+  std::vector<Trace> series;
   bool may_be_logarithmic = false;  // it is, where the values are positive and far apart
   bool starts_at_zero = false;
   std::optional<double> best{};  // an x to mark

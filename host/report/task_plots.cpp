@@ -93,23 +93,23 @@ std::vector<Point> numbered(const std::vector<double>& values, double first) {
   return points;
 }
 
-Series predictions(const Json& panel) {
-  Series series{"predicted",
-                numbered(numbers(panel, "predicted"), 1),
-                1,
-                Series::Style::line,
-                numbers(panel, "low"),
-                numbers(panel, "high")};
+Trace predictions(const Json& panel) {
+  Trace series{"predicted",
+               numbered(numbers(panel, "predicted"), 1),
+               1,
+               Trace::Style::line,
+               numbers(panel, "low"),
+               numbers(panel, "high")};
   if (series.low != series.high) series.name += ", with its interval";
   return series;
 }
 
 Chart predicted_against_true(const Json& panel) {
   const std::vector<double> actual = numbers(panel, "actual");
-  Series series = predictions(panel);
-  series.style = Series::Style::dots;
+  Trace series = predictions(panel);
+  series.style = Trace::Style::dots;
   for (size_t i = 0; i < series.points.size(); ++i) series.points[i].x = actual.at(i);
-  Series perfect{"perfect", {}, 7, Series::Style::dashed};
+  Trace perfect{"perfect", {}, 7, Trace::Style::dashed};
   if (!actual.empty()) {
     const auto [low, high] = std::ranges::minmax(actual);
     perfect.points = {{low, low}, {high, high}};
@@ -131,7 +131,7 @@ Chart anomaly_scores(const Json& plot) {
   Chart chart{"Anomaly scores", "sample", {}, true};
   double last = 0;
   for (const char* label : {"normal", "anomalous"}) {
-    Series series{label, {}, chart.series.size(), Series::Style::dots};
+    Trace series{label, {}, chart.series.size(), Trace::Style::dots};
     for (const Json& point : plot.at(label)) {
       series.points.push_back({number_in(point.at(0)), number_in(point.at(1))});
       last = std::max(last, series.points.back().x);
@@ -140,7 +140,7 @@ Chart anomaly_scores(const Json& plot) {
   }
   if (const double threshold = number_in(plot.at("threshold")); std::isfinite(threshold))
     chart.series.push_back(
-        {"threshold", {{0, threshold}, {last, threshold}}, 6, Series::Style::dashed});
+        {"threshold", {{0, threshold}, {last, threshold}}, 6, Trace::Style::dashed});
   return chart;
 }
 

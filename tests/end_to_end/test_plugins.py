@@ -48,7 +48,7 @@ def test_a_plain_c_plugin_with_no_optional_part_trains(trainhost):
     assert (summary["backend"], summary["compile_backend"]) == ("small", "bias_only")
     assert summary["steps"] == 2 * 39
     assert summary["test"]["loss"] == pytest.approx(math.log(4), abs=0.01)
-    assert summary["memory"] == {"predicted_bytes": None, "peak_bytes": None}
+    assert summary["memory"] == {"predicted_bytes": None, "peak_bytes": None, "parts": None}
     assert summary["plugin_metrics"] == {"answer": 42}
     assert "no memory pre-flight" in run.err
     assert "training in fp32" in run.err
