@@ -17,6 +17,7 @@ dependencies:
   - fast_float
   - libarchive
   - libcurl
+  - libonnx
   - libpng
   - zlib  # libpng needs its headers
   - libjpeg-turbo >=3
@@ -43,9 +44,11 @@ dependencies:
   - ruff
   - mypy
   - shellcheck
-  # Oracles, as their makers publish them: Arm's CMSIS-DSP, OpenCV without its windows, and
-  # TensorBoard's reader.
+  # Oracles, as their makers publish them: Arm's CMSIS-DSP, OpenCV without its windows,
+  # TensorBoard's reader, and ONNX's checker and runtime.
   - pip:
       - cmsisdsp==1.10.*
+      - onnx
+      - onnxruntime
       - opencv-python-headless
       - tensorboard

@@ -1,10 +1,10 @@
 # Copies the host, the libraries that it takes from ENVIRONMENT, and its data to BUILD/portable.
 set(portable ${BUILD}/portable)
 file(REMOVE_RECURSE ${portable})
-file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${BUILD}/bin/trainhost RESOLVED_DEPENDENCIES_VAR libraries
-     DIRECTORIES ${ENVIRONMENT}/lib)
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${BUILD}/bin/trainhost MODULES ${BUILD}/lib/trainhost/libtrainhost_onnx.so
+     RESOLVED_DEPENDENCIES_VAR libraries DIRECTORIES ${ENVIRONMENT}/lib)
 file(COPY ${BUILD}/bin/trainhost DESTINATION ${portable}/bin)
-file(MAKE_DIRECTORY ${portable}/lib)
+file(COPY ${BUILD}/lib/trainhost/libtrainhost_onnx.so DESTINATION ${portable}/lib/trainhost)
 foreach(library ${libraries})
   cmake_path(IS_PREFIX ENVIRONMENT ${library} NORMALIZE is_ours)
   if(is_ours)
@@ -13,5 +13,6 @@ foreach(library ${libraries})
   endif()
 endforeach()
 set(configs ${CMAKE_CURRENT_LIST_DIR}/../configs)
-file(COPY ${configs}/models ${configs}/presets ${configs}/devices.yaml DESTINATION ${portable}/share/trainhost)
+file(COPY ${configs}/models ${configs}/presets ${configs}/devices.yaml ${configs}/targets.yaml
+     ${CMAKE_CURRENT_LIST_DIR}/../host/export/c DESTINATION ${portable}/share/trainhost)
 message(STATUS "The host is ${portable}/bin/trainhost")

@@ -4,6 +4,8 @@ find_package(CURL 7.87 REQUIRED)
 find_package(LibArchive REQUIRED)
 find_package(libjpeg-turbo 3 CONFIG REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX REQUIRED)
 find_package(PNG REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp 0.8 REQUIRED)
@@ -16,6 +18,7 @@ add_library(trainhost_parsers STATIC
   config/key_types.cpp
   config/keys.cpp
   config/presets.cpp
+  config/quantization_keys.cpp
   config/run_keys.cpp
   config/setting.cpp
   config/training_keys.cpp
@@ -38,6 +41,7 @@ add_library(trainhost_parsers STATIC
   model/graph.cpp
   model/groups.cpp
   model/model.cpp
+  model/network.cpp
   model/ops.cpp
   model/weights.cpp
   model/zoo.cpp
@@ -60,16 +64,19 @@ add_library(trainhost_host STATIC
   check/trial.cpp
   cli/arguments.cpp
   cli/check_command.cpp
+  cli/export_command.cpp
   cli/list_commands.cpp
   cli/report_command.cpp
   cli/sweep_command.cpp
   cli/train_command.cpp
+  cli/use_commands.cpp
   data/cache.cpp
   data/corpus.cpp
   data/corpus_builder.cpp
   data/data_file.cpp
   data/dataset.cpp
   data/download.cpp
+  data/examples.cpp
   data/extraction.cpp
   data/framing.cpp
   data/generated.cpp
@@ -84,6 +91,17 @@ add_library(trainhost_host STATIC
   data/split.cpp
   data/split_lists.cpp
   data/windows.cpp
+  export/c_arena.cpp
+  export/c_features.cpp
+  export/c_layers.cpp
+  export/c_quantized_layers.cpp
+  export/c_sources.cpp
+  export/c_unit.cpp
+  export/c_writer.cpp
+  export/onnx.cpp
+  export/onnx_ops.cpp
+  export/target.cpp
+  export/target_review.cpp
   features/audio.cpp
   features/augmenters.cpp
   features/fft.cpp
@@ -100,6 +118,9 @@ add_library(trainhost_host STATIC
   plugin/executable.cpp
   plugin/library.cpp
   plugin/probe.cpp
+  quantize/bit_search.cpp
+  quantize/rewrite.cpp
+  quantize/steps.cpp
   report/chart.cpp
   report/facts.cpp
   report/html.cpp
@@ -108,11 +129,13 @@ add_library(trainhost_host STATIC
   report/task_plots.cpp
   run/checkpoint.cpp
   run/files.cpp
+  run/inference.cpp
   run/log.cpp
   run/recorder.cpp
   run/records.cpp
   run/run_folder.cpp
   run/state_json.cpp
+  run/stored_run.cpp
   run/tensor_file.cpp
   run/weights_file.cpp
   sweep/ledger.cpp
@@ -135,6 +158,7 @@ add_library(trainhost_host STATIC
   train/monitor.cpp
   train/preflight.cpp
   train/progress.cpp
+  train/quantization_stage.cpp
   train/run.cpp
   train/schedule.cpp
   train/stopping.cpp
@@ -157,7 +181,16 @@ target_compile_definitions(trainhost_host PRIVATE BOOST_DLL_USE_STD_FS)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "TRAINHOST_VERSION=\"${PROJECT_VERSION}\";TRAINHOST_PLUGIN_FOLDER=\"${TRAINHOST_PLUGIN_FOLDER}\";TRAINHOST_MODEL_FOLDER=\"${TRAINHOST_MODEL_FOLDER}\"")
 
+# See export/onnx_graph.hpp for why this is apart.
+add_library(trainhost_onnx MODULE export/onnx_module.cpp)
+target_include_directories(trainhost_onnx PRIVATE .)
+target_link_libraries(trainhost_onnx PRIVATE ONNX::onnx_proto)
+set_target_properties(trainhost_onnx PROPERTIES
+  CXX_VISIBILITY_PRESET hidden SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/trainhost
+  BUILD_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/..)
+
 add_executable(trainhost main.cpp)
+add_dependencies(trainhost trainhost_onnx)
 target_link_libraries(trainhost PRIVATE trainhost_host)
 set_target_properties(trainhost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # So that a copy with its libraries in ../lib runs anywhere.
@@ -167,7 +200,8 @@ set_property(TARGET trainhost PROPERTY BUILD_RPATH $<IF:$<PLATFORM_ID:Darwin>,@l
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/trainhost)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/models
      ${PROJECT_BINARY_DIR}/${TRAINHOST_MODEL_FOLDER} SYMBOLIC)
-foreach(name devices.yaml presets)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/export/c ${PROJECT_BINARY_DIR}/share/trainhost/c SYMBOLIC)
+foreach(name devices.yaml presets targets.yaml)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/${name}
        ${PROJECT_BINARY_DIR}/share/trainhost/${name} SYMBOLIC)
 endforeach()

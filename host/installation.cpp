@@ -30,4 +30,16 @@ fs::path device_table() {
   return model_folder().parent_path() / "devices.yaml";
 }
 
+fs::path target_table() {
+  return model_folder().parent_path() / "targets.yaml";
+}
+
+fs::path c_library_folder() {
+  return model_folder().parent_path() / "c";
+}
+
+fs::path onnx_module() {
+  return bundled_plugin_folder().parent_path() / "libtrainhost_onnx.so";
+}
+
 }  // namespace trainhost

@@ -12,5 +12,8 @@ std::filesystem::path bundled_plugin_folder();
 std::filesystem::path model_folder();
 std::filesystem::path preset_folder();
 std::filesystem::path device_table();
+std::filesystem::path target_table();
+std::filesystem::path c_library_folder();
+std::filesystem::path onnx_module();
 
 }  // namespace trainhost

@@ -22,6 +22,12 @@ int run(const Arguments& arguments) {
       return sweep_command(arguments);
     case Command::report:
       return report_command(arguments);
+    case Command::predict:
+      return predict_command(arguments);
+    case Command::evaluate:
+      return evaluate_command(arguments);
+    case Command::export_model:
+      return export_command(arguments);
     case Command::backends:
       return backends_command(arguments);
     case Command::models:

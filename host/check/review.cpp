@@ -22,7 +22,7 @@ struct Subject {
     return {job.config, job.model.program, job.workers(),
             [*this, options](int64_t samples) -> std::optional<ThMemoryEstimate> {
               const sdk::CompileOptions sized = with_samples(options, samples);
-              if (!assumed) return job.device.preflight(job.model.program, sized);
+              if (!assumed) return job.estimate_memory(sized);
               return job.device
                   .assume(assumed->hardware, job.model.program, {options.precision.precision},
                           sized)

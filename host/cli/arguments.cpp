@@ -33,6 +33,15 @@ const std::vector<Form>& forms() {
        1,
        {"backend", "set", "output", "overwrite", "resume", "plugin-dir"}},
       {"report", Command::report, 1, {"output"}},
+      {"predict",
+       Command::predict,
+       2,
+       {"backend", "set", "plugin-dir", "float", "output", "overwrite"}},
+      {"evaluate", Command::evaluate, 2, {"backend", "set", "plugin-dir", "float", "json"}},
+      {"export",
+       Command::export_model,
+       1,
+       {"backend", "plugin-dir", "float", "format", "output", "overwrite"}},
       {"backends", Command::backends, 0, {"json", "plugin-dir"}},
       {"models", Command::models, 0, {}},
       {"keys", Command::keys, 0, {}},
@@ -47,13 +56,16 @@ po::options_description describe_options(Arguments& into) {
       "the plugin to train on (default: auto, the best device)");
   add("set", po::value(&into.overrides)->value_name("section.key=VALUE"),
       "override a config key with a YAML value; may be repeated");
-  add("output", po::value(&into.output)->value_name("DIR"), "the run folder; for report, the page");
-  add("overwrite", po::bool_switch(&into.overwrite), "replace the run that the folder holds");
+  add("output", po::value(&into.output)->value_name("DIR"),
+      "the run folder, or what another command writes");
+  add("overwrite", po::bool_switch(&into.overwrite), "replace what is there");
   add("resume", po::bool_switch(&into.resume), "go on with the run that the folder holds, if any");
   add("profile", po::bool_switch(&into.profile), "time the phases and the layers, and advise");
   add("plugin-dir", po::value(&into.plugin_folders)->value_name("DIR"),
       "look for plugins here first; may be repeated");
-  add("json", po::bool_switch(&into.json), "for check and backends: print JSON");
+  add("json", po::bool_switch(&into.json), "for check, evaluate and backends: print JSON");
+  add("format", po::value(&into.format)->value_name("onnx|c"), "for export");
+  add("float", po::bool_switch(&into.wants_float), "use a quantized run's float model");
   add("assume-device", po::value(&into.assumed_device)->value_name("NAME"),
       "for check: estimate for a GPU that is not here, such as h100, a100, t4 or m2");
   add("version", "print the version");
@@ -75,6 +87,12 @@ po::parsed_options parse_words(const std::vector<std::string>& words,
     const std::string given = error.get_option_name().substr(0, error.get_option_name().find('='));
     reject("unknown option {}; {}", given, suggest(given, names));
   }
+}
+
+const char* operands_of(const Form& form) {
+  if (form.files == 2) return "a run folder and data";
+  return form.command == Command::report || form.command == Command::export_model ? "a run folder"
+                                                                                  : "a file";
 }
 
 // Takes the command's word, if there is one, off the front of `operands`.
@@ -123,8 +141,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
     reject("unexpected argument {} for {}; see trainhost --help", operands[form.files], name);
   }
   if (operands.size() < form.files)
-    reject("{} needs a {}; see trainhost --help", name,
-           form.command == Command::report ? "run folder" : "file");
+    reject("{} needs {}; see trainhost --help", name, operands_of(form));
   for (const auto& [option, value] : given) {
     if (!value.defaulted() && std::ranges::count(form.options, option) == 0) {
       reject("--{} does not apply to {}; see trainhost --help", option, name);
@@ -135,6 +152,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   arguments.command = form.command;
   if (form.command == Command::report) arguments.runs = operands;
   if (!operands.empty()) arguments.file = operands[0];
+  if (form.files == 2) arguments.data = operands[1];
   return arguments;
 }
 
@@ -148,6 +166,10 @@ std::string usage() {
          "  trainhost check config.yaml       review the data, precision and memory; save nothing\n"
          "  trainhost sweep config.yaml       search over config keys, and rank the trials\n"
          "  trainhost report RUN...           write a run's report, or compare runs\n"
+         "  trainhost predict RUN DATA        write a trained run's predictions, as CSV\n"
+         "  trainhost evaluate RUN DATA       score a trained run on labelled data\n"
+         "  trainhost export RUN --format F   write the model as onnx, or as c for a "
+         "microcontroller\n"
          "  trainhost backends [--json]       list the plugins and their devices\n"
          "  trainhost models                  list the named models\n"
          "  trainhost keys                    list the config's keys, as Markdown\n\n"

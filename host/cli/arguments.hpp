@@ -16,6 +16,9 @@ enum class Command : uint8_t {
   check,
   sweep,
   report,
+  predict,
+  evaluate,
+  export_model,
   backends,
   models,
   keys,
@@ -24,7 +27,9 @@ enum class Command : uint8_t {
 
 struct Arguments {
   Command command = Command::help;
-  std::string file;               // the config, or the plugin to probe
+  std::string file;  // the config, the run, or the plugin to probe
+  std::string data;
+  std::string format;
   std::vector<std::string> runs;  // of report
   std::string backend = "auto";
   std::vector<std::string> plugin_folders;
@@ -34,6 +39,7 @@ struct Arguments {
   bool overwrite = false;
   bool resume = false;
   bool profile = false;
+  bool wants_float = false;
   bool json = false;
 
   IfTaken if_taken() const {

@@ -1,9 +1,12 @@
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "check/findings.hpp"
 #include "cli/commands.hpp"
+#include "export/target_review.hpp"
 #include "failure.hpp"
 #include "plugin/discovery.hpp"
+#include "report/facts.hpp"
 #include "run/json.hpp"
 #include "text/text.hpp"
 #include "train/transfer.hpp"
@@ -92,13 +95,21 @@ int check_command(const Arguments& arguments) {
   if (!config.init_from.empty()) starting_weights(config, job.model, job.dataset);
 
   const Review review = review_job(job, assumed);
-  const std::vector<Part> parts = write_findings(job, review);
+  std::vector<Part> parts = write_findings(job, review);
+  // It needs the weights in memory.
+  const Json target = review.fits() ? review_target(job) : Json();
+  if (!target.is_null()) parts.push_back({"target_findings", "Target", target_findings(target)});
   if (arguments.json) {
-    fmt::print("{}\n", json_text(review_json(review, parts), 2));
+    Json json = review_json(review, parts);
+    json["target"] = target;
+    fmt::print("{}\n", json_text(json, 2));
   } else {
     print_review(job.model.program, review, parts);
+    if (!target.is_null())
+      fmt::print("\n    {}\n", fmt::join(table_lines(size_table(target)), "\n    "));
   }
-  return static_cast<int>(review.fits() ? ExitCode::done : ExitCode::refused);
+  return static_cast<int>(review.fits() && field(target, "/fits") != false ? ExitCode::done
+                                                                           : ExitCode::refused);
 }
 
 }  // namespace trainhost

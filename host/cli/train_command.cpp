@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
+#include "export/target_review.hpp"
 #include "failure.hpp"
 #include "installation.hpp"
 #include "model/zoo.hpp"
@@ -46,41 +47,30 @@ void check_destination(const Config& config, const RunDestination& destination) 
                   "this run would replace those weights; choose another --output");
 }
 
-struct Plan {
-  sdk::CompileOptions options;
-  std::vector<PlannedBatch> batches{};
-  std::optional<Forecast> memory{};
-};
-
-Plan plan_run(const Job& job) {
-  const sdk::Program& program = job.model.program;
+// Refuses a run that does not fit this machine, or whose model does not fit the target.
+Plan plan_run(const Job& job, Summary& summary) {
   Plan plan{job.requested_options()};
   sdk::CompileOptions& options = plan.options;
-  options.precision = job.device.resolve_precision(program, job.precision_request(), options);
+  options.precision =
+      job.device.resolve_precision(job.model.program, job.precision_request(), options);
   if (!options.precision.reason.empty()) {
     spdlog::warn("training in {}: {}", options.precision.precision, options.precision.reason);
   }
-  const Preflight preflight(job.config, program, job.workers(), [&](int64_t samples) {
-    return job.device.preflight(program, with_samples(options, samples));
+  summary.precision = options.precision.precision;
+  const Preflight preflight(job.config, job.model.program, job.workers(), [&](int64_t samples) {
+    return job.estimate_memory(with_samples(options, samples));
   });
   plan.batches = job.choose_batches(preflight, options);
-  plan.memory = preflight.admit(options.max_samples);
-  return plan;
-}
-
-Summary start_summary(const Job& job, const Plan& plan, const Executable& executable) {
-  Summary summary{.precision = plan.options.precision.precision,
-                  .compile_backend = executable.backend(),
-                  .memory = plan.memory};
-  if (job.config.quantization != 0) {
+  summary.memory = preflight.admit(options.max_samples);
+  summary.target = review_target(job);
+  admit_to_target(summary.target);
+  if (job.config.quantization != 0 && !job.quantizes()) {
     spdlog::warn(
-        "the quantization stage is not run: the weights and the scores are the float model's");
+        "the quantization stage is not run without training; to quantize a trained run, set "
+        "training.init_from and training_epochs: 0");
     summary.not_run.emplace_back("quantization");
   }
-  spdlog::info("backend  {} ({}): {}, {}", job.device.plugin().name,
-               sdk::field_text(job.device.info().description), summary.compile_backend,
-               summary.precision);
-  return summary;
+  return plan;
 }
 
 }  // namespace
@@ -108,7 +98,8 @@ int train_command(const Arguments& given) {
   const Job job(config, arguments.backend, arguments.plugin_folders);
   log_inputs(job);
   phase.emplace(timeline, "compile");
-  const Plan plan = plan_run(job);
+  Summary summary;
+  const Plan plan = plan_run(job, summary);
   if (!config.batch_size) config.settle("batch_size", std::to_string(plan.options.usual_samples));
   const RunIdentity identity(job, plan.batches);
   Weights weights;
@@ -119,7 +110,10 @@ int train_command(const Arguments& given) {
                           : starting_weights(config, job.model, job.dataset);
   }
   Executable executable = job.device.compile(job.model.program, plan.options);
-  Summary summary = start_summary(job, plan, executable);
+  summary.compile_backend = executable.backend();
+  spdlog::info("backend  {} ({}): {}, {}", job.device.plugin().name,
+               sdk::field_text(job.device.info().description), summary.compile_backend,
+               summary.precision);
   TrainingState state = checkpoint ? checkpoint->restore(job, executable) : TrainingState();
   if (!checkpoint) start_from(job, std::exchange(weights, {}), executable);
   const uint64_t metrics_bytes = checkpoint ? checkpoint->metrics_bytes() : 0;
@@ -129,8 +123,7 @@ int train_command(const Arguments& given) {
   catch_interrupts();
   Trainer trainer(job, executable, plan.batches, state, timeline);
   Recorder recorder(destination.claim(), job, identity, executable, state, timeline, metrics_bytes);
-  Run{job, executable, state, trainer, recorder, timeline, summary, plan.options.usual_samples}
-      .carry_out();
+  Run{job, plan, executable, state, trainer, recorder, timeline, summary}.carry_out();
   return summary.status == Status::interrupted ? 128 + pending_interrupt() : 0;
 }
 

@@ -176,6 +176,10 @@ int64_t Config::stride_rows() const {
   return static_cast<int64_t>((static_cast<double>(frame_size) * stride_size) + 1e-9);
 }
 
+int64_t Config::downsample_step() const {
+  return has_transform("Downsample") ? static_cast<int64_t>((sampling_rate / new_sr) + 1e-9) : 1;
+}
+
 std::string Config::loss_op() const {
   constexpr std::array kDefaults{"cross_entropy", "mse", "huber", "mse"};
   return loss == "auto" ? kDefaults.at(static_cast<size_t>(task)) : loss;

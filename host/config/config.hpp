@@ -163,7 +163,7 @@ struct TrainingSettings {
   int64_t gradient_accumulation_steps = 0;
   double grad_clip_norm = 0;
   double grad_clip_value = 0;
-  int64_t quantization = 0;
+
   int64_t num_gpus = 0;
   std::optional<int64_t> num_threads;
   std::optional<int64_t> num_workers;
@@ -197,6 +197,39 @@ struct SteeringSettings {
   std::vector<std::string> freeze;
   bool freeze_statistics = false;
   std::optional<Setting> lr_scales;
+};
+
+struct QuantizationSettings {
+  int64_t quantization = 0;
+  std::string quantization_method;
+  int64_t weight_bits = 0;
+  int64_t activation_bits = 0;
+  std::optional<int64_t> quantization_epochs;
+  std::optional<double> quantization_learning_rate;
+  std::optional<bool> auto_quantization;
+  double tolerance_classification = 0;
+  double tolerance_regression = 0;
+  double tolerance_forecasting = 0;
+  double tolerance_anomaly = 0;
+  std::optional<bool> output_int;
+};
+
+struct TargetSettings {
+  std::string target_device;
+  std::optional<uint64_t> target_flash;
+  std::optional<uint64_t> target_ram;
+  std::string target_cpu;
+  std::string target_compiler;
+  bool target_check = false;
+};
+
+// The input of the model that `predict` reads data for.
+struct KnownInput {
+  int64_t channels = 0;
+  std::vector<std::string> channel_names;
+  int64_t answer_columns = 0;  // that the training files had besides, and that these may have
+  bool is_table = false;       // a row is a sample
+  Task task = Task::classification;
 };
 
 struct LoggingSettings {
@@ -238,17 +271,22 @@ struct Config : DatasetSettings,
                 AudioSettings,
                 TrainingSettings,
                 SteeringSettings,
+                QuantizationSettings,
+                TargetSettings,
                 TestingSettings,
                 LoggingSettings,
                 SweepSettings {
   std::filesystem::path file;
   std::string task_type;
   Task task = Task::classification;
-  std::string target_device;
   std::string run_name;
   std::filesystem::path projects_path;
   std::optional<Setting> layers;
   std::optional<Setting> blocks;
+  // For `evaluate` and `predict`: all of test_data is the test split, and there is no other.
+  bool scores_only = false;
+  // For `predict`: labels and targets are neither needed nor read.
+  std::optional<KnownInput> predicts;
 
   // Every key with its value, as YAML: running it repeats the run.
   std::string resolved;
@@ -264,6 +302,8 @@ struct Config : DatasetSettings,
   bool windowed() const { return has_transform("SimpleWindow"); }
   // frame_size times stride_size, rounded down.
   int64_t stride_rows() const;
+  // Of this many rows, Downsample keeps the first. 1 without it.
+  int64_t downsample_step() const;
   // The loss, where `auto` is the task's.
   std::string loss_op() const;
   bool is_lbfgs() const { return optimizer == "lbfgs"; }

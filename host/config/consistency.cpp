@@ -121,6 +121,8 @@ void check_solver(const Config& config) {
   if (config.betas.size() != 2) config.reject("training.betas", "give two, such as [0.9, 0.999]");
   if (config.label_smoothing > 0 && config.task != Task::classification)
     config.reject("training.label_smoothing", "this is for classification; remove it");
+  if (config.weight_bits != 8 && config.weight_bits != 4 && config.weight_bits != 2)
+    config.reject("training.quantization_weight_bitwidth", "write 8, 4 or 2");
   const auto forbid = [&](bool is_set, const char* key) {
     if (!is_set || !config.is_lbfgs()) return;
     config.reject(key,

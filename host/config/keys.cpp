@@ -11,8 +11,9 @@ namespace trainhost {
 const std::vector<Key>& config_keys() {
   static const std::vector<Key> keys = [] {
     std::vector<Key> all;
-    for (const auto part : {data_keys, series_keys, image_and_audio_keys, training_keys,
-                            steering_keys, testing_keys, logging_keys, sweep_keys}) {
+    for (const auto part :
+         {data_keys, series_keys, image_and_audio_keys, training_keys, steering_keys,
+          quantization_keys, testing_keys, logging_keys, sweep_keys}) {
       for (Key& key : part()) {
         if (key.section() == kFeatureSection) key.on_resume = OnResume::fixed;
         all.push_back(std::move(key));

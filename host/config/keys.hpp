@@ -40,6 +40,7 @@ std::vector<Key> series_keys();
 std::vector<Key> image_and_audio_keys();
 std::vector<Key> training_keys();
 std::vector<Key> steering_keys();
+std::vector<Key> quantization_keys();
 std::vector<Key> testing_keys();
 std::vector<Key> logging_keys();
 std::vector<Key> sweep_keys();

@@ -88,11 +88,7 @@ std::optional<std::string> reason_unused(const std::string& key, bool is_modelzo
     if (among({"ondevice_training", "trainable_layers_from_last", "export_samples_per_class"})) {
       return "on-device training";
     }
-    if (leaf.starts_with("autoquant_tolerance_") ||
-        among({"quantization_method", "quantization_weight_bitwidth", "auto_quantization",
-               "quantization_activation_bitwidth", "output_int", "partial_quantization"})) {
-      return "the quantization stage";
-    }
+    if (leaf == "partial_quantization") return "every convolution and linear layer is quantized";
     if (among({"model_config", "training_device", "lr_warmup_epochs"}) ||
         (is_modelzoo && leaf == "epochs")) {
       return "ModelZoo ignores them too";

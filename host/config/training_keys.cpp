@@ -91,8 +91,6 @@ std::vector<Key> training_keys() {
        "The most that an update's gradient norm may be; 0 is off."},
       {"training.grad_clip_value", real(&C::grad_clip_value, kNotNegative), "0",
        "The most that a gradient's element may be, after the norm is clipped; 0 is off."},
-      {"training.quantization", integer(&C::quantization, 0, 2), "0",
-       "1 or 2 asks for ModelZoo's quantization stage, which is reported as not run."},
       {"training.num_gpus", integer(&C::num_gpus, 0, 1), "1",
        "Without `--backend`: 0 is the CPU, and 1 the best device that there is."},
       {"training.num_threads", auto_or_integer(&C::num_threads, 1, 1024), "auto",

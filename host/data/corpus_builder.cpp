@@ -29,7 +29,7 @@ void thin_out(std::vector<Element>& elements, size_t length, size_t width, size_
 }
 
 void downsample(Series& series, const Config& config) {
-  const auto step = static_cast<int64_t>((config.sampling_rate / config.new_sr) + 1e-9);
+  const int64_t step = config.downsample_step();
   thin_out(series.values, series.length, 1, step);
   // A whole sample's targets are one row, the first, and so they stay.
   thin_out(series.targets, series.length, series.target_count, step);
@@ -187,7 +187,7 @@ void CorpusBuilder::add_rows(Series series) {
   const auto label_of = [&](int64_t row) {
     return numbers[series.row_labels.empty() ? 0 : series.row_labels[row]];
   };
-  const bool is_table = !framed && !file_->label;
+  const bool is_table = config_.predicts ? config_.predicts->is_table : !framed && !file_->label;
   prepare(series, is_table ? sdk::Shape{series.channels} : sdk::Shape(),
           !is_table && series.target_count > 0);
   corpus_.is_table = is_table;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "clock.hpp"
+#include "data/examples.hpp"
 #include "data/extraction.hpp"
 #include "data/identity.hpp"
 #include "data/lengths.hpp"
@@ -12,6 +13,7 @@
 #include "data/reading.hpp"
 #include "data/windows.hpp"
 #include "failure.hpp"
+#include "features/audio.hpp"
 #include "features/frame_chain.hpp"
 #include "text/text.hpp"
 
@@ -141,11 +143,23 @@ void normalize_targets(const Corpus& corpus, std::span<const Piece> training, Da
   dataset.target_scaling.apply(dataset.targets, {&all, 1});
 }
 
-int64_t count_answers(const Config& config, const Dataset& dataset) {
-  if (config.task == Task::classification) return std::ssize(dataset.labels);
-  if (config.task == Task::anomaly_detection) return sdk::element_count(dataset.sample_shape);
-  return std::ssize(dataset.target_names) *
-         (config.task == Task::forecasting ? config.forecast_horizon : 1);
+void describe_input(const Config& config, const Corpus& corpus, Fitted& fitted) {
+  fitted.channels = corpus.channels;
+  fitted.input_kind = corpus.fixed_shape.empty() ? "series" : "array";
+  if (corpus.is_table) fitted.input_kind = "table";
+  if (corpus.has_pixels) fitted.input_kind = "image";
+  if (wants_audio_features(config)) fitted.input_kind = "audio";
+  const bool has_label =
+      is_given(config.label_column) ||
+      (config.task == Task::classification && (corpus.has_runs || corpus.fixed_shape.size() == 1));
+  fitted.answer_columns =
+      config.task == Task::regression ? std::ssize(corpus.target_names) : int64_t{has_label};
+}
+
+// So that the last forecast is from the last rows.
+void end_at_last_rows(const Framing& framing, std::vector<Piece>& pieces) {
+  for (Piece& piece : pieces)
+    piece.first = std::max<int64_t>(0, piece.end - framing.size) % framing.hop;
 }
 
 }  // namespace
@@ -171,12 +185,25 @@ void Dataset::gather(std::span<const Window> windows, float* inputs, int64_t* cl
   }
 }
 
+void Dataset::blank_answers() {
+  targets.assign(target_names.size() + answers, 0);
+  for (Window& window : test)
+    window = {window.offset, window.channel_stride, 0, target_names.size()};
+}
+
 std::string Dataset::describe_answers() const {
   if (task == Task::classification) return fmt::format("{} classes", answers);
   if (task == Task::anomaly_detection) return "an autoencoder";
   const int64_t count = std::ssize(target_names);
   std::string text = fmt::format("{} target{}", count, count == 1 ? "" : "s");
   return answers == count ? text : fmt::format("{} steps of {}", answers / count, text);
+}
+
+int64_t count_answers(const Config& config, const Fitted& fitted, const sdk::Shape& sample_shape) {
+  if (config.task == Task::classification) return std::ssize(fitted.labels);
+  if (config.task == Task::anomaly_detection) return sdk::element_count(sample_shape);
+  return std::ssize(fitted.target_names) *
+         (config.task == Task::forecasting ? config.forecast_horizon : 1);
 }
 
 std::span<const Window> original_training(const Config& config, const Dataset& dataset) {
@@ -194,6 +221,13 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
       config.synthetic ? generate_corpus(*config.synthetic, config) : read_corpus(config, dataset);
   check_options(config, corpus);
   dataset.sources = digest_sources(corpus);
+  if (config.scores_only && corpus.channels != dataset.channels) {
+    reject("{}: has {} channels, but the model takes {}; give it data like its training data",
+           corpus.sources.front(), corpus.channels, dataset.channels);
+  }
+  describe_input(config, corpus, dataset);
+  ExamplePicker picker;
+  if (!corpus.fixed_shape.empty()) picker.pick_samples(config, corpus);
   auto [pieces, starved] = split_corpus(config, corpus);
   if (corpus.has_pixels) finish_images(config, corpus, pieces[0]);
 
@@ -205,7 +239,10 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
   std::vector<Strip> strips;
   dataset.sample_shape = corpus.fixed_shape;
   if (corpus.fixed_shape.empty()) {
+    if (config.predicts && config.predicts->task == Task::forecasting)
+      end_at_last_rows(framing, pieces[2]);
     strips = cut_strips(config, corpus, pieces, framing);
+    picker.pick_frames(config, corpus, framing, strips);
     dataset.sample_shape =
         sample_shape_of(config, corpus, framing, extract_frames(config, framing, corpus, strips));
     index_windows(config, corpus, framing, strips, dataset);
@@ -215,15 +252,14 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
 
   dataset.task = config.task;
   dataset.values = std::move(corpus.values);
-  dataset.labels = corpus.labels;
+  if (!config.predicts) dataset.labels = corpus.labels;
   dataset.channel_names = corpus.channel_names;
   if (config.task != Task::anomaly_detection) dataset.target_names = corpus.target_names;
 
-  dataset.channels = corpus.channels;
-  dataset.answers = count_answers(config, dataset);
+  dataset.answers = count_answers(config, dataset, dataset.sample_shape);
   dataset.frame_size = framing.size;
   dataset.hop = framing.hop;
-  if (config.task == Task::classification) check_classes(config, dataset);
+  if (config.task == Task::classification && !config.scores_only) check_classes(config, dataset);
   if (starved) {
     config.reject(
         "dataset.split_factor",
@@ -237,8 +273,10 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
   }
   if (dataset.normalize == "zscore" || dataset.normalize == "minmax") {
     normalize_inputs(config, corpus, pieces[0], strips, dataset);
-    if (!dataset.target_names.empty()) normalize_targets(corpus, pieces[0], dataset);
+    if (!dataset.target_names.empty() && !config.predicts)
+      normalize_targets(corpus, pieces[0], dataset);
   }
+  dataset.examples = picker.finish(config, dataset, strips);
   dataset.load_seconds = seconds_since(start);
   return dataset;
 }

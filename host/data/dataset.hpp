@@ -29,6 +29,22 @@ struct Fitted {
   std::string normalize;
   Scaling input_scaling;
   Scaling target_scaling;
+  int64_t channels = 0;        // in the store, where the shape may join them
+  std::string input_kind{};    // series, table, array, image or audio
+  int64_t answer_columns = 0;  // of labels or targets, in a file of rows
+};
+
+// A few samples before and after their preprocessing, for an export's golden vectors.
+struct Examples {
+  int64_t count = 0;
+  std::vector<float> raw;     // [example][channel][row]
+  std::vector<float> inputs;  // [example][sample_shape...]
+};
+
+// Where a sample is from.
+struct Origin {
+  size_t source = 0;
+  int64_t row = 0;  // its first, or its place in a file of samples; from 0
 };
 
 struct SourceDigest {
@@ -42,14 +58,15 @@ struct Dataset : Fitted {
   // Normalised. A forecast's are [step][target], and those of the row before come before them.
   std::vector<float> targets;
   sdk::Shape sample_shape;
-  int64_t channels = 0;  // in the store, where the shape may join them
-  int64_t answers = 0;   // classes, or the numbers in a sample's target
-  int64_t hop = 0;       // in rows, between the starts of two frames
+  int64_t answers = 0;  // classes, or the numbers in a sample's target
+  int64_t hop = 0;      // in rows, between the starts of two frames
   std::vector<Window> training;
   std::vector<Window> validation;
   std::vector<Window> test;
   bool had_anomalies = false;  // which were taken out of the training split
   std::vector<SourceDigest> sources;
+  Examples examples;
+  std::vector<Origin> origins;  // of the test split, for `predict`
   double load_seconds = 0;
 
   // Copies windows into a batch: [sample][sample_shape...], and a label each.
@@ -58,9 +75,13 @@ struct Dataset : Fitted {
   std::span<const float> targets_of(const Window& window) const {
     return std::span(targets).subspan(window.target_offset, answers);
   }
+  // Gives the test split placeholders for its labels and targets, so that a scorer can predict.
+  void blank_answers();
   // "7 classes", "96 steps of 7 targets"
   std::string describe_answers() const;
 };
+
+int64_t count_answers(const Config& config, const Fitted& fitted, const sdk::Shape& sample_shape);
 
 // Of anomaly detection: the training split without its augmented copies.
 std::span<const Window> original_training(const Config& config, const Dataset& dataset);

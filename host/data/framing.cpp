@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "failure.hpp"
+
 namespace trainhost {
 namespace {
 
@@ -34,8 +36,7 @@ Framing framing_of(const Config& config) {
 std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const Pieces& pieces,
                               const Framing& framing) {
   const int64_t horizon = config.task == Task::forecasting ? config.forecast_horizon : 0;
-  const int64_t first_end = (framing.joined + framing.skip - 2) / framing.skip * framing.skip;
-  const int64_t needed = (first_end * framing.hop) + framing.size + horizon;
+  const int64_t needed = (framing.first_end() * framing.hop) + framing.size + horizon;
   const int64_t shift = config.offset > 0 && is_framed(config) ? config.offset : framing.hop;
   std::vector<Strip> strips;
   strips.reserve(pieces[0].size() + pieces[1].size() + pieces[2].size());
@@ -59,6 +60,15 @@ std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const 
                     corpus.name_of(corpus.recordings[too_short[0].recording]), kSplitNames[split],
                     too_short[0].end - too_short[0].first,
                     needed == framing.size ? "a frame of" : "a sample's", needed);
+    if (config.scores_only) {
+      const std::string note =
+          fmt::format("{} has {} rows, and a sample needs {}",
+                      corpus.name_of(corpus.recordings[too_short[0].recording]),
+                      too_short[0].end - too_short[0].first, needed);
+      if (strips.empty()) reject("{}; give longer recordings", note);
+      spdlog::warn("{}; files this short are left out ({} in all)", note, too_short.size());
+      continue;
+    }
     if (strips.size() == before) {
       config.reject(feature_key("frame_size"), problem + ", and no other gives more; lower it");
     }

@@ -91,7 +91,7 @@ class Lister {
   }
 
   bool has_classes() const {
-    return !is_given(config_.label_column) &&
+    return !config_.predicts && !is_given(config_.label_column) &&
            (config_.task == Task::classification || config_.task == Task::anomaly_detection);
   }
 

@@ -35,7 +35,8 @@ int64_t equalize_lengths(const Config& config, std::optional<int64_t> trained_le
     reject_unequal(config, corpus);
     return corpus.recordings[0].length;
   }
-  const auto [shortest, longest] = std::ranges::minmax(pieces[0], {}, &Piece::end);
+  const auto [shortest, longest] =
+      std::ranges::minmax(pieces[config.scores_only ? 2 : 0], {}, &Piece::end);
   const int64_t length = trained_length.value_or(config.sequence_length.value_or(
       config.unequal_lengths == "trim" ? shortest.end : longest.end));
   if (static_cast<double>(length) *

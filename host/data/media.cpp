@@ -109,9 +109,12 @@ void read_idx(const DataFile& file, const Config& config, CorpusBuilder& builder
       name.replace(at, std::string_view(from).size(), to);
   }
   const fs::path partner = file.path.parent_path() / name;
-  if (!fs::exists(partner)) reject("{}: its labels must be beside it, as {}", file.name, name);
-  const std::vector<uint8_t> labels = parse_idx_labels(read_unpacked(partner), partner.string());
+  if (!config.predicts && !fs::exists(partner))
+    reject("{}: its labels must be beside it, as {}", file.name, name);
   std::vector<Image> images = parse_idx_images(read_unpacked(file.path), file.name);
+  const std::vector<uint8_t> labels =
+      config.predicts ? std::vector<uint8_t>(images.size())
+                      : parse_idx_labels(read_unpacked(partner), partner.string());
   if (images.size() != labels.size() || images.empty()) {
     reject("{}: has {} images, and {} has {} labels; copy both again", file.name, images.size(),
            name, labels.size());
@@ -122,7 +125,7 @@ void read_idx(const DataFile& file, const Config& config, CorpusBuilder& builder
   builder.corpus().has_pixels = true;
   add_samples(planes_of(std::move(images), [&](size_t) { return file.name; }), builder,
               [&](int64_t index, Series& sample) {
-                sample.labels = {std::to_string(labels[index])};
+                if (!config.predicts) sample.labels = {std::to_string(labels[index])};
                 return index;
               });
 }

@@ -81,7 +81,7 @@ void read_npz(const DataFile& file, const Config& config, CorpusBuilder& builder
   const bool has_targets = config.task == Task::regression || config.task == Task::forecasting;
   const auto arrays = read_arrays(file, !file.label && config.task != Task::anomaly_detection);
   const NpyArray& x = arrays.at("x");
-  const NpyArray* y = arrays.contains("y") ? &arrays.at("y") : nullptr;
+  const NpyArray* y = arrays.contains("y") && !config.predicts ? &arrays.at("y") : nullptr;
   check_x(x, file.name);
   const sdk::Shape& shape = x.shape();
   if (y != nullptr) check_y(*y, shape[0], has_targets, file.name);

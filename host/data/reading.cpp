@@ -28,8 +28,9 @@ struct Content {
 
 Content parse_file(const DataFile& file, const Config& config) {
   const bool has_label =
-      !file.label && (config.task == Task::classification ||
-                      (config.task == Task::anomaly_detection && is_given(config.label_column)));
+      !file.label && !config.predicts &&
+      (config.task == Task::classification ||
+       (config.task == Task::anomaly_detection && is_given(config.label_column)));
   Content content;
   switch (file.format) {
     case Format::table:
@@ -117,10 +118,14 @@ void add_test_data(const Config& config, Notes& notes, std::vector<DataFile>& fi
     return file.place == Place::test;
   });
   std::vector<DataFile> more = list_data(config.test_data, "testing.test_data", config, notes);
-  const bool has_own_test = std::ranges::count(more, Place::test, &DataFile::place) > 0;
+  const bool has_own_test =
+      !config.predicts && std::ranges::count(more, Place::test, &DataFile::place) > 0;
   for (DataFile& file : more) {
     if (has_own_test && file.place != Place::test) {
-      notes.add("left out of testing.test_data, which has a test split of its own", file.name);
+      notes.add(config.scores_only
+                    ? "left out, since the data has a test split of its own"
+                    : "left out of testing.test_data, which has a test split of its own",
+                file.name);
       continue;
     }
     file.place = Place::test;
@@ -145,8 +150,9 @@ void note_reused_tables(std::span<const DataFile> files, Notes& notes) {
 
 Corpus read_corpus(const Config& config, const Fitted& trained) {
   Notes notes;
-  std::vector<DataFile> files =
-      list_data(config.input_data_path, "dataset.input_data_path", config, notes);
+  std::vector<DataFile> files;
+  if (!config.scores_only)
+    files = list_data(config.input_data_path, "dataset.input_data_path", config, notes);
   if (!config.test_data.empty()) add_test_data(config, notes, files);
   CorpusBuilder builder(config, notes);
   builder.corpus().channel_names = trained.channel_names;
@@ -155,7 +161,7 @@ Corpus read_corpus(const Config& config, const Fitted& trained) {
   if (builder.corpus().is_table) note_reused_tables(files, notes);
   notes.warn();
 
-  apply_index_files(config, builder.corpus().recordings);
+  if (!config.scores_only) apply_index_files(config, builder.corpus().recordings);
   if (has_image_transforms(config) && !builder.corpus().has_pixels) {
     config.reject(feature_key("feat_ext_transform"),
                   "the image transforms need PNG, JPEG, BMP or IDX files; remove them");

@@ -21,6 +21,9 @@ struct Scaling {
   std::vector<double> scale;
 
   void apply(std::span<float> values, std::span<const Rows> parts) const;
+  double restored(double scaled, size_t channel) const {
+    return scale.empty() ? scaled : (scaled * scale[channel]) + offset[channel];
+  }
 };
 
 // `method` is zscore, with the population's deviation, or minmax. A constant channel's scale is 1.

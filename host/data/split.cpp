@@ -185,6 +185,12 @@ std::array<int64_t, 3> split_counts(int64_t count, const Shares& shares) {
 }
 
 Division split_corpus(const Config& config, const Corpus& corpus) {
+  if (config.scores_only) {
+    Division whole;
+    for (size_t i = 0; i < corpus.recordings.size(); ++i)
+      whole.pieces[2].push_back({i, 0, corpus.recordings[i].length});
+    return whole;
+  }
   Division division = Splitter(config, corpus).split();
   // A table's rows repeat by chance.
   if (!corpus.is_table && corpus.recordings.size() > 1) warn_of_copies(corpus, division.pieces);

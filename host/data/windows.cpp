@@ -58,8 +58,19 @@ void add_windows(const Config& config, const Corpus& corpus, const Framing& fram
   }
 }
 
+// Rows are the file's, before any Downsample.
+void add_origins(const Config& config, const Corpus& corpus, const Framing& framing,
+                 const Strip& strip, Dataset& dataset) {
+  const Recording& recording = corpus.recordings[strip.recording];
+  for (int64_t frame = framing.first_end() + 1 - framing.joined;
+       dataset.origins.size() < dataset.test.size(); frame += framing.skip) {
+    const int64_t row = (strip.first + (frame * framing.hop)) * config.downsample_step();
+    dataset.origins.push_back({recording.source, recording.row >= 0 ? recording.row : row});
+  }
+}
+
 void remove_anomalies(const Config& config, Dataset& dataset) {
-  if (config.task != Task::anomaly_detection) return;
+  if (config.task != Task::anomaly_detection || config.predicts) return;
   if (!dataset.test.empty() && std::ranges::count(dataset.test, 1, &Window::label) == 0) {
     spdlog::warn("no test sample is labelled anomalous, so every alarm counts as a false one");
   }
@@ -90,8 +101,10 @@ void index_windows(const Config& config, const Corpus& corpus, const Framing& fr
   for (const Strip& strip : strips)
     most[strip.split] += ((strip.frames - framing.joined) / framing.skip) + 1;
   for (size_t split = 0; split < splits.size(); ++split) splits[split]->reserve(most[split]);
-  for (const Strip& strip : strips)
+  for (const Strip& strip : strips) {
     add_windows(config, corpus, framing, strip, dataset.targets, *splits[strip.split]);
+    if (config.predicts) add_origins(config, corpus, framing, strip, dataset);
+  }
   remove_anomalies(config, dataset);
 }
 
@@ -104,6 +117,8 @@ void index_samples(const Config& config, const Corpus& corpus, const Pieces& pie
     for (const Piece& piece : pieces[split]) {
       const Recording& sample = corpus.recordings[piece.recording];
       splits[split]->push_back({sample.offset, sample.length, sample.label, sample.target_offset});
+      if (config.predicts)
+        dataset.origins.push_back({sample.source, std::max<int64_t>(sample.row, 0)});
     }
   }
   remove_anomalies(config, dataset);

@@ -18,15 +18,21 @@ class AudioFeatures {
 
   // Of a channel: [frames, coefficients], or for RAW [1, values].
   const sdk::Shape& shape() const { return shape_; }
+  int64_t clip_length() const { return clip_length_; }
   // [channel][shape...]
   std::vector<float> operator()(const Sound& sound) const;
 
- private:
+  // The tables of an MFCC, for an export.
   struct Band {
     size_t first_bin = 0;
     std::vector<double> weights;
   };
+  int64_t hop() const { return hop_; }
+  const std::vector<double>& window() const { return window_; }
+  const std::vector<Band>& bands() const { return bands_; }
+  const std::vector<double>& cosines() const { return cosines_; }
 
+ private:
   std::vector<Band> mel_bands() const;
   void add_mfcc(const std::vector<double>& clip, std::vector<float>& features) const;
 

@@ -198,8 +198,10 @@ FrameChain::FrameChain(const Config& config, int64_t frame_size)
   for (const Stage& stage : kStages) {
     if (!config.has_transform(stage.name)) continue;
     stages_.push_back(stage.run);
+    const int64_t before = std::ssize(trial.values);
     stage.run(config, trial);
     const int64_t size = std::ssize(trial.values);
+    steps_.push_back({stage.name, before, size});
     if (size == 0) {
       config.reject(
           feature_key("feat_ext_transform"),

@@ -17,16 +17,24 @@ class FrameChain {
  public:
   struct Signal;
 
+  struct Step {
+    std::string_view name;
+    int64_t inputs = 0;  // values
+    int64_t outputs = 0;
+  };
+
   // Rejects transforms that do not fit each other, or frames of this size.
   FrameChain(const Config& config, int64_t frame_size);
 
   // [features], or [windows, features] for the statistics that have windows.
   const sdk::Shape& shape() const { return shape_; }
+  const std::vector<Step>& steps() const { return steps_; }
   std::vector<double> operator()(std::vector<double> frame) const;
 
  private:
   const Config& config_;
   std::vector<void (*)(const Config&, Signal&)> stages_;
+  std::vector<Step> steps_;
   sdk::Shape shape_;
 };
 

@@ -108,12 +108,16 @@ size_t reversed_bits(size_t index, size_t size) {
   return reversed;
 }
 
+int64_t root_guess(int64_t thirty_seconds) {
+  return std::llround(0x1p28 / std::sqrt(static_cast<double>(thirty_seconds) / 32));
+}
+
 // In Q31: three steps of Newton's method on the inverse root, from a table of 24 guesses.
 int64_t square_root(uint32_t value) {
   if (value == 0) return 0;
   const int halvings = (std::countl_zero(value) - 1) / 2;
   const int64_t number = int64_t{value} << (2 * halvings);
-  int64_t inverse = std::llround(0x1p28 / std::sqrt(static_cast<double>(number >> 26) / 32));
+  int64_t inverse = root_guess(number >> 26);
   for (int step = 0; step < 3; ++step) {
     const int64_t product = (number * ((inverse * inverse) >> 28)) >> 31;
     inverse = (inverse * ((int64_t{3} << 28) - product)) >> 29;
@@ -174,6 +178,22 @@ std::vector<double> magnitudes(std::span<const double> pairs) {
     result[i] = static_cast<double>(square_root(((re * re) + (im * im)) >> 1) >> 16);
   }
   return result;
+}
+
+std::array<std::vector<int64_t>, 3> fft_tables(int64_t size) {
+  const Tables tables(size / 2);
+  const auto flat = [](const std::vector<Pair>& pairs) {
+    std::vector<int64_t> numbers;
+    for (const Pair& pair : pairs) numbers.insert(numbers.end(), {pair.re, pair.im});
+    return numbers;
+  };
+  return {flat(tables.twiddles), flat(tables.own), flat(tables.mirrored)};
+}
+
+std::vector<int64_t> root_guesses() {
+  std::vector<int64_t> guesses(24);
+  for (int i = 0; i < 24; ++i) guesses[i] = root_guess(8 + i);
+  return guesses;
 }
 
 }  // namespace trainhost::q15

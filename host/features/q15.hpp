@@ -2,6 +2,7 @@
 // extension, bit for bit. Values are whole numbers held in doubles.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -20,5 +21,10 @@ std::vector<double> real_fft(std::span<const double> values);
 
 // arm_cmplx_mag_q15, of such pairs: half their magnitudes.
 std::vector<double> magnitudes(std::span<const double> pairs);
+
+// For an export. The three tables of a real transform of `size`, each as pairs, and the first
+// guesses of a square root.
+std::array<std::vector<int64_t>, 3> fft_tables(int64_t size);
+std::vector<int64_t> root_guesses();
 
 }  // namespace trainhost::q15

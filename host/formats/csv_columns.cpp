@@ -1,5 +1,7 @@
 #include "formats/csv_columns.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <numeric>
 #include <regex>
@@ -84,26 +86,28 @@ std::vector<size_t> choose_columns(const ColumnChoice& choice, size_t count,
   return columns;
 }
 
-ColumnPlan plan_columns(const Config& config, bool has_label, size_t count,
-                        std::span<const std::string> names, const std::string& where,
-                        Series& series) {
+namespace {
+
+ColumnPlan plan_for_training(const Config& config, Task task, bool has_label, size_t count,
+                             std::span<const std::string> names, const std::string& where,
+                             Series& series) {
   const auto choose = [&](const ColumnChoice& choice, const std::string& key) {
     return choose_columns(choice, count, names, where, key);
   };
   ColumnPlan plan;
   plan.channels = choose(config.variables, feature_key("variables"));
   std::vector<size_t> answers;  // what the model is to find, and so must not be given
-  if (config.task == Task::forecasting) {
+  if (task == Task::forecasting) {
     plan.targets = is_given(config.target_variables) || config.is_modelzoo()
                        ? choose(config.target_variables, feature_key("target_variables"))
                        : plan.channels;
-  } else if (config.task == Task::regression && is_given(config.target_variables)) {
+  } else if (task == Task::regression && is_given(config.target_variables)) {
     answers = choose(config.target_variables, feature_key("target_variables"));
-  } else if (config.task == Task::regression || has_label) {
+  } else if (task == Task::regression || has_label) {
     answers = is_given(config.label_column) ? choose(config.label_column, "dataset.label_column")
                                             : std::vector{count - 1};
   }
-  if (config.task == Task::regression) {
+  if (task == Task::regression) {
     plan.targets = answers;
   } else if (!answers.empty()) {
     if (answers.size() > 1) config.reject("dataset.label_column", "name one column");
@@ -121,11 +125,56 @@ ColumnPlan plan_columns(const Config& config, bool has_label, size_t count,
         "{}: has no column to learn from besides what is predicted; check dataset.separator and {}",
         where, feature_key("variables"));
   }
-  if (config.task != Task::forecasting && plan.channels.size() + answers.size() < count) {
+  if (task != Task::forecasting && plan.channels.size() + answers.size() < count) {
     series.notes.push_back(fmt::format("used {} of {} data columns, as `variables` says",
                                        plan.channels.size() + answers.size(), count));
   }
 
+  return plan;
+}
+
+// By their names where both sides have some. The answers' columns may be there or not.
+std::vector<size_t> known_channels(const Config& config, const KnownInput& known, size_t count,
+                                   std::span<const std::string> names, const std::string& where,
+                                   Series& series) {
+  const int64_t extra = static_cast<int64_t>(count) - known.channels;
+  const bool is_too_wide = extra > known.answer_columns && !is_given(config.variables);
+  if (!names.empty() && !known.channel_names.empty()) {
+    const auto is_there = [&](const std::string& name) {
+      return std::ranges::count(names, lowercase(name), lowercase) > 0;
+    };
+    if (is_too_wide || !std::ranges::all_of(known.channel_names, is_there)) {
+      reject("{}: has the columns {}, but the model takes {}; give the file those", where, names,
+             known.channel_names);
+    }
+    return choose_columns(known.channel_names, count, names, where, "the model");
+  }
+  if (extra == 0) return choose_columns({}, count, names, where, "the model");
+  std::vector<size_t> channels;
+  if (extra > 0 && !is_too_wide) {
+    const Task task =
+        known.task == Task::forecasting ? Task::anomaly_detection : known.task;  // no answers
+    channels =
+        plan_for_training(config, task, known.answer_columns > 0, count, names, where, series)
+            .channels;
+  }
+  if (std::ssize(channels) != known.channels)
+    reject("{}: has {} data columns, but the model takes {}; give the file those", where, count,
+           known.channels);
+  return channels;
+}
+
+}  // namespace
+
+ColumnPlan plan_columns(const Config& config, bool has_label, size_t count,
+                        std::span<const std::string> names, const std::string& where,
+                        Series& series) {
+  ColumnPlan plan;
+  if (config.predicts) {
+    plan.channels = known_channels(config, *config.predicts, count, names, where, series);
+  } else {
+    plan = plan_for_training(config, config.task, has_label, count, names, where, series);
+  }
   for (const size_t column : plan.channels) {
     if (!names.empty()) series.names.push_back(names[column]);
   }

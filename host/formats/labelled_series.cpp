@@ -41,6 +41,7 @@ void add_channel(std::span<const std::string_view> cells, const CsvDialect& dial
 void add_label(std::string_view cell, const CsvDialect& dialect, const std::string& where,
                const Config& config, Series& series) {
   const std::optional<double> number = dialect.number(cell);
+  if (config.predicts) return;
   if (config.task == Task::regression) {
     if (!number) reject("{}: the target {} is not a number; correct it", where, quote(cell));
     series.target_count = 1;

@@ -70,10 +70,8 @@ void check_output(const Setting& layers, const sdk::Shape& shape, const sdk::Sha
 
 }  // namespace
 
-Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t answers,
-                  const Config& config) {
-  Model model;
-  sdk::Program& program = model.program;
+sdk::Program start_program(const sdk::Shape& sample_shape, int64_t answers, const Config& config) {
+  sdk::Program program;
   program.loss = loss_node(config);
   program.optimizer = optimizer_node(config);
   program.seed = config.seed;
@@ -81,6 +79,20 @@ Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t
   if (config.task == Task::classification) program.values[1] = {"target", {}, sdk::kInt64};
   program.inputs = {0};
   program.targets = {1};
+  return program;
+}
+
+Model adopt_program(sdk::Program program, const Config& config) {
+  program.optimizer = optimizer_node(config);
+  Model model{std::move(program), {}, {}};
+  model.groups = assign_groups(config, model.program);
+  return model;
+}
+
+Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t answers,
+                  const Config& config) {
+  Model model;
+  sdk::Program& program = model.program = start_program(sample_shape, answers, config);
 
   int64_t outputs = answers;
   if (program.loss.op == "gaussian_nll") outputs *= 2;

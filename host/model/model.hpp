@@ -32,6 +32,11 @@ inline constexpr double kLeastVariance = 1e-6;
 Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t answers,
                   const Config& config);
 
+// Without a layer: its input, its target, and the config's loss, optimizer and seed.
+sdk::Program start_program(const sdk::Shape& sample_shape, int64_t answers, const Config& config);
+// Of a program that is not built from layers, such as a stored or a quantized one.
+Model adopt_program(sdk::Program program, const Config& config);
+
 // Whether a batch norm would see one value a channel in a batch of one, which has no variance.
 bool needs_two_samples(const sdk::Program& program);
 

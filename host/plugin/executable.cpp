@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "failure.hpp"
 
@@ -19,7 +20,12 @@ Executable::Executable(const Plugin& plugin, const sdk::Program& program, ThExec
       output_(port(program.outputs.at(0))) {}
 
 Executable::~Executable() {
-  Plugin::notify(plugin_.executable.destroy, handle_);
+  release();
+}
+
+void Executable::release() {
+  if (handle_ != nullptr)
+    Plugin::notify(plugin_.executable.destroy, std::exchange(handle_, nullptr));
 }
 
 Executable::Port Executable::port(int32_t value) const {

@@ -36,6 +36,9 @@ class Executable {
   Executable& operator=(const Executable&) = delete;
   ~Executable();
 
+  // Frees its memory; no other call may follow.
+  void release();
+
   const std::string& backend() const { return backend_; }
   // Of one sample.
   int64_t input_size() const { return sdk::element_count(input_.value.shape); }

@@ -77,6 +77,8 @@ Table run_facts(std::span<const RunView> runs) {
       Fact{"samples a second", "/performance.throughput.global.samples_per_sec", true},
       Fact{"arithmetic", "/performance.flops_per_sec", true},
       Fact{"waiting for data", "/performance.data_wait_share"},
+      Fact{"quantized flash", "/target/quantized/flash_bytes", true},
+      Fact{"quantized RAM", "/target/quantized/ram_bytes", true},
       Fact{"predicted memory", "/memory/predicted_bytes"},
       Fact{"peak memory", "/memory/peak_bytes", true}};
   Table table{headings(runs, "Run")};
@@ -96,11 +98,12 @@ Table run_facts(std::span<const RunView> runs) {
 
 Table compared_scores(std::span<const RunView> runs) {
   Table table{headings(runs, "Score")};
-  for (const std::string split : {"test", "validation"}) {
+  for (const std::string split : {"test", "validation", "quantization/test"}) {
     std::vector<std::string> metrics;
     add_metrics(runs, split, metrics);
     for (const std::string& metric : metrics) {
-      std::vector<std::string> row{fmt::format("{} {}", split, metric)};
+      std::vector<std::string> row{
+          fmt::format("{} {}", split.starts_with("quant") ? "quantized test" : split, metric)};
       for (const RunView& run : runs) {
         const double change = score_of(run, split, metric) - score_of(runs[0], split, metric);
         row.push_back(format_score(metric, score_of(run, split, metric)));
@@ -138,6 +141,19 @@ Table own_scores(const RunView& run) {
   for (const std::string& metric : metrics) {
     table.push_back({metric, format_score(metric, score_of(run, "validation", metric)),
                      format_score(metric, score_of(run, "test", metric))});
+  }
+  return table;
+}
+
+Table quantized_scores(const RunView& run) {
+  const std::string split =
+      field(run.summary, "/quantization/test").is_null() ? "validation" : "test";
+  std::vector<std::string> metrics;
+  add_metrics({&run, 1}, "quantization/" + split, metrics);
+  Table table{{"On the " + split + " split", "float", "quantized"}};
+  for (const std::string& metric : metrics) {
+    table.push_back({metric, format_score(metric, score_of(run, split, metric)),
+                     format_score(metric, score_of(run, "quantization/" + split, metric))});
   }
   return table;
 }

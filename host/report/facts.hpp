@@ -16,6 +16,8 @@ Table config_differences(std::span<const RunView> runs);
 
 // A column for the validation, and one for the test.
 Table own_scores(const RunView& run);
+// One for the float model, and one for the quantized.
+Table quantized_scores(const RunView& run);
 
 // "1.2 GFLOP/s", with its unit, for a number of summary.json such as "/train_seconds". Else empty.
 std::string format_fact(const RunView& run, const std::string& path);

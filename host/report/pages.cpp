@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "export/target_review.hpp"
 #include "report/facts.hpp"
 #include "report/task_plots.hpp"
 #include "text/text.hpp"
@@ -111,6 +112,19 @@ Html heading(const RunView& run) {
   return html += tiles(run);
 }
 
+Html device(const RunView& run) {
+  Html tables = table_html(quantized_scores(run));
+  Table widths{{"Layer", "bits a weight"}};
+  for (const auto& [layer, bits] : field(run.summary, "/quantization/weight_bits").items())
+    widths.push_back({layer, text_in(bits)});
+  Html html = cards(tables += table_html(widths));
+  const Json& target = field(run.summary, "/target");
+  if (target.is_null()) return html;
+  html += table_html(size_table(target));
+  for (const std::string& finding : target_findings(target)) html += element("p", finding);
+  return html;
+}
+
 Html costs(const Json& summary) {
   std::vector<Bar> memory;
   for (const auto& [name, bytes] : field(summary, "/memory/parts").items())
@@ -142,6 +156,7 @@ std::string run_page(const RunView& run) {
   body += section("Predictions", cards(task_plots(run)));
   body +=
       section("Results", cards(table_html(own_scores(run)) += table_html(run_facts({&run, 1}))));
+  body += section("For the device", device(run));
   body += section("Costs", costs(run.summary));
   body += section("Config", element("details", element("summary", "config.yaml") +=
                                                element("pre", run.config)));

@@ -17,6 +17,8 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
+  // For a library that writes the whole file.
+  int descriptor() const { return descriptor_; }
   uint64_t size() const { return size_; }
   void append(std::string_view bytes);
   void overwrite(uint64_t offset, std::string_view bytes);

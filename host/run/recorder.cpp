@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "run/log.hpp"
+#include "run/stored_run.hpp"
 
 namespace trainhost {
 namespace {
@@ -13,12 +14,18 @@ namespace fs = std::filesystem;
 
 // Returns how much of the records is kept.
 uint64_t open_folder(const RunFolder& folder, const Job& job, uint64_t metrics_bytes) {
-  log_to_file(folder.log());
+  if (!job.stage) log_to_file(folder.log());
   replace_file(folder.config(), job.config.resolved);
   std::error_code absent;
   fs::remove(folder.summary(), absent);
-  if (!job.trained) save_sources(folder, job.dataset);
-  spdlog::info("run      {}", folder.path.string());
+  if (!job.stage) {
+    if (!job.trained) save_sources(folder, job.dataset);
+    save_examples(folder, job.dataset.examples);
+    // From before an earlier checkpoint; they are made again.
+    for (const fs::path& file : {folder.quantized_weights(), folder.onnx()})
+      fs::remove(file, absent);
+    spdlog::info("run      {}", folder.path.string());
+  }
   if (metrics_bytes == 0 || (fs::file_size(folder.metrics(), absent) >= metrics_bytes && !absent))
     return metrics_bytes;
   spdlog::warn(
@@ -40,7 +47,7 @@ Recorder::Recorder(const RunFolder& folder, const Job& job, const RunIdentity& i
       timeline_(timeline),
       throughput_(job),
       metrics_(folder.metrics(), open_folder(folder, job, metrics_bytes)),
-      watchers_(folder, job.config) {
+      watchers_(folder, job.config, !job.stage) {
   plan_checkpoint(0);
 }
 
@@ -101,7 +108,7 @@ void Recorder::finish(const Summary& summary, const Json& plot) {
   replace_file(folder_.summary(), json_text(json, 2) + "\n");
   std::error_code absent;
   if (summary.status == state_.status) fs::remove(folder_.previous_checkpoint(), absent);
-  if (state_.best)
+  if (state_.best && !job_.stage)
     spdlog::info("saved the weights of epoch {} to {}", state_.best->epoch,
                  folder_.best_weights().string());
 }

@@ -31,6 +31,7 @@ class Recorder {
   bool is_report_due() const { return Clock::now() >= watchers_.next_report(); }
   // With the best weights, if they are new.
   void checkpoint();
+  void save_best();
   void report(const Summary& summary, const Json& plot);
 
   // The summary is written last, so a run that has one is whole.
@@ -38,7 +39,7 @@ class Recorder {
 
  private:
   Json describe(const Summary& summary);
-  void save_best();
+
   void plan_checkpoint(double last_seconds);
 
   RunFolder folder_;

@@ -109,7 +109,9 @@ Json summary_json(const Job& job, const Summary& summary, const TrainingState& s
           {"plugin_metrics", summary.plugin_metrics},
           {"profile", summary.profile},
           {"validation", scores_json(state.best ? state.best->validation : std::nullopt, true)},
-          {"test", scores_json(summary.test, true)}};
+          {"test", scores_json(summary.test, true)},
+          {"quantization", summary.quantization},
+          {"target", summary.target}};
 }
 
 Json read_json_file(const std::filesystem::path& path) {
@@ -162,6 +164,8 @@ Scalars scalars_of(const Json& record) {
 
 Scalars test_scalars(const Json& summary) {
   Scalars scalars;
+  add_scores("test", field(summary, "/quantization"), scalars);
+  for (auto& [name, value] : scalars) name.insert(0, "quantized/");
   add_scores("test", summary, scalars);
   return scalars;
 }

@@ -25,6 +25,8 @@ struct Summary {
   std::optional<Scores> test{};
   std::vector<std::string> not_run{};  // stages that the config asks for
   Json profile{};
+  Json quantization{};
+  Json target{};
 };
 
 Json scores_json(const std::optional<Scores>& scores, bool with_tables);
@@ -43,7 +45,7 @@ uint64_t read_records(const std::filesystem::path& path,
 using Scalars = std::vector<std::pair<std::string, double>>;
 std::string curve_prefix(const Json& record);
 Scalars scalars_of(const Json& record);
-// Those of a summary's test: "test/f1".
+// Those of a summary's tests: "test/f1", "quantized/test/f1".
 Scalars test_scalars(const Json& summary);
 
 }  // namespace trainhost

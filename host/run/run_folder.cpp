@@ -99,13 +99,27 @@ std::vector<fs::path> RunFolder::event_files() const {
 std::vector<fs::path> RunFolder::files() const {
   // In this order, what a crash leaves of a run that is being removed is never taken for a whole
   // one.
-  std::vector<fs::path> all{summary(),    previous_checkpoint(),
-                            checkpoint(), best_weights(),
-                            metrics(),    config(),
-                            sources(),    plot(),
-                            report(),     trace(),
-                            mlflow(),     sweep()};
+  std::vector<fs::path> all{summary(),
+                            previous_checkpoint(),
+                            checkpoint(),
+                            best_weights(),
+                            metrics(),
+                            config(),
+                            sources(),
+                            plot(),
+                            report(),
+                            trace(),
+                            mlflow(),
+                            sweep(),
+                            quantized_weights(),
+                            onnx(),
+                            examples()};
   for (const fs::path& file : event_files()) all.push_back(file);
+  // With that folder itself, which can be removed once it is empty.
+  if (is_present(quantization().path)) {
+    for (const fs::path& file : quantization().files()) all.push_back(file);
+    all.push_back(quantization().path);
+  }
   return all;
 }
 

@@ -19,6 +19,9 @@ struct RunFolder {
   std::filesystem::path best_weights() const { return path / "best.safetensors"; }
   std::filesystem::path checkpoint() const { return path / "last.safetensors"; }
   std::filesystem::path previous_checkpoint() const { return path / "previous.safetensors"; }
+  std::filesystem::path quantized_weights() const { return path / "quantized.safetensors"; }
+  std::filesystem::path onnx() const { return path / "model.onnx"; }
+  std::filesystem::path examples() const { return path / "examples.safetensors"; }
   std::filesystem::path sources() const { return path / "data.json"; }
   std::filesystem::path metrics() const { return path / "metrics.jsonl"; }
   std::filesystem::path summary() const { return path / "summary.json"; }
@@ -28,6 +31,9 @@ struct RunFolder {
   std::filesystem::path mlflow() const { return path / "mlflow.json"; }
   std::filesystem::path sweep() const { return path / "sweep.json"; }
   std::filesystem::path log() const { return path / "run.log"; }
+
+  // The quantization stage is a run within the run.
+  RunFolder quantization() const { return {path / "quantization"}; }
 
   // Or a sweep. A run.log that a shell or another program has made does not count.
   bool holds_run() const;

@@ -43,6 +43,17 @@ Json graph_json(const sdk::Program& program) {
   return graph;
 }
 
+sdk::Attribute attribute_from(const Json& json) {
+  if (json.is_string()) return json.get<std::string>();
+  if (!json.empty() && json.at(0).is_number_float()) return json.get<std::vector<double>>();
+  return json.get<std::vector<int64_t>>();
+}
+
+bool is_parameter(const std::string& name) {
+  const std::string leaf = name.substr(name.rfind('.') + 1);
+  return !leaf.starts_with("running_") && !leaf.ends_with("step") && leaf != "range";
+}
+
 Json scaling_json(const Scaling& scaling) {
   return scaling.offset.empty() ? Json()
                                 : Json{{"offset", scaling.offset}, {"scale", scaling.scale}};
@@ -77,6 +88,9 @@ Json calibration_settings(const Config& config) {
 Json preprocessing_json(const Dataset& dataset, const Config& config) {
   Json json{{"channel_names", dataset.channel_names},
             {"target_names", dataset.target_names},
+            {"channels", dataset.channels},
+            {"input_kind", dataset.input_kind},
+            {"answer_columns", dataset.answer_columns},
             {"window", nullptr},
             {"frame_size", dataset.frame_size},
             {"unequal_lengths", config.unequal_lengths},
@@ -218,7 +232,10 @@ void TrainedModel::read_metadata() {
             preprocessing.at("frame_size"),
             preprocessing.at("normalize"),
             scaling_from(preprocessing.at("input_scaling")),
-            scaling_from(preprocessing.at("target_scaling"))};
+            scaling_from(preprocessing.at("target_scaling")),
+            preprocessing.at("channels"),
+            preprocessing.at("input_kind"),
+            preprocessing.at("answer_columns")};
   if (fitted.frame_size < 1) throw std::invalid_argument("frame_size is not positive");
   if (const Json stored = json("calibration");
       stored.at("settings") == calibration_settings(config_)) {
@@ -233,6 +250,40 @@ void TrainedModel::read_metadata() {
     spdlog::warn("{}: was trained with dataset.normalize: {}, so that is used", path.string(),
                  fitted.normalize);
   }
+}
+
+Network TrainedModel::network() const try {
+  const Json graph = Json::parse(file_.metadata.at("trainhost.graph"));
+  const sdk::Shape input = graph.at("shapes").at("input");
+  Network network{start_program(input, count_answers(config_, fitted, input), config_), {}};
+  sdk::Program& program = network.program;
+  std::map<std::string, int32_t> values{{"input", program.inputs[0]}};
+  for (const Json& stored : graph.at("nodes")) {
+    sdk::Node node{stored.at("name"),
+                   stored.at("op"),
+                   {},
+                   {static_cast<int32_t>(program.values.size())},
+                   {},
+                   {}};
+    for (const Json& name : stored.at("inputs")) node.inputs.push_back(values.at(name));
+    for (const auto& [name, value] : stored.at("attributes").items())
+      node.attributes[name] = attribute_from(value);
+    for (const Json& name : stored.at("variables")) {
+      const TensorFile::Tensor& tensor = file_.tensors.at(name);
+      node.variables.push_back(static_cast<int32_t>(program.variables.size()));
+      program.variables.push_back({name, tensor.shape, is_parameter(name)});
+      network.weights.push_back(tensor.floats().value());
+    }
+    const std::string output = stored.at("outputs").at(0);
+    values[output] = node.outputs[0];
+    program.values.push_back({output, graph.at("shapes").at(output)});
+    program.nodes.push_back(std::move(node));
+  }
+  program.outputs = {values.at(graph.at("outputs").at(0))};
+  program.loss.inputs = {program.outputs[0], program.targets[0]};
+  return network;
+} catch (const std::exception& error) {
+  reject("{}: its layers are damaged ({}); copy it again", path.string(), error.what());
 }
 
 Weights TrainedModel::weights_for(const sdk::Program& program) const {

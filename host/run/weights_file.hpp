@@ -7,7 +7,7 @@
 
 #include "config/config.hpp"
 #include "data/dataset.hpp"
-#include "model/weights.hpp"
+#include "model/network.hpp"
 #include "run/tensor_file.hpp"
 #include "tasks/scores.hpp"
 
@@ -40,6 +40,10 @@ class TrainedModel {
 
   // Rejects a program that is not the one that was trained.
   Weights weights_for(const sdk::Program& program) const;
+
+  // As it is stored, whatever the config or the zoo now say of the model.
+  Network network() const;
+  const Metadata& metadata() const { return file_.metadata; }
 
   std::filesystem::path path;
   int64_t epoch = 0;

@@ -77,6 +77,16 @@ class AnomalyScorer final : public Scorer {
             {"threshold", threshold_.empty() ? Json() : Json(threshold_[0])}};
   }
 
+  Predictions predictions() const override {
+    Predictions all{{"score"}, {}};
+    if (!threshold_.empty()) all.columns.emplace_back("is_anomalous");
+    for (size_t i = 0; i < errors_.size(); ++i) {
+      all.values.push_back(score_of(i));
+      if (!threshold_.empty()) all.values.push_back(score_of(i) <= threshold_[0] ? 0 : 1);
+    }
+    return all;
+  }
+
  private:
   // A frame's error, or the least among the frames that hold its last row.
   double score_of(size_t index) const {

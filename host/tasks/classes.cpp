@@ -21,8 +21,10 @@ double log_sum_exp(std::span<const Number> values) {
 
 class ClassScorer final : public Scorer {
  public:
-  explicit ClassScorer(size_t classes)
-      : classes_(classes), confusion_(classes, std::vector<int64_t>(classes)) {}
+  explicit ClassScorer(const std::vector<std::string>& names)
+      : names_(names),
+        classes_(names.size()),
+        confusion_(classes_, std::vector<int64_t>(classes_)) {}
 
   void add(const Sample& sample) override {
     const size_t members = sample.output.size() / classes_;
@@ -72,6 +74,8 @@ class ClassScorer final : public Scorer {
             {{"confusion_matrix", confusion_}}};
   }
 
+  Predictions predictions() const override { return {names_, probabilities_}; }
+
  private:
   // Of each class that occurs, against the rest.
   double mean_area_under_roc() const {
@@ -91,6 +95,7 @@ class ClassScorer final : public Scorer {
     return sum / count;
   }
 
+  std::vector<std::string> names_;
   size_t classes_;
   std::vector<std::vector<int64_t>> confusion_;  // [actual][predicted]
   std::vector<double> probabilities_;            // [sample][class]
@@ -102,7 +107,7 @@ class ClassScorer final : public Scorer {
 }  // namespace
 
 std::unique_ptr<Scorer> class_scorer(const Dataset& dataset) {
-  return std::make_unique<ClassScorer>(dataset.labels.size());
+  return std::make_unique<ClassScorer>(dataset.labels);
 }
 
 }  // namespace trainhost

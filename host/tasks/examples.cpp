@@ -1,6 +1,7 @@
 #include "tasks/examples.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace trainhost {
 namespace {
@@ -13,10 +14,7 @@ class Panel {
       : json{{"target", dataset.target_names[target]}}, dataset_(dataset), target_(target) {}
 
   void add(const char* series, double normalised) {
-    const Scaling& scaling = dataset_.target_scaling;
-    json[series].push_back(scaling.scale.empty()
-                               ? normalised
-                               : (normalised * scaling.scale[target_]) + scaling.offset[target_]);
+    json[series].push_back(dataset_.target_scaling.restored(normalised, target_));
   }
 
   void add(const Example& example, size_t index) {
@@ -46,6 +44,30 @@ Json forecast_panel(const Dataset& dataset, const Example& example, size_t targe
 }
 
 }  // namespace
+
+Predictions list_examples(const Dataset& dataset, const std::vector<Example>& examples,
+                          bool has_intervals) {
+  const size_t count = dataset.target_names.size();
+  Predictions all;
+  for (size_t answer = 0; std::cmp_less(answer, dataset.answers); ++answer) {
+    std::string name = dataset.target_names[answer % count];
+    if (dataset.task == Task::forecasting) name += "+" + std::to_string((answer / count) + 1);
+    all.columns.push_back(name);
+    if (has_intervals) all.columns.insert(all.columns.end(), {name + " low", name + " high"});
+  }
+  for (const Example& example : examples) {
+    for (size_t i = 0; i < example.answers.size(); ++i) {
+      const auto add = [&](double value) {
+        all.values.push_back(dataset.target_scaling.restored(value, i % count));
+      };
+      add(example.answers[i].centre);
+      if (!has_intervals) continue;
+      add(example.answers[i].low);
+      add(example.answers[i].high);
+    }
+  }
+  return all;
+}
 
 Json plot_examples(const Dataset& dataset, const std::vector<Example>& examples) {
   const size_t count = dataset.target_names.size();

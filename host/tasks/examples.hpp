@@ -1,10 +1,10 @@
-// Some predictions beside their targets, for the report.
+// Some predictions beside their targets, for the report and for `predict`.
 #pragma once
 
 #include <vector>
 
 #include "data/dataset.hpp"
-#include "run/json.hpp"
+#include "tasks/scores.hpp"
 
 namespace trainhost {
 
@@ -22,5 +22,8 @@ struct Example {
 
 // In the targets' units: predicted against true for each of the first targets, or a few forecasts.
 Json plot_examples(const Dataset& dataset, const std::vector<Example>& examples);
+
+Predictions list_examples(const Dataset& dataset, const std::vector<Example>& examples,
+                          bool has_intervals);
 
 }  // namespace trainhost

@@ -35,6 +35,12 @@ using Calibration = std::vector<double>;
 
 bool needs_calibration(const Config& config);
 
+// What `predict` writes: a row of numbers for each sample.
+struct Predictions {
+  std::vector<std::string> columns;
+  std::vector<double> values;  // [sample][column]
+};
+
 struct Sample {
   const Window& window;
   std::span<const float> input;
@@ -56,6 +62,8 @@ class Scorer {
   virtual Calibration calibrate() const { return {}; }
   // A bounded choice of the samples, for the report: plot.json of docs/runs.md. Null for classes.
   virtual Json plot() const { return nullptr; }
+  // Of every sample, where the config predicts. The labels and the targets play no part.
+  virtual Predictions predictions() const = 0;
 };
 
 // `calibration` is empty until there is one.

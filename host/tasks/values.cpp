@@ -38,6 +38,11 @@ struct Interval {
   double unit = 1;
 };
 
+size_t examples_kept(const Config& config, const Dataset& dataset) {
+  if (config.predicts) return 2 * dataset.test.size();
+  return dataset.task == Task::forecasting ? 24 : 400;
+}
+
 class ValueScorer final : public Scorer {
  public:
   ValueScorer(const Config& config, const Dataset& dataset, Calibration widening)
@@ -50,7 +55,7 @@ class ValueScorer final : public Scorer {
         errors_(dataset),
         baseline_(dataset),
         misses_(config.conformal ? dataset.answers : 0),
-        examples_(dataset.task == Task::forecasting ? 24 : 400) {
+        examples_(examples_kept(config, dataset)) {
     if (loss_ == "quantile") levels_ = config.quantiles;
     for (int i = 1; loss_ == "gaussian_nll" && i <= kGaussianLevels; ++i) {
       levels_.push_back(i / (kGaussianLevels + 1.0));
@@ -123,6 +128,10 @@ class ValueScorer final : public Scorer {
   }
 
   Json plot() const override { return plot_examples(dataset_, examples_.kept()); }
+
+  Predictions predictions() const override {
+    return list_examples(dataset_, examples_.kept(), !levels_.empty() || !widening_.empty());
+  }
 
  private:
   // Each also adds to the loss, and to the scores of its kind of spread.

@@ -1,5 +1,6 @@
 #include "train/announcements.hpp"
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include "run/files.hpp"
@@ -62,6 +63,17 @@ void log_test(const Json& test, int64_t epoch) {
     spdlog::info("repeating the last value: {}", describe_test(test.at("baseline")));
 }
 
+void log_quantization(const Json& in_float, const Json& quantization) {
+  if (!field(quantization, "/float_layers").empty()) {
+    spdlog::info("these layers stay in floating point: {}",
+                 fmt::join(quantization.at("float_layers").get<std::vector<std::string>>(), ", "));
+  }
+  if (in_float.is_null()) return;
+  const std::string split = quantization.at("test").is_null() ? "validation" : "test";
+  spdlog::info("{}, float:     {}", split, describe_test(in_float));
+  spdlog::info("{}, quantized: {}", split, describe_test(quantization.at(split)));
+}
+
 bool log_if_finished(const RunFolder& folder, const Config& config) {
   const Json summary = read_json_file(folder.summary());
   const Json& status = field(summary, "/status");
@@ -71,6 +83,8 @@ bool log_if_finished(const RunFolder& folder, const Config& config) {
                status == "completed" ? "completed" : "stopped early",
                text_in(field(summary, "/epochs")), reason.empty() ? "" : ": " + reason);
   if (field(summary, "/test").is_object()) log_test(summary.at("test"), summary.at("best_epoch"));
+  if (field(summary, "/quantization/test").is_object())
+    log_quantization(summary.at("test"), summary.at("quantization"));
   spdlog::info("its best weights are {}", folder.best_weights().string());
   if (!is_present(folder.config())) return true;
   const ConfigValues before =

@@ -7,6 +7,7 @@
 
 #include "installation.hpp"
 #include "plugin/discovery.hpp"
+#include "quantize/rewrite.hpp"
 #include "text/text.hpp"
 
 namespace trainhost {
@@ -50,18 +51,51 @@ Job::Job(const Config& settings, const std::string& backend,
          std::span<const std::string> plugin_dirs)
     : chosen_(choose_model(settings, model_folder())),
       plugin_path_(choose_plugin(settings, backend, plugin_dirs)),
+      shared_(std::make_shared<Shared>()),
       config(settings),
       model_name(chosen_.name),
       trained(config.skip_train ? std::optional<TrainedModel>(config) : std::nullopt),
-      dataset(load_dataset(config, trained ? &trained->fitted : nullptr)),
-      held_out(config, dataset),
+      dataset(shared_->dataset.emplace(load_dataset(config, trained ? &trained->fitted : nullptr))),
+      held_out(shared_->held_out.emplace(config, dataset)),
       monitor(config, dataset, !held_out.validation.empty()),
       stop_rules(config, held_out.validation.empty() ? std::vector<std::string>()
                                                      : metric_names(config, dataset)),
       model(build_model(chosen_.layers, dataset.sample_shape, dataset.answers, config)),
-      device(load_plugin(plugin_path_)) {
+      device(shared_->device.emplace(load_plugin(plugin_path_))) {
   device.configure(static_cast<int>(config.num_threads.value_or(0)));
   if (config.is_lbfgs()) forbid_dropout(config, model.program);
+  if (quantizes() && std::ranges::none_of(model.program.nodes, is_product))
+    config.reject("training.quantization",
+                  "this model has no convolution or linear layer to quantize; write 0");
+}
+
+Job::Job(const Job& first, const Config& settings, sdk::Program program, StageRules rules)
+    : shared_(first.shared_),
+      config(settings),
+      model_name(first.model_name),
+      dataset(first.dataset),
+      held_out(first.held_out),
+      monitor(config, dataset, !held_out.validation.empty()),
+      stop_rules(config, {}),
+      model(adopt_program(std::move(program), config)),
+      device(first.device),
+      stage(std::move(rules)) {}
+
+std::optional<ThMemoryEstimate> Job::estimate_memory(const sdk::CompileOptions& options) const {
+  const sdk::Program& program = model.program;
+  const std::optional<ThMemoryEstimate> first = device.preflight(program, options);
+  if (!first || !quantizes()) return first;
+  const Network shapes{program, Weights(program.variables.size())};
+  const sdk::Program rounded =
+      with_fake_quantization(shapes, uniform_scheme(program, config, config.weight_bits)).program;
+  const auto total = [](const ThMemoryEstimate& each) {
+    return each.parameter_bytes + each.gradient_bytes + each.optimizer_bytes +
+           each.activation_bytes + each.workspace_bytes;
+  };
+  const ThMemoryEstimate second =
+      device.preflight(rounded, stage_options(options, sdk::field_text(first->backend)))
+          .value_or(*first);
+  return total(second) > total(*first) ? second : *first;
 }
 
 int64_t Job::workers() const {
@@ -111,6 +145,15 @@ std::vector<PlannedBatch> Job::choose_batches(const Preflight& preflight,
   options.usual_samples = batches.front().samples;
   options.max_samples = std::max(batches.front().samples, batches.back().samples);
   return batches;
+}
+
+sdk::CompileOptions stage_options(const sdk::CompileOptions& first,
+                                  std::string_view first_backend) {
+  sdk::CompileOptions options;
+  options.effort = first_backend == "eager" ? TH_COMPILE_NEVER : TH_COMPILE_IF_FREE;
+  options.max_samples = first.max_samples;
+  options.usual_samples = first.usual_samples;
+  return options;
 }
 
 sdk::CompileOptions with_samples(sdk::CompileOptions options, int64_t samples) {

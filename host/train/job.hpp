@@ -4,6 +4,8 @@
 #include <trainhost/sdk/device.hpp>
 
 #include <filesystem>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -23,15 +25,35 @@
 
 namespace trainhost {
 
+// What sets the quantization stage's training apart.
+struct StageRules {
+  int64_t statistics_epochs = 0;  // after these, batch norm's statistics are frozen
+  std::function<void(Executable&, int64_t epoch)> before_validation;
+};
+
 class Job {
+  // What a job has in common with its later stages.
+  struct Shared {
+    std::optional<Dataset> dataset;
+    std::optional<HeldOut> held_out;
+    std::optional<Device> device;
+  };
+
   // Found first, since a slip in either should not wait for the data to load.
   ZooModel chosen_;
   std::filesystem::path plugin_path_;
+  std::shared_ptr<Shared> shared_;
 
  public:
   // `backend` and `plugin_dirs` are the command line's.
   Job(const Config& settings, const std::string& backend, std::span<const std::string> plugin_dirs);
 
+  // A later stage of `first`, with another program.
+  Job(const Job& first, const Config& settings, sdk::Program program, StageRules rules = {});
+
+  bool quantizes() const { return config.quantization != 0 && !trained; }
+  // The larger of the plugin's estimates for the float stage and for any quantization stage.
+  std::optional<ThMemoryEstimate> estimate_memory(const sdk::CompileOptions& options) const;
   sdk::PrecisionRequest precision_request() const;
   // Without the precision and the batch's size.
   sdk::CompileOptions requested_options() const;
@@ -44,13 +66,18 @@ class Job {
   const Config& config;
   std::string model_name;
   std::optional<TrainedModel> trained;  // with testing.skip_train
-  Dataset dataset;
-  HeldOut held_out;
+  const Dataset& dataset;
+  const HeldOut& held_out;
   Monitor monitor;
   StopRules stop_rules;
   Model model;
-  Device device;
+  const Device& device;
+  std::optional<StageRules> stage;  // empty for the first
 };
+
+// For the quantization stage, after a float stage that ran on `first_backend`: in fp32, and
+// compiled only where that costs no wait.
+sdk::CompileOptions stage_options(const sdk::CompileOptions& first, std::string_view first_backend);
 
 sdk::CompileOptions with_samples(sdk::CompileOptions options, int64_t samples);
 

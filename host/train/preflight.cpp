@@ -24,6 +24,7 @@ uint64_t host_bytes(const Config& config, const sdk::Program& program, int64_t s
   int64_t copies =
       config.ema_decay > 0 ? 2 : 1;  // the best, and the trained ones during validation
   if (config.is_lbfgs()) copies += (2 * config.lbfgs_history) + 9;
+  if (config.quantization != 0) copies += 3;  // the rounded network, its best, and the folded one
   for (const sdk::Variable& variable : program.variables)
     floats += copies * sdk::element_count(variable.shape);
   return floats * sizeof(float);

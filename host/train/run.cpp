@@ -2,10 +2,13 @@
 
 #include <spdlog/spdlog.h>
 
+#include "export/onnx.hpp"
+#include "export/target_review.hpp"
 #include "failure.hpp"
 #include "text/text.hpp"
 #include "train/announcements.hpp"
 #include "train/interrupt.hpp"
+#include "train/quantization_stage.hpp"
 #include "watch/profile.hpp"
 
 namespace trainhost {
@@ -19,16 +22,19 @@ void Run::carry_out() {
       train();
     }
     summary.status = state.status == Status::running ? Status::interrupted : state.status;
-    if (summary.status == Status::interrupted) {
-      spdlog::warn("interrupted in epoch {}, after step {}; go on with: trainhost --resume {}",
-                   state.epochs + 1, state.global_step,
-                   shell_word(recorder.folder().path.string()));
-    } else {
-      score();
-    }
-    if (const auto usage = job.device.memory_usage()) summary.peak_bytes = usage->peak_bytes;
-    summary.plugin_metrics = job.device.metrics();
+    if (summary.status != Status::interrupted) score();
     if (timeline.is_profiling()) profile(state.global_step - first_step);
+    summary.plugin_metrics = job.device.metrics();
+    if (!job.stage) deliver();
+    if (const auto usage = job.device.memory_usage()) summary.peak_bytes = usage->peak_bytes;
+    if (summary.status == Status::interrupted && !job.stage) {
+      spdlog::warn(
+          "interrupted {}; go on with: trainhost --resume {}",
+          state.status == Status::running
+              ? fmt::format("in epoch {}, after step {}", state.epochs + 1, state.global_step)
+              : "in the quantization stage",
+          shell_word(recorder.folder().path.string()));
+    }
   } catch (const std::exception& error) {
     summary.status = Status::failed;
     summary.error = error.what();
@@ -79,13 +85,45 @@ void Run::score() {
   }
 }
 
+void Run::deliver() {
+  if (!state.best) return;
+  recorder.save_best();
+  std::optional<Quantized> quantized;
+  if (job.quantizes() && summary.status != Status::interrupted) {
+    quantized = run_quantization_stage(*this);
+    if (!quantized) summary.status = Status::interrupted;
+  }
+  executable.release();
+  if (!quantized) {
+    export_onnx(job.model.program, state.best_weights, state.best->epoch, state.calibration);
+    return;
+  }
+  summary.quantization = quantized->summary;
+  const Network& network = quantized->network;
+  save_weights(recorder.folder().quantized_weights(), network.program, network.weights,
+               quantized->epoch, quantized->calibration, job.dataset, job.config);
+  export_onnx(network.program, network.weights, quantized->epoch, quantized->calibration);
+  if (!summary.target.is_null()) summary.target = review_trained(job, network, summary.target);
+}
+
+void Run::export_onnx(const sdk::Program& program, const Weights& weights, int64_t epoch,
+                      const Calibration& calibration) {
+  try {
+    write_onnx(recorder.folder().onnx(), program, weights,
+               describe_weights(program, epoch, calibration, job.dataset, job.config));
+  } catch (const Failure& failure) {
+    spdlog::warn("there is no model.onnx: {}", failure.what());
+    summary.not_run.emplace_back("onnx");
+  }
+}
+
 void Run::profile(int64_t updates) {
   ProfiledRun run{time_phases(timeline), Json::array(), updates, job.workers(),
                   summary.compile_backend};
   try {
     replace_file(recorder.folder().trace(), trace_text(timeline));
     spdlog::info("trace    {}", recorder.folder().trace().string());
-    run.layers = time_layers(job, executable, batch_size);
+    run.layers = time_layers(job, executable, plan.options.usual_samples);
   } catch (const Failure& failure) {
     spdlog::warn("the profile is not whole: {}", failure.what());
   }

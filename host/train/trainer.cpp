@@ -150,6 +150,7 @@ std::vector<Record> Trainer::take_stock() {
 
 void Trainer::judge(Record& record) {
   const Timeline::Phase phase(timeline_, "validate");
+  if (job_.stage) job_.stage->before_validation(executable_, state_.epochs);
   AveragedWeights averaged(job_, executable_);
   std::unique_ptr<Scorer> scorer;
   if (!job_.held_out.validation.empty()) {

@@ -72,8 +72,11 @@ BatchView Updater::next_batch(const PlannedBatch& planned, Clock::time_point& no
 
 void Updater::descend(Clock::time_point& now) {
   rate_ = schedule_.rate(state_.epochs, state_.epoch_updates, state_.schedule);
-  for (size_t i = 0; i < groups_.size(); ++i)
+  for (size_t i = 0; i < groups_.size(); ++i) {
     groups_[i].learning_rate = rate_ * job_.model.groups[i].rate_scale;
+    if (job_.stage && state_.epochs >= job_.stage->statistics_epochs)
+      groups_[i].frozen_statistics = 1;
+  }
   for (bool is_done = false; !is_done; batch_ = (batch_ + 1) % batches_.size()) {
     const BatchView batch = next_batch(batches_[batch_], now);
     is_done = batches_[batch_].ends_update();

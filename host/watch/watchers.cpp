@@ -23,7 +23,8 @@ bool attempt(const char* loss, const Action& action) {
 
 }  // namespace
 
-Watchers::Watchers(const RunFolder& folder, const Config& config) : folder_(folder) {
+Watchers::Watchers(const RunFolder& folder, const Config& config, bool uses_mlflow)
+    : folder_(folder) {
   if (config.report) {
     view_.emplace(run_name(folder), config.resolved);
     next_report_ = seconds_from_now(1);
@@ -44,7 +45,7 @@ Watchers::Watchers(const RunFolder& folder, const Config& config) : folder_(fold
     next_step = record.at("global_step").get<int64_t>() + 1;
   });
   open_events();
-  if (const std::string uri = mlflow_uri(config); !uri.empty())
+  if (const std::string uri = uses_mlflow ? mlflow_uri(config) : ""; !uri.empty())
     attempt("nothing goes to MLflow", [&] { mlflow_.emplace(folder, config, uri); });
 }
 

@@ -13,7 +13,7 @@ namespace trainhost {
 class Watchers {
  public:
   // Starts from the records that the folder has.
-  Watchers(const RunFolder& folder, const Config& config);
+  Watchers(const RunFolder& folder, const Config& config, bool uses_mlflow);
 
   void add(const Json& record);
   void sync();

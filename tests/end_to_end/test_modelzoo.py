@@ -6,6 +6,7 @@ import yaml
 from PIL import Image
 from scipy.io import wavfile
 
+from tests.end_to_end.exported import assert_passes, export_c
 from tests.end_to_end.program import FEATURES, ROOT
 
 EXAMPLES = ROOT.parent / "shared/modelzoo-configs"
@@ -96,7 +97,7 @@ def test_they_are_all_there():
 
 
 @pytest.mark.parametrize("file", CONFIGS, ids=lambda file: f"{file.parent.name}/{file.stem}")
-def test_the_loss_falls(trainhost, file):
+def test_the_loss_falls_and_the_model_reaches_c(trainhost, file):
     config = yaml.safe_load(file.read_text())
     write_data(trainhost.folder / "data", config)
     keys = {"dataset.input_data_path": "data", "training.training_epochs": 8}
@@ -106,5 +107,10 @@ def test_the_loss_falls(trainhost, file):
     assert run.summary["test"]["samples"] > 0
     assert run.err.count("have no effect here") <= 1
     quantizes = config["training"].get("quantization", 2) != 0
-    assert run.summary["not_run"] == ["quantization"] * quantizes
-    assert ("the quantization stage is not run" in run.err) == quantizes
+    assert run.summary["not_run"] == []
+    assert run.summary["target"]["fits"]
+    assert (run.summary["quantization"] is not None) == quantizes
+    if quantizes:
+        assert run.summary["quantization"]["epochs"] >= 10
+        assert np.isfinite(run.summary["quantization"]["test"]["loss"])
+    assert_passes(export_c(trainhost, run))

@@ -18,6 +18,7 @@ def test_the_quickstart_learns_and_fills_its_folder(trainhost):
     (folder,) = trainhost.folder.glob("data/projects/generated/run/*/CLS_4k_NPU")
     names = {"best.safetensors", "config.yaml", "metrics.jsonl", "run.log", "summary.json"}
     names |= {"last.safetensors", "data.json", "report.html", "events"}
+    names |= {"model.onnx", "examples.safetensors"}
     assert {re.sub(r"\.out\..*", "", file.name) for file in folder.iterdir()} == names
     summary = Run(0, "", "", folder).summary
     assert summary["status"] == "completed"

@@ -19,12 +19,17 @@ bool Activation::absorb(Plan& plan, const sdk::Program& program, uint32_t node_i
   if (node.op == "batch_norm") {
     node.accept_only({"eps", "momentum"});
     const bool flattened = program.input_of(node).shape.at(0) != channels_;
-    if (norm_ || relu_ || dropout_ || flattened) return false;
+    if (norm_ || relu_ || quantizer_ || dropout_ || flattened) return false;
     norm_.emplace(plan, node, channels_, length_);
     learns_ = true;
   } else if (node.op == "relu") {
     node.accept_only({});
+    if (quantizer_) return false;
     relu_ = true;  // also after dropout, with which it commutes
+  } else if (node.op == "fake_quantize") {
+    node.accept_only({"bits", "signed", "momentum"});
+    if (quantizer_ || dropout_) return false;
+    quantizer_.emplace(plan, node);
   } else {
     node.accept_only({"p"});
     if (dropout_) return false;
@@ -60,17 +65,18 @@ Activation::Access Activation::locate(const Pass& pass, const Region& region,
 }
 
 kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Access& access,
-                               kernels::Dropout& dropout) const {
+                               TailParts& parts) const {
   kernels::Tail tail{.relu = relu_};
   if (norm_) tail.norm = norm_->coefficients(pass, region.channels.first);
+  if (quantizer_) tail.grid = &(parts.grid = quantizer_->grid(pass));
   if (dropout_ && pass.step != nullptr) {
-    dropout = {
+    parts.dropout = {
         .key = th_dropout_key(dropout_->seed, pass.step->settings.update, dropout_->node_index),
         .first_place = static_cast<uint32_t>(pass.batch->first_place + (region.block * lanes_)),
         .first_element = static_cast<uint32_t>(access.first_element),
         .threshold = th_dropout_threshold(dropout_->probability),
         .scale = static_cast<float>(1 / (1 - dropout_->probability))};
-    tail.dropout = &dropout;
+    tail.dropout = &parts.dropout;
   }
   return tail;
 }
@@ -85,15 +91,15 @@ void Activation::read(const Pass& pass, const Region& region, kernels::Rows out,
                       float padding) const {
   Access access = locate(pass, region, out.stride);
   access.margins.fill = padding;
-  kernels::Dropout dropout;
-  kernels::activate(access.patch, tail(pass, region, access, dropout), access.margins, out);
+  TailParts parts;
+  kernels::activate(access.patch, tail(pass, region, access, parts), access.margins, out);
 }
 
 void Activation::write_gradient(const Pass& pass, const Region& region, kernels::Rows in) const {
   const Access access = locate(pass, region, in.stride);
   in.data += access.margins.before * lanes_;
-  kernels::Dropout dropout;
-  kernels::deactivate(access.patch, tail(pass, region, access, dropout), in,
+  TailParts parts;
+  kernels::deactivate(access.patch, tail(pass, region, access, parts), in,
                       norm_ ? norm_->gradient_sums(pass, region.channels.first) : nullptr);
 }
 

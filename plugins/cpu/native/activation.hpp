@@ -1,6 +1,6 @@
-// A stage's output. What is stored is the raw result; the batch norm, ReLU and dropout that follow
-// it (its tail) are applied as it is read, and undone as its gradient is written and read. So a
-// stage knows nothing of them, and they cost no pass over memory.
+// A stage's output. What is stored is the raw result; the batch norm, ReLU, fake quantization and
+// dropout that follow it (its tail) are applied as it is read, and undone as its gradient is
+// written and read. So a stage knows nothing of them, and they cost no pass over memory.
 #pragma once
 
 #include <trainhost/sdk/program.hpp>
@@ -10,6 +10,7 @@
 #include "native/batch_norm.hpp"
 #include "native/kernels/pointwise.hpp"
 #include "native/plan.hpp"
+#include "native/quantizer.hpp"
 
 namespace trainhost::cpu {
 
@@ -33,6 +34,7 @@ class Activation {
   Index elements() const { return channels_ * length_; }
   Region whole(Index block) const { return {block, {0, channels_}, {0, length_}}; }
   const BatchNorm* norm() const { return norm_ ? &*norm_ : nullptr; }
+  const Quantizer* quantizer() const { return quantizer_ ? &*quantizer_ : nullptr; }
   // Whether anything, its own batch norm included, needs write_gradient to be called.
   bool needs_gradient() const { return learns_; }
   // Batch statistics remove any bias before them, whose gradient is then exactly zero.
@@ -59,9 +61,15 @@ class Activation {
     Index first_element;
   };
 
+  // What a kernels::Tail points to.
+  struct TailParts {
+    kernels::Grid grid;
+    kernels::Dropout dropout;
+  };
+
   Access locate(const Pass& pass, const Region& region, Index scratch_stride) const;
   kernels::Tail tail(const Pass& pass, const Region& region, const Access& access,
-                     kernels::Dropout& dropout) const;
+                     TailParts& parts) const;
 
   Index lanes_;
   Index channels_;
@@ -71,6 +79,7 @@ class Activation {
   Buffer<float> gradient_;
   std::optional<BatchNorm> norm_;
   bool relu_ = false;
+  std::optional<Quantizer> quantizer_;
   std::optional<DropoutLayer> dropout_;
 };
 

@@ -52,7 +52,8 @@ void Network::add_node(Plan& plan, const sdk::Program& program, uint32_t index) 
   Activation& in = activations_.back();
   if (node.op == "flatten") {
     node.accept_only({});  // the layout is flat already
-  } else if (node.op == "batch_norm" || node.op == "relu" || node.op == "dropout") {
+  } else if (node.op == "batch_norm" || node.op == "relu" || node.op == "fake_quantize" ||
+             node.op == "dropout") {
     if (in.absorb(plan, program, index)) return;
     Activation& out = add_activation(plan, shape, false);
     stages_.push_back(make_copy(plan, in, out));
@@ -70,6 +71,8 @@ void Network::add_node(Plan& plan, const sdk::Program& program, uint32_t index) 
 }
 
 void Network::forward(const Pass& pass, Team& team) const {
+  // The input stage has no weights, and its barrier comes before any that has.
+  for (const std::unique_ptr<Stage>& stage : stages_) stage->prepare(pass);
   for (size_t i = 0; i < stages_.size(); ++i) {
     const BatchNorm* norm = activations_[i].norm();
     stages_[i]->forward(pass);
@@ -100,6 +103,10 @@ void Network::backward(const Pass& pass, Team& team) const {
     stages_[i]->backward(pass);
   }
   team.barrier();
+  for (const Activation& activation : activations_) {
+    if (pass.thread == 0 && activation.quantizer() != nullptr)
+      activation.quantizer()->move_range(pass);
+  }
   pass.charge(running, &ThLayerTime::backward_seconds);
 }
 

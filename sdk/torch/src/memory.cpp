@@ -28,6 +28,7 @@ Footprint footprint(const sdk::Node& node, uint64_t in, uint64_t out, uint64_t e
   if (op.starts_with("max_pool"))
     return {.saves_input = true, .saves_more = elements * sizeof(int64_t)};
   // The generator's two int64 tensors, which are gone before the output exists.
+  if (op == "fake_quantize") return {.saves_more = out / 4, .temporary = 6 * out};
   if (op == "dropout")
     return {.saves_more = elements, .temporary = (2 * elements * sizeof(int64_t)) - out};
   // Queries, keys, values and their mixture.

@@ -1,4 +1,5 @@
 #include <trainhost/dropout.h>
+#include <trainhost/sdk/quantization.hpp>
 #include <trainhost/torch/loss.hpp>
 #include <trainhost/torch/ops.hpp>
 #include <trainhost/torch/precision.hpp>
@@ -29,6 +30,7 @@
 #include <ATen/ops/upsample_linear1d.h>
 #include <ATen/ops/upsample_nearest1d.h>
 #include <ATen/ops/upsample_nearest2d.h>
+#include <ATen/ops/where.h>
 
 #include <map>
 
@@ -97,6 +99,42 @@ c10::IntArrayRef sizes(const Call& call, std::string_view attribute) {
   return {numbers.data(), numbers.size()};
 }
 
+// The nearest multiple of `step` within the levels, or x itself where the step is 0. The gradient
+// passes straight through, but with `clips` not where x is out of range.
+at::Tensor on_grid(const at::Tensor& x, const at::Tensor& step, int64_t low, int64_t high,
+                   bool clips) {
+  const at::Tensor value = x.detach();
+  const at::Tensor is_off = step.eq(0);
+  const at::Tensor levels = value.mul(step.reciprocal().masked_fill(is_off, 0)).round();
+  const at::Tensor kept = levels.clamp(low, high);
+  at::Tensor rounded = at::where(is_off, value, kept.mul(step));
+  if (!x.requires_grad()) return rounded;
+  const at::Tensor zero = x.sub(value);
+  return rounded.add(clips ? zero.mul(levels.eq(kept)) : zero);
+}
+
+at::Tensor fake_quantize(const Call& call, const at::Tensor& x) {
+  if (!call.mode.groups.empty()) {
+    const at::Tensor range = call.variable(1);
+    const at::Tensor peak = x.detach().abs().amax().to(at::kFloat);
+    range.copy_(at::where(range.eq(0), peak, range.lerp(peak, call.node.real("momentum"))));
+  }
+  const auto [low, high] = sdk::activation_levels(call.node);
+  return on_grid(x, call.variable(0), low, high, true);
+}
+
+// Of a convolution or a linear layer.
+std::pair<at::Tensor, at::Tensor> weight_and_bias(const Call& call) {
+  at::Tensor weight = call.variable(0);
+  if (const int64_t high = sdk::highest_weight_level(call.node); high > 0) {
+    std::vector<int64_t> by_output(weight.dim(), 1);
+    by_output[0] = -1;
+    weight = on_grid(weight, call.variable(call.node.variables.size() - 1).view(by_output), -high,
+                     high, false);
+  }
+  return {weight, call.node.integer("bias") != 0 ? call.variable(1) : at::Tensor()};
+}
+
 at::Tensor convolution(const Call& call, const at::Tensor& input) {
   at::Tensor x = input;
   if (call.node.attributes.contains("extra_padding")) {
@@ -108,9 +146,9 @@ at::Tensor convolution(const Call& call, const at::Tensor& input) {
   const c10::IntArrayRef padding = sizes(call, "padding");
   const c10::IntArrayRef dilation = sizes(call, "dilation");
   const int64_t groups = call.node.integer("groups");
-  return x.dim() == 3
-             ? at::conv1d(x, call.variable(0), call.variable(1), stride, padding, dilation, groups)
-             : at::conv2d(x, call.variable(0), call.variable(1), stride, padding, dilation, groups);
+  const auto [weight, bias] = weight_and_bias(call);
+  return x.dim() == 3 ? at::conv1d(x, weight, bias, stride, padding, dilation, groups)
+                      : at::conv2d(x, weight, bias, stride, padding, dilation, groups);
 }
 
 at::Tensor pool(const Call& call, const at::Tensor& x) {
@@ -179,27 +217,27 @@ at::Tensor elu(const Call& call, const at::Tensor& x) {
   return at::elu(x, call.node.real("alpha"));
 }
 
-// With the variables at `first` and the one after it.
-at::Tensor project(const Call& call, const at::Tensor& x, size_t first) {
-  const at::Tensor weight = call.variable(first);
-  return call.mode.fp8 && suits_fp8(weight.sizes())
-             ? fp8_linear(x, weight, call.variable(first + 1))
-             : at::linear(x, weight, call.variable(first + 1));
+at::Tensor project(const Call& call, const at::Tensor& x, const at::Tensor& weight,
+                   const at::Tensor& bias) {
+  return call.mode.fp8 && suits_fp8(weight.sizes()) ? fp8_linear(x, weight, bias)
+                                                    : at::linear(x, weight, bias);
 }
 
 at::Tensor linear(const Call& call, const at::Tensor& x) {
-  return project(call, x, 0);
+  const auto [weight, bias] = weight_and_bias(call);
+  return project(call, x, weight, bias);
 }
 
 // x is [batch, position, feature].
 at::Tensor attention(const Call& call, const at::Tensor& x) {
   const std::vector<at::Tensor> parts =  // each [batch, head, position, feature]
-      project(call, x, 0)
+      project(call, x, call.variable(0), call.variable(1))
           .view({x.size(0), x.size(1), 3, call.node.integer("num_heads"), -1})
           .permute({2, 0, 3, 1, 4})
           .unbind();
   const at::Tensor mixed = at::scaled_dot_product_attention(parts[0], parts[1], parts[2]);
-  return project(call, mixed.transpose(1, 2).reshape(x.sizes()), 2);
+  return project(call, mixed.transpose(1, 2).reshape(x.sizes()), call.variable(2),
+                 call.variable(3));
 }
 
 at::Tensor add(const Call& call, const at::Tensor& x) {
@@ -223,7 +261,7 @@ const Op& find_op(const sdk::Node& node) {
   using at::Tensor;
   static const Op convolving{convolution,
                              {"out_channels", "kernel_size", "stride", "padding", "extra_padding",
-                              "dilation", "groups", "bias"}};
+                              "dilation", "groups", "bias", "weight_bits"}};
   static const Op pooling{pool, {"kernel_size", "stride", "padding"}};
   static const Op recurring{recurrent,
                             {"hidden_size", "num_layers", "bidirectional", "return_sequences"}};
@@ -238,6 +276,7 @@ const Op& find_op(const sdk::Node& node) {
       {"conv2d", convolving},
       {"dropout", {dropout, {"p"}}},
       {"elu", {elu, {"alpha"}}},
+      {"fake_quantize", {fake_quantize, {"bits", "signed", "momentum"}}},
       {"flatten", {[](const Call&, const Tensor& x) { return x.flatten(1); }, {}}},
       {"gelu", {[](const Call&, const Tensor& x) { return at::gelu(x); }, {}}},
       {"global_avg_pool", {[](const Call&, const Tensor& x) { return x.flatten(2).mean(2); }, {}}},
@@ -246,7 +285,7 @@ const Op& find_op(const sdk::Node& node) {
       {"hardswish", {[](const Call&, const Tensor& x) { return at::hardswish(x); }, {}}},
       {"layer_norm", {layer_norm, {"eps"}}},
       {"leaky_relu", {leaky_relu, {"negative_slope"}}},
-      {"linear", {linear, {"out_features", "bias"}}},
+      {"linear", {linear, {"out_features", "bias", "weight_bits"}}},
       {"lstm", recurring},
       {"max_pool1d", pooling},
       {"max_pool2d", pooling},

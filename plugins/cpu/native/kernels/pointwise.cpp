@@ -3,6 +3,7 @@
 #include <trainhost/dropout.h>
 
 #include <array>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "native/kernels/pointwise.cpp"
@@ -36,6 +37,29 @@ HWY_INLINE Vector drop(Vector x, const Dropout& dropout, hn::Vec<Words> keys, In
   return hn::Mul(x, hn::IfThenZeroElse(dropped, splat(dropout.scale)));
 }
 
+struct Rounder {
+  explicit Rounder(const Grid& grid) : Rounder(splat(grid.step), grid.low, grid.high) {}
+  Rounder(Vector steps, float lowest, float highest)
+      : step(steps),
+        inverse(hn::IfThenZeroElse(hn::Eq(steps, zero()), hn::Div(splat(1), steps))),
+        low(splat(lowest)),
+        high(splat(highest)) {}
+
+  Vector level(Vector x) const { return hn::Round(hn::Mul(x, inverse)); }
+  Mask is_outside(Vector x) const { return hn::Or(hn::Lt(level(x), low), hn::Gt(level(x), high)); }
+
+  // A NaN stays one.
+  Vector rounded(Vector x) const {
+    const Mask stays = hn::Or(hn::Eq(step, zero()), hn::IsNaN(x));
+    return hn::IfThenElse(stays, x, hn::Mul(hn::Min(hn::Max(level(x), low), high), step));
+  }
+
+  Vector step;
+  Vector inverse;
+  Vector low;
+  Vector high;
+};
+
 // Returns where the row's own values go.
 HWY_INLINE float* fill_margins(float* row, Index count, const Margins& margins) {
   const Vector fill = splat(margins.fill);
@@ -45,12 +69,14 @@ HWY_INLINE float* fill_margins(float* row, Index count, const Margins& margins) 
   return row;
 }
 
-template <bool Norm, bool Relu, bool Drop>
+template <bool Norm, bool Relu, bool Round, bool Drop>
 struct Activate {
   static void run(Patch patch, Tail tail, Margins margins, Rows out) {
+    Vector peak = zero();
     const Mask real = first_lanes(patch.samples);
     const Dropout dropout = Drop ? *tail.dropout : Dropout();
     const auto keys = sample_keys(dropout);
+    const Rounder rounder(Round ? *tail.grid : Grid());
     for (Index c = 0; c < patch.channels; ++c) {
       const ChannelNorm norm = Norm ? tail.norm[c] : ChannelNorm();
       const float* from = patch.values + (c * patch.stride);
@@ -62,18 +88,27 @@ struct Activate {
         }
         // Not a maximum, which would turn a NaN into 0 and hide a divergence.
         if constexpr (Relu) x = hn::IfThenZeroElse(hn::Le(x, zero()), x);
+        if constexpr (Round) {
+          peak = hn::Max(peak, hn::Abs(x));
+          x = rounder.rounded(x);
+        }
         if constexpr (Drop) x = drop(x, dropout, keys, (c * patch.stride) + i);
         store(hn::IfThenElseZero(real, x), to + i);
       }
     }
+    if constexpr (Round) {
+      float* peaks = tail.grid->peaks;
+      if (peaks != nullptr) store(hn::Max(load(peaks), hn::IfThenElseZero(real, peak)), peaks);
+    }
   }
 };
 
-template <bool Norm, bool Relu, bool Drop>
+template <bool Norm, bool Relu, bool Round, bool Drop>
 struct Deactivate {
   static void run(Patch patch, Tail tail, Rows in, float* sums) {
     const Dropout dropout = Drop ? *tail.dropout : Dropout();
     const auto keys = sample_keys(dropout);
+    const Rounder rounder(Round ? *tail.grid : Grid());
     for (Index c = 0; c < patch.channels; ++c) {
       const ChannelNorm norm = Norm ? tail.norm[c] : ChannelNorm();
       const float* values = patch.values + (c * patch.stride);
@@ -85,11 +120,9 @@ struct Deactivate {
         Vector gradient = load(from + i);
         const Vector centred = hn::Sub(load(values + i), splat(norm.mean));
         if constexpr (Drop) gradient = drop(gradient, dropout, keys, (c * patch.stride) + i);
-        if constexpr (Relu) {
-          const Vector y =
-              Norm ? hn::MulAdd(centred, splat(norm.scale), splat(norm.shift)) : centred;
-          gradient = hn::IfThenZeroElse(hn::Le(y, zero()), gradient);
-        }
+        const Vector y = Norm ? hn::MulAdd(centred, splat(norm.scale), splat(norm.shift)) : centred;
+        if constexpr (Round) gradient = hn::IfThenZeroElse(rounder.is_outside(y), gradient);
+        if constexpr (Relu) gradient = hn::IfThenZeroElse(hn::Le(y, zero()), gradient);
         store(gradient, to + i);
         sum = hn::Add(sum, gradient);
         weighted_sum = hn::MulAdd(gradient, centred, weighted_sum);
@@ -103,15 +136,14 @@ struct Deactivate {
 };
 
 // Picks the instance of Kernel that has no test in its loop.
-template <template <bool, bool, bool> class Kernel>
+template <template <bool, bool, bool, bool> class Kernel>
 auto instance_for(const Tail& tail) {
-  static constexpr std::array kInstances{
-      &Kernel<false, false, false>::run, &Kernel<false, false, true>::run,
-      &Kernel<false, true, false>::run,  &Kernel<false, true, true>::run,
-      &Kernel<true, false, false>::run,  &Kernel<true, false, true>::run,
-      &Kernel<true, true, false>::run,   &Kernel<true, true, true>::run};
-  return kInstances[(tail.norm != nullptr ? 4 : 0) + (tail.relu ? 2 : 0) +
-                    (tail.dropout != nullptr ? 1 : 0)];
+  static constexpr auto kInstances = []<size_t... Bits>(std::index_sequence<Bits...> /*all*/) {
+    return std::array{
+        &Kernel<(Bits & 8U) != 0, (Bits & 4U) != 0, (Bits & 2U) != 0, (Bits & 1U) != 0>::run...};
+  }(std::make_index_sequence<16>());
+  return kInstances[(tail.norm != nullptr ? 8 : 0) + (tail.relu ? 4 : 0) +
+                    (tail.grid != nullptr ? 2 : 0) + (tail.dropout != nullptr ? 1 : 0)];
 }
 
 void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows out) {
@@ -140,6 +172,15 @@ void denormalize(Patch patch, const ChannelNorm* norms, Margins margins, Rows ou
       store(hn::IfThenElseZero(real, hn::NegMulAdd(centred, splat(norm.gradient_slope), scaled)),
             to + i);
     }
+  }
+}
+
+void round_weights(const float* weights, const float* steps, Index rows, Index stride, float high,
+                   float* out) {
+  for (Index column = 0; column < stride; column += kLanes) {
+    const Rounder rounder(load(steps + column), -high, high);
+    for (Index i = column; i < rows * stride; i += stride)
+      store(rounder.rounded(load(weights + i)), out + i);
   }
 }
 
@@ -187,6 +228,7 @@ HWY_EXPORT(activate);
 HWY_EXPORT(deactivate);
 HWY_EXPORT(denormalize);
 HWY_EXPORT(add_moments);
+HWY_EXPORT(round_weights);
 
 void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows out) {
   HWY_DYNAMIC_DISPATCH(activate)(patch, tail, margins, out);
@@ -198,6 +240,11 @@ void deactivate(const Patch& patch, const Tail& tail, Rows in, float* sums) {
 
 void denormalize(const Patch& patch, const ChannelNorm* norm, const Margins& margins, Rows out) {
   HWY_DYNAMIC_DISPATCH(denormalize)(patch, norm, margins, out);
+}
+
+void round_weights(const float* weights, const float* steps, Index rows, Index stride, float high,
+                   float* out) {
+  HWY_DYNAMIC_DISPATCH(round_weights)(weights, steps, rows, stride, high, out);
 }
 
 void add_moments(const Patch& patch, Pivot* pivots, float* sums) {

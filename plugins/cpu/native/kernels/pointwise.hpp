@@ -1,5 +1,5 @@
-// Batch norm, ReLU and dropout. They have no buffers of their own: a layer's raw output is stored,
-// and its reader applies them to one cache-sized patch at a time.
+// Batch norm, ReLU, fake quantization and dropout. They have no buffers of their own: a layer's raw
+// output is stored, and its reader applies them to one cache-sized patch at a time.
 #pragma once
 
 #include <cstdint>
@@ -37,10 +37,19 @@ struct Dropout {
   float scale = 1;
 };
 
+// Rounds to a multiple of `step` within the levels. A step of 0 leaves the value as it is.
+struct Grid {
+  float step = 0;
+  float low = 0;
+  float high = 0;
+  float* peaks = nullptr;  // if not null, a vector that keeps the largest magnitudes before that
+};
+
 // Applied in this order; each is optional.
 struct Tail {
   const ChannelNorm* norm = nullptr;  // one a channel of the patch
   bool relu = false;
+  const Grid* grid = nullptr;
   const Dropout* dropout = nullptr;
 };
 
@@ -54,12 +63,16 @@ struct Margins {
 // out = tail(values)
 void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows out);
 
-// gradient = `in` taken back through dropout and ReLU. With a norm, adds gradient and
+// gradient = `in` taken back through all but the norm. With a norm, adds gradient and
 // gradient * (value - mean) to `sums`, two vectors a channel.
 void deactivate(const Patch& patch, const Tail& tail, Rows in, float* sums);
 
 // out = gradient, taken back through the norm if there is one.
 void denormalize(const Patch& patch, const ChannelNorm* norm, const Margins& margins, Rows out);
+
+// Rounds rows of `stride` weights, each by its column's step, to at most `high` steps from 0.
+void round_weights(const float* weights, const float* steps, Index rows, Index stride, float high,
+                   float* out);
 
 // Sums are taken around a pivot near the mean, so that a large offset costs no precision.
 struct Pivot {

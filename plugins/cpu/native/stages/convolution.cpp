@@ -35,6 +35,8 @@ class Convolution final : public Stage {
                                           : tile_ * plan.lanes * weights_.stride());
   }
 
+  void prepare(const Pass& pass) const override { weights_.round(pass); }
+
   void forward(const Pass& pass) const override {
     pass.for_tiles(out_.length(), tile_, [&](Index block, Range outputs) {
       const Region region{block, {0, out_.channels()}, outputs};
@@ -188,8 +190,8 @@ class Convolution final : public Stage {
 
 std::unique_ptr<Stage> make_convolution(Plan& plan, const sdk::Node& node, const Activation& in,
                                         const Activation& out) {
-  node.accept_only(
-      {"out_channels", "kernel_size", "stride", "padding", "dilation", "groups", "bias"});
+  node.accept_only({"out_channels", "kernel_size", "stride", "padding", "dilation", "groups",
+                    "bias", "weight_bits"});
   if (node.integer("dilation") != 1) node.decline("dilation is not supported");
   if (node.integer("groups") != 1) node.decline("groups are not supported");
   return std::make_unique<Convolution>(plan, node, in, out);

@@ -14,7 +14,7 @@ constexpr Index kWeightsInCache = Index{64} * 1024;
 
 class Linear final : public Stage {
  public:
-  Linear(const Plan& plan, const sdk::Node& node, const Activation& in, const Activation& out)
+  Linear(Plan& plan, const sdk::Node& node, const Activation& in, const Activation& out)
       : in_(in),
         out_(out),
         weights_(plan, node),
@@ -28,6 +28,8 @@ class Linear final : public Stage {
     scratch_.output_gradient.fit(tile_ * out_stride_);
     scratch_.weight_gradient.fit(tile_ * plan.lanes * weights_.stride());
   }
+
+  void prepare(const Pass& pass) const override { weights_.round(pass); }
 
   void forward(const Pass& pass) const override {
     for_tiles(pass, [&](Range blocks) {
@@ -123,7 +125,7 @@ class Linear final : public Stage {
 
 std::unique_ptr<Stage> make_linear(Plan& plan, const sdk::Node& node, const Activation& in,
                                    const Activation& out) {
-  node.accept_only({"out_features", "bias"});
+  node.accept_only({"out_features", "bias", "weight_bits"});
   return std::make_unique<Linear>(plan, node, in, out);
 }
 

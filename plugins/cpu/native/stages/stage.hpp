@@ -13,6 +13,8 @@ namespace trainhost::cpu {
 class Stage {
  public:
   virtual ~Stage() = default;
+  // Before the first stage's forward.
+  virtual void prepare(const Pass& /*pass*/) const {}
   virtual void forward(const Pass& pass) const = 0;
   // Adds to the thread's parameter gradients, and writes the input's gradient if it needs one.
   virtual void backward(const Pass& pass) const = 0;

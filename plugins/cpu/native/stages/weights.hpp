@@ -13,14 +13,31 @@ namespace trainhost::cpu {
 // The weight and the optional bias of a convolution or a linear layer.
 class Weights {
  public:
-  Weights(const Plan& plan, const sdk::Node& node)
-      : variables_(plan.variables), weight_(variables_.placement(node.variables.at(0))) {
-    if (node.variables.size() > 1) bias_ = variables_.placement(node.variables[1]).offset;
+  Weights(Plan& plan, const sdk::Node& node)
+      : variables_(plan.variables),
+        weight_(variables_.placement(node.variables.at(0))),
+        highest_level_(static_cast<float>(sdk::highest_weight_level(node))),
+        steps_(variables_.placement(node.variables.back()).offset),
+        rounded_(plan.arena.reserve<float>(
+            Use::workspace, highest_level_ > 0 ? weight_.fan_in * weight_.stride : 0)) {
+    if (node.integer("bias") != 0) bias_ = variables_.placement(node.variables.at(1)).offset;
+  }
+
+  // Of quantized weights: rounds this thread's share. A barrier must follow.
+  void round(const Pass& pass) const {
+    if (highest_level_ == 0) return;
+    const Range rows = pass.share(weight_.fan_in);
+    const Index start = rows.first * stride();
+    kernels::round_weights(variables_.values() + weight_.offset + start,
+                           variables_.values() + steps_, rows.size(), stride(), highest_level_,
+                           rounded_.data() + start);
   }
 
   // Between the weights of one input and of the next; an input's outputs are side by side.
   Index stride() const { return weight_.stride; }
-  const float* weight() const { return variables_.values() + weight_.offset; }
+  const float* weight() const {
+    return highest_level_ > 0 ? rounded_.data() : variables_.values() + weight_.offset;
+  }
   const float* bias() const { return bias_ ? variables_.values() + *bias_ : nullptr; }
 
   float* weight_gradient(const Pass& pass) const {
@@ -54,6 +71,9 @@ class Weights {
  private:
   const Variables& variables_;
   Placement weight_;
+  float highest_level_;  // 0 if they are not quantized
+  Index steps_;
+  Buffer<float> rounded_;
   std::optional<Index> bias_;
 };
 

@@ -1,0 +1,117 @@
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+#include "cli/commands.hpp"
+#include "export/onnx.hpp"
+#include "export/target_review.hpp"
+#include "failure.hpp"
+#include "quantize/rewrite.hpp"
+#include "report/facts.hpp"
+#include "run/files.hpp"
+#include "run/inference.hpp"
+#include "run/stored_run.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_free(const Arguments& arguments, const fs::path& file) {
+  if (is_present(file) && !arguments.overwrite)
+    reject("{}: exists already; choose another --output, or add --overwrite", file.string());
+}
+
+// What `predict` would answer for the outputs, without any intervals.
+std::vector<double> golden_answers(const StoredRun& run, const Exported& model,
+                                   const Golden& golden) {
+  Config config = run.config;
+  config.predicts.emplace();
+  config.anomaly_unit = "frame";
+  config.conformal = false;
+  Dataset dataset;
+  static_cast<Fitted&>(dataset) = model.fitted;
+  dataset.task = config.task;
+  dataset.answers = count_answers(config, dataset, model.input_shape());
+  dataset.test.resize(golden.examples.count);
+  dataset.blank_answers();
+  const std::unique_ptr<Scorer> scorer = make_scorer(config, dataset);
+  for (int64_t i = 0; i < golden.examples.count; ++i) {
+    scorer->add(
+        {dataset.test[i],
+         std::span(golden.examples.inputs).subspan(i * model.input_size(), model.input_size()),
+         std::span(golden.outputs).subspan(i * model.output_size(), model.output_size())});
+  }
+  const Predictions all = scorer->predictions();
+  std::vector<double> answers(golden.examples.count * model.answers());
+  for (size_t i = 0; i < answers.size(); ++i)
+    answers[i] = all.values[i * (all.values.size() / answers.size())];
+  return answers;
+}
+
+void warn_of_what_is_left(const StoredRun& run) {
+  const Config& config = run.config;
+  if (run.model.fitted.input_kind == "image" && !config.feat_ext_transform.empty())
+    spdlog::warn("the C code takes images that have had their {} already",
+                 fmt::join(config.feat_ext_transform, ", "));
+  if (config.anomaly_unit == "row")
+    spdlog::warn("the C code scores frames; a row's score is the least of the frames that hold it");
+}
+
+void export_c(const Arguments& arguments, const StoredRun& run) {
+  const fs::path folder =
+      arguments.output.empty() ? run.folder.path / "c" : fs::path(arguments.output);
+  const Network network = folded(run.network);
+  const Exported model{run.config, run.model.fitted, network, run.model.calibration};
+  Golden golden{run.examples(), {}, {}};
+  const int64_t count = golden.examples.count;
+  if (count < 1 || std::ssize(golden.examples.inputs) != count * model.input_size() ||
+      std::ssize(golden.examples.raw) != count * model.fitted.channels * RawShape(model).rows()) {
+    reject("{}: does not fit the run's model and config.yaml; restore those as the run wrote them",
+           run.folder.examples().string());
+  }
+  golden.outputs = Inference(run.network, run.config, arguments.backend, arguments.plugin_folders)
+                       .outputs_for(golden.examples.inputs);
+  golden.answers = golden_answers(run, model, golden);
+  const std::map<std::string, std::string> files{{"model.h", c_header(model)},
+                                                 {"model.c", c_model(model).text()},
+                                                 {"features.c", c_features(model).text()},
+                                                 {"self_test.c", c_self_test(model, golden)}};
+  for (const auto& [name, text] : files) check_free(arguments, folder / name);
+  std::error_code error;  // the first write reports that
+  fs::create_directories(folder, error);
+  for (const auto& [name, text] : files) replace_file(folder / name, text);
+  warn_of_what_is_left(run);
+
+  const std::string form = is_quantized(network.program) ? "quantized" : "float";
+  const Target target = describe_target(run.config);
+  spdlog::info("wrote the {} model to {}; for {}, it takes:", form, folder.string(), target.cpu);
+  for (const std::string& line : table_lines(
+           size_table({{"deployed", form}, {form, sizes_json(measure_sizes(model, target))}})))
+    spdlog::info("  {}", line);
+}
+
+}  // namespace
+
+int export_command(const Arguments& arguments) {
+  const std::string format = lowercase(arguments.format);
+  if (format != "onnx" && format != "c") reject("export needs --format onnx or --format c");
+  const StoredRun run(arguments.file, arguments.wants_float, {});
+  if (format == "c") {
+    export_c(arguments, run);
+    return 0;
+  }
+  const bool is_second = arguments.wants_float && is_present(run.folder.quantized_weights());
+  const fs::path usual = is_second ? run.folder.path / "model_float.onnx" : run.folder.onnx();
+  fs::path path = arguments.output.empty() ? usual : fs::path(arguments.output);
+  std::error_code error;  // the write reports that
+  if (!path.has_filename() || fs::is_directory(path, error)) path /= usual.filename();
+  if (path != usual) check_free(arguments, path);
+  fs::create_directories(path.parent_path(), error);
+  write_onnx(path, run.network.program, run.network.weights, run.model.metadata());
+  spdlog::info("wrote the {} model to {}",
+               is_quantized(run.network.program) ? "quantized" : "float", path.string());
+  return 0;
+}
+
+}  // namespace trainhost

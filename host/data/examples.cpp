@@ -1,0 +1,97 @@
+#include "data/examples.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "features/audio.hpp"
+#include "random.hpp"
+
+namespace trainhost {
+namespace {
+
+// So that a self-test fits a small device's flash.
+constexpr int64_t kMostExamples = 4;
+constexpr int64_t kMostValues = 8192;
+
+std::vector<size_t> spread(size_t available, int64_t values_each) {
+  const auto count =
+      std::min<size_t>(available, std::clamp<int64_t>(kMostValues / values_each, 1, kMostExamples));
+  std::vector<size_t> chosen(count);
+  for (size_t i = 0; i < count; ++i) chosen[i] = ((2 * i) + 1) * available / (2 * count);
+  return chosen;
+}
+
+// Clips are not kept once they are features, so this one is a rising tone in noise.
+Examples generated_clip(const Config& config, const Dataset& dataset) {
+  const AudioFeatures features(config);
+  Sound sound{{}, std::llround(config.sampling_rate)};
+  sound.series.channels = dataset.channels;
+  sound.series.length = features.clip_length();
+  Random random(config.seed, Random::Purpose::generated_data, 0);
+  for (int64_t i = 0; i < dataset.channels * features.clip_length(); ++i) {
+    const auto time = static_cast<double>(i % features.clip_length());
+    sound.series.values.push_back(static_cast<float>(
+        (0.4 * std::sin(time * time / static_cast<double>(features.clip_length()))) +
+        random.uniform(-0.05, 0.05)));
+  }
+  Dataset own;
+  static_cast<Fitted&>(own) = dataset;
+  own.sample_shape = dataset.sample_shape;
+  own.values = features(sound);
+  for (float& value : own.values) value = static_cast<float>(value / config.scale);
+  const int64_t length = std::ssize(own.values) / own.channels;
+  if (!own.input_scaling.offset.empty())
+    own.input_scaling.apply(own.values, std::array{Rows{0, length, length}});
+  Examples examples{1, std::move(sound.series.values), std::vector<float>(own.values.size())};
+  int64_t label = 0;
+  own.gather(std::array{Window{0, length}}, examples.inputs.data(), &label);
+  return examples;
+}
+
+}  // namespace
+
+void ExamplePicker::add_rows(const Config& config, const Corpus& corpus, const Recording& recording,
+                             int64_t first, int64_t rows) {
+  for (int64_t channel = 0; channel < corpus.channels; ++channel) {
+    for (const float value :
+         corpus.values_of(recording).subspan((channel * recording.length) + first, rows))
+      raw_.push_back(static_cast<float>(value * config.scale));
+  }
+}
+
+void ExamplePicker::pick_samples(const Config& config, const Corpus& corpus) {
+  for (const size_t index :
+       spread(corpus.recordings.size(), sdk::element_count(corpus.fixed_shape))) {
+    const Recording& recording = corpus.recordings[index];
+    add_rows(config, corpus, recording, 0, recording.length);
+    windows_.push_back({recording.offset, recording.length});
+  }
+}
+
+void ExamplePicker::pick_frames(const Config& config, const Corpus& corpus, const Framing& framing,
+                                std::span<const Strip> strips) {
+  frame_ = framing.first_end() + 1 - framing.joined;
+  strips_ = spread(strips.size(), corpus.channels * framing.rows());
+  for (const size_t index : strips_) {
+    const Strip& strip = strips[index];
+    add_rows(config, corpus, corpus.recordings[strip.recording],
+             strip.first + (frame_ * framing.hop), framing.rows());
+  }
+}
+
+Examples ExamplePicker::finish(const Config& config, const Dataset& dataset,
+                               std::span<const Strip> strips) {
+  if (dataset.input_kind == "audio") return generated_clip(config, dataset);
+  for (const size_t index : strips_) {
+    const Strip& strip = strips[index];
+    windows_.push_back({strip.offset + (frame_ * strip.frame_stride), strip.channel_stride});
+  }
+  Examples examples{std::ssize(windows_), std::move(raw_),
+                    std::vector<float>(windows_.size() * sdk::element_count(dataset.sample_shape))};
+  std::vector<int64_t> labels(windows_.size());
+  dataset.gather(windows_, examples.inputs.data(), labels.data());
+  return examples;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,57 @@
+// A run's model as C99: model.h, model.c, features.c and self_test.c. docs/export.md has their use.
+#pragma once
+
+#include <string>
+
+#include "data/dataset.hpp"
+#include "export/c_unit.hpp"
+#include "model/network.hpp"
+#include "tasks/scores.hpp"
+
+namespace trainhost {
+
+struct Exported {
+  const Config& config;
+  const Fitted& fitted;
+  const Network& network;  // folded
+  const Calibration& calibration;
+
+  const sdk::Shape& input_shape() const {
+    return network.program.values[network.program.inputs[0]].shape;
+  }
+  int64_t input_size() const { return sdk::element_count(input_shape()); }
+  int64_t output_size() const {
+    return sdk::element_count(network.program.values[network.program.outputs[0]].shape);
+  }
+  // The probabilities, the targets' values, or the one anomaly score.
+  int64_t answers() const {
+    return config.task == Task::anomaly_detection ? 1
+                                                  : count_answers(config, fitted, input_shape());
+  }
+};
+
+// A sample before its preprocessing: for each channel, `frames` of `frame_size` rows that start
+// `hop` apart.
+struct RawShape {
+  explicit RawShape(const Exported& model);
+
+  int64_t rows() const { return frame_size + ((frames - 1) * hop); }
+
+  int64_t frame_size = 0;
+  int64_t frames = 1;
+  int64_t hop = 0;
+};
+
+std::string c_header(const Exported& model);
+CUnit c_model(const Exported& model);
+CUnit c_features(const Exported& model);
+
+struct Golden {
+  Examples examples;
+  std::vector<float> outputs;
+  std::vector<double> answers;
+};
+
+std::string c_self_test(const Exported& model, const Golden& golden);
+
+}  // namespace trainhost

@@ -1,0 +1,69 @@
+// One C file as it is put together: its constants, its variables, and the library's functions that
+// its code uses.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace trainhost {
+
+enum class CType : uint8_t { byte, int8, int16, int32, float32, real };
+
+// Literals. In a string, all but plain characters are escapes, so that it may stand in a comment
+// too.
+std::string c_float(double value);
+std::string c_real(double value);
+std::string c_string(std::string_view text);
+
+struct Footprint {
+  uint64_t code = 0;
+  uint64_t read_only = 0;
+  uint64_t read_write = 0;
+
+  uint64_t total() const { return code + read_only + read_write; }
+};
+
+class CUnit {
+ public:
+  // `start` follows the includes.
+  explicit CUnit(std::string start = "") : start_(std::move(start)) {}
+
+  // Each returns the name, which starts with `name`; for no numbers, that is a null pointer.
+  template <class Number>
+  std::string constants(const std::string& name, CType type, const std::vector<Number>& numbers) {
+    return add_constants(name, type, {numbers.begin(), numbers.end()});
+  }
+  std::string variables(const std::string& name, CType type, int64_t count);
+  // A constant struct whose fields all have 32 bits. Returns its address.
+  std::string record(const std::string& type, const std::vector<std::string>& fields);
+
+  // `data_bytes` are those of any constants within it.
+  void add_code(const std::string& code, uint64_t data_bytes = 0);
+
+  std::string text() const;
+  // Its code is an estimate. `char_bytes` is 2 on a target that has no 8-bit type.
+  Footprint footprint(int char_bytes) const;
+
+ private:
+  struct Array {
+    std::string name;
+    CType type;
+    int64_t count;
+    std::vector<double> numbers;  // none for variables
+  };
+
+  std::string add_constants(const std::string& name, CType type, std::vector<double> numbers);
+  std::string declarations(bool with_numbers) const;
+
+  std::string start_;
+  std::vector<Array> arrays_;
+  std::string records_;
+  std::string code_;
+  uint64_t other_bytes_ = 0;
+  int serial_ = 0;
+};
+
+}  // namespace trainhost

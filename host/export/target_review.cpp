@@ -1,0 +1,203 @@
+#include "export/target_review.hpp"
+
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "failure.hpp"
+#include "quantize/bit_search.hpp"
+#include "quantize/steps.hpp"
+#include "random.hpp"
+#include "report/facts.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+namespace {
+
+// No two arrays alike, as after training, since a compiler stores equal ones once.
+Network untrained(const Job& job) {
+  Network network{job.model.program, initial_weights(job.model)};
+  Random random(0, Random::Purpose::weights, 0);
+  for (std::vector<float>& values : network.weights) {
+    for (float& value : values) value += static_cast<float>(random.uniform(0, 0.01));
+  }
+  return network;
+}
+
+Network quantized(const Network& network, const Config& config, int64_t bits) {
+  Network rounded = with_fake_quantization(network, uniform_scheme(network.program, config, bits));
+  for (const sdk::Node& node : rounded.program.nodes) {
+    if (node.op == "fake_quantize") rounded.weights[node.variables[1]] = {4};
+  }
+  update_weight_steps(rounded);
+  update_activation_steps(rounded);
+  return for_deployment(rounded);
+}
+
+Sizes sizes_of(const Job& job, const Network& network, const Target& target) {
+  return measure_sizes({job.config, job.dataset, network, {}}, target);
+}
+
+bool fits(const Sizes& sizes, const Target& target) {
+  return sizes.flash() <= target.flash.value_or(UINT64_MAX) &&
+         sizes.ram() <= target.ram.value_or(UINT64_MAX);
+}
+
+// By their weights, or by their input and output where it is RAM that is short.
+Json largest_layers(const Network& network, bool by_ram, const Target& target) {
+  const sdk::Program& program = network.program;
+  const int64_t byte = target.cpu == "c28x" ? 2 : 1;
+  std::vector<std::pair<int64_t, const sdk::Node*>> layers;
+  for (const sdk::Node& node : program.nodes) {
+    const int64_t bits = node.integer_or("weight_bits", 0);
+    int64_t bytes = (sdk::element_count(program.input_of(node).shape) +
+                     sdk::element_count(program.output_of(node).shape)) *
+                    (is_quantized(program) ? byte : 4);
+    if (!by_ram)
+      bytes = bits > 0 ? std::ssize(network.variable(node, 0)) * bits * byte / 8
+                       : 4 * parameter_count(program, node);
+    if (!node.variables.empty() && node.op != "fake_quantize") layers.emplace_back(bytes, &node);
+  }
+  std::ranges::stable_sort(layers, std::greater(), &std::pair<int64_t, const sdk::Node*>::first);
+  Json json = Json::array();
+  for (const auto& [bytes, node] : std::span(layers).first(std::min<size_t>(3, layers.size())))
+    json.push_back(
+        {{"name", node->name}, {"op", node->op}, {by_ram ? "ram_bytes" : "flash_bytes", bytes}});
+  return json;
+}
+
+void judge(const Network& network, const Sizes& sizes, const Target& target, Json& review) {
+  review[review.at("deployed").get<std::string>()] = sizes_json(sizes);
+  review["fits"] = fits(sizes, target);
+  review["largest_layers"] = largest_layers(
+      network, sizes.flash() <= target.flash.value_or(UINT64_MAX) && !fits(sizes, target), target);
+}
+
+std::string describe_use(const Json& review, const std::string& memory, const char* name) {
+  const Json& limit = review.at(memory + "_bytes");
+  const std::string used =
+      format_bytes(review.at(review.at("deployed").get<std::string>()).at(memory + "_bytes"));
+  return limit.is_null()
+             ? fmt::format("{} of {} (no limit is known: see common.target_{})", used, name, memory)
+             : fmt::format("{} of its {} of {}", used, format_bytes(limit), name);
+}
+
+}  // namespace
+
+Json sizes_json(const Sizes& sizes) {
+  const auto part = [](const Footprint& each) {
+    return Json{{"code", each.code},
+                {"read_only", each.read_only},
+                {"read_write", each.read_write},
+                {"total", each.total()}};
+  };
+  return {{"model", part(sizes.model)},
+          {"features", part(sizes.features)},
+          {"libraries", sizes.is_estimate ? Json() : part(sizes.libraries)},
+          {"code_is_estimate", sizes.is_estimate},
+          {"flash_bytes", sizes.flash()},
+          {"ram_bytes", sizes.ram()},
+          {"buffer_bytes", sizes.buffers}};
+}
+
+Json review_target(const Job& job) {
+  const Config& config = job.config;
+  if (!has_target(config) || !config.target_check || job.trained) return nullptr;
+  const Target target = describe_target(config);
+  const auto or_null = [](const std::optional<uint64_t>& bytes) {
+    return bytes ? Json(*bytes) : Json();
+  };
+  Json review{{"device", target.name.empty() ? Json() : Json(target.name)},
+              {"cpu", target.cpu},
+              {"flash_bytes", or_null(target.flash)},
+              {"ram_bytes", or_null(target.ram)},
+              {"deployed", job.quantizes() ? "quantized" : "float"},
+              {"needs_narrower_weights", false}};
+  const Network network = untrained(job);
+  const Network in_float = folded(network);
+  const Sizes float_sizes = sizes_of(job, in_float, target);
+  const Network rounded = quantized(network, config, config.weight_bits);
+  const Sizes rounded_sizes = sizes_of(job, rounded, target);
+  review["float"] = sizes_json(float_sizes);
+  review["quantized"] = sizes_json(rounded_sizes);
+  judge(job.quantizes() ? rounded : in_float, job.quantizes() ? rounded_sizes : float_sizes, target,
+        review);
+  if (review.at("fits") == false && job.quantizes() && searches_bits(config))
+    review["needs_narrower_weights"] = review["fits"] =
+        fits(sizes_of(job, quantized(network, config, kLeastAverageBits), target), target);
+  return review;
+}
+
+Json review_trained(const Job& job, const Network& quantized, Json review) {
+  const Target target = describe_target(job.config);
+  judge(quantized, sizes_of(job, quantized, target), target, review);
+  review["needs_narrower_weights"] = false;
+  const bool does_fit = review.at("fits");
+  spdlog::log(does_fit ? spdlog::level::info : spdlog::level::warn, "{}",
+              fmt::join(target_findings(review), "\n"));
+  return review;
+}
+
+Table size_table(const Json& review) {
+  Table table{{"Bytes", "code", "read-only", "read-write", "total"}};
+  const auto add = [&](const std::string& name, const Json& sizes, const char* part) {
+    if (sizes.at(part).is_null()) return;
+    std::vector<std::string>& row = table.emplace_back(1, name);
+    for (const Json& bytes : sizes.at(part)) row.push_back(format_count(bytes));
+    if (sizes.at("code_is_estimate") == false) return;
+    for (const size_t column : {1, 4}) row[column].insert(0, "about ");
+  };
+  for (const std::string form : {"float", "quantized"}) {
+    if (review.contains(form)) add("model, " + form, review.at(form), "model");
+  }
+  const Json& deployed = review.at(review.at("deployed").get<std::string>());
+  add("features", deployed, "features");
+  add("libraries", deployed, "libraries");
+  return table;
+}
+
+std::vector<std::string> target_findings(const Json& review) {
+  const std::string form = review.at("deployed");
+  const Json& sizes = review.at(form);
+  const std::string device =
+      review.at("device").is_null() ? "the target" : text_in(review.at("device"));
+  std::vector<std::string> lines{fmt::format(
+      "On {} ({}), the {} model takes {} and {}.", device, text_in(review.at("cpu")), form,
+      describe_use(review, "flash", "flash"), describe_use(review, "ram", "RAM"))};
+  lines.push_back(fmt::format("The buffers that you pass it take {} more.",
+                              format_bytes(sizes.at("buffer_bytes"))));
+  if (sizes.at("code_is_estimate") == true)
+    lines.emplace_back(
+        "No compiler has measured it: code is an estimate, and leaves out <math.h> and any "
+        "software floating point.");
+  if (review.at("needs_narrower_weights") == true)
+    lines.emplace_back("It fits only if the bit search narrows its weights.");
+  if (review.at("fits") == true) return lines;
+  std::vector<std::string> layers;
+  for (const Json& layer : review.at("largest_layers")) {
+    const bool by_ram = layer.contains("ram_bytes");
+    layers.push_back(fmt::format("{} ({}, {} of {})", text_in(layer.at("name")),
+                                 text_in(layer.at("op")), format_bytes(layer.back()),
+                                 by_ram ? "activations" : "weights"));
+  }
+  lines.push_back(
+      fmt::format("It does not fit. Its largest layers are {}.", fmt::join(layers, ", ")));
+  lines.push_back(fmt::format(
+      "Use a smaller model or frame, set {}, or skip this check with common.target_check: false.",
+      form == "float" ? "training.quantization: 1"
+                      : "a lower training.quantization_weight_bitwidth"));
+  return lines;
+}
+
+void admit_to_target(const Json& review) {
+  if (review.is_null()) return;
+  const char* lead = "target";
+  for (const std::string& line : table_lines(size_table(review)))
+    spdlog::info("{:<9}{}", std::exchange(lead, ""), line);
+  const std::vector<std::string> findings = target_findings(review);
+  if (review.at("fits") == false) fail(ExitCode::refused, "{}", fmt::join(findings, "\n"));
+  for (const std::string& line : findings) spdlog::info("         {}", line);
+}
+
+}  // namespace trainhost

@@ -1,0 +1,25 @@
+// The target's pre-flight: whether the model will fit, known before it is trained. Its result is
+// `target` of summary.json, and null where there is no target or the check is skipped.
+#pragma once
+
+#include "export/target.hpp"
+#include "report/html.hpp"
+#include "run/json.hpp"
+#include "train/job.hpp"
+
+namespace trainhost {
+
+Json review_target(const Job& job);
+// With the sizes of the quantized network as it has turned out. Warns if that does not fit.
+Json review_trained(const Job& job, const Network& quantized, Json review);
+
+Json sizes_json(const Sizes& sizes);
+// `review` has "float", "quantized" or both.
+Table size_table(const Json& review);
+// Whether it fits, and if not, its largest layers and what to do.
+std::vector<std::string> target_findings(const Json& review);
+
+// Logs it, and refuses a model that does not fit.
+void admit_to_target(const Json& review);
+
+}  // namespace trainhost

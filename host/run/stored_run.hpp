@@ -1,0 +1,35 @@
+// A run's model, read back from its folder for `predict`, `evaluate` and `export`.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "run/run_folder.hpp"
+#include "run/weights_file.hpp"
+
+namespace trainhost {
+
+void save_examples(const RunFolder& folder, const Examples& examples);
+
+class StoredRun {
+ public:
+  // The quantized model, if the run has one and `wants_float` is false.
+  StoredRun(const std::filesystem::path& run, bool wants_float,
+            std::span<const std::string> overrides);
+  StoredRun(const StoredRun&) = delete;
+  StoredRun& operator=(const StoredRun&) = delete;
+  ~StoredRun() = default;
+
+  // All of `data` is the test split, prepared as the training data was. Without `has_answers`,
+  // its labels and targets are placeholders.
+  Dataset load(const std::string& data, bool has_answers);
+  Examples examples() const;
+
+  RunFolder folder;
+  Config config;
+  TrainedModel model;
+  Network network;
+};
+
+}  // namespace trainhost

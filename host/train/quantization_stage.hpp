@@ -1,0 +1,21 @@
+// The second stage of a run: from its best float weights to a quantized network.
+#pragma once
+
+#include <optional>
+
+#include "train/run.hpp"
+
+namespace trainhost {
+
+struct Quantized {
+  Network network;  // as a device runs it
+  int64_t epoch = 0;
+  Calibration calibration;
+  Json summary;  // `quantization` of summary.json
+};
+
+// Goes on from the stage's own checkpoint, if there is one. Releases the float stage's executable.
+// Empty if it is interrupted.
+std::optional<Quantized> run_quantization_stage(const Run& first);
+
+}  // namespace trainhost
