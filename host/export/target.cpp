@@ -85,8 +85,7 @@ class Workshop {
   // Of what GCC makes with these arguments.
   Footprint build(std::vector<std::string> arguments, const std::string& product) const {
     for (const std::string& flag : cpu_flags(target_.cpu)) arguments.push_back(flag);
-    arguments.insert(arguments.end(),
-                     {"-std=c99", "-Os", "-ffunction-sections", "-fdata-sections", "-o", product});
+    arguments.insert(arguments.end(), {"-std=c99", "-Os", "-o", product});
     run(target_.compiler, arguments);
     std::string name = target_.compiler.filename();
     name = name.substr(0, name.rfind("gcc")) + "size";

@@ -183,10 +183,13 @@ std::vector<std::string> target_findings(const Json& review) {
   }
   lines.push_back(
       fmt::format("It does not fit. Its largest layers are {}.", fmt::join(layers, ", ")));
+  const Json& ram = review.at("ram_bytes");
+  const char* rounding = "set a lower training.quantization_weight_bitwidth, ";
+  if (!ram.is_null() && sizes.at("ram_bytes") > ram) rounding = "";  // weights are not in RAM
+  if (form == "float") rounding = "set training.quantization: 1, ";
   lines.push_back(fmt::format(
-      "Use a smaller model or frame, set {}, or skip this check with common.target_check: false.",
-      form == "float" ? "training.quantization: 1"
-                      : "a lower training.quantization_weight_bitwidth"));
+      "Use a smaller model or input, {}or skip this check with common.target_check: false.",
+      rounding));
   return lines;
 }
 

@@ -103,6 +103,7 @@ class Reader {
     const std::optional<double> number = dialect_.number(cell);
     std::string label = number ? numeric_label(*number, where) : std::string(cell);
     replace_all(label, "\u00A0", " ");
+    replace_all(label, R"("")", R"(")");
     series_.labels.push_back(std::move(label));
     return entry->second;
   }
@@ -199,6 +200,7 @@ class Reader {
     if (header < first) {
       const Cells& cells = cells_of(lines_[header]);
       header_.assign(cells.begin(), cells.end());
+      for (std::string& name : header_) replace_all(name, R"("")", R"(")");
     } else if (first > 0 && cells_of(lines_[first - 1]).size() > 1 && dialect_.separator != ' ' &&
                numbers_in(cells_) == 0) {
       reject(

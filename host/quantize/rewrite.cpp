@@ -138,15 +138,15 @@ Network for_deployment(const Network& trained) {
   return network;
 }
 
-std::vector<std::string> float_layers(const sdk::Program& program) {
-  const Network shapes{program, {}};
+std::vector<std::string> float_layers(const Network& network) {
+  const sdk::Program& program = network.program;
   const std::vector<const sdk::Node*> grids = grids_of(program);
   std::set<const sdk::Node*> whole;
   std::vector<std::string> names;
   for (const sdk::Node& node : program.nodes) {
     const bool has_grids =
         std::ranges::all_of(node.inputs, [&](int32_t value) { return grids[value] != nullptr; });
-    const Rounding rounding = rounding_after(shapes, node);
+    const Rounding rounding = rounding_after(network, node);
     if (is_product(node) || (mixes_grids(node) && has_grids && rounding.quantizer != nullptr)) {
       whole.insert(rounding.clamp);
     } else if (grids[node.outputs[0]] == nullptr && !whole.contains(&node) &&

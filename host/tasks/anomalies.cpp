@@ -78,8 +78,8 @@ class AnomalyScorer final : public Scorer {
   }
 
   Predictions predictions() const override {
-    Predictions all{{"score"}, {}};
-    if (!threshold_.empty()) all.columns.emplace_back("is_anomalous");
+    Predictions all{{"score", "is_anomalous"}, {}};
+    if (threshold_.empty()) all.columns.pop_back();
     for (size_t i = 0; i < errors_.size(); ++i) {
       all.values.push_back(score_of(i));
       if (!threshold_.empty()) all.values.push_back(score_of(i) <= threshold_[0] ? 0 : 1);

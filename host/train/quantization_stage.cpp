@@ -196,7 +196,7 @@ std::optional<Quantized> run_quantization_stage(const Run& first) {
                     {"weight_bits", widths},
                     {"average_bits", average},
                     {"activation_bits", config.activation_bits}}};
-  result.summary["float_layers"] = float_layers(result.network.program);
+  result.summary["float_layers"] = float_layers(result.network);
   for (const char* key : {"compile_backend", "epochs", "best_epoch", "train_seconds"})
     result.summary[key] = trained.at(key);
   config.freeze.clear();  // some of those layers are folded away

@@ -1,4 +1,4 @@
-"""The exported C on emulated Cortex-M cores, and the pre-flight's sizes. Run: ./dev verify target"""
+"""The exported C on emulated Cortex-M cores, and its predicted sizes. Run: ./dev verify target"""
 
 import shutil
 import subprocess

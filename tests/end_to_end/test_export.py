@@ -29,10 +29,11 @@ from tests.end_to_end.test_report import LABELS, train_on_hostile_names, write_w
 from tests.end_to_end.test_tasks import write_flagged_series, write_table
 
 INT8 = training(quantization=1, auto_quantization=False, quantization_epochs=1, output_int=True)
-FAMILIES = """CLS_1k_NPU CLS_13k_NPU CLS_ResAdd_3k CLS_ResCat_3k REGR_3k FCST_3k FCST_LSTM8 AD_1k
-AD_2k_NPU AD_Linear ECG_55k_NPU ElectricalFault_model_40k_t GearboxFault_model_1.2k_t DSCNN_NPU Lenet5
-MobileNetV1_58k_NPU MobileNetV2_58k_NPU PIRDetection_model_1_t Pose_and_Fall_model dlinear fcn
-inception mlp resnet transformer""".split()  # noqa: SIM905
+FAMILIES = ["CLS_1k_NPU", "CLS_13k_NPU", "CLS_ResAdd_3k", "CLS_ResCat_3k", "REGR_3k", "FCST_3k"]
+FAMILIES += ["FCST_LSTM8", "AD_1k", "AD_2k_NPU", "AD_Linear", "ECG_55k_NPU", "DSCNN_NPU", "Lenet5"]
+FAMILIES += ["ElectricalFault_model_40k_t", "GearboxFault_model_1.2k_t", "PIRDetection_model_1_t"]
+FAMILIES += ["MobileNetV1_58k_NPU", "MobileNetV2_58k_NPU", "Pose_and_Fall_model"]
+FAMILIES += ["dlinear", "fcn", "inception", "mlp", "resnet", "transformer"]
 # Each op that moves values, on rounded ones, and averages with padding.
 MOVING = [
     conv("conv1d", 4, 3, dilation=2, padding=3, bias=False),
@@ -63,7 +64,7 @@ def train_case(trainhost, name, keys=()):
             training(model_name=name),
         )
     draws = np.random.default_rng(0)
-    data = {"x": draws.normal(size=(24, *shape)), "y": draws.normal(size=(24, 3))}
+    data = {"x": draws.normal(size=(24, *shape)), "y": draws.normal(size=(24, 2))}
     own |= {"dataset.input_data_path": "d.npz", "common.task_type": "regression"}
     if "AD_" in name:
         own["common.task_type"] = "anomaly_detection"

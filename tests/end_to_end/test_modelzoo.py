@@ -12,6 +12,8 @@ from tests.end_to_end.program import FEATURES, ROOT
 EXAMPLES = ROOT.parent / "shared/modelzoo-configs"
 CONFIGS = [file for file in sorted(EXAMPLES.glob("*/*.yaml")) if "task_type" in file.read_text()]
 FILES = 10  # of each class
+# Its 3 x 128 x 128 input alone is more than its device's RAM.
+TOO_LARGE = {"coffee_bean_classification/config_MSPM0"}
 
 pytestmark = pytest.mark.skipif(not EXAMPLES.exists(), reason="needs ModelZoo's example configs")
 
@@ -101,6 +103,12 @@ def test_the_loss_falls_and_the_model_reaches_c(trainhost, file):
     config = yaml.safe_load(file.read_text())
     write_data(trainhost.folder / "data", config)
     keys = {"dataset.input_data_path": "data", "training.training_epochs": 8}
+    fits = f"{file.parent.name}/{file.stem}" not in TOO_LARGE
+    if not fits:
+        refused = trainhost.train(keys, config=file, code=4)
+        assert "of its 32.0 KiB of RAM" in refused.err
+        assert "bitwidth" not in refused.err
+        keys["common.target_check"] = False
     run = trainhost.train(keys, config=file)
     losses = [record["train_loss"] for record in run.metrics]
     assert np.mean(losses[-2:]) < np.mean(losses[:2]), losses
@@ -108,7 +116,7 @@ def test_the_loss_falls_and_the_model_reaches_c(trainhost, file):
     assert run.err.count("have no effect here") <= 1
     quantizes = config["training"].get("quantization", 2) != 0
     assert run.summary["not_run"] == []
-    assert run.summary["target"]["fits"]
+    assert run.summary["target"]["fits"] if fits else run.summary["target"] is None
     assert (run.summary["quantization"] is not None) == quantizes
     if quantizes:
         assert run.summary["quantization"]["epochs"] >= 10

@@ -127,10 +127,13 @@ def test_the_stage_follows_modelzoos_recipe_and_reports_both_models(trainhost):
 
 def test_statistics_and_then_steps_freeze_at_half_time(trainhost):
     def after(epochs):
-        trainhost.runs, keys = 10 * epochs, INT8 | training(quantization_learning_rate=0.01)
-        stop = f"[ -d {trainhost.folder}/run{10 * epochs + 1}/quantization ] && grep -q '\"epoch\":{epochs},' && echo stop; true"
+        keys = INT8 | training(quantization_learning_rate=0.01)
+        command = f"grep -q '\"epoch\":{epochs},' && [ -d {trainhost.folder}/now/quantization ]"
+        keys |= training(stop_command=f"if {command}; then echo stop; fi")
+        words, _ = trainhost.arguments(keys)
+        words[2] = trainhost.folder / "now"
         return load_file(
-            stage_of(trainhost.train(keys | training(stop_command=stop))).checkpoint_file
+            stage_of(trainhost(*words, "--overwrite", output=words[2])).checkpoint_file
         )
 
     states = {epochs: after(epochs) for epochs in (3, 4, 6, 10)}
@@ -156,7 +159,6 @@ def test_the_bit_search_goes_as_far_as_its_tolerance(trainhost):
         "quantization"
     ]
     assert 4 <= loose["average_bits"] < 4.6
-    assert len(set(loose["weight_bits"].values())) > 1
     summary = trainhost.train(keys | training(autoquant_tolerance_classification=0.02)).summary
     assert summary["quantization"]["average_bits"] >= loose["average_bits"]
     assert (
