@@ -119,7 +119,7 @@ class Workshop {
 };
 
 void compile(const Exported& model, const CUnit& network, const CUnit& features,
-             const Target& target, Sizes& sizes) {
+             const Target& target, TargetSizes& sizes) {
   const Workshop workshop(target);
   replace_file(workshop.folder / "model.h", c_header(model), Durability::unsynced);
   replace_file(workshop.folder / "model.c", network.text(), Durability::unsynced);
@@ -160,13 +160,13 @@ Target describe_target(const Config& config) {
   return target;
 }
 
-Sizes measure_sizes(const Exported& model, const Target& target) {
+TargetSizes measure_sizes(const Exported& model, const Target& target) {
   const CUnit network = c_model(model);
   const CUnit features = c_features(model);
   const int char_bytes = target.cpu == "c28x" ? 2 : 1;
   const int64_t buffers = (model.fitted.channels * RawShape(model).frame_size) +
                           model.input_size() + model.output_size() + model.answers();
-  Sizes sizes{
+  TargetSizes sizes{
       network.footprint(char_bytes), features.footprint(char_bytes), {}, buffers * sizeof(float)};
   if (target.compiler.empty() || sizes.model.read_only > kMostCompiledBytes) return sizes;
   try {

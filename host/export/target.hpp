@@ -22,7 +22,7 @@ bool has_target(const Config& config);
 // Rejects a device that is not in the table, unless its limits are given or not checked.
 Target describe_target(const Config& config);
 
-struct Sizes {
+struct TargetSizes {
   Footprint model;
   Footprint features;
   Footprint libraries;  // what the linker adds for floating point and <math.h>; 0 in an estimate
@@ -35,6 +35,6 @@ struct Sizes {
 };
 
 // Compiled if there is a compiler, unless it is far too large. One that fails costs a warning.
-Sizes measure_sizes(const Exported& model, const Target& target);
+TargetSizes measure_sizes(const Exported& model, const Target& target);
 
 }  // namespace trainhost

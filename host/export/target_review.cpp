@@ -35,11 +35,11 @@ Network quantized(const Network& network, const Config& config, int64_t bits) {
   return for_deployment(rounded);
 }
 
-Sizes sizes_of(const Job& job, const Network& network, const Target& target) {
+TargetSizes sizes_of(const Job& job, const Network& network, const Target& target) {
   return measure_sizes({job.config, job.dataset, network, {}}, target);
 }
 
-bool fits(const Sizes& sizes, const Target& target) {
+bool fits(const TargetSizes& sizes, const Target& target) {
   return sizes.flash() <= target.flash.value_or(UINT64_MAX) &&
          sizes.ram() <= target.ram.value_or(UINT64_MAX);
 }
@@ -67,7 +67,7 @@ Json largest_layers(const Network& network, bool by_ram, const Target& target) {
   return json;
 }
 
-void judge(const Network& network, const Sizes& sizes, const Target& target, Json& review) {
+void judge(const Network& network, const TargetSizes& sizes, const Target& target, Json& review) {
   review[review.at("deployed").get<std::string>()] = sizes_json(sizes);
   review["fits"] = fits(sizes, target);
   review["largest_layers"] = largest_layers(
@@ -85,7 +85,7 @@ std::string describe_use(const Json& review, const std::string& memory, const ch
 
 }  // namespace
 
-Json sizes_json(const Sizes& sizes) {
+Json sizes_json(const TargetSizes& sizes) {
   const auto part = [](const Footprint& each) {
     return Json{{"code", each.code},
                 {"read_only", each.read_only},
@@ -116,9 +116,9 @@ Json review_target(const Job& job) {
               {"needs_narrower_weights", false}};
   const Network network = untrained(job);
   const Network in_float = folded(network);
-  const Sizes float_sizes = sizes_of(job, in_float, target);
+  const TargetSizes float_sizes = sizes_of(job, in_float, target);
   const Network rounded = quantized(network, config, config.weight_bits);
-  const Sizes rounded_sizes = sizes_of(job, rounded, target);
+  const TargetSizes rounded_sizes = sizes_of(job, rounded, target);
   review["float"] = sizes_json(float_sizes);
   review["quantized"] = sizes_json(rounded_sizes);
   judge(job.quantizes() ? rounded : in_float, job.quantizes() ? rounded_sizes : float_sizes, target,

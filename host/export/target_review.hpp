@@ -13,7 +13,7 @@ Json review_target(const Job& job);
 // With the sizes of the quantized network as it has turned out. Warns if that does not fit.
 Json review_trained(const Job& job, const Network& quantized, Json review);
 
-Json sizes_json(const Sizes& sizes);
+Json sizes_json(const TargetSizes& sizes);
 // `review` has "float", "quantized" or both.
 Table size_table(const Json& review);
 // Whether it fits, and if not, its largest layers and what to do.
