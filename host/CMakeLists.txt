@@ -57,12 +57,16 @@ target_link_libraries(trainhost_parsers
 target_compile_definitions(trainhost_parsers PRIVATE BOOST_DLL_USE_STD_FS)
 
 add_library(trainhost_host STATIC
+  bench/measure.cpp
+  bench/summary.cpp
+  bench/thresholds.cpp
   check/assumed_devices.cpp
   check/findings.cpp
   check/layers.cpp
   check/review.cpp
   check/trial.cpp
   cli/arguments.cpp
+  cli/bench_command.cpp
   cli/check_command.cpp
   cli/export_command.cpp
   cli/list_commands.cpp
@@ -201,7 +205,7 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/trainhost)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/models
      ${PROJECT_BINARY_DIR}/${TRAINHOST_MODEL_FOLDER} SYMBOLIC)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/export/c ${PROJECT_BINARY_DIR}/share/trainhost/c SYMBOLIC)
-foreach(name devices.yaml presets targets.yaml)
+foreach(name bench devices.yaml presets targets.yaml)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/${name}
        ${PROJECT_BINARY_DIR}/share/trainhost/${name} SYMBOLIC)
 endforeach()

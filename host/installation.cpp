@@ -26,6 +26,10 @@ fs::path preset_folder() {
   return model_folder().parent_path() / "presets";
 }
 
+fs::path bench_folder() {
+  return model_folder().parent_path() / "bench";
+}
+
 fs::path device_table() {
   return model_folder().parent_path() / "devices.yaml";
 }

@@ -11,6 +11,7 @@ std::filesystem::path program_path();
 std::filesystem::path bundled_plugin_folder();
 std::filesystem::path model_folder();
 std::filesystem::path preset_folder();
+std::filesystem::path bench_folder();
 std::filesystem::path device_table();
 std::filesystem::path target_table();
 std::filesystem::path c_library_folder();

@@ -28,6 +28,8 @@ int run(const Arguments& arguments) {
       return evaluate_command(arguments);
     case Command::export_model:
       return export_command(arguments);
+    case Command::bench:
+      return bench_command(arguments);
     case Command::backends:
       return backends_command(arguments);
     case Command::models:

@@ -43,8 +43,11 @@ trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_cpu_device SOURCES
   plugins/cpu/executable_test.cpp
   plugins/cpu/hooks_test.cpp
   plugins/cpu/parity_test.cpp
+  plugins/cpu/random_graph.cpp
   plugins/cpu/reference.cpp
   plugins/cpu/runner.cpp
+  plugins/cpu/team_test.cpp
+  plugins/cpu/trial.cpp
   sdk/kit_test.cpp
   sdk/precision_test.cpp)
 target_include_directories(cpu_plugin_test PRIVATE ${PROJECT_SOURCE_DIR}/sdk/torch/src)

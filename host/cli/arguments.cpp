@@ -17,7 +17,7 @@ namespace po = boost::program_options;
 struct Form {
   std::string word;  // empty for training
   Command command;
-  size_t files;  // report takes any number from one
+  size_t files;  // report and bench take more too
   std::vector<std::string> options;
 };
 
@@ -42,11 +42,41 @@ const std::vector<Form>& forms() {
        Command::export_model,
        1,
        {"backend", "plugin-dir", "float", "format", "output", "overwrite"}},
+      {"bench",
+       Command::bench,
+       0,
+       {"backend", "set", "plugin-dir", "output", "mode", "iterations", "warmup", "thresholds",
+        "fail-on-thresholds", "write-thresholds", "threshold-multiplier", "threshold-floor-ms",
+        "summarize", "group-by-name"}},
       {"backends", Command::backends, 0, {"json", "plugin-dir"}},
       {"models", Command::models, 0, {}},
       {"keys", Command::keys, 0, {}},
       {kProbeCommand, Command::probe, 1, {}}};
   return table;
+}
+
+po::options_description describe_bench_options(BenchArguments& into) {
+  po::options_description options("For bench", 100);
+  auto add = options.add_options();
+  add("mode", po::value(&into.mode)->value_name("smoke|sweep"),
+      "each workload's own batch (default), or several sizes");
+  add("iterations", po::value(&into.iterations)->value_name("N"),
+      "timed calls a case (default: 20)");
+  add("warmup", po::value(&into.warmup)->value_name("N"), "calls before those (default: 3)");
+  add("thresholds", po::value(&into.thresholds)->value_name("FILE"),
+      "compare with these limits, or with DEVICE/MODE.json in this folder");
+  add("fail-on-thresholds", po::bool_switch(&into.fail_on_thresholds),
+      "exit with 1 unless every case is within its limit");
+  add("write-thresholds", po::value(&into.write_thresholds)->value_name("FILE"),
+      "save limits made from this run");
+  add("threshold-multiplier", po::value(&into.threshold_multiplier)->value_name("X"),
+      "a new limit is the mean times this (default: 6)");
+  add("threshold-floor-ms", po::value(&into.threshold_floor_ms)->value_name("MS"),
+      "and at least this (default: 3)");
+  add("summarize", po::value(&into.summarize)->value_name("REPORT"),
+      "print a saved report as Markdown, and time nothing");
+  add("group-by-name", po::bool_switch(&into.group_by_name), "a table for each workload");
+  return options;
 }
 
 po::options_description describe_options(Arguments& into) {
@@ -70,6 +100,7 @@ po::options_description describe_options(Arguments& into) {
       "for check: estimate for a GPU that is not here, such as h100, a100, t4 or m2");
   add("version", "print the version");
   add("help,h", "print this help");
+  options.add(describe_bench_options(into.bench));
   return options;
 }
 
@@ -137,7 +168,8 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
 
   const Form& form = take_form(operands);
   const std::string name = form.word.empty() ? "training" : form.word;
-  if (operands.size() > form.files && form.command != Command::report) {
+  const bool takes_more = form.command == Command::report || form.command == Command::bench;
+  if (operands.size() > form.files && !takes_more) {
     reject("unexpected argument {} for {}; see trainhost --help", operands[form.files], name);
   }
   if (operands.size() < form.files)
@@ -150,7 +182,7 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
   if (arguments.resume && arguments.overwrite)
     reject("--resume keeps a run and --overwrite replaces it; give one of them");
   arguments.command = form.command;
-  if (form.command == Command::report) arguments.runs = operands;
+  if (takes_more) arguments.runs = operands;
   if (!operands.empty()) arguments.file = operands[0];
   if (form.files == 2) arguments.data = operands[1];
   return arguments;
@@ -170,12 +202,14 @@ std::string usage() {
          "  trainhost evaluate RUN DATA       score a trained run on labelled data\n"
          "  trainhost export RUN --format F   write the model as onnx, or as c for a "
          "microcontroller\n"
+         "  trainhost bench [config.yaml...]  time training steps, and check them against limits\n"
          "  trainhost backends [--json]       list the plugins and their devices\n"
          "  trainhost models                  list the named models\n"
          "  trainhost keys                    list the config's keys, as Markdown\n\n"
       << describe_options(unused)
-      << "\nExit codes: 0 done; 1 unexpected error; 2 bad usage, config or data; 3 backend "
-         "unavailable;\n4 refused by the pre-flight; 5 loss diverged; 130 or 143 interrupted.";
+      << "\nExit codes: 0 done; 1 failed check or unexpected error; 2 bad usage, config or "
+         "data;\n3 backend "
+         "unavailable; 4 refused by the pre-flight; 5 loss diverged; 130 or 143 interrupted.";
   return text.str();
 }
 

@@ -19,10 +19,24 @@ enum class Command : uint8_t {
   predict,
   evaluate,
   export_model,
+  bench,
   backends,
   models,
   keys,
   probe
+};
+
+struct BenchArguments {
+  std::string mode = "smoke";
+  int64_t iterations = 20;
+  int64_t warmup = 3;
+  std::string thresholds;
+  std::string write_thresholds;
+  std::string summarize;
+  double threshold_multiplier = 6;
+  double threshold_floor_ms = 3;
+  bool fail_on_thresholds = false;
+  bool group_by_name = false;
 };
 
 struct Arguments {
@@ -30,12 +44,13 @@ struct Arguments {
   std::string file;  // the config, the run, or the plugin to probe
   std::string data;
   std::string format;
-  std::vector<std::string> runs;  // of report
+  std::vector<std::string> runs;  // of report, or the configs of bench
   std::string backend = "auto";
   std::vector<std::string> plugin_folders;
   std::vector<std::string> overrides;
   std::string output;
   std::string assumed_device;
+  BenchArguments bench;
   bool overwrite = false;
   bool resume = false;
   bool profile = false;

@@ -12,6 +12,7 @@ int report_command(const Arguments& arguments);
 int predict_command(const Arguments& arguments);
 int evaluate_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
+int bench_command(const Arguments& arguments);
 int backends_command(const Arguments& arguments);
 int models_command();
 

@@ -65,8 +65,9 @@ std::string read_generated_data(const Setting& value, Config& config) {
   for (const Setting& size : required("shape").as_list()) {
     values *= static_cast<double>(data.shape.emplace_back(size.as_integer(1, kMaxValues)));
   }
-  if (data.shape.empty() || data.shape.size() > 2) {
-    required("shape").reject("expected [channels, length] or [features]");
+  if (data.shape.empty() || data.shape.size() > 3) {
+    required("shape").reject(
+        "expected [channels, length], [channels, height, width] or [features]");
   }
   if (values > kMaxValues) value.reject("more than 2^31 values; ask for fewer or smaller samples");
   config.synthetic = data;

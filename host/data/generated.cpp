@@ -27,12 +27,12 @@ void add_vibration(double position, int64_t channels, int64_t length, Random& ra
 }  // namespace
 
 Corpus generate_corpus(const GeneratedData& request, const Config& config) {
-  const bool series = request.shape.size() == 2;
-  const int64_t length = series ? request.shape[1] : 1;
+  const bool series = request.shape.size() > 1;  // an image is one, cut into lines
+  const int64_t length = sdk::element_count(request.shape) / request.shape[0];
   Corpus corpus;
   corpus.sources = {"generated data"};
   corpus.channels = request.shape[0];
-  if (!series) corpus.fixed_shape = request.shape;
+  if (request.shape.size() != 2) corpus.fixed_shape = request.shape;
   for (int64_t label = 0; config.task == Task::classification && label < request.classes; ++label) {
     corpus.labels.push_back("generated_" + std::to_string(label));
   }

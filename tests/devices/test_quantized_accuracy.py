@@ -22,12 +22,12 @@ def measure(trainhost, run, raw, labels):
     ]
     summary = run.summary
     stage = summary["quantization"]
-    print(
-        f"\n{stage['method']}, {stage['average_bits']:.1f} bits: float {summary['test']['accuracy']:.2%}, C {found[0]:.2%}, ONNX {found[1]:.2%}; "
-        f"{summary['train_seconds'] / summary['epochs']:.4f} s an epoch in float, and {stage['train_seconds'] / stage['epochs']:.4f} s in the stage"
-    )
+    in_float, (in_c, in_onnx) = summary["test"]["accuracy"], found
+    print(f"\n{stage['method']}, {stage['average_bits']:.0f} bits:", end=" ")
+    print(f"float {in_float:.2%}, C {in_c:.2%}, ONNX {in_onnx:.2%}; seconds an epoch:", end=" ")
+    print(*(f"{own['train_seconds'] / own['epochs']:.4f}" for own in (summary, stage)))
     assert found == pytest.approx([stage["test"]["accuracy"]] * 2, abs=0.005)
-    return summary["test"]["accuracy"], min(found)
+    return in_float, min(found)
 
 
 @pytest.mark.parametrize(

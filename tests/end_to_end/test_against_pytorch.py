@@ -27,7 +27,7 @@ OWN = [
     {"op": "dropout", "p": 0.1},
     "linear",
 ]
-EAGER_ONLY = [
+GROUPED = [
     {"op": "conv1d", "out_channels": 6, "kernel_size": 3, "dilation": 2, "groups": 3},
     "tanh",
     {"op": "linear", "out_features": 4},
@@ -44,7 +44,7 @@ CASES = {
     "mlp": (zoo_layers("mlp"), ADAM | {"optimizer": "adamw", "weight_decay": 0.5}),
     "own": (OWN, SGD | {"grad_clip_value": 0.02, "learning_rate": 0.1}),
     "accumulated": (OWN, ADAM | {"gradient_accumulation_steps": 2, "batch_size": 4}),
-    "eager_only": (EAGER_ONLY, ADAM),
+    "grouped": (GROUPED, ADAM),
     "transformer": (zoo_layers("transformer"), SGD | {"learning_rate": 0.005}),
 }
 
@@ -72,8 +72,7 @@ def test_ten_steps_match_pytorch(trainhost, case, backend):
     }
     untrained = trainhost.train(keys | {"training.learning_rate": 0, "training.training_epochs": 1})
     run = trainhost.train(keys)
-    falls_back = backend == "native" and case in ("eager_only", "transformer")
-    assert run.summary["compile_backend"] == ("eager" if falls_back else backend)
+    assert run.summary["compile_backend"] == backend
     assert run.summary["steps"] == 10
 
     model = build(layers, [3, 29], CLASSES)

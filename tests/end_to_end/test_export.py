@@ -129,7 +129,7 @@ def test_the_scores_are_those_of_both_exports_and_the_layers_between_are_whole_n
     body = (folder / "model.c").read_text().partition("void model_run")[2].partition("\n}")[0]
     first, *middle, last = re.findall(r"^  (\w+)", body, re.M)
     assert (first, last) == ("th_quantize", "th_dequantize")
-    assert all(call.endswith("_levels") for call in middle)
+    assert all(call.endswith(("_levels", "_bytes")) for call in middle)
 
 
 def test_every_run_has_an_onnx_file_with_its_labels_and_preprocessing(trainhost):

@@ -75,7 +75,8 @@ def check_against_pytorch(trainhost, case, backend, **environment):
     keys |= {"model.layers": layers} | training(**options)
     start = trainhost.train(keys | training(training_epochs=0, compile_backend="eager"))
     run = trainhost.train(keys | training(compile_backend=backend), **environment)
-    assert run.summary["compile_backend"] == backend
+    falls_back = backend == "native" and "gru" in str(keys["model.layers"])
+    assert run.summary["compile_backend"] == ("eager" if falls_back else backend)
 
     model = build(layers, shape, 3)
     model.load_state_dict(load_file(start.weights_file), strict=True)
@@ -86,7 +87,7 @@ def check_against_pytorch(trainhost, case, backend, **environment):
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
-@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+@pytest.mark.parametrize("backend", ["eager", "aot_eager", "native"])
 @pytest.mark.parametrize("case", CASES)
 def test_ten_steps_match_pytorch(trainhost, case, backend):
     check_against_pytorch(trainhost, case, backend)

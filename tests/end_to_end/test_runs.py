@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 import yaml
+from safetensors.numpy import load_file
 
 from tests.end_to_end.program import BINARY, FAN, QUICKSTART, ROOT, SMALL, Run
 
@@ -62,8 +63,10 @@ def test_the_resolved_config_repeats_the_run_bit_for_bit(trainhost, backend):
 
 
 def test_a_layer_that_native_lacks_falls_back_by_name(trainhost):
-    run = trainhost.train(SMALL | {"model.layers": ["flatten", "tanh", "linear"]})
-    assert "warning: the native backend cannot run layer 1 (tanh)" in run.err
+    run = trainhost.train(
+        SMALL | {"model.layers": ["relu", {"op": "gru", "hidden_size": 3}, "linear"]}
+    )
+    assert "warning: the native backend cannot run layer 1 (gru)" in run.err
     assert run.summary["compile_backend"] == "eager"
 
 
@@ -183,7 +186,9 @@ def test_a_write_that_fails_is_an_error_and_leaves_no_half_file(trainhost):
     )
     assert done.returncode == 1
     assert "last.safetensors: cannot be written" in done.stderr
-    assert list(folder.glob("*.safetensors*")) == []
+    (small_enough,) = folder.glob("*.safetensors*")
+    assert small_enough.name == "examples.safetensors"
+    assert load_file(small_enough)
 
 
 def test_a_terminal_gets_a_progress_bar(trainhost):

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "plugins/cpu/runner.hpp"
+#include "plugins/cpu/reference.hpp"
 #include "recording.hpp"
 #include "support/fixtures.hpp"
 #include "transfer.hpp"

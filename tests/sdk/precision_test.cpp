@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "fp8.hpp"
-#include "plugins/cpu/runner.hpp"
+#include "plugins/cpu/reference.hpp"
 #include "precision_guards.hpp"
 #include "support/fixtures.hpp"
 

@@ -4,13 +4,15 @@
 
 namespace trainhost::cpu {
 
-Activation::Activation(Plan& plan, const sdk::Shape& shape, size_t depth, bool learns)
+Activation::Activation(Plan& plan, const sdk::Shape& shape, Index stage, bool learns,
+                       Buffer<float> gradient)
     : lanes_(plan.lanes),
       channels_(shape.at(0)),
       length_(sdk::element_count(shape) / channels_),
+      stage_(stage),
       learns_(learns),
       values_(plan.arena.reserve<float>(Use::activations, plan.max_blocks * elements() * lanes_)),
-      gradient_(plan.activation_gradients[depth % 2]) {
+      gradient_(gradient) {
   gradient_.fit(plan.max_blocks * elements() * lanes_);
 }
 
@@ -39,29 +41,36 @@ bool Activation::absorb(Plan& plan, const sdk::Program& program, uint32_t node_i
 }
 
 kernels::Rows Activation::raw(const Region& region) const {
-  const Index element =
-      (region.block * elements()) + (region.channels.first * length_) + region.positions.first;
-  return {values_.data() + (element * lanes_), length_ * lanes_};
+  const Index element = (region.block * elements()) + (region.channels.first * length_) +
+                        (region.lines.first * region.width) + region.positions.first;
+  return {values_.data() + (element * lanes_), length_ * lanes_, region.width * lanes_};
 }
 
 Activation::Access Activation::locate(const Pass& pass, const Region& region,
-                                      Index scratch_stride) const {
-  const Range inside = region.positions.clipped_to({0, length_});
-  const Index first =
-      (region.channels.first * length_) + std::clamp<Index>(inside.first, 0, length_ - 1);
+                                      kernels::Rows scratch) const {
+  const Index width = region.width > 0 ? region.width : length_;
+  const Range positions = region.positions.clipped_to({0, width});
+  const Range lines = region.lines.clipped_to({0, width == length_ ? 1 : length_ / width});
+  const Index first = (region.channels.first * length_) +
+                      std::clamp<Index>((lines.first * width) + positions.first, 0, length_ - 1);
   const Index offset = ((region.block * elements()) + first) * lanes_;
-  Access access{
-      .patch = {values_.data() + offset, gradient_.data() + offset, length_ * lanes_,
-                region.channels.size(), inside.size(), pass.samples_in(region.block)},
-      .margins = {inside.first - region.positions.first, region.positions.end - inside.end},
-      .first_element = first};
-  // Whole rows that need no coefficients of their own are one long row.
-  if (!norm_ && inside.size() == length_ && region.positions.size() == length_ &&
-      scratch_stride == access.patch.stride) {
-    access.patch.count *= access.patch.channels;
-    access.patch.channels = 1;
+  kernels::Patch patch{values_.data() + offset, gradient_.data() + offset,
+                       length_ * lanes_,        region.channels.size(),
+                       width * lanes_,          lines.size(),
+                       positions.size(),        pass.samples_in(region.block)};
+  kernels::Margins margins{positions.first - region.positions.first,
+                           region.positions.end - positions.end, lines.first - region.lines.first,
+                           region.lines.end - lines.end};
+  // Whole lines are one long line, and so are whole channels without coefficients of their own.
+  if (positions.size() == width && region.positions.size() == width &&
+      (region.lines.size() == 1 || scratch.line == patch.line)) {
+    patch.count *= std::exchange(patch.lines, 1);
+    margins = {margins.above * width, margins.below * width};
+    if (!norm_ && patch.count == length_ && margins.before + margins.after == 0 &&
+        scratch.stride == patch.stride)
+      patch.count *= std::exchange(patch.channels, 1);
   }
-  return access;
+  return {patch, margins, first};
 }
 
 kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Access& access,
@@ -82,29 +91,31 @@ kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Acc
 }
 
 void Activation::written(const Pass& pass, const Region& region) const {
-  if (norm_ && norm_->uses_batch_statistics(pass)) {
-    norm_->add_moments(pass, locate(pass, region, 0).patch, region.channels.first);
-  }
+  if (!norm_ || !norm_->uses_batch_statistics(pass)) return;
+  kernels::Patch patch = locate(pass, region, raw(region)).patch;
+  for (Index line = 0; line < patch.lines; ++line, patch.values += patch.line)
+    norm_->add_moments(pass, patch, region.channels.first);
 }
 
 void Activation::read(const Pass& pass, const Region& region, kernels::Rows out,
                       float padding) const {
-  Access access = locate(pass, region, out.stride);
+  Access access = locate(pass, region, out);
   access.margins.fill = padding;
   TailParts parts;
   kernels::activate(access.patch, tail(pass, region, access, parts), access.margins, out);
 }
 
-void Activation::write_gradient(const Pass& pass, const Region& region, kernels::Rows in) const {
-  const Access access = locate(pass, region, in.stride);
-  in.data += access.margins.before * lanes_;
+void Activation::write_gradient(const Pass& pass, const Region& region, kernels::Rows in,
+                                bool accumulate) const {
+  const Access access = locate(pass, region, in);
+  in.data += (access.margins.above * in.line) + (access.margins.before * lanes_);
   TailParts parts;
-  kernels::deactivate(access.patch, tail(pass, region, access, parts), in,
+  kernels::deactivate(access.patch, tail(pass, region, access, parts), in, accumulate,
                       norm_ ? norm_->gradient_sums(pass, region.channels.first) : nullptr);
 }
 
 void Activation::read_gradient(const Pass& pass, const Region& region, kernels::Rows out) const {
-  const Access access = locate(pass, region, out.stride);
+  const Access access = locate(pass, region, out);
   kernels::denormalize(access.patch,
                        norm_ ? norm_->coefficients(pass, region.channels.first) : nullptr,
                        access.margins, out);

@@ -14,17 +14,21 @@
 
 namespace trainhost::cpu {
 
-// Part of one block. Its positions may reach past either end, into padding.
+// Part of one block. It takes each channel for lines of `width` positions, or with 0 for one line.
+// Its lines and positions may reach past either end, into padding.
 struct Region {
   Index block = 0;
   Range channels;
   Range positions;
+  Range lines{0, 1};
+  Index width = 0;
 };
 
 class Activation {
  public:
-  // `depth` is its place in the chain. `learns` is whether any parameter comes before it.
-  Activation(Plan& plan, const sdk::Shape& shape, size_t depth, bool learns);
+  // `stage` makes it. `learns` is whether any parameter comes before it. Others may use the
+  // `gradient` buffer too, in other phases.
+  Activation(Plan& plan, const sdk::Shape& shape, Index stage, bool learns, Buffer<float> gradient);
 
   // While planning: adds the node to the tail, if the tail's order allows that.
   bool absorb(Plan& plan, const sdk::Program& program, uint32_t node_index);
@@ -32,11 +36,15 @@ class Activation {
   Index channels() const { return channels_; }
   Index length() const { return length_; }
   Index elements() const { return channels_ * length_; }
-  Region whole(Index block) const { return {block, {0, channels_}, {0, length_}}; }
+  Region slab(Index block, Range channels) const { return {block, channels, {0, length_}}; }
+  Region whole(Index block) const { return slab(block, {0, channels_}); }
+  // Scratch for a slab, with no gaps.
+  kernels::Rows packed(float* data) const { return {data, length_ * lanes_}; }
   const BatchNorm* norm() const { return norm_ ? &*norm_ : nullptr; }
   const Quantizer* quantizer() const { return quantizer_ ? &*quantizer_ : nullptr; }
   // Whether anything, its own batch norm included, needs write_gradient to be called.
-  bool needs_gradient() const { return learns_; }
+  bool needs_gradient(const Pass& pass) const { return learns_ && stage_ >= pass.first_to_learn; }
+  bool learns() const { return learns_; }
   // Batch statistics remove any bias before them, whose gradient is then exactly zero.
   bool cancels_bias(const Pass& pass) const { return norm_ && norm_->uses_batch_statistics(pass); }
 
@@ -45,9 +53,10 @@ class Activation {
   void written(const Pass& pass, const Region& region) const;
   void read_gradient(const Pass& pass, const Region& region, kernels::Rows out) const;
 
-  // For the stage that uses it. Each element's gradient is written once.
+  // For the stages that use it. Each writes every element's gradient once.
   void read(const Pass& pass, const Region& region, kernels::Rows out, float padding = 0) const;
-  void write_gradient(const Pass& pass, const Region& region, kernels::Rows in) const;
+  void write_gradient(const Pass& pass, const Region& region, kernels::Rows in,
+                      bool accumulate) const;
 
  private:
   struct DropoutLayer {
@@ -67,13 +76,14 @@ class Activation {
     kernels::Dropout dropout;
   };
 
-  Access locate(const Pass& pass, const Region& region, Index scratch_stride) const;
+  Access locate(const Pass& pass, const Region& region, kernels::Rows scratch) const;
   kernels::Tail tail(const Pass& pass, const Region& region, const Access& access,
                      TailParts& parts) const;
 
   Index lanes_;
   Index channels_;
   Index length_;
+  Index stage_;
   bool learns_;
   Buffer<float> values_;
   Buffer<float> gradient_;
@@ -81,6 +91,17 @@ class Activation {
   bool relu_ = false;
   std::optional<Quantizer> quantizer_;
   std::optional<DropoutLayer> dropout_;
+};
+
+// One stage's use of an activation.
+struct Operand {
+  const Activation* activation = nullptr;
+  bool accumulates = false;  // a later stage uses it too, and so writes its gradient first
+
+  const Activation* operator->() const { return activation; }
+  void write_gradient(const Pass& pass, const Region& region, kernels::Rows in) const {
+    activation->write_gradient(pass, region, in, accumulates);
+  }
 };
 
 }  // namespace trainhost::cpu

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "native/kernels/product.hpp"
+#include "native/kernels/moves.hpp"
 
 namespace trainhost::cpu {
 
@@ -34,7 +34,7 @@ void BatchNorm::add_moments(const Pass& pass, const kernels::Patch& patch,
 const float* BatchNorm::take_sums(const Pass& pass) const {
   float* totals = totals_.data(pass.thread);
   std::fill_n(totals, 2 * channels_, 0.0F);
-  kernels::add_lane_sums(sums_.data(pass.thread), 2 * channels_, totals);
+  kernels::add_lane_sums(sums_.data(pass.thread), 2 * channels_, pass.lanes, totals);
   std::fill_n(sums_.data(pass.thread), 2 * channels_ * pass.lanes, 0.0F);
   return totals;
 }

@@ -1,5 +1,6 @@
 // Batch norm's statistics. Each direction has three parts: threads add up their own tiles, publish
-// the totals and, after a barrier, each combines all totals into its own copy of the coefficients.
+// the totals and, in the next phase, each combines all totals into its own copy of the
+// coefficients.
 #pragma once
 
 #include <trainhost/sdk/program.hpp>

@@ -28,6 +28,7 @@ class Native final : public sdk::Executable, private Planned {
         program_(program),
         team_(static_cast<int>(plan.threads)) {
     plan.arena.allocate();
+    network.initialize();
     host.report_metric("threads", static_cast<double>(plan.threads));
     host.report_metric("simd_lanes", static_cast<double>(plan.lanes));
     host.report_metric("arena_bytes", static_cast<double>(plan.arena.allocated_bytes()));
@@ -45,11 +46,8 @@ class Native final : public sdk::Executable, private Planned {
   std::optional<ThResult> next_result(bool /*wait*/) override { return results_.pop(); }
 
   void infer(const sdk::Batch& batch, std::span<void* const> outputs) override {
-    team_.run([&](int thread) {
-      const Pass pass{thread, plan.threads, plan.lanes, &batch, nullptr};
-      network.forward(pass, team_);
-      network.copy_output(pass, static_cast<float*>(outputs[0]));
-    });
+    const WithoutDenormals fast;
+    network.infer({0, plan.threads, plan.lanes, &batch}, team_, static_cast<float*>(outputs[0]));
   }
 
   std::vector<sdk::State> state() const override {
@@ -65,43 +63,38 @@ class Native final : public sdk::Executable, private Planned {
   std::vector<ThLayerTime> time_layers(const sdk::Batch& batch, const sdk::Step& step) override {
     sdk::check_labels(program_, batch);
     LayerClock clock{std::vector<ThLayerTime>(program_.nodes.size() + 1)};
-    team_.run([&](int thread) {
-      run_batch({thread, plan.threads, plan.lanes, &batch, &step, thread == 0 ? &clock : nullptr});
-    });
+    const WithoutDenormals fast;
+    const Pass pass{0, plan.threads, plan.lanes, &batch, &step, &clock};
+    network.train(pass, team_);
+    pass.on(team_, [&](const Pass& own) { update.gather_gradients(own); });
     for (size_t i = 0; i < program_.nodes.size(); ++i)
       clock.times[i].fused = network.is_fused(i) ? 1 : 0;
     return clock.times;
   }
 
  private:
-  void run_batch(const Pass& pass) {
-    network.forward(pass, team_);
-    update.clear_gradients(pass);
-    network.backward(pass, team_);
-    update.gather_gradients(pass);
-  }
-
-  bool losses_finite(const sdk::Batch* batch, const sdk::Step& step) const {
-    if (batch == nullptr) return losses_finite_;
-    return (losses_finite_ || step.settings.accumulate == 0) && std::isfinite(network.loss_sum());
-  }
-
   void train(const sdk::Batch* batch, const sdk::Step& step, bool updates) {
-    if (batch != nullptr) sdk::check_labels(program_, *batch);
-    team_.run([&](int thread) {
-      const Pass pass{thread, plan.threads, plan.lanes, batch, &step};
-      if (batch != nullptr) run_batch(pass);
-      if (updates) update.apply(pass, team_, losses_finite(batch, step));
-    });
-
-    losses_finite_ = losses_finite(batch, step);
+    const WithoutDenormals fast;
+    const Pass pass{0, plan.threads, plan.lanes, batch, &step};
     ThResult result{};
     result.update = step.settings.update;
-    result.samples = batch != nullptr ? batch->samples : 0;
-    result.loss_sum = batch != nullptr ? network.loss_sum() : 0;
+    if (batch != nullptr) {
+      sdk::check_labels(program_, *batch);
+      result.samples = batch->samples;
+      result.loss_sum = network.train(pass, team_);
+      losses_finite_ =
+          (losses_finite_ || step.settings.accumulate == 0) && std::isfinite(result.loss_sum);
+    }
+    pass.on(team_, [&](const Pass& own) {
+      if (batch != nullptr) update.gather_gradients(own);
+      if (updates) update.measure(own);
+    });
     result.gradient_norm = updates ? update.gradient_norm() : 0;
     result.outcome = sdk::update_outcome(losses_finite_, result.gradient_norm);
-    if (updates && result.outcome == TH_OUTCOME_DONE) update.count_update(step);
+    if (updates && result.outcome == TH_OUTCOME_DONE) {
+      pass.on(team_, [&](const Pass& own) { update.apply(own); });
+      update.count_update(step);
+    }
     results_.push(result);
   }
 

@@ -1,5 +1,5 @@
-// The native backend: a whole step in fused SIMD kernels, in one parallel region, with no
-// allocation. docs/architecture.md explains its design.
+// The native backend: a whole step in fused SIMD kernels, with no allocation.
+// docs/architecture.md explains its design.
 #pragma once
 
 #include <trainhost/sdk/device.hpp>
@@ -10,7 +10,7 @@ namespace trainhost::cpu {
 
 struct ThreadBudget {
   int most = 1;
-  // Multiply-adds a step that pay for one more thread's barriers and cache traffic.
+  // Multiply-adds a step that pay for one more thread's waits and cache traffic.
   double work_for_each = 2e6;
 };
 

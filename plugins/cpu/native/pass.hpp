@@ -1,4 +1,5 @@
-// One thread's view of one call.
+// One thread's view of one call. A thread here is a part of each phase, whichever of the team's
+// threads happens to run it.
 #pragma once
 
 #include <trainhost/sdk/executable.hpp>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "native/kernels/layout.hpp"
+#include "native/team.hpp"
 
 namespace trainhost::cpu {
 
@@ -27,6 +29,8 @@ struct Range {
   Index end = 0;
 
   Index size() const { return end - first; }
+  Range times(Index factor) const { return {first * factor, end * factor}; }
+  Range shifted(Index offset) const { return {first + offset, end + offset}; }
   // Empty, and inside this range, where they do not meet.
   Range clipped_to(Range bounds) const {
     const Index start = std::clamp(bounds.first, first, end);
@@ -34,7 +38,17 @@ struct Range {
   }
 };
 
-// Splits a pass's time among the layers. One thread has it.
+// One of `parts` near-equal parts of [0, count).
+inline Range part_of(Index count, Index part, Index parts) {
+  return {count * part / parts, count * (part + 1) / parts};
+}
+
+// Tile number `index` of [0, extent).
+inline Range tile_of(Index extent, Index index, Index tile_size) {
+  return {index * tile_size, std::min((index + 1) * tile_size, extent)};
+}
+
+// Splits a pass's time among the layers.
 struct LayerClock {
   std::vector<ThLayerTime> times;  // the nodes', then the loss's
   std::chrono::steady_clock::time_point last = std::chrono::steady_clock::now();
@@ -47,6 +61,7 @@ struct Pass {
   const sdk::Batch* batch = nullptr;  // null for an update alone
   const sdk::Step* step = nullptr;    // null for inference
   LayerClock* clock = nullptr;
+  Index first_to_learn = 0;  // the stages before it are frozen, and need no gradients
 
   // Adds the time since the last call to one layer's.
   void charge(size_t layer, double ThLayerTime::* direction) const {
@@ -62,19 +77,32 @@ struct Pass {
   }
   // This thread's part of `count` items. A fixed split makes every sum repeatable, and leaves a
   // block with the same thread, and in its cache, from layer to layer.
-  Range share(Index count) const {
-    return {count * thread / threads, count * (thread + 1) / threads};
-  }
+  Range share(Index count) const { return part_of(count, thread, threads); }
 
   // Cuts [0, extent) of every block into tiles, and calls body(block, tile) for this thread's.
   template <class Body>
   void for_tiles(Index extent, Index tile_size, const Body& body) const {
     const Index tiles = divide_up(extent, tile_size);
     const Range mine = share(blocks() * tiles);
-    for (Index item = mine.first; item < mine.end; ++item) {
-      const Index first = item % tiles * tile_size;
-      body(item / tiles, Range{first, std::min(first + tile_size, extent)});
-    }
+    for (Index item = mine.first; item < mine.end; ++item)
+      body(item / tiles, tile_of(extent, item % tiles, tile_size));
+  }
+
+  // Calls body(block) for this thread's blocks.
+  template <class Body>
+  void for_blocks(const Body& body) const {
+    const Range mine = share(blocks());
+    for (Index block = mine.first; block < mine.end; ++block) body(block);
+  }
+
+  // Runs a phase: calls body(pass) with each thread's.
+  template <class Body>
+  void on(Team& team, const Body& body) const {
+    team.run([&](int part) {
+      Pass own = *this;
+      own.thread = part;
+      body(own);
+    });
   }
 };
 

@@ -10,21 +10,29 @@ namespace {
 constexpr double kWorkForAnElement = 8;
 constexpr Index kTileBytes = Index{96} * 1024;
 
-Index threads_for(const sdk::Program& program, Index blocks, Index lanes, ThreadBudget budget) {
-  double work = 0;
-  Index tiles = 1;  // linear layers are shared out by whole blocks
-  for (const sdk::Node& node : program.nodes) {
-    const sdk::Shape& shape = program.output_of(node).shape;
-    double each = kWorkForAnElement;
-    if (node.op == "conv1d" || node.op == "linear") {
-      const sdk::Shape& weight = program.variables.at(node.variables.at(0)).shape;
-      each += 3 * static_cast<double>(sdk::element_count(std::span(weight).subspan(1)));
-    }
-    if (node.op == "conv1d") tiles = std::max(tiles, divide_up(shape.back(), 8));
-    work += each * static_cast<double>(sdk::element_count(shape) * blocks * lanes);
+// Multiply-adds for one sample's forward pass.
+double products_of(const sdk::Program& program, const sdk::Node& node) {
+  const sdk::Shape& in = program.input_of(node).shape;
+  const sdk::Shape& out = program.output_of(node).shape;
+  double weights = 0;
+  for (const int32_t index : node.variables) {
+    const sdk::Shape& shape = program.variables[index].shape;
+    if (shape.size() > 1) weights += static_cast<double>(sdk::element_count(shape));
   }
-  const auto most = static_cast<double>(std::min<Index>(budget.most, blocks * tiles));
-  return static_cast<Index>(std::clamp(work / budget.work_for_each, 1.0, most));
+  Index uses = sdk::element_count(out) / (node.op.starts_with("conv") ? out.front() : out.back());
+  if (node.op == "lstm") uses = in.back();
+  return weights * static_cast<double>(uses);
+}
+
+Index threads_for(const sdk::Program& program, Index samples, ThreadBudget budget) {
+  double work = 0;
+  for (const sdk::Node& node : program.nodes) {
+    const auto outputs = static_cast<double>(sdk::element_count(program.output_of(node).shape));
+    work += (3 * products_of(program, node)) + (kWorkForAnElement * outputs);
+  }
+
+  return static_cast<Index>(std::clamp<double>(
+      work * static_cast<double>(samples) / budget.work_for_each, 1, budget.most));
 }
 
 }  // namespace
@@ -33,15 +41,17 @@ Plan::Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget)
     : optimizer(sdk::read_optimizer(program.optimizer)),
       lanes(kernels::lanes()),
       max_blocks(divide_up(max_samples, lanes)),
-      threads(threads_for(program, max_blocks, lanes, budget)),
+      threads(threads_for(program, max_blocks * lanes, budget)),
       variables(program, std::ssize(optimizer.slots), arena, lanes, threads) {
   for (Buffer<float>* buffer : {&scratch.input, &scratch.input_gradient, &scratch.output_gradient,
-                                &scratch.weight_gradient}) {
+                                &scratch.weight_gradient, &scratch.work}) {
     *buffer = arena.reserve<float>(Use::workspace, 0, threads);
   }
-  for (Buffer<float>& buffer : activation_gradients) {
-    buffer = arena.reserve<float>(Use::activations, 0);
-  }
+}
+
+Index Plan::cached_size(Index extent, Index vectors, Index least) const {
+  const Index in_cache = kTileBytes / (vectors * lanes * Index{sizeof(float)});
+  return divide_up(extent, divide_up(extent, std::max(in_cache, least)));
 }
 
 Index Plan::tile_size(Index extent, Index vectors, Index multiple) const {

@@ -4,8 +4,6 @@
 #include <trainhost/sdk/optimizer.hpp>
 #include <trainhost/sdk/program.hpp>
 
-#include <array>
-
 #include "native/arena.hpp"
 #include "native/native.hpp"
 #include "native/pass.hpp"
@@ -19,6 +17,7 @@ struct Scratch {
   Buffer<float> input_gradient;
   Buffer<float> output_gradient;
   Buffer<float> weight_gradient;
+  Buffer<float> work;  // for whatever else a stage needs
 };
 
 struct Plan {
@@ -29,6 +28,8 @@ struct Plan {
   // The size of a tile along an axis of `extent`, where each step along it takes `vectors` of
   // scratch: as large as the cache allows, while every thread still gets an equal share.
   Index tile_size(Index extent, Index vectors, Index multiple) const;
+  // The same by the cache alone, for a tile's other axes.
+  Index cached_size(Index extent, Index vectors, Index least) const;
 
   sdk::Optimizer optimizer;
   Index lanes;
@@ -37,8 +38,6 @@ struct Plan {
   Arena arena;
   Variables variables;
   Scratch scratch;
-  // A stage reads one and writes the other.
-  std::array<Buffer<float>, 2> activation_gradients;
 };
 
 }  // namespace trainhost::cpu

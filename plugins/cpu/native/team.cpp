@@ -9,51 +9,56 @@
 #endif
 
 namespace trainhost::cpu {
-namespace {
 
-void wait_for_change(const std::atomic<uint32_t>& counter, uint32_t old) {
-  constexpr int kSpins = 512;
-  constexpr std::chrono::microseconds kYielding(500);
-  for (int spin = 0; spin < kSpins; ++spin) {
-    if (counter.load(std::memory_order_acquire) != old) return;
-    hwy::Pause();
-  }
-  const auto deadline = std::chrono::steady_clock::now() + kYielding;
-  while (std::chrono::steady_clock::now() < deadline) {
-    if (counter.load(std::memory_order_acquire) != old) return;
-    std::this_thread::yield();
-  }
-  counter.wait(old);
-}
-
-void advance(std::atomic<uint32_t>& counter) {
-  ++counter;
-  counter.notify_all();
-}
-
-// The moments of a dead unit decay into denormals, which cost x86 up to a hundred cycles each.
-template <class Body>
-void without_denormals(const Body& body) {
 #ifdef __SSE2__
-  const unsigned saved = _mm_getcsr();
-  _mm_setcsr(saved | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
-  body();
-  _mm_setcsr(saved);
+WithoutDenormals::WithoutDenormals() : saved_(_mm_getcsr()) {
+  _mm_setcsr(saved_ | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+}
+WithoutDenormals::~WithoutDenormals() {
+  _mm_setcsr(saved_);
+}
 #else
-  body();
+WithoutDenormals::WithoutDenormals() = default;
+WithoutDenormals::~WithoutDenormals() = default;
 #endif
+
+void Team::Counter::advance() {
+  ++count_;
+  if (sleepers_ == 0) return;
+  mutex_.lock();  // so that no sleeper is between its last look and its sleep
+  mutex_.unlock();
+  wake_.notify_all();
 }
 
-}  // namespace
+uint64_t Team::Counter::await(uint64_t wanted, bool yields) {
+  constexpr int kSpins = 256;
+  constexpr std::chrono::microseconds kAwake(300);
+  std::chrono::steady_clock::time_point deadline;
+  for (bool first = true;; first = false) {
+    for (int spin = 0; spin < kSpins; ++spin) {
+      if (const uint64_t count = count_.load(std::memory_order_acquire); count >= wanted)
+        return count;
+      hwy::Pause();
+    }
+    const auto now = std::chrono::steady_clock::now();
+    if (first) deadline = now + kAwake;
+    if (now > deadline) break;
+    if (yields) std::this_thread::yield();
+  }
+  std::unique_lock lock(mutex_);
+  ++sleepers_;
+  wake_.wait(lock, [&] { return count_ >= wanted; });
+  --sleepers_;
+  return count_;
+}
 
-Team::Team(int size) : size_(size) {
+Team::Team(int size) : claims_(size), size_(size) {
   try {
     for (int thread = 1; thread < size; ++thread) workers_.emplace_back(&Team::serve, this, thread);
   } catch (...) {
     stop();
     throw;
   }
-  run([](int /*thread*/) {});  // so that the first step does not wait for threads to start
 }
 
 Team::~Team() {
@@ -61,36 +66,37 @@ Team::~Team() {
 }
 
 void Team::stop() {
-  function_ = nullptr;
-  advance(job_);
+  stopping_ = true;
+  phases_.advance();
   for (std::thread& worker : workers_) worker.join();
 }
 
-void Team::barrier() {
-  if (size_ == 1) return;
-  const uint32_t round = round_.load(std::memory_order_relaxed);
-  if (arrived_.fetch_add(1, std::memory_order_acq_rel) + 1 < size_) {
-    wait_for_change(round_, round);
-    return;
-  }
-  arrived_.store(0, std::memory_order_relaxed);
-  advance(round_);
+bool Team::try_part(int part, uint64_t phase) {
+  std::atomic<uint64_t>& claim = claims_[part].phase;
+  uint64_t earlier = phase - 1;
+  if (claim.load(std::memory_order_relaxed) != earlier ||
+      !claim.compare_exchange_strong(earlier, phase))
+    return false;
+  function_(body_, part);
+  finished_parts_.advance();
+  return true;
 }
 
 void Team::run_erased(Function function, const void* body) {
   function_ = function;
   body_ = body;
-  if (size_ > 1) advance(job_);
-  without_denormals([&] { function(body, 0); });
-  barrier();
+  ++phase_;
+  phases_.advance();
+  function(body, 0);
+  for (int part = size_ - 1; part > 0; --part) try_part(part, phase_);
+  finished_parts_.await(phase_ * (size_ - 1), false);
 }
 
 void Team::serve(int thread) {
-  for (uint32_t done = 0;; ++done) {
-    wait_for_change(job_, done);
-    if (function_ == nullptr) return;
-    without_denormals([&] { function_(body_, thread); });
-    barrier();
+  const WithoutDenormals fast;
+  for (uint64_t phase = phases_.await(1, true); !stopping_;
+       phase = phases_.await(phase + 1, true)) {
+    for (int part = thread; part < size_ && try_part(part, phase);) ++part;
   }
 }
 

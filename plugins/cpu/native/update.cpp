@@ -11,42 +11,34 @@ namespace trainhost::cpu {
 Update::Update(Plan& plan)
     : plan_(plan), squares_(plan.arena.reserve<double>(Use::workspace, 1, plan.threads)) {}
 
-Range Update::slice(const Pass& pass) const {
-  const Range vectors = pass.share(plan_.variables.parameter_size() / pass.lanes);
-  return {vectors.first * pass.lanes, vectors.end * pass.lanes};
-}
-
-void Update::clear_gradients(const Pass& pass) const {
-  if (pass.thread == 0 && pass.step->settings.accumulate != 0) return;
-  std::fill_n(plan_.variables.gradients(pass.thread), plan_.variables.parameter_size(), 0.0F);
-}
-
 void Update::gather_gradients(const Pass& pass) const {
-  const Range mine = slice(pass);
+  const Range mine = plan_.variables.slice(pass);
   for (Index thread = 1; thread < pass.threads; ++thread) {
     kernels::add_array(plan_.variables.gradients(thread) + mine.first, mine.size(),
                        plan_.variables.gradients(0) + mine.first);
   }
 }
 
-void Update::apply(const Pass& pass, Team& team, bool losses_finite) const {
-  const auto for_ranges = [&](const auto& body) {
-    for (const Variables::Segment& segment : plan_.variables.segments()) {
-      const Range range = segment.range.clipped_to(slice(pass));
-      if (range.size() > 0 && pass.step->groups[segment.group].frozen == 0) {
-        body(segment.group, range);
-      }
-    }
-  };
+template <class Body>
+void Update::for_ranges(const Pass& pass, const Body& body) const {
+  for (const Variables::Segment& segment : plan_.variables.segments()) {
+    const Range range = segment.range.clipped_to(plan_.variables.slice(pass));
+    if (range.size() > 0 && pass.step->groups[segment.group].frozen == 0)
+      body(segment.group, range);
+  }
+}
+
+void Update::measure(const Pass& pass) const {
   double squares = 0;
-  for_ranges([&](int32_t /*group*/, Range range) {
+  for_ranges(pass, [&](int32_t /*group*/, Range range) {
     squares += kernels::sum_of_squares(plan_.variables.gradients(0) + range.first, range.size());
   });
   *squares_.data(pass.thread) = squares;
-  team.barrier();
+}
+
+void Update::apply(const Pass& pass) const {
   const double norm = gradient_norm();
-  if (sdk::update_outcome(losses_finite, norm) != TH_OUTCOME_DONE) return;
-  for_ranges([&](int32_t group, Range range) {
+  for_ranges(pass, [&](int32_t group, Range range) {
     update_range(pass, group, range, norm);
     if (plan_.optimizer.ema_decay == 0) return;
     kernels::follow(plan_.variables.values() + range.first, range.size(),

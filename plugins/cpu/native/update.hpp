@@ -2,7 +2,6 @@
 #pragma once
 
 #include "native/plan.hpp"
-#include "native/team.hpp"
 
 namespace trainhost::cpu {
 
@@ -10,19 +9,21 @@ class Update {
  public:
   explicit Update(Plan& plan);
 
-  // Before a backward pass.
-  void clear_gradients(const Pass& pass) const;
-  // After it: adds the other threads' gradients to the first's.
+  // After a backward pass: adds the other threads' gradients to the first's.
   void gather_gradients(const Pass& pass) const;
-  // Measures the norm and, if the outcome is TH_OUTCOME_DONE, clips and runs the optimizer.
-  void apply(const Pass& pass, Team& team, bool losses_finite) const;
+  // In that phase or a later one.
+  void measure(const Pass& pass) const;
+  // In a later phase: clips, and runs the optimizer.
+  void apply(const Pass& pass) const;
 
-  // For one thread, after apply.
+  // After the phase of measure.
   double gradient_norm() const;
   void count_update(const sdk::Step& step) const;
 
  private:
-  Range slice(const Pass& pass) const;
+  // Calls body(group, range) for the parts of the slice that are not frozen.
+  template <class Body>
+  void for_ranges(const Pass& pass, const Body& body) const;
   void update_range(const Pass& pass, int32_t group, Range range, double norm) const;
 
   const Plan& plan_;

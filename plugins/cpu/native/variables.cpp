@@ -50,6 +50,11 @@ Variables::Variables(const sdk::Program& program, Index slot_count, Arena& arena
   step_counts_ = arena.reserve<int64_t>(Use::optimizer, program.group_count);
 }
 
+void Variables::clear_gradients(const Pass& pass) const {
+  if (pass.thread == 0 && pass.step->settings.accumulate != 0) return;
+  std::fill_n(gradients(pass.thread), parameter_size_, 0.0F);
+}
+
 float* Variables::array_of(const sdk::State& state) const {
   float* array = values();
   if (state.kind == sdk::State::Kind::gradient) array = gradients(0);

@@ -39,6 +39,12 @@ class Variables {
   float* values() const { return values_.data(); }
   // Each thread sums into its own copy; copy 0 ends up with the total.
   float* gradients(Index thread) const { return gradients_.data(thread); }
+  // Before a backward pass.
+  void clear_gradients(const Pass& pass) const;
+  // This thread's part of the parameters, in whole vectors.
+  Range slice(const Pass& pass) const {
+    return pass.share(parameter_size_ / pass.lanes).times(pass.lanes);
+  }
   float* slot(Index index) const { return slots_.data(index); }
   int64_t* step_counts() const { return step_counts_.data(); }
 

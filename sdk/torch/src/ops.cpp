@@ -116,7 +116,7 @@ at::Tensor on_grid(const at::Tensor& x, const at::Tensor& step, int64_t low, int
 at::Tensor fake_quantize(const Call& call, const at::Tensor& x) {
   if (!call.mode.groups.empty()) {
     const at::Tensor range = call.variable(1);
-    const at::Tensor peak = x.detach().abs().amax().to(at::kFloat);
+    const at::Tensor peak = x.detach().abs().amax().to(range.scalar_type());
     range.copy_(at::where(range.eq(0), peak, range.lerp(peak, call.node.real("momentum"))));
   }
   const auto [low, high] = sdk::activation_levels(call.node);

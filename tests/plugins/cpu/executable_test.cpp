@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "plugins/cpu/runner.hpp"
+#include "plugins/cpu/reference.hpp"
 #include "support/fixtures.hpp"
 
 namespace trainhost::testing {

@@ -1,11 +1,15 @@
-// Native against eager, on every instruction set that this CPU has.
+// Native against eager. With TRAINHOST_SAVE_TRIALS, each comparison is also added to that file.
 #include <fmt/ranges.h>
 
 #include <limits>
+#include <set>
 
-#include "native/kernels/layout.hpp"
+#include "model/ops.hpp"
+#include "plugins/cpu/random_graph.hpp"
 #include "plugins/cpu/reference.hpp"
-#include "plugins/cpu/runner.hpp"
+#include "plugins/cpu/trial.hpp"
+#include "quantize/rewrite.hpp"
+#include "quantize/steps.hpp"
 #include "support/fixtures.hpp"
 
 namespace trainhost::testing {
@@ -19,6 +23,8 @@ struct Case {
   int64_t max_samples = 0;
   float offset = 0;
   bool frozen_statistics = false;
+  std::vector<std::string> keys{};
+  int64_t weight_bits = 0;
 };
 
 Samples draw_clear_of_kinks(const Case& c, const sdk::Program& program, const Weights& weights,
@@ -34,136 +40,71 @@ Samples draw_clear_of_kinks(const Case& c, const sdk::Program& program, const We
   return best;
 }
 
-Tensors step_of(Runner& runner, const Case& c, const Samples& samples) {
-  runner.step.update = 7;
-  runner.groups[0].frozen_statistics = c.frozen_statistics ? 1 : 0;
-  const ThResult result = runner.forward_backward(samples);
-  Tensors tensors = runner.state();
-  tensors["loss"] = {static_cast<float>(result.loss_sum)};
-  return tensors;
-}
-
 // "Within float32 rounding" is 2e-5 of the tensor's size, the spacing of floats at the input's
 // offset, and a few times what eager itself is off from float64, which is more where sums cancel.
-// Returns how many tensors eager is so far off on that the comparison says little.
-int expect_same_step(const Tensors& native, const Tensors& eager, const Tensors& exact,
-                     float offset) {
+// Returns false if eager is so far off on any tensor that the comparison says little.
+bool set_tolerances(Trial& trial, const Tensors& exact, float offset) {
   const double precision = 2e-5 + (offset * std::numeric_limits<float>::epsilon());
   double gradient_size = 0;
   for (const auto& [name, values] : exact) {
     if (name.starts_with("gradient/")) gradient_size = std::max(gradient_size, largest(values));
   }
-  int loose = 0;
+  bool tight = true;
   for (const auto& [name, values] : exact) {
     // A gradient that cancels to zero is rounded on the scale of the others.
     const double size = largest(values) + (name.starts_with("gradient/") ? gradient_size / 4 : 0);
-    const double rounding = (precision * size) + (10 * largest_difference(eager.at(name), values));
-    EXPECT_LE(largest_difference(native.at(name), eager.at(name)), rounding) << name;
+    const double rounding =
+        (precision * size) + (10 * largest_difference(trial.expected.at(name), values));
+    trial.tolerances[name] = rounding;
     // A first layer's weight gradient multiplies every rounding error by the offset.
     const bool amplified = offset != 0 && name == "gradient/0.weight";
-    if (rounding > 1e-2 * size && !amplified) ++loose;
+    if (rounding > 1e-2 * size && !amplified) tight = false;
   }
-  return loose;
+  trial.tolerances["output"] = 2e-5 * (largest(trial.expected.at("output")) + (offset / 10));
+  return tight;
+}
+
+Network network_of(const Case& c, std::mt19937& random) {
+  const Model model = model_of(c.layers, c.shape, c.classes, c.keys);
+  Network network{model.program, draw_weights(model, random)};
+  if (c.weight_bits == 0) return network;
+  network = with_fake_quantization(network,
+                                   uniform_scheme(model.program, quickstart_with(), c.weight_bits));
+  for (const sdk::Node& node : network.program.nodes) {
+    if (node.op == "fake_quantize")
+      network.weights[node.variables[1]] = {1.5};  // so that some clip
+  }
+  update_weight_steps(network);
+  update_activation_steps(network);
+  return network;
 }
 
 // Returns whether the comparison was tight.
 bool check(const Case& c, std::mt19937& random) {
-  SCOPED_TRACE(fmt::format("{} on {} of {} x {} + {}", c.layers, c.samples, c.max_samples, c.shape,
-                           c.offset));
-  const Model model = model_of(c.layers, c.shape, c.classes);
-  const sdk::Program& program = model.program;
-  const Weights weights = draw_weights(model, random);
-  const std::array groups{ThGroup{0, 0, 0, 0, c.frozen_statistics ? 1 : 0}};
+  Network network = network_of(c, random);
+  Trial trial;
+  trial.description = fmt::format("{} on {} of {} x {} + {}, {}", c.layers, c.samples,
+                                  c.max_samples, c.shape, c.offset, c.keys);
+  SCOPED_TRACE(trial.description);
+  trial.program = std::move(network.program);
+  trial.weights = std::move(network.weights);
+  trial.frozen_statistics = c.frozen_statistics ? 1 : 0;
+  const std::array groups{ThGroup{0, 0, 0, 0, trial.frozen_statistics}};
   sdk::Step step{{}, groups};
-  step.settings.update = 7;
-  const Samples samples = draw_clear_of_kinks(c, program, weights, step, random);
-  const Samples other = draw_samples(program, c.max_samples, c.offset, random);
-  const Tensors exact = step_in_float64(program, weights, samples, step);
-  Runner eager = Runner::eager(program, weights, c.max_samples);
-  const std::vector<float> logits = eager.infer(samples);
-  const Tensors expected = step_of(eager, c, samples);
-
-  int loose = 0;
-  for (const std::string& instruction_set : cpu::kernels::instruction_sets()) {
-    cpu::kernels::use_instruction_set(instruction_set);
-    for (const int threads : {1, 3}) {
-      SCOPED_TRACE(fmt::format("{}, {} threads", instruction_set, threads));
-      // A full batch first leaves its traces in the lanes that a short one does not use.
-      Runner native = Runner::native(program, weights, c.max_samples, threads);
-      native.forward_backward(other);
-      for (size_t i = 0; i < weights.size(); ++i)
-        native.write(program.variables[i].name, weights[i]);
-      EXPECT_LE(largest_difference(native.infer(samples), logits),
-                2e-5 * (largest(logits) + (c.offset / 10)));
-      loose += expect_same_step(step_of(native, c, samples), expected, exact, c.offset);
-    }
+  step.settings.update = kTrialUpdate;
+  trial.samples = draw_clear_of_kinks(c, trial.program, trial.weights, step, random);
+  trial.full_batch = draw_samples(trial.program, c.max_samples, c.offset, random);
+  Runner eager = Runner::eager(trial.program, trial.weights, c.max_samples);
+  trial.expected = run_trial(trial, eager);
+  const bool tight = set_tolerances(
+      trial, step_in_float64(trial.program, trial.weights, trial.samples, step), c.offset);
+  EXPECT_THAT(check_native(trial), ::testing::IsEmpty());
+  if (const char* path = std::getenv("TRAINHOST_SAVE_TRIALS")) {
+    std::ofstream file(path, std::ios::binary | std::ios::app);
+    write_trial(file, trial);
   }
-  cpu::kernels::use_instruction_set(cpu::kernels::instruction_sets().front());
-  return loose == 0;
+  return tight;
 }
-
-class RandomGraph {
- public:
-  RandomGraph(std::mt19937& random, int64_t longest)
-      : random_(random), shape_{pick(1, 7), pick(1, longest)}, length_(shape_[1]) {}
-
-  const sdk::Shape& shape() const { return shape_; }
-  int64_t pick(int64_t low, int64_t high) {
-    return low + static_cast<int64_t>(random_() % (high - low + 1));
-  }
-
-  std::string layers() {
-    add_pointwise();
-    for (int64_t count = pick(0, 3); count > 0; --count) {
-      pick(0, 2) > 0 ? add_convolution() : add_pooling();
-      add_pointwise();
-    }
-    layers_.emplace_back(pick(0, 1) == 0 ? "flatten" : "global_avg_pool");
-    add_pointwise();
-    for (int64_t count = pick(0, 2); count > 0; --count) {
-      layers_.push_back(
-          fmt::format("{{op: linear, out_features: {}, bias: {}}}", pick(1, 70), pick(0, 1)));
-      add_pointwise();
-    }
-    layers_.emplace_back("linear");
-    if (pick(0, 5) == 0) add_pointwise();
-    return fmt::format("[{}]", fmt::join(layers_, ", "));
-  }
-
- private:
-  void add_pointwise() {
-    for (int64_t count = pick(0, 3); count > 0; --count) {
-      layers_.emplace_back(std::array{"batch_norm", "{op: batch_norm, eps: 0.01, momentum: 0.3}",
-                                      "relu", "relu", "{op: dropout, p: 0.25}"}[pick(0, 4)]);
-    }
-  }
-
-  std::string window(int64_t size, int64_t padding) {
-    const int64_t stride = pick(1, 4);
-    length_ = ((length_ + (2 * padding) - size) / stride) + 1;
-    return fmt::format("kernel_size: {}, stride: {}, padding: {}", size, stride, padding);
-  }
-
-  void add_convolution() {
-    const int64_t padding = pick(0, 4);
-    const int64_t size = pick(1, std::min<int64_t>(8, length_ + (2 * padding)));
-    const int64_t channels = pick(0, 1) == 0 ? pick(1, 9) : pick(10, 41);
-    const int64_t bias = pick(0, 1);
-    layers_.push_back(fmt::format("{{op: conv1d, out_channels: {}, bias: {}, {}}}", channels, bias,
-                                  window(size, padding)));
-  }
-
-  void add_pooling() {
-    const int64_t size = pick(1, std::min<int64_t>(5, length_));
-    const char* op = pick(0, 1) == 0 ? "max_pool1d" : "avg_pool1d";
-    layers_.push_back(fmt::format("{{op: {}, {}}}", op, window(size, pick(0, size / 2))));
-  }
-
-  std::mt19937& random_;
-  sdk::Shape shape_;
-  int64_t length_;
-  std::vector<std::string> layers_;
-};
 
 TEST(Parity, ZooModels) {
   std::mt19937 random(1);
@@ -173,6 +114,46 @@ TEST(Parity, ZooModels) {
     EXPECT_TRUE(check({layers, {1, 61}, 2, 19, 64}, random)) << name;
     EXPECT_TRUE(check({layers, {2, 200}, 3, 1, 8}, random)) << name;
     EXPECT_TRUE(check({layers, {3, 33}, 4, 5, 20, 1000}, random)) << name;
+  }
+}
+
+TEST(Parity, EachFamilyOfTheZoo) {
+  std::mt19937 random(6);
+  const std::vector<std::string> rebuilds{"common.task_type=anomaly_detection"};
+  const std::vector<std::string> forecasts{"common.task_type=regression",
+                                           "dataset.input_data_path=unread"};
+  for (Case c : std::vector<Case>{{"Lenet5", {1, 28, 28}, 10, 11, 16},
+                                  {"PIRDetection_model_1_t", {1, 25, 25}, 3, 1, 1},
+                                  {"DSCNN_NPU", {1, 9, 6}, 5, 3, 9},
+                                  {"MobileNetV2_58k_NPU", {3, 20, 17}, 4, 2, 2},
+                                  {"CLS_ResAdd_3k", {3, 64}, 4, 9, 20},
+                                  {"CLS_ResCat_3k", {3, 64}, 4, 9, 20},
+                                  {"resnet", {1, 9}, 3, 2, 2},
+                                  {"inception", {2, 9}, 3, 2, 2},
+                                  {"transformer", {3, 90}, 4, 10, 10},
+                                  {"FCST_LSTM10", {3, 32}, 2, 32, 32, 0, false, forecasts},
+                                  {"dlinear", {7, 48}, 84, 13, 32, 0, false, forecasts},
+                                  {"AD_17k", {3, 50}, 150, 6, 6, 0, false, rebuilds},
+                                  {"AD_4k", {2, 64}, 128, 17, 17, 0, false, rebuilds}}) {
+    const std::string name = std::exchange(c.layers, zoo_layers(c.layers));
+    EXPECT_TRUE(check(c, random)) << name;
+  }
+}
+
+TEST(Parity, FakeQuantization) {
+  std::mt19937 random(7);
+  for (const int64_t bits : {8, 4, 2}) {
+    for (Case c : std::vector<Case>{
+             {zoo_layers("CLS_1k_NPU"), {2, 11}, 3, 3, 9},
+             {"[{op: residual, layers: [{op: separable2d, out_channels: 3}]}, flatten, linear]",
+              {3, 4, 5},
+              3,
+              5,
+              5},
+             {"[{op: lstm, hidden_size: 5}, linear]", {2, 6}, 3, 19, 19}}) {
+      c.weight_bits = bits;
+      EXPECT_TRUE(check(c, random));
+    }
   }
 }
 
@@ -197,15 +178,41 @@ TEST(Parity, LayersWideAndLongEnoughForManyTiles) {
                      7},
                     random));
   EXPECT_TRUE(check({"[batch_norm, global_avg_pool, linear]", {3, 5, 7}, 2, 9, 9}, random));
+  EXPECT_TRUE(
+      check({"[batch_norm, {op: conv2d, out_channels: 24, kernel_size: [3, 2], stride: [2, 1]}, "
+             "batch_norm,"
+             " {op: conv2d, out_channels: 48, kernel_size: 3, padding: 1, groups: 24}, batch_norm,"
+             " {op: conv2d, out_channels: 40, kernel_size: 3, stride: 2}, global_avg_pool, linear]",
+             {5, 41, 90},
+             3,
+             3,
+             3},
+            random));
 }
 
-void check_random_graphs(unsigned seed, int count, int64_t longest, int64_t most_samples,
-                         float offset) {
+std::vector<std::string> draw_loss(RandomGraph& graph) {
+  std::vector<std::string> keys{"training.label_smoothing=0.1"};
+  if (const int64_t loss = graph.pick(0, 6); loss < 5) {
+    keys = {"common.task_type=regression", "dataset.input_data_path=unread",
+            "training.huber_delta=0.6",
+            fmt::format("training.loss={}",
+                        std::array{"mse", "mae", "huber", "gaussian_nll", "quantile"}[loss])};
+  }
+  if (graph.pick(0, 5) == 0) keys.emplace_back("training.ensemble_size=2");
+  if (graph.pick(0, 5) == 0) keys.emplace_back("training.lambda_reg=0.001");
+  return keys;
+}
+
+// Returns the ops and losses that were drawn.
+std::set<std::string> check_random_graphs(unsigned seed, int count, int64_t longest,
+                                          int64_t most_samples, float offset, bool plain) {
   std::mt19937 random(seed);
+  std::set<std::string> ops;
   int tight = 0;
   for (int trial = 0; trial < count && !::testing::Test::HasFailure(); ++trial) {
-    RandomGraph graph(random, longest);
+    RandomGraph graph(random, longest, plain);
     Case c{graph.layers(), graph.shape(), graph.pick(2, 19), graph.pick(4, most_samples)};
+    if (!plain) c.keys = draw_loss(graph);
     c.max_samples = c.samples + (graph.pick(0, 1) * graph.pick(1, 40));
     c.offset = offset;
     c.frozen_statistics = offset == 0 && trial % 7 == 0;
@@ -215,16 +222,28 @@ void check_random_graphs(unsigned seed, int count, int64_t longest, int64_t most
                              : "{op: conv1d, out_channels: 5, kernel_size: 1}, batch_norm, ");
     }
     if (check(c, random)) ++tight;
+    const sdk::Program program = model_of(c.layers, c.shape, c.classes, c.keys).program;
+    for (const sdk::Node& node : program.nodes) ops.insert(node.op);
+    ops.insert(program.loss.op);
   }
   EXPECT_GE(tight, count * 9 / 10);
+  return ops;
 }
 
-TEST(Parity, RandomGraphs) {
-  check_random_graphs(3, 200, 70, 50, 0);
+TEST(Parity, RandomGraphsOfEveryOp) {
+  std::set<std::string> all{"add", "subtract", "concat",       "cross_entropy", "mse",
+                            "mae", "huber",    "gaussian_nll", "quantile"};
+  for (const Op& op : layer_ops()) all.insert(op.name);
+  all.erase("gru");
+  EXPECT_EQ(check_random_graphs(8, 300, 24, 20, 0, false), all);
+}
+
+TEST(Parity, RandomChains) {
+  check_random_graphs(3, 200, 70, 50, 0, true);
 }
 
 TEST(Parity, RandomGraphsOnInputsWithALargeOffset) {
-  check_random_graphs(4, 60, 20, 20, 1000);
+  check_random_graphs(4, 60, 20, 20, 1000, true);
 }
 
 // Sums of x and x squared in float32 would lose all of this variance.

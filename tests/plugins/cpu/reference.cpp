@@ -4,6 +4,7 @@
 #include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/tensor.h>
 #include <c10/core/GradMode.h>
+#include <trainhost/torch/backends.hpp>
 #include <trainhost/torch/loss.hpp>
 #include <trainhost/torch/ops.hpp>
 
@@ -29,7 +30,10 @@ Evaluation evaluate(const sdk::Program& program, const Weights& weights, const S
   shape.insert(shape.begin(), -1);
   result.values.resize(program.values.size());
   result.values[program.inputs[0]] = at::tensor(samples.inputs).view(shape).to(type);
-  result.values[program.targets[0]] = at::tensor(samples.labels);
+  result.values[program.targets[0]] =
+      samples.targets.empty()
+          ? at::tensor(samples.labels)
+          : at::tensor(samples.targets).view({std::ssize(samples.labels), -1}).to(type);
   const at::Tensor counters = at::tensor(kit::dropout_counters(program, step.settings.update, 0));
   kit::run_forward(program, result.variables, {step.groups, counters, false, true}, result.values);
   return result;
@@ -40,24 +44,56 @@ std::vector<float> floats(const at::Tensor& tensor) {
   return {narrow.data_ptr<float>(), narrow.data_ptr<float>() + narrow.numel()};
 }
 
-// Exact ties, as among a ReLU's zeros, are the same in any precision.
-at::Tensor gaps_of(const sdk::Node& node, const at::Tensor& input) {
-  at::Tensor gaps = input.abs();
-  if (node.op == "max_pool1d") {
-    const int64_t padding = node.integer("padding");
-    const at::Tensor windows = at::constant_pad_nd(input, {padding, padding}, -1e30)
-                                   .unfold(2, node.integer("kernel_size"), node.integer("stride"));
-    gaps = windows.amax(-1, true) - windows;
+// Undefined for a smooth op. Exact ties, as among a ReLU's zeros, are the same in any precision.
+at::Tensor gaps_of(const sdk::Node& node, const Evaluation& exact) {
+  at::Tensor x = exact.values[node.inputs[0]];
+  if (node.op == "relu" || node.op == "leaky_relu" || node.op == "elu") return x.abs();
+  if (node.op == "relu6") return ((x - 3).abs() - 3).abs();
+  if (node.op == "hardswish") return (x.abs() - 3).abs();
+  if (node.op == "global_max_pool") return x.flatten(2).amax(-1, true) - x.flatten(2);
+  if (node.op == "fake_quantize") {
+    const at::Tensor& step = exact.variables[node.variables[0]];
+    return (x.remainder(step) - (step / 2)).abs();
   }
-  return gaps.masked_fill(gaps == 0, 1e30);
+  if (!node.op.starts_with("max_pool")) return {};
+  const int64_t dimensions = x.dim() - 2;
+  for (int64_t axis = 0; axis < dimensions; ++axis) {
+    const int64_t padding = node.integers("padding")[axis];
+    x = at::constant_pad_nd(x.transpose(2 + axis, -1), {padding, padding}, -1e30)
+            .transpose(2 + axis, -1)
+            .unfold(2 + axis, node.integers("kernel_size")[axis], node.integers("stride")[axis]);
+  }
+  x = x.flatten(2 + dimensions);
+  return x.amax(-1, true) - x;
 }
 
 }  // namespace
 
+Weights draw_weights(const Model& model, std::mt19937& random) {
+  Weights weights = initial_weights(model);
+  std::uniform_real_distribution<float> change(-0.4F, 0.4F);
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (model.initializers[i].spread > 0) continue;
+    for (float& weight : weights[i]) weight += change(random);
+  }
+  return weights;
+}
+
+Runner Runner::eager(const sdk::Program& program, const Arrays& weights, int64_t max_samples) {
+  return {program, weights,
+          kit::compile(program, {0, max_samples, "", "", {}}, {}, {}, sdk::Host(nullptr))};
+}
+
+Runner Runner::aot_eager(const sdk::Program& program, const Arrays& weights, int64_t max_samples) {
+  return {program, weights,
+          kit::compile(program, {0, max_samples, "", "", {}}, {}, kit::aot_eager(),
+                       sdk::Host(nullptr))};
+}
+
 Tensors step_in_float64(const sdk::Program& program, const Weights& weights, const Samples& samples,
                         const sdk::Step& step) {
   const Evaluation exact = evaluate(program, weights, samples, step, at::kDouble);
-  const at::Tensor loss = kit::loss_sum(program, {}, exact.values);
+  const at::Tensor loss = kit::loss_sum(program, exact.variables, exact.values);
   loss.div(std::ssize(samples.labels)).backward();
   Tensors tensors{{"loss", floats(loss)}};
   for (size_t i = 0; i < weights.size(); ++i) {
@@ -76,10 +112,12 @@ double distance_from_kinks(const sdk::Program& program, const Weights& weights,
   const Evaluation rounded = evaluate(program, weights, samples, step, at::kFloat);
   double least = 1e30;
   for (const sdk::Node& node : program.nodes) {
-    if (node.op != "relu" && node.op != "max_pool1d") continue;
+    const at::Tensor gaps = gaps_of(node, exact);
+    if (!gaps.defined()) continue;
     const at::Tensor& input = exact.values[node.inputs[0]];
     const auto error = (input - rounded.values[node.inputs[0]]).abs().max().item<double>();
-    least = std::min(least, gaps_of(node, input).min().item<double>() / (error + 1e-30));
+    least =
+        std::min(least, gaps.masked_fill(gaps == 0, 1e30).min().item<double>() / (error + 1e-30));
   }
   return least;
 }

@@ -1,7 +1,5 @@
 #include "plugins/cpu/runner.hpp"
 
-#include <trainhost/torch/backends.hpp>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -23,42 +21,27 @@ Samples draw_samples(const sdk::Program& program, int64_t count, float offset,
   samples.inputs.resize(count * sdk::element_count(program.values[program.inputs[0]].shape));
   samples.labels.resize(count);
   for (float& input : samples.inputs) input = normal(random);
-  const int64_t classes = program.values[program.outputs[0]].shape[0];
+  if (program.loss.op != "cross_entropy") {
+    samples.targets.resize(count * sdk::element_count(program.values[program.targets[0]].shape));
+    for (float& target : samples.targets) target = normal(random) - offset;
+    return samples;
+  }
+  const int64_t classes =
+      program.values[program.outputs[0]].shape[0] / program.loss.integer_or("members", 1);
   for (int64_t& label : samples.labels) label = static_cast<int64_t>(random() % classes);
   return samples;
 }
 
-Weights draw_weights(const Model& model, std::mt19937& random) {
-  Weights weights = initial_weights(model);
-  std::uniform_real_distribution<float> change(-0.4F, 0.4F);
-  for (size_t i = 0; i < weights.size(); ++i) {
-    if (model.initializers[i].spread > 0) continue;
-    for (float& weight : weights[i]) weight += change(random);
-  }
-  return weights;
-}
-
-Runner Runner::eager(const sdk::Program& program, const Weights& weights, int64_t max_samples) {
-  return {program, weights,
-          kit::compile(program, {0, max_samples, "", "", {}}, {}, {}, sdk::Host(nullptr))};
-}
-
-Runner Runner::aot_eager(const sdk::Program& program, const Weights& weights, int64_t max_samples) {
-  return {program, weights,
-          kit::compile(program, {0, max_samples, "", "", {}}, {}, kit::aot_eager(),
-                       sdk::Host(nullptr))};
-}
-
-Runner Runner::native(const sdk::Program& program, const Weights& weights, int64_t max_samples,
+Runner Runner::native(const sdk::Program& program, const Arrays& weights, int64_t max_samples,
                       int threads) {
   return {program, weights,
           cpu::compile_native(program, max_samples, {threads, 1}, sdk::Host(nullptr))};
 }
 
-Runner::Runner(const sdk::Program& program, const Weights& weights,
+Runner::Runner(const sdk::Program& program, const Arrays& weights,
                std::unique_ptr<sdk::Executable> executable)
     : groups(program.group_count, ThGroup{sizeof(ThGroup), 0, 0.01, 0, 0}),
-      classes_(program.values[program.outputs[0]].shape[0]),
+      outputs_(sdk::element_count(program.values[program.outputs[0]].shape)),
       executable_(std::move(executable)) {
   for (size_t i = 0; i < weights.size(); ++i) write(program.variables[i].name, weights[i]);
 }
@@ -66,7 +49,8 @@ Runner::Runner(const sdk::Program& program, const Weights& weights,
 template <class Call>
 ThResult Runner::run(Samples& samples, int64_t first_place, Call call) {
   void* const inputs = samples.inputs.data();
-  void* const labels = samples.labels.data();
+  void* const labels =
+      samples.targets.empty() ? static_cast<void*>(samples.labels.data()) : samples.targets.data();
   const int64_t count = std::ssize(samples.labels);
   sdk::Step full{step, groups};
   if (step.loss_factor == 0) full.settings.loss_factor = 1 / static_cast<double>(count);
@@ -88,7 +72,7 @@ ThResult Runner::apply_update() {
 }
 
 std::vector<float> Runner::infer(Samples samples) {
-  std::vector<float> logits(samples.labels.size() * classes_);
+  std::vector<float> logits(samples.labels.size() * outputs_);
   void* const inputs = samples.inputs.data();
   void* const outputs = logits.data();
   executable_->infer({std::ssize(samples.labels), 0, {&inputs, 1}, {}}, {&outputs, 1});

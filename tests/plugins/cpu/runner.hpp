@@ -9,33 +9,32 @@
 #include <string>
 #include <vector>
 
-#include "model/weights.hpp"
-
 namespace trainhost::testing {
 
+using Arrays = std::vector<std::vector<float>>;  // one a variable
 using Tensors = std::map<std::string, std::vector<float>>;
 
 struct Samples {
   std::vector<float> inputs;
-  std::vector<int64_t> labels;
+  std::vector<int64_t> labels;  // also without classes, for their number
+  std::vector<float> targets{};
 
   Samples slice(int64_t first, int64_t count) const;
 };
 
 Samples draw_samples(const sdk::Program& program, int64_t count, float offset,
                      std::mt19937& random);
-// Unlike a new model's, no scale is 1 and no shift 0.
-Weights draw_weights(const Model& model, std::mt19937& random);
 
 class Runner {
  public:
-  static Runner eager(const sdk::Program& program, const Weights& weights, int64_t max_samples);
-  static Runner aot_eager(const sdk::Program& program, const Weights& weights, int64_t max_samples);
+  // These two are in reference.cpp, since the rest needs no LibTorch.
+  static Runner eager(const sdk::Program& program, const Arrays& weights, int64_t max_samples);
+  static Runner aot_eager(const sdk::Program& program, const Arrays& weights, int64_t max_samples);
   // Uses all `threads`, however small the model, as far as it has tiles for them.
-  static Runner native(const sdk::Program& program, const Weights& weights, int64_t max_samples,
+  static Runner native(const sdk::Program& program, const Arrays& weights, int64_t max_samples,
                        int threads);
 
-  Runner(const sdk::Program& program, const Weights& weights,
+  Runner(const sdk::Program& program, const Arrays& weights,
          std::unique_ptr<sdk::Executable> executable);
 
   std::string backend() const { return executable_->backend(); }
@@ -55,7 +54,7 @@ class Runner {
   template <class Call>
   ThResult run(Samples& samples, int64_t first_place, Call call);
 
-  int64_t classes_;
+  int64_t outputs_;
   std::unique_ptr<sdk::Executable> executable_;
 };
 

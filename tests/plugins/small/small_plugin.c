@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <trainhost/dropout.h>
 #include <trainhost/plugin.h>
 
@@ -84,6 +85,8 @@ static ThStatus forward_backward(ThExecutable* self, const ThBatch* batch, const
   ThResult* result = push_result(self, step);
   double total = 0;
   if (has_fault("step") && step->update == 50) return fail(error, TH_DEVICE_ERROR, "overheated");
+  for (const clock_t start = clock(); has_fault("slow") && clock() - start < CLOCKS_PER_SEC / 2;)
+    continue;
   if (!step->accumulate) memset(self->gradient, 0, sizeof self->gradient);
   for (int c = 0; c < CLASSES; ++c) total += expf(self->bias[c]);
   for (int64_t i = 0; i < batch->samples; ++i) {

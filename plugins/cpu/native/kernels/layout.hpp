@@ -14,10 +14,24 @@ namespace trainhost::cpu::kernels {
 
 using Index = std::ptrdiff_t;
 
-// Channels of vectors: element (c, p) is at data + c * stride + p * lanes().
+// Channels of vectors: position p of line l of channel c is at
+// data + c * stride + l * line + p * lanes(). A series has one line.
 struct Rows {
   float* data = nullptr;
   Index stride = 0;
+  Index line = 0;
+};
+
+// Vectors with any steps between them.
+struct Matrix {
+  float* data = nullptr;
+  Index row = 0;
+  Index column = 0;
+
+  Matrix from(Index first_row, Index first_column) const {
+    return {data + (first_row * row) + (first_column * column), row, column};
+  }
+  Matrix transposed() const { return {data, column, row}; }
 };
 
 // Floats in a vector of the instruction set in use.

@@ -6,9 +6,7 @@
 #define HWY_TARGET_INCLUDE "native/kernels/loss.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/contrib/math/math-inl.h>
-
-#include "native/kernels/vector-inl.hpp"
+#include "native/kernels/exponential-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace trainhost::cpu::kernels::HWY_NAMESPACE {
@@ -54,6 +52,78 @@ float cross_entropy(float* logits, Index classes, const int64_t* labels, Index s
   return hn::ReduceSum(kFloats, hn::IfThenElseZero(real, hn::Add(loss, poison)));
 }
 
+struct Cost {
+  Vector loss;
+  Vector slope;
+};
+
+// `cost` takes an output less its target, and the place of the two.
+template <class CostOf>
+HWY_INLINE float add_costs(const Errors& errors, const CostOf& cost_of) {
+  const Mask real = first_lanes(errors.samples);
+  Vector sum = zero();
+  for (Index i = 0; i < errors.count * kLanes; i += kLanes) {
+    const Cost cost = cost_of(hn::Sub(load(errors.outputs + i), load(errors.targets + i)), i);
+    sum = hn::Add(sum, cost.loss);
+    store(hn::IfThenElseZero(real, hn::Mul(cost.slope, splat(errors.factor))), errors.outputs + i);
+  }
+  return hn::ReduceSum(kFloats, hn::IfThenElseZero(real, sum));
+}
+
+HWY_INLINE Vector sign(Vector x) {
+  return hn::IfThenZeroElse(hn::Eq(x, zero()), hn::CopySignToAbs(splat(1), x));
+}
+
+float squared_error(const Errors& errors) {
+  return add_costs(errors, [](Vector error, Index /*place*/) HWY_ATTR {
+    return Cost{hn::Mul(error, error), hn::Add(error, error)};
+  });
+}
+
+float absolute_error(const Errors& errors) {
+  return add_costs(errors, [](Vector error, Index /*place*/)
+                               HWY_ATTR { return Cost{hn::Abs(error), sign(error)}; });
+}
+
+float huber(const Errors& errors, float delta) {
+  return add_costs(errors, [&](Vector error, Index /*place*/) HWY_ATTR {
+    const Vector within = hn::Clamp(error, splat(-delta), splat(delta));
+    return Cost{hn::Mul(within, hn::NegMulAdd(within, splat(0.5F), error)), within};
+  });
+}
+
+float pinball(const Errors& errors, float level) {
+  return add_costs(errors, [&](Vector error, Index /*place*/) HWY_ATTR {
+    const Vector slope = hn::IfThenElse(hn::Gt(error, zero()), splat(1 - level), splat(-level));
+    return Cost{hn::Mul(error, slope), slope};
+  });
+}
+
+float gaussian_nll(const Errors& errors, float eps) {
+  float* spreads = errors.outputs + (errors.count * kLanes);
+  const Mask real = first_lanes(errors.samples);
+  return add_costs(errors, [&](Vector error, Index place) HWY_ATTR {
+    const Vector spread = load(spreads + place);
+    const Vector variance = hn::Add(softplus(spread), splat(eps));
+    const Vector slope = hn::Div(error, variance);
+    const Vector of_variance = hn::Div(hn::NegMulAdd(slope, error, splat(1)), variance);
+    const Vector of_spread =
+        hn::Mul(hn::Mul(of_variance, sigmoid(spread)), splat(errors.factor / 2));
+    store(hn::IfThenElseZero(real, of_spread), spreads + place);
+    return Cost{hn::Mul(hn::MulAdd(slope, error, hn::Log(kFloats, variance)), splat(0.5F)), slope};
+  });
+}
+
+double penalty(const float* weights, Index count, float factor, float* gradients) {
+  double total = 0;
+  for (Index i = 0; i < count; i += kLanes) {
+    const Vector weight = load(weights + i);
+    total += hn::ReduceSum(kFloats, hn::MulAdd(weight, weight, hn::Abs(weight)));
+    add_to(hn::Mul(hn::MulAdd(weight, splat(2), sign(weight)), splat(factor)), gradients + i);
+  }
+  return total;
+}
+
 }  // namespace
 }  // namespace trainhost::cpu::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -62,10 +132,40 @@ HWY_AFTER_NAMESPACE();
 namespace trainhost::cpu::kernels {
 
 HWY_EXPORT(cross_entropy);
+HWY_EXPORT(squared_error);
+HWY_EXPORT(absolute_error);
+HWY_EXPORT(huber);
+HWY_EXPORT(pinball);
+HWY_EXPORT(gaussian_nll);
+HWY_EXPORT(penalty);
 
 float cross_entropy(float* logits, Index classes, const int64_t* labels, Index samples,
                     float factor, float smoothing) {
   return HWY_DYNAMIC_DISPATCH(cross_entropy)(logits, classes, labels, samples, factor, smoothing);
+}
+
+float squared_error(const Errors& errors) {
+  return HWY_DYNAMIC_DISPATCH(squared_error)(errors);
+}
+
+float absolute_error(const Errors& errors) {
+  return HWY_DYNAMIC_DISPATCH(absolute_error)(errors);
+}
+
+float huber(const Errors& errors, float delta) {
+  return HWY_DYNAMIC_DISPATCH(huber)(errors, delta);
+}
+
+float pinball(const Errors& errors, float level) {
+  return HWY_DYNAMIC_DISPATCH(pinball)(errors, level);
+}
+
+float gaussian_nll(const Errors& errors, float eps) {
+  return HWY_DYNAMIC_DISPATCH(gaussian_nll)(errors, eps);
+}
+
+double penalty(const float* weights, Index count, float factor, float* gradients) {
+  return HWY_DYNAMIC_DISPATCH(penalty)(weights, count, factor, gradients);
 }
 
 }  // namespace trainhost::cpu::kernels

@@ -11,4 +11,24 @@ namespace trainhost::cpu::kernels {
 float cross_entropy(float* logits, Index classes, const int64_t* labels, Index samples,
                     float factor, float smoothing);
 
+// One block of a regression. Each of these replaces `count` outputs by `factor` times their
+// gradient, and returns the sum of their losses.
+struct Errors {
+  float* outputs = nullptr;
+  const float* targets = nullptr;
+  Index count = 0;
+  Index samples = 0;
+  float factor = 1;
+};
+
+float squared_error(const Errors& errors);
+float absolute_error(const Errors& errors);
+float huber(const Errors& errors, float delta);
+float pinball(const Errors& errors, float level);
+// The means are followed by as many values, whose softplus plus `eps` is the variance.
+float gaussian_nll(const Errors& errors, float eps);
+
+// The sum of |w| + w * w over `count` floats. Adds `factor` times its gradient.
+double penalty(const float* weights, Index count, float factor, float* gradients);
+
 }  // namespace trainhost::cpu::kernels

@@ -60,13 +60,26 @@ struct Rounder {
   Vector high;
 };
 
-// Returns where the row's own values go.
-HWY_INLINE float* fill_margins(float* row, Index count, const Margins& margins) {
-  const Vector fill = splat(margins.fill);
-  for (Index p = 0; p < margins.before; ++p) store(fill, row + (p * kLanes));
-  row += margins.before * kLanes;
-  for (Index p = 0; p < margins.after; ++p) store(fill, row + ((count + p) * kLanes));
-  return row;
+HWY_INLINE void fill(float* to, Index count, Vector value) {
+  for (Index p = 0; p < count; ++p) store(value, to + (p * kLanes));
+}
+
+// Writes one channel with its margins. `value_at` takes an offset from the start of the patch.
+template <class ValueAt>
+HWY_INLINE void write_channel(const Patch& patch, Index channel, const Margins& margins, Rows out,
+                              const ValueAt& value_at) {
+  const Vector padding = splat(margins.fill);
+  const Index width = margins.before + patch.count + margins.after;
+  float* to = out.data + (channel * out.stride);
+  for (Index l = 0; l < margins.above; ++l, to += out.line) fill(to, width, padding);
+  for (Index l = 0; l < patch.lines; ++l, to += out.line) {
+    fill(to, margins.before, padding);
+    float* own = to + (margins.before * kLanes);
+    const Index start = (channel * patch.stride) + (l * patch.line);
+    for (Index i = 0; i < patch.count * kLanes; i += kLanes) store(value_at(start + i), own + i);
+    fill(own + (patch.count * kLanes), margins.after, padding);
+  }
+  for (Index l = 0; l < margins.below; ++l, to += out.line) fill(to, width, padding);
 }
 
 template <bool Norm, bool Relu, bool Round, bool Drop>
@@ -79,10 +92,8 @@ struct Activate {
     const Rounder rounder(Round ? *tail.grid : Grid());
     for (Index c = 0; c < patch.channels; ++c) {
       const ChannelNorm norm = Norm ? tail.norm[c] : ChannelNorm();
-      const float* from = patch.values + (c * patch.stride);
-      float* to = fill_margins(out.data + (c * out.stride), patch.count, margins);
-      for (Index i = 0; i < patch.count * kLanes; i += kLanes) {
-        Vector x = load(from + i);
+      write_channel(patch, c, margins, out, [&](Index offset) HWY_ATTR {
+        Vector x = load(patch.values + offset);
         if constexpr (Norm) {
           x = hn::MulAdd(hn::Sub(x, splat(norm.mean)), splat(norm.scale), splat(norm.shift));
         }
@@ -92,9 +103,9 @@ struct Activate {
           peak = hn::Max(peak, hn::Abs(x));
           x = rounder.rounded(x);
         }
-        if constexpr (Drop) x = drop(x, dropout, keys, (c * patch.stride) + i);
-        store(hn::IfThenElseZero(real, x), to + i);
-      }
+        if constexpr (Drop) x = drop(x, dropout, keys, offset);
+        return hn::IfThenElseZero(real, x);
+      });
     }
     if constexpr (Round) {
       float* peaks = tail.grid->peaks;
@@ -105,27 +116,30 @@ struct Activate {
 
 template <bool Norm, bool Relu, bool Round, bool Drop>
 struct Deactivate {
-  static void run(Patch patch, Tail tail, Rows in, float* sums) {
+  static void run(Patch patch, Tail tail, Rows in, bool accumulate, float* sums) {
     const Dropout dropout = Drop ? *tail.dropout : Dropout();
     const auto keys = sample_keys(dropout);
     const Rounder rounder(Round ? *tail.grid : Grid());
     for (Index c = 0; c < patch.channels; ++c) {
       const ChannelNorm norm = Norm ? tail.norm[c] : ChannelNorm();
-      const float* values = patch.values + (c * patch.stride);
-      const float* from = in.data + (c * in.stride);
-      float* to = patch.gradient + (c * patch.stride);
       Vector sum = zero();
       Vector weighted_sum = zero();
-      for (Index i = 0; i < patch.count * kLanes; i += kLanes) {
-        Vector gradient = load(from + i);
-        const Vector centred = hn::Sub(load(values + i), splat(norm.mean));
-        if constexpr (Drop) gradient = drop(gradient, dropout, keys, (c * patch.stride) + i);
-        const Vector y = Norm ? hn::MulAdd(centred, splat(norm.scale), splat(norm.shift)) : centred;
-        if constexpr (Round) gradient = hn::IfThenZeroElse(rounder.is_outside(y), gradient);
-        if constexpr (Relu) gradient = hn::IfThenZeroElse(hn::Le(y, zero()), gradient);
-        store(gradient, to + i);
-        sum = hn::Add(sum, gradient);
-        weighted_sum = hn::MulAdd(gradient, centred, weighted_sum);
+      for (Index l = 0; l < patch.lines; ++l) {
+        const Index start = (c * patch.stride) + (l * patch.line);
+        const float* from = in.data + (c * in.stride) + (l * in.line);
+        for (Index i = start; i < start + (patch.count * kLanes); i += kLanes, from += kLanes) {
+          Vector gradient = load(from);
+          const Vector centred = hn::Sub(load(patch.values + i), splat(norm.mean));
+          if constexpr (Drop) gradient = drop(gradient, dropout, keys, i);
+          const Vector y =
+              Norm ? hn::MulAdd(centred, splat(norm.scale), splat(norm.shift)) : centred;
+          if constexpr (Round) gradient = hn::IfThenZeroElse(rounder.is_outside(y), gradient);
+          if constexpr (Relu) gradient = hn::IfThenZeroElse(hn::Le(y, zero()), gradient);
+          float* to = patch.gradient + i;
+          store(accumulate ? hn::Add(load(to), gradient) : gradient, to);
+          sum = hn::Add(sum, gradient);
+          weighted_sum = hn::MulAdd(gradient, centred, weighted_sum);
+        }
       }
       if constexpr (Norm) {
         add_to(sum, sums + (2 * c * kLanes));
@@ -150,28 +164,25 @@ void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows
   instance_for<Activate>(tail)(patch, tail, margins, out);
 }
 
-void deactivate(const Patch& patch, const Tail& tail, Rows in, float* sums) {
-  instance_for<Deactivate>(tail)(patch, tail, in, sums);
+void deactivate(const Patch& patch, const Tail& tail, Rows in, bool accumulate, float* sums) {
+  instance_for<Deactivate>(tail)(patch, tail, in, accumulate, sums);
 }
 
 void denormalize(Patch patch, const ChannelNorm* norms, Margins margins, Rows out) {
   const Mask real = first_lanes(patch.samples);
   for (Index c = 0; c < patch.channels; ++c) {
-    const float* values = patch.values + (c * patch.stride);
-    const float* from = patch.gradient + (c * patch.stride);
-    float* to = fill_margins(out.data + (c * out.stride), patch.count, margins);
     if (norms == nullptr) {
-      for (Index i = 0; i < patch.count * kLanes; i += kLanes) store(load(from + i), to + i);
+      write_channel(patch, c, margins, out,
+                    [&](Index offset) HWY_ATTR { return load(patch.gradient + offset); });
       continue;
     }
     const ChannelNorm norm = norms[c];
-    for (Index i = 0; i < patch.count * kLanes; i += kLanes) {
-      const Vector centred = hn::Sub(load(values + i), splat(norm.mean));
-      const Vector scaled =
-          hn::Mul(hn::Sub(load(from + i), splat(norm.gradient_mean)), splat(norm.scale));
-      store(hn::IfThenElseZero(real, hn::NegMulAdd(centred, splat(norm.gradient_slope), scaled)),
-            to + i);
-    }
+    write_channel(patch, c, margins, out, [&](Index offset) HWY_ATTR {
+      const Vector centred = hn::Sub(load(patch.values + offset), splat(norm.mean));
+      const Vector scaled = hn::Mul(
+          hn::Sub(load(patch.gradient + offset), splat(norm.gradient_mean)), splat(norm.scale));
+      return hn::IfThenElseZero(real, hn::NegMulAdd(centred, splat(norm.gradient_slope), scaled));
+    });
   }
 }
 
@@ -234,8 +245,8 @@ void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows
   HWY_DYNAMIC_DISPATCH(activate)(patch, tail, margins, out);
 }
 
-void deactivate(const Patch& patch, const Tail& tail, Rows in, float* sums) {
-  HWY_DYNAMIC_DISPATCH(deactivate)(patch, tail, in, sums);
+void deactivate(const Patch& patch, const Tail& tail, Rows in, bool accumulate, float* sums) {
+  HWY_DYNAMIC_DISPATCH(deactivate)(patch, tail, in, accumulate, sums);
 }
 
 void denormalize(const Patch& patch, const ChannelNorm* norm, const Margins& margins, Rows out) {

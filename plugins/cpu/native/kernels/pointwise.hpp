@@ -14,7 +14,9 @@ struct Patch {
   float* gradient = nullptr;
   Index stride = 0;  // between channels, in both
   Index channels = 0;
-  Index count = 0;    // positions
+  Index line = 0;  // between lines
+  Index lines = 1;
+  Index count = 0;    // positions in each
   Index samples = 0;  // the lanes beyond these belong to no sample, and read as zero
 };
 
@@ -53,19 +55,21 @@ struct Tail {
   const Dropout* dropout = nullptr;
 };
 
-// Vectors of `fill` before and after each row that is read out.
+// Vectors of `fill` before and after each line that is read out, and whole lines of it.
 struct Margins {
   Index before = 0;
   Index after = 0;
+  Index above = 0;
+  Index below = 0;
   float fill = 0;
 };
 
 // out = tail(values)
 void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows out);
 
-// gradient = `in` taken back through all but the norm. With a norm, adds gradient and
-// gradient * (value - mean) to `sums`, two vectors a channel.
-void deactivate(const Patch& patch, const Tail& tail, Rows in, float* sums);
+// gradient = `in` taken back through all but the norm, or with `accumulate` that added to it. With
+// a norm, adds that and its product with (value - mean) to `sums`, two vectors a channel.
+void deactivate(const Patch& patch, const Tail& tail, Rows in, bool accumulate, float* sums);
 
 // out = gradient, taken back through the norm if there is one.
 void denormalize(const Patch& patch, const ChannelNorm* norm, const Margins& margins, Rows out);
@@ -80,7 +84,7 @@ struct Pivot {
   Index count;  // of the values summed so far; while it is 0, the next row picks the pivot
 };
 
-// Adds (value - pivot) and its square to `sums`, two vectors a channel.
+// Of one line: adds (value - pivot) and its square to `sums`, two vectors a channel.
 void add_moments(const Patch& patch, Pivot* pivots, float* sums);
 
 }  // namespace trainhost::cpu::kernels

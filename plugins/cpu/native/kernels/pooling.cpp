@@ -1,5 +1,7 @@
 #include "native/kernels/pooling.hpp"
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "native/kernels/pooling.cpp"
 #include <hwy/foreach_target.h>
@@ -15,83 +17,132 @@ HWY_INLINE Mask beats(Vector x, Vector best) {
   return hn::Or(hn::Gt(x, best), hn::IsNaN(x));
 }
 
-HWY_INLINE Vector window_maximum(const float* window, Index size) {
-  Vector best = load(window);
-  for (Index k = 1; k < size; ++k) {
-    const Vector x = load(window + (k * kLanes));
-    best = hn::IfThenElse(beats(x, best), x, best);
-  }
-  return best;
-}
-
-HWY_INLINE Vector window_sum(const float* window, Index size) {
-  Vector sum = load(window);
-  for (Index k = 1; k < size; ++k) sum = hn::Add(sum, load(window + (k * kLanes)));
-  return sum;
-}
-
-HWY_INLINE void add_at_maximum(const float* window, Index size, Vector gradient, float* to) {
-  const hn::RebindToSigned<Floats> taps;
-  Vector best = load(window);
-  auto winner = hn::Zero(taps);
-  for (int32_t k = 1; k < size; ++k) {
-    const Vector x = load(window + (k * kLanes));
-    const Mask better = beats(x, best);
-    best = hn::IfThenElse(better, x, best);
-    winner = hn::IfThenElse(hn::RebindMask(taps, better), hn::Set(taps, k), winner);
-  }
-  for (int32_t k = 0; k < size; ++k) {
-    const Mask won = hn::RebindMask(kFloats, hn::Eq(winner, hn::Set(taps, k)));
-    add_to(hn::IfThenElseZero(won, gradient), to + (k * kLanes));
-  }
-}
-
-// Small windows get their size as a constant, so that their loops unroll.
-template <Index Size>
-void pool_windows(Pool shape, Rows in, Rows out) {
-  const Index size = Size > 0 ? Size : shape.size;
-  const Vector share = splat(1.0F / static_cast<float>(size));
-  for (Index c = 0; c < shape.channels; ++c) {
-    for (Index p = 0; p < shape.outputs; ++p) {
-      const float* window = in.data + (c * in.stride) + (p * shape.stride * kLanes);
-      store(shape.maximum ? window_maximum(window, size) : hn::Mul(window_sum(window, size), share),
-            out.data + (c * out.stride) + (p * kLanes));
+// Small windows get their size as constants, so that their loops unroll.
+template <Index Height, Index Width>
+struct Windows {
+  // Calls body(the tap's number, its offset).
+  template <class Body>
+  HWY_INLINE void for_taps(const Body& body) const {
+    const Index width = Width > 0 ? Width : shape.across.size;
+    for (Index y = 0; y < (Height > 0 ? Height : shape.down.size); ++y) {
+      for (Index x = 0; x < width; ++x)
+        body(static_cast<int32_t>((y * width) + x), ((y * shape.across.inputs) + x) * kLanes);
     }
   }
-}
 
-template <Index Size>
-void unpool_windows(Pool shape, Rows in, Rows out_gradient, Rows in_gradient) {
-  const Index size = Size > 0 ? Size : shape.size;
-  const Vector share = splat(1.0F / static_cast<float>(size));
-  for (Index c = 0; c < shape.channels; ++c) {
-    float* row = in_gradient.data + (c * in_gradient.stride);
-    for (Index p = 0; p < shape.inputs; ++p) store(zero(), row + (p * kLanes));
-    for (Index p = 0; p < shape.outputs; ++p) {
-      const Vector gradient = load(out_gradient.data + (c * out_gradient.stride) + (p * kLanes));
-      const Index start = p * shape.stride * kLanes;
-      if (shape.maximum) {
-        add_at_maximum(in.data + (c * in.stride) + start, size, gradient, row + start);
-      } else {
-        const Vector part = hn::Mul(gradient, share);
-        for (Index k = 0; k < size; ++k) add_to(part, row + start + (k * kLanes));
+  // Calls body(the window's offset, its output's).
+  template <class Body>
+  HWY_INLINE void for_windows(const Body& body) const {
+    Index output = 0;
+    for (Index c = 0; c < shape.channels; ++c) {
+      for (Index y = 0; y < shape.down.outputs; ++y) {
+        Index input =
+            ((c * shape.down.inputs) + (y * shape.down.stride)) * shape.across.inputs * kLanes;
+        for (Index x = 0; x < shape.across.outputs; ++x) {
+          body(input, output);
+          input += shape.across.stride * kLanes;
+          output += kLanes;
+        }
       }
     }
   }
+
+  HWY_INLINE Vector share() const {
+    return splat(1 / static_cast<float>(shape.down.size * shape.across.size));
+  }
+
+  HWY_INLINE Vector maximum(const float* window) const {
+    Vector best = load(window);
+    for_taps([&](int32_t tap, Index offset) HWY_ATTR {
+      const Vector x = load(window + offset);
+      if (tap > 0) best = hn::IfThenElse(beats(x, best), x, best);
+    });
+    return best;
+  }
+
+  HWY_INLINE void add_at_maximum(const float* window, Vector gradient, float* to) const {
+    const hn::RebindToSigned<Floats> taps;
+    Vector best = load(window);
+    auto winner = hn::Zero(taps);
+    for_taps([&](int32_t tap, Index offset) HWY_ATTR {
+      if (tap == 0) return;
+      const Vector x = load(window + offset);
+      const Mask better = hn::Gt(x, best);
+      best = hn::Max(x, best);
+      winner = hn::IfThenElse(hn::RebindMask(taps, better), hn::Set(taps, tap), winner);
+    });
+    for_taps([&](int32_t tap, Index offset) HWY_ATTR {
+      const Mask won = hn::RebindMask(kFloats, hn::Eq(winner, hn::Set(taps, tap)));
+      add_to(hn::IfThenElseZero(won, gradient), to + offset);
+    });
+  }
+
+  HWY_INLINE void share_among_maxima(const float* window, Vector gradient, float* to) const {
+    const Vector best = maximum(window);
+    Vector count = zero();
+    for_taps([&](int32_t /*tap*/, Index offset) HWY_ATTR {
+      count = hn::Add(count, hn::IfThenElseZero(hn::Eq(load(window + offset), best), splat(1)));
+    });
+    const Vector part = hn::Div(gradient, count);
+    for_taps([&](int32_t /*tap*/, Index offset) HWY_ATTR {
+      add_to(hn::IfThenElseZero(hn::Eq(load(window + offset), best), part), to + offset);
+    });
+  }
+
+  static void forward(Pool shape, const float* in, float* out) {
+    const Windows self{shape};
+    if (shape.kind != Pool::Kind::average) {
+      self.for_windows([&](Index input, Index output)
+                           HWY_ATTR { store(self.maximum(in + input), out + output); });
+      return;
+    }
+    const Vector share = self.share();
+    self.for_windows([&](Index input, Index output) HWY_ATTR {
+      Vector sum = zero();
+      self.for_taps([&](int32_t /*tap*/, Index offset)
+                        HWY_ATTR { sum = hn::Add(sum, load(in + input + offset)); });
+      store(hn::Mul(sum, share), out + output);
+    });
+  }
+
+  static void backward(Pool shape, const float* in, const float* out_gradient, float* to) {
+    const Windows self{shape};
+    const Vector share = self.share();
+    std::fill_n(to, shape.channels * shape.down.inputs * shape.across.inputs * kLanes, 0.0F);
+    self.for_windows([&](Index input, Index output) HWY_ATTR {
+      const Vector gradient = load(out_gradient + output);
+      if (shape.kind == Pool::Kind::maximum) {
+        self.add_at_maximum(in + input, gradient, to + input);
+      } else if (shape.kind == Pool::Kind::shared_maximum) {
+        self.share_among_maxima(in + input, gradient, to + input);
+      } else {
+        const Vector part = hn::Mul(gradient, share);
+        self.for_taps([&](int32_t /*tap*/, Index offset)
+                          HWY_ATTR { add_to(part, to + input + offset); });
+      }
+    });
+  }
+
+  Pool shape;
+};
+
+template <class Body>
+void with_windows(const Pool& shape, const Body& body) {
+  const Index height = shape.down.size;
+  const Index width = shape.across.size;
+  if (height == 1 && width == 2) return body(Windows<1, 2>());
+  if (height == 1 && width == 3) return body(Windows<1, 3>());
+  if (height == 2 && width == 2) return body(Windows<2, 2>());
+  body(Windows<0, 0>());
 }
 
-void pool(const Pool& shape, Rows in, Rows out) {
-  auto* run = pool_windows<0>;
-  if (shape.size == 2) run = pool_windows<2>;
-  if (shape.size == 3) run = pool_windows<3>;
-  run(shape, in, out);
+void pool(const Pool& shape, const float* in, float* out) {
+  with_windows(shape, [&](auto windows) { windows.forward(shape, in, out); });
 }
 
-void unpool(const Pool& shape, Rows in, Rows out_gradient, Rows in_gradient) {
-  auto* run = unpool_windows<0>;
-  if (shape.size == 2) run = unpool_windows<2>;
-  if (shape.size == 3) run = unpool_windows<3>;
-  run(shape, in, out_gradient, in_gradient);
+void unpool(const Pool& shape, const float* in, const float* out_gradient, float* in_gradient) {
+  with_windows(shape,
+               [&](auto windows) { windows.backward(shape, in, out_gradient, in_gradient); });
 }
 
 }  // namespace
@@ -104,11 +155,11 @@ namespace trainhost::cpu::kernels {
 HWY_EXPORT(pool);
 HWY_EXPORT(unpool);
 
-void pool(const Pool& shape, Rows in, Rows out) {
+void pool(const Pool& shape, const float* in, float* out) {
   HWY_DYNAMIC_DISPATCH(pool)(shape, in, out);
 }
 
-void unpool(const Pool& shape, Rows in, Rows out_gradient, Rows in_gradient) {
+void unpool(const Pool& shape, const float* in, const float* out_gradient, float* in_gradient) {
   HWY_DYNAMIC_DISPATCH(unpool)(shape, in, out_gradient, in_gradient);
 }
 

@@ -1,4 +1,4 @@
-// The two register-tiled products behind convolutions and linear layers, forward and backward.
+// Register-tiled products of matrices.
 #pragma once
 
 #include "native/kernels/layout.hpp"
@@ -30,20 +30,17 @@ struct Product {
 
 void multiply(const Product& product);
 
-// out[row][column] += sum over inner of left[row][inner] * right[column][inner], lane by lane:
-// all three hold vectors.
+// out = left * right, of [rows][inner] and [inner][columns], for each lane apart.
 struct LaneProduct {
-  const float* left = nullptr;
-  const float* right = nullptr;
-  float* out = nullptr;
-  Axis rows{};
-  Axis columns{};
-  Axis inner{};
+  Matrix left;
+  Matrix right;
+  Matrix out;
+  Index rows = 0;
+  Index inner = 0;
+  Index columns = 0;
+  bool accumulate = false;
 };
 
 void multiply_lanes(const LaneProduct& product);
-
-// sums[i] += the sum of the lanes of vectors[i]. `sums` needs no alignment.
-void add_lane_sums(const float* vectors, Index count, float* sums);
 
 }  // namespace trainhost::cpu::kernels

@@ -1,200 +1,181 @@
-// conv1d. A tile is a run of output positions of one block, with all channels.
+// conv1d and conv2d.
 #include <algorithm>
 
-#include "native/kernels/product.hpp"
 #include "native/kernels/transpose.hpp"
-#include "native/stages/stage.hpp"
-#include "native/stages/weights.hpp"
+#include "native/stages/convolution_gradient.hpp"
 
 namespace trainhost::cpu {
 namespace {
 
-// The most weights whose gradients, at a vector each, stay in the cache.
-constexpr Index kWeightsByLane = 512;
+using kernels::Turn;
 
 class Convolution final : public Stage {
  public:
-  Convolution(Plan& plan, const sdk::Node& node, const Activation& in, const Activation& out)
-      : in_(in),
-        out_(out),
-        weights_(plan, node),
-        scratch_(plan.scratch),
-        taps_(node.integer("kernel_size")),
-        stride_(node.integer("stride")),
-        padding_(node.integer("padding")),
-        halo_((taps_ - 1) / stride_),
-        backward_extent_(std::max(out.length(), divide_up(padding_ + in.length(), stride_))),
-        tile_(plan.tile_size(backward_extent_, (2 * in.channels() * stride_) + out.channels(), 4)),
-        in_row_(plan.row_stride(((tile_ - 1) * stride_) + std::max(taps_, stride_))),
-        out_row_(plan.row_stride(halo_ + tile_)),
-        by_lane_(in.channels() * taps_ * out.channels() <= kWeightsByLane && out.length() >= 8) {
-    scratch_.input.fit(in.channels() * in_row_);
-    scratch_.input_gradient.fit(in.channels() * in_row_);
-    scratch_.output_gradient.fit(out.channels() * out_row_);
-    scratch_.weight_gradient.fit(by_lane_ ? lane_sums_size(plan.lanes)
-                                          : tile_ * plan.lanes * weights_.stride());
+  Convolution(Plan& plan, const Wiring& wiring)
+      : Stage(plan, wiring),
+        lanes_(plan.lanes),
+        tiles_(plan, wiring),
+        weights_(plan, wiring.node),
+        gradient_(plan, tiles_, weights_),
+        turned_row_(round_up(tiles_.inputs, lanes_)),
+        turned_(plan.arena.reserve<float>(
+            Use::workspace, in_->learns() ? out_.channels() * tiles_.taps() * turned_row_ : 0)),
+        turns_(plan.arena.reserve<Turn>(Use::workspace, weights_.inputs())),
+        back_turns_(plan.arena.reserve<Turn>(Use::workspace, tiles_.outputs * tiles_.taps())),
+        phase_starts_(plan.arena.reserve<Index>(Use::workspace, phases() + 1)) {
+    scratch_.input.fit(tiles_.tile_groups * tiles_.inputs * tiles_.in_row);
+    scratch_.input_gradient.fit(tiles_.tile_groups * tiles_.inputs * tiles_.in_row);
+    scratch_.output_gradient.fit(tiles_.tile_groups * tiles_.outputs * tiles_.out_row);
+    scratch_.work.fit(tiles_.positions * lanes_ *
+                      round_up(std::max(tiles_.inputs, tiles_.outputs), lanes_));
+  }
+
+  void initialize() const override {
+    const Sweep& down = tiles_.down;
+    const Sweep& across = tiles_.across;
+    const Index taps = tiles_.taps();
+    const auto y_of = [&](Index tap) { return tap / across.taps * down.dilation; };
+    const auto x_of = [&](Index tap) { return tap % across.taps * across.dilation; };
+    for (Index turn = 0; turn < weights_.inputs(); ++turn) {
+      turns_.data()[turn] = {turn * weights_.stride(), (turn / taps * tiles_.in_row) +
+                                                           (y_of(turn % taps) * tiles_.in_line) +
+                                                           (x_of(turn) * lanes_)};
+    }
+    // Inputs a whole number of strides apart (a phase) meet the same taps.
+    Index count = 0;
+    for (Index phase = 0; phase < phases(); phase_starts_.data()[++phase] = count) {
+      for (Index turn = 0; turn < tiles_.outputs * taps; ++turn) {
+        const Index y = y_of(turn % taps);
+        const Index x = x_of(turn);
+        if ((y % down.stride * across.stride) + (x % across.stride) != phase) continue;
+        back_turns_.data()[count++] = {turn * turned_row_, (turn / taps * tiles_.out_row) -
+                                                               (y / down.stride * tiles_.out_line) -
+                                                               (x / across.stride * lanes_)};
+      }
+    }
   }
 
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
   void forward(const Pass& pass) const override {
-    pass.for_tiles(out_.length(), tile_, [&](Index block, Range outputs) {
-      const Region region{block, {0, out_.channels()}, outputs};
-      const kernels::Rows result = out_.raw(region);
-      kernels::multiply(
-          {.left = weights_.weight(),
-           .right = read_input(pass, block, outputs),
-           .out = result.data,
-           .rows = {.count = out_.channels(), .left = 1, .out = result.stride},
-           .columns = {.count = outputs.size(), .right = stride_ * pass.lanes, .out = pass.lanes},
-           .outer = {.count = taps_, .left = weights_.stride(), .right = pass.lanes},
-           .inner = {.count = in_.channels(), .left = taps_ * weights_.stride(), .right = in_row_},
-           .bias = weights_.bias()});
+    if (pass.step != nullptr && in_->needs_gradient(pass)) turn_weights(pass);
+    tiles_.for_each(pass, tiles_.down.outputs, tiles_.across.outputs, [&](const Tile& tile) {
+      const Region region{tile.block, tile.groups.times(tiles_.outputs), tile.positions, tile.lines,
+                          tiles_.across.outputs};
+      const Index first = region.channels.first;
+      run(pass, tile, read(pass, tile, out_.raw(region)), weights_.weight() + first, tiles_.outputs,
+          weights_.bias() == nullptr ? nullptr : weights_.bias() + first);
       out_.written(pass, region);
     });
   }
 
   void backward(const Pass& pass) const override {
-    if (by_lane_) {
-      std::fill_n(scratch_.weight_gradient.data(pass.thread), lane_sums_size(pass.lanes), 0.0F);
-    }
-    pass.for_tiles(backward_extent_, tile_, [&](Index block, Range tile) {
-      float* rows = scratch_.output_gradient.data(pass.thread);
-      out_.read_gradient(pass, {block, {0, out_.channels()}, {tile.first - halo_, tile.end}},
-                         {rows, out_row_});
-      const float* gradient = rows + (halo_ * pass.lanes);
-      if (const Range outputs = tile.clipped_to({0, out_.length()}); outputs.size() > 0) {
-        const float* input = read_input(pass, block, outputs);
-        if (by_lane_) {
-          add_lane_sums(pass, input, gradient, outputs.size());
-        } else {
-          add_weight_gradient(pass, input, gradient, outputs.size(), pass.samples_in(block));
-        }
-      }
-      if (in_.needs_gradient()) write_input_gradient(pass, block, tile, gradient);
+    const Sweep& down = tiles_.down;
+    const Sweep& across = tiles_.across;
+    gradient_.begin(pass);
+    tiles_.for_each(pass, down.backward_extent(), across.backward_extent(), [&](const Tile& tile) {
+      kernels::Rows rows{scratch_.output_gradient.data(pass.thread), tiles_.out_row,
+                         tiles_.out_line};
+      out_.read_gradient(pass,
+                         {tile.block,
+                          tile.groups.times(tiles_.outputs),
+                          {tile.positions.first - across.halo(), tile.positions.end},
+                          {tile.lines.first - down.halo(), tile.lines.end},
+                          across.outputs},
+                         rows);
+      rows.data += (down.halo() * rows.line) + (across.halo() * lanes_);
+      const Tile real{tile.block, tile.groups, tile.lines.clipped_to({0, down.outputs}),
+                      tile.positions.clipped_to({0, across.outputs})};
+      if (real.lines.size() * real.positions.size() > 0)
+        gradient_.add(pass, real, read(pass, real, rows), !out_.cancels_bias(pass));
+      if (in_->needs_gradient(pass)) write_input_gradient(pass, tile, rows);
     });
-    if (by_lane_) finish_lane_sums(pass);
+    gradient_.finish(pass);
   }
 
  private:
-  const float* read_input(const Pass& pass, Index block, Range outputs) const {
-    float* rows = scratch_.input.data(pass.thread);
-    const Range inputs{(outputs.first * stride_) - padding_,
-                       ((outputs.end - 1) * stride_) + taps_ - padding_};
-    in_.read(pass, {block, {0, in_.channels()}, inputs}, {rows, in_row_});
-    return rows;
-  }
+  Index phases() const { return tiles_.down.stride * tiles_.across.stride; }
 
-  // A tile writes the inputs from its first output's first tap up to the next tile's. Those a whole
-  // number of strides apart (a phase) meet the same taps.
-  void write_input_gradient(const Pass& pass, Index block, Range tile,
-                            const float* gradient) const {
-    float* rows = scratch_.input_gradient.data(pass.thread);
-    for (Index phase = 0; phase < stride_; ++phase) {
-      kernels::multiply(
-          {.left = weights_.weight() + (std::min(phase, taps_ - 1) * weights_.stride()),
-           .right = gradient,
-           .out = rows + (phase * pass.lanes),
-           .rows = {.count = in_.channels(), .left = taps_ * weights_.stride(), .out = in_row_},
-           .columns = {.count = tile.size(), .right = pass.lanes, .out = stride_ * pass.lanes},
-           .outer = {.count = divide_up(taps_ - phase, stride_),
-                     .left = stride_ * weights_.stride(),
-                     .right = -pass.lanes},
-           .inner = {.count = out_.channels(), .left = 1, .right = out_row_}});
-    }
-    const Range inputs{(tile.first * stride_) - padding_, (tile.end * stride_) - padding_};
-    in_.write_gradient(pass, {block, {0, in_.channels()}, inputs}, {rows, in_row_});
-  }
-
-  // A wide layer's weight gradient: the output channels take the samples' place in the lanes.
-  void add_weight_gradient(const Pass& pass, const float* input, const float* gradient,
-                           Index outputs, Index samples) const {
-    const Index row = weights_.stride();
-    float* by_sample = scratch_.weight_gradient.data(pass.thread);  // [position][sample][channel]
-    kernels::transpose(gradient, out_row_, out_.channels(), outputs * pass.lanes, {by_sample, row});
-    for (Index tap = 0; tap < taps_; ++tap) {
-      kernels::multiply(
-          {.left = input + (tap * pass.lanes),
-           .right = by_sample,
-           .out = weights_.weight_gradient(pass) + (tap * row),
-           .rows = {.count = in_.channels(), .left = in_row_, .out = taps_ * row},
-           .columns = weights_.output_vectors(pass),
-           .outer = {.count = outputs, .left = stride_ * pass.lanes, .right = pass.lanes * row},
-           .inner = {.count = samples, .left = 1, .right = row},
-           .accumulate = true});
-    }
-    weights_.add_bias_gradient(pass, out_, by_sample, outputs * pass.lanes);
-  }
-
-  // A narrow layer has too few channels to fill the lanes. It keeps a vector of sums a weight,
-  // [input channel][tap][output channel] and then the bias, and adds up the lanes at the end.
-  Index lane_sums_size(Index lanes) const {
-    return ((in_.channels() * taps_) + 1) * out_.channels() * lanes;
-  }
-
-  void add_lane_sums(const Pass& pass, const float* input, const float* gradient,
-                     Index outputs) const {
-    const Index row = out_.channels() * pass.lanes;
-    float* sums = scratch_.weight_gradient.data(pass.thread);
-    kernels::Axis columns{.count = in_.channels(), .right = in_row_, .out = taps_ * row};
-    kernels::Axis calls{.count = taps_, .right = pass.lanes, .out = row};
-    if (calls.count > columns.count) std::swap(calls, columns);
-    kernels::LaneProduct product{
-        .left = gradient,
-        .rows = {.count = out_.channels(), .left = out_row_, .out = pass.lanes},
-        .columns = columns,
-        .inner = {.count = outputs, .left = pass.lanes, .right = stride_ * pass.lanes}};
-    for (Index call = 0; call < calls.count; ++call) {
-      product.right = input + (call * calls.right);
-      product.out = sums + (call * calls.out);
-      kernels::multiply_lanes(product);
-    }
-    if (weights_.bias_gradient(pass, out_) == nullptr) return;
-    static constexpr float kOne = 1;
-    kernels::multiply({.left = &kOne,
-                       .right = gradient,
-                       .out = sums + (in_.channels() * taps_ * row),
-                       .columns = {.count = out_.channels(), .right = out_row_, .out = pass.lanes},
-                       .inner = {.count = outputs, .right = pass.lanes},
-                       .accumulate = true});
-  }
-
-  void finish_lane_sums(const Pass& pass) const {
-    const float* sums = scratch_.weight_gradient.data(pass.thread);
-    for (Index input = 0; input < in_.channels() * taps_; ++input) {
-      kernels::add_lane_sums(sums, out_.channels(),
-                             weights_.weight_gradient(pass) + (input * weights_.stride()));
-      sums += out_.channels() * pass.lanes;
-    }
-    if (float* bias = weights_.bias_gradient(pass, out_)) {
-      kernels::add_lane_sums(sums, out_.channels(), bias);
+  // Into [output channel][tap][input channel], for the backward pass.
+  void turn_weights(const Pass& pass) const {
+    const Index taps = tiles_.taps();
+    const Range mine = pass.share(out_.channels());
+    for (Index tap = 0; tap < taps; ++tap) {
+      kernels::transpose(
+          weights_.weight() + (tap * weights_.stride()) + mine.first, taps * weights_.stride(),
+          tiles_.inputs, mine.size(),
+          {turned_.data() + (((mine.first * taps) + tap) * turned_row_), taps * turned_row_});
     }
   }
 
-  const Activation& in_;
-  const Activation& out_;
+  // Reads a tile's inputs, and returns the stencil from them to `output`.
+  kernels::Stencil read(const Pass& pass, const Tile& tile, kernels::Rows output) const {
+    float* input = scratch_.input.data(pass.thread);
+    in_->read(pass,
+              {tile.block, tile.groups.times(tiles_.inputs), tiles_.across.read_by(tile.positions),
+               tiles_.down.read_by(tile.lines), tiles_.across.inputs},
+              {input, tiles_.in_row, tiles_.in_line});
+    return tiles_.stencil(pass, tile, input, {turns_.data(), turns_.data() + weights_.inputs()},
+                          output);
+  }
+
+  // A block with few samples wastes fewer lanes with its channels in them, if that pays for turning
+  // the result back.
+  void run(const Pass& pass, const Tile& tile, const kernels::Stencil& stencil,
+           const float* weights, Index group_step, const float* bias) const {
+    constexpr Index kTurning = 8;  // in multiply-adds a channel
+    const Index samples = pass.samples_in(tile.block);
+    const Index turns = std::ssize(stencil.turns);
+    const Index channels = stencil.channels.count;
+    const Index by_channel =
+        divide_up(channels, lanes_) * ((samples * turns * 5 / 4) + (kTurning * lanes_));
+    if (tiles_.groups == 1 && by_channel < channels * turns) {
+      kernels::convolve_few(stencil, weights, bias, samples, scratch_.work.data(pass.thread));
+    } else {
+      kernels::convolve(stencil, weights, group_step, bias);
+    }
+  }
+
+  void write_input_gradient(const Pass& pass, const Tile& tile, kernels::Rows gradient) const {
+    const Sweep& down = tiles_.down;
+    const Sweep& across = tiles_.across;
+    const kernels::Rows rows{scratch_.input_gradient.data(pass.thread), tiles_.in_row,
+                             tiles_.in_line};
+    const Index group_step = tiles_.outputs * tiles_.taps() * turned_row_;
+    for (Index phase = 0; phase < phases(); ++phase) {
+      const Index* starts = phase_starts_.data() + phase;
+      run(pass, tile,
+          {gradient.data,
+           rows.data + (phase / across.stride * rows.line) + (phase % across.stride * lanes_),
+           {back_turns_.data() + starts[0], back_turns_.data() + starts[1]},
+           {tile.groups.size(), tiles_.outputs * gradient.stride, tiles_.inputs * rows.stride},
+           {tiles_.inputs, 0, rows.stride},
+           {tile.lines.size(), gradient.line, down.stride * rows.line},
+           {tile.positions.size(), lanes_, across.stride * lanes_}},
+          turned_.data() + (tile.groups.first * group_step), group_step, nullptr);
+    }
+    in_.write_gradient(
+        pass,
+        {tile.block, tile.groups.times(tiles_.inputs), across.written_by(tile.positions),
+         down.written_by(tile.lines), across.inputs},
+        rows);
+  }
+
+  Index lanes_;
+  ConvolutionTiles tiles_;
   Weights weights_;
-  Scratch scratch_;
-  Index taps_;
-  Index stride_;
-  Index padding_;
-  Index halo_;             // earlier outputs that also read a tile's inputs
-  Index backward_extent_;  // the outputs, and more if inputs lie past the last one's stride
-  Index tile_;             // output positions
-  Index in_row_;           // between channels, in scratch
-  Index out_row_;
-  bool by_lane_;
+  ConvolutionGradient gradient_;
+  Index turned_row_;
+  Buffer<float> turned_;
+  Buffer<Turn> turns_;
+  Buffer<Turn> back_turns_;  // phase by phase
+  Buffer<Index> phase_starts_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stage> make_convolution(Plan& plan, const sdk::Node& node, const Activation& in,
-                                        const Activation& out) {
-  node.accept_only({"out_channels", "kernel_size", "stride", "padding", "dilation", "groups",
-                    "bias", "weight_bits"});
-  if (node.integer("dilation") != 1) node.decline("dilation is not supported");
-  if (node.integer("groups") != 1) node.decline("groups are not supported");
-  return std::make_unique<Convolution>(plan, node, in, out);
+std::unique_ptr<Stage> make_convolution(Plan& plan, const Wiring& wiring) {
+  return std::make_unique<Convolution>(plan, wiring);
 }
 
 }  // namespace trainhost::cpu

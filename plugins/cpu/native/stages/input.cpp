@@ -7,9 +7,10 @@ namespace {
 
 class Input final : public Stage {
  public:
-  Input(const Plan& plan, const Activation& out)
-      : out_(out),
-        tile_(plan.tile_size(out.channels(), out.length(), divide_up(plan.lanes, out.length()))) {}
+  Input(const Plan& plan, const Wiring& wiring)
+      : Stage(plan, wiring),
+        tile_(
+            plan.tile_size(out_.channels(), out_.length(), divide_up(plan.lanes, out_.length()))) {}
 
   void forward(const Pass& pass) const override {
     const auto* batch = static_cast<const float*>(pass.batch->inputs[0]);
@@ -27,14 +28,13 @@ class Input final : public Stage {
   void backward(const Pass& /*pass*/) const override {}
 
  private:
-  const Activation& out_;
   Index tile_;  // channels
 };
 
 }  // namespace
 
-std::unique_ptr<Stage> make_input(Plan& plan, const Activation& out) {
-  return std::make_unique<Input>(plan, out);
+std::unique_ptr<Stage> make_input(Plan& plan, const Wiring& wiring) {
+  return std::make_unique<Input>(plan, wiring);
 }
 
 }  // namespace trainhost::cpu

@@ -1,9 +1,7 @@
-// A linear layer. A tile is a few blocks, which share each weight that is loaded.
+// A linear layer.
 #include <algorithm>
 
-#include "native/kernels/product.hpp"
-#include "native/kernels/transpose.hpp"
-#include "native/stages/stage.hpp"
+#include "native/stages/slab_stage.hpp"
 #include "native/stages/weights.hpp"
 
 namespace trainhost::cpu {
@@ -12,121 +10,132 @@ namespace {
 // Weights beyond this many do not stay in the L2 cache, so it pays to fetch them less often.
 constexpr Index kWeightsInCache = Index{64} * 1024;
 
+// On a flat input. A tile is a few blocks, which share each weight that is loaded. Threads share
+// out the blocks and, of a wide layer, slices of the weights.
 class Linear final : public Stage {
  public:
-  Linear(Plan& plan, const sdk::Node& node, const Activation& in, const Activation& out)
-      : in_(in),
-        out_(out),
-        weights_(plan, node),
-        scratch_(plan.scratch),
-        tile_(std::min<Index>(plan.max_blocks,
-                              in.elements() * out.elements() > kWeightsInCache ? 16 : 4)),
-        in_stride_(plan.row_stride(in.elements())),
-        out_stride_(plan.row_stride(out.elements())) {
+  Linear(Plan& plan, const Wiring& wiring)
+      : Stage(plan, wiring),
+        weights_(plan, wiring.node),
+        in_stride_(plan.row_stride(in_->elements())),
+        out_stride_(plan.row_stride(out_.elements())) {
+    const bool is_wide = in_->elements() * out_.elements() > kWeightsInCache;
+    tile_ = std::min<Index>(plan.max_blocks, is_wide ? 16 : 12);
+    if (is_wide)
+      slices_ = std::clamp<Index>(std::min(out_.elements() / 16, in_->channels()), 1, plan.threads);
+    while (plan.threads % slices_ != 0) --slices_;
     scratch_.input.fit(tile_ * in_stride_);
     scratch_.input_gradient.fit(tile_ * in_stride_);
     scratch_.output_gradient.fit(tile_ * out_stride_);
-    scratch_.weight_gradient.fit(tile_ * plan.lanes * weights_.stride());
+    weights_.reserve(plan, tile_);
   }
 
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
   void forward(const Pass& pass) const override {
+    const Range outputs = slice(pass, out_.channels());
     for_tiles(pass, [&](Range blocks) {
-      kernels::multiply(
-          {.left = weights_.weight(),
-           .right = read_input(pass, blocks),
-           .out = out_.raw(out_.whole(blocks.first)).data,
-           .rows = {.count = out_.elements(), .left = 1, .out = pass.lanes},
-           .columns = {.count = blocks.size(),
-                       .right = in_stride_,
-                       .out = out_.elements() * pass.lanes},
-           .inner = {.count = in_.elements(), .left = weights_.stride(), .right = pass.lanes},
-           .bias = weights_.bias()});
-      for (Index b = blocks.first; b < blocks.end; ++b) out_.written(pass, out_.whole(b));
+      const kernels::Matrix out{out_.raw(out_.whole(blocks.first)).data, pass.lanes,
+                                out_.elements() * pass.lanes};
+      weights_.forward(read(pass, blocks, {0, in_->channels()}), blocks.size(), out, false,
+                       outputs);
+      for (Index b = blocks.first; b < blocks.end; ++b) out_.written(pass, out_.slab(b, outputs));
     });
   }
 
   void backward(const Pass& pass) const override {
+    const Range channels = slice(pass, in_->channels());
+    const Range inputs = channels.times(in_->length());
+    const kernels::Matrix gradient{scratch_.output_gradient.data(pass.thread), pass.lanes,
+                                   out_stride_};
+    const kernels::Matrix result{scratch_.input_gradient.data(pass.thread), pass.lanes, in_stride_};
     for_tiles(pass, [&](Range blocks) {
-      float* gradient = scratch_.output_gradient.data(pass.thread);
-      for (Index b = 0; b < blocks.size(); ++b) {
+      for (Index b = 0; b < blocks.size(); ++b)
         out_.read_gradient(pass, out_.whole(blocks.first + b),
-                           {gradient + (b * out_stride_), pass.lanes});
+                           out_.packed(gradient.from(0, b).data));
+      const float* by_sample = weights_.by_sample(pass, gradient, blocks.size());
+      weights_.add_weight_gradient(pass, read(pass, blocks, channels), by_sample, blocks.size(),
+                                   pass.samples_in(blocks.first), inputs);
+      if (channels.first == 0 && !out_.cancels_bias(pass))
+        weights_.add_bias_gradient(pass, by_sample, blocks.size());
+      if (!in_->needs_gradient(pass)) return;
+      weights_.backward(gradient, blocks.size(), result, false, inputs);
+      for (Index b = 0; b < blocks.size(); ++b) {
+        in_.write_gradient(pass, in_->slab(blocks.first + b, channels),
+                           in_->packed(result.from(inputs.first, b).data));
       }
-      add_weight_gradient(pass, blocks, gradient);
-      if (in_.needs_gradient()) write_input_gradient(pass, blocks, gradient);
     });
   }
 
  private:
-  template <class Body>
-  void for_tiles(const Pass& pass, const Body& body) const {
-    const Range mine = pass.share(pass.blocks());
-    for (Index first = mine.first; first < mine.end; first += tile_) {
-      body(Range{first, std::min(first + tile_, mine.end)});
-    }
+  Range slice(const Pass& pass, Index count) const {
+    return part_of(count, pass.thread % slices_, slices_);
   }
 
-  const float* read_input(const Pass& pass, Range blocks) const {
-    float* input = scratch_.input.data(pass.thread);
+  template <class Body>
+  void for_tiles(const Pass& pass, const Body& body) const {
+    const Range mine = part_of(pass.blocks(), pass.thread / slices_, pass.threads / slices_);
+    for (Index first = mine.first; first < mine.end; first += tile_)
+      body(Range{first, std::min(first + tile_, mine.end)});
+  }
+
+  kernels::Matrix read(const Pass& pass, Range blocks, Range channels) const {
+    const kernels::Matrix input{scratch_.input.data(pass.thread), pass.lanes, in_stride_};
     for (Index b = 0; b < blocks.size(); ++b) {
-      in_.read(pass, in_.whole(blocks.first + b),
-               {input + (b * in_stride_), in_.length() * pass.lanes});
+      in_->read(pass, in_->slab(blocks.first + b, channels),
+                in_->packed(input.from(channels.first * in_->length(), b).data));
     }
     return input;
   }
 
-  // The sum runs over the samples, so the outputs take their place in the lanes.
-  void add_weight_gradient(const Pass& pass, Range blocks, const float* gradient) const {
-    const Index stride = weights_.stride();
-    float* by_sample = scratch_.weight_gradient.data(pass.thread);  // [sample][output]
-    for (Index b = 0; b < blocks.size(); ++b) {
-      kernels::transpose(gradient + (b * out_stride_), pass.lanes, out_.elements(), pass.lanes,
-                         {by_sample + (b * pass.lanes * stride), stride});
-    }
-    kernels::multiply(
-        {.left = read_input(pass, blocks),
-         .right = by_sample,
-         .out = weights_.weight_gradient(pass),
-         .rows = {.count = in_.elements(), .left = pass.lanes, .out = stride},
-         .columns = weights_.output_vectors(pass),
-         .outer = {.count = blocks.size(), .left = in_stride_, .right = pass.lanes * stride},
-         .inner = {.count = pass.samples_in(blocks.first), .left = 1, .right = stride},
-         .accumulate = true});
-    weights_.add_bias_gradient(pass, out_, by_sample, blocks.size() * pass.lanes);
-  }
-
-  void write_input_gradient(const Pass& pass, Range blocks, const float* gradient) const {
-    float* result = scratch_.input_gradient.data(pass.thread);
-    kernels::multiply(
-        {.left = weights_.weight(),
-         .right = gradient,
-         .out = result,
-         .rows = {.count = in_.elements(), .left = weights_.stride(), .out = pass.lanes},
-         .columns = {.count = blocks.size(), .right = out_stride_, .out = in_stride_},
-         .inner = {.count = out_.elements(), .left = 1, .right = pass.lanes}});
-    for (Index b = 0; b < blocks.size(); ++b) {
-      in_.write_gradient(pass, in_.whole(blocks.first + b),
-                         {result + (b * in_stride_), in_.length() * pass.lanes});
-    }
-  }
-
-  const Activation& in_;
-  const Activation& out_;
   Weights weights_;
-  Scratch scratch_;
-  Index tile_;       // blocks
   Index in_stride_;  // between blocks, in scratch
   Index out_stride_;
+  Index tile_;  // blocks
+  Index slices_ = 1;
+};
+
+// Along the last of several dimensions.
+class RowLinear final : public SlabStage {
+ public:
+  RowLinear(Plan& plan, const Wiring& wiring)
+      : SlabStage(plan, wiring), weights_(plan, wiring.node) {
+    weights_.reserve(plan, tile() * in_->length() / weights_.inputs());
+  }
+
+  void prepare(const Pass& pass) const override { weights_.round(pass); }
+
+ private:
+  static kernels::Matrix rows_of(const Pass& pass, float* data, Index size) {
+    return {data, pass.lanes, size * pass.lanes};
+  }
+
+  void compute(const Pass& pass, const Region& in, float* out) const override {
+    weights_.forward(rows_of(pass, read(pass, in), weights_.inputs()),
+                     elements(in) / weights_.inputs(), rows_of(pass, out, weights_.outputs()));
+  }
+
+  void reverse(const Pass& pass, const Region& in, float* gradient) const override {
+    const Index count = elements(in) / weights_.inputs();
+    const kernels::Matrix given = rows_of(pass, gradient, weights_.outputs());
+    const float* by_sample = weights_.by_sample(pass, given, count);
+    weights_.add_weight_gradient(pass, rows_of(pass, read(pass, in), weights_.inputs()), by_sample,
+                                 count, pass.samples_in(in.block));
+    weights_.add_bias_gradient(pass, by_sample, count);
+    if (!in_->needs_gradient(pass)) return;
+    float* result = scratch_.input_gradient.data(pass.thread);
+    weights_.backward(given, count, rows_of(pass, result, weights_.inputs()));
+    write_gradient(pass, in, result);
+  }
+
+  Weights weights_;
 };
 
 }  // namespace
 
-std::unique_ptr<Stage> make_linear(Plan& plan, const sdk::Node& node, const Activation& in,
-                                   const Activation& out) {
-  node.accept_only({"out_features", "bias", "weight_bits"});
-  return std::make_unique<Linear>(plan, node, in, out);
+std::unique_ptr<Stage> make_linear(Plan& plan, const Wiring& wiring) {
+  if (wiring.in_shape().size() > 1) return std::make_unique<RowLinear>(plan, wiring);
+  return std::make_unique<Linear>(plan, wiring);
 }
 
 }  // namespace trainhost::cpu

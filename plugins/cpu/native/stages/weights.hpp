@@ -1,80 +1,68 @@
+// The weight and the optional bias of a product, and its three uses as a matrix.
 #pragma once
 
 #include <trainhost/sdk/program.hpp>
 
 #include <optional>
 
-#include "native/activation.hpp"
 #include "native/kernels/product.hpp"
 #include "native/plan.hpp"
 
 namespace trainhost::cpu {
 
-// The weight and the optional bias of a convolution or a linear layer.
 class Weights {
  public:
-  Weights(Plan& plan, const sdk::Node& node)
-      : variables_(plan.variables),
-        weight_(variables_.placement(node.variables.at(0))),
-        highest_level_(static_cast<float>(sdk::highest_weight_level(node))),
-        steps_(variables_.placement(node.variables.back()).offset),
-        rounded_(plan.arena.reserve<float>(
-            Use::workspace, highest_level_ > 0 ? weight_.fan_in * weight_.stride : 0)) {
-    if (node.integer("bias") != 0) bias_ = variables_.placement(node.variables.at(1)).offset;
-  }
+  // Of a convolution or a linear layer.
+  Weights(Plan& plan, const sdk::Node& node);
+  Weights(const Plan& plan, int32_t weight, std::optional<int32_t> bias);
 
-  // Of quantized weights: rounds this thread's share. A barrier must follow.
-  void round(const Pass& pass) const {
-    if (highest_level_ == 0) return;
-    const Range rows = pass.share(weight_.fan_in);
-    const Index start = rows.first * stride();
-    kernels::round_weights(variables_.values() + weight_.offset + start,
-                           variables_.values() + steps_, rows.size(), stride(), highest_level_,
-                           rounded_.data() + start);
-  }
+  // Of quantized weights: rounds this thread's share, for a later phase.
+  void round(const Pass& pass) const;
 
+  Index inputs() const { return weight_.fan_in; }
+  Index outputs() const { return weight_.outputs; }
   // Between the weights of one input and of the next; an input's outputs are side by side.
   Index stride() const { return weight_.stride; }
   const float* weight() const {
     return highest_level_ > 0 ? rounded_.data() : variables_.values() + weight_.offset;
   }
   const float* bias() const { return bias_ ? variables_.values() + *bias_ : nullptr; }
-
   float* weight_gradient(const Pass& pass) const {
     return variables_.gradients(pass.thread) + weight_.offset;
   }
-  // Null where there is nothing to add to it.
-  float* bias_gradient(const Pass& pass, const Activation& out) const {
-    return bias_ && !out.cancels_bias(pass) ? variables_.gradients(pass.thread) + *bias_ : nullptr;
+  float* bias_gradient(const Pass& pass) const {
+    return bias_ ? variables_.gradients(pass.thread) + *bias_ : nullptr;
   }
-
-  // Adds up `count` rows of outputs, stride() apart, into the bias's gradient.
-  void add_bias_gradient(const Pass& pass, const Activation& out, const float* rows,
-                         Index count) const {
-    static constexpr float kOne = 1;
-    float* gradient = bias_gradient(pass, out);
-    if (gradient == nullptr) return;
-    kernels::multiply({.left = &kOne,
-                       .right = rows,
-                       .out = gradient,
-                       .columns = output_vectors(pass),
-                       .inner = {.count = count, .right = stride()},
-                       .accumulate = true});
-  }
-
   // The outputs as the columns of a product.
   kernels::Axis output_vectors(const Pass& pass) const {
-    return {
-        .count = divide_up(weight_.outputs, pass.lanes), .right = pass.lanes, .out = pass.lanes};
+    return {.count = divide_up(outputs(), pass.lanes), .right = pass.lanes, .out = pass.lanes};
   }
+
+  // The matrices have a row for each input or output, of which `part` are computed: by default,
+  // all. With `accumulate`, the result is added to what is there, and the bias is not.
+  void forward(const kernels::Matrix& in, Index columns, const kernels::Matrix& out,
+               bool accumulate = false, std::optional<Range> part = {}) const;
+  void backward(const kernels::Matrix& gradient, Index columns, const kernels::Matrix& out,
+                bool accumulate = false, std::optional<Range> part = {}) const;
+
+  // The parameters' gradients are sums over the samples, so the outputs take their place in the
+  // lanes. This turns a gradient into [column][sample][stride()], in the scratch that `reserve`
+  // fits.
+  void reserve(const Plan& plan, Index columns) const;
+  const float* by_sample(const Pass& pass, const kernels::Matrix& gradient, Index columns) const;
+  // No column has more than `samples`.
+  void add_weight_gradient(const Pass& pass, const kernels::Matrix& in, const float* by_sample,
+                           Index columns, Index samples, std::optional<Range> part = {}) const;
+  void add_bias_gradient(const Pass& pass, const float* by_sample, Index columns) const;
 
  private:
   const Variables& variables_;
+  Buffer<float> by_sample_;
   Placement weight_;
-  float highest_level_;  // 0 if they are not quantized
-  Index steps_;
-  Buffer<float> rounded_;
   std::optional<Index> bias_;
+  float highest_level_ = 0;  // unless they are quantized
+  Index steps_ = 0;
+  Buffer<float> rounded_;
 };
 
 }  // namespace trainhost::cpu

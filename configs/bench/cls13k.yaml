@@ -1,0 +1,11 @@
+# A typical model for a microcontroller.
+dataset:
+  synthetic: {samples: 2048, shape: [3, 128], classes: 4}
+  split_factor: [1, 0, 0]
+training:
+  model_name: CLS_13k_NPU
+  batch_size: 64
+  optimizer: adam
+  weight_decay: 0
+  lr_scheduler: none
+  early_stopping: false

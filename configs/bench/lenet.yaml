@@ -1,0 +1,11 @@
+# Small images.
+dataset:
+  synthetic: {samples: 2048, shape: [1, 28, 28], classes: 10}
+  split_factor: [1, 0, 0]
+training:
+  model_name: Lenet5
+  batch_size: 64
+  optimizer: adam
+  weight_decay: 0
+  lr_scheduler: none
+  early_stopping: false

@@ -1,0 +1,56 @@
+#include "bench/thresholds.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/measure.hpp"
+
+namespace trainhost {
+
+Json make_thresholds(const Json& report, double multiplier, double floor_ms) {
+  Json limits = Json::object();
+  for (const Json& each : report.at("cases")) {
+    if (each.contains("error")) continue;
+    const double limit = std::max(floor_ms, multiplier * number_in(each.at("mean_ms")));
+    limits[text_in(each.at("id"))] = std::ceil(1000 * limit) / 1000;
+  }
+  return {{"format", "trainhost bench thresholds"},
+          {"version", kBenchVersion},
+          {"device", report.at("device")},
+          {"hardware", report.at("hardware")},
+          {"mode", report.at("mode")},
+          {"multiplier", multiplier},
+          {"floor_ms", floor_ms},
+          {"limits_ms", limits}};
+}
+
+void apply_thresholds(const Json& thresholds, Json& report) {
+  report["thresholds_hardware"] = field(thresholds, "/hardware");
+  std::vector<std::string> failures;
+  if (field(thresholds, "/device") != report.at("device")) {
+    report["failures"] = {fmt::format("the thresholds are for the device {}, and this is {}",
+                                      text_in(field(thresholds, "/device")),
+                                      text_in(report.at("device")))};
+    return;
+  }
+  const Json& limits = field(thresholds, "/limits_ms");
+  for (Json& each : report.at("cases")) {
+    const std::string id = each.at("id");
+    const double limit = limits.contains(id) ? number_in(limits.at(id)) : NAN;
+    const double mean = number_in(field(each, "/mean_ms"));
+    each["limit_ms"] = limit;
+    if (each.contains("error")) {
+      failures.push_back(fmt::format("{} failed: {}", id, text_in(each.at("error"))));
+    } else if (std::isnan(limit)) {
+      failures.push_back(id + " has no limit; make one with --write-thresholds");
+    } else if (mean > limit) {
+      failures.push_back(
+          fmt::format("{} takes {:.4g} ms, over its limit of {:.4g}", id, mean, limit));
+    }
+  }
+  report["failures"] = failures;
+}
+
+}  // namespace trainhost

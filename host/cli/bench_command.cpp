@@ -1,0 +1,106 @@
+#include <cmath>
+
+#include "bench/measure.hpp"
+#include "bench/summary.hpp"
+#include "bench/thresholds.hpp"
+#include "cli/commands.hpp"
+#include "failure.hpp"
+#include "run/files.hpp"
+#include "run/log.hpp"
+#include "text/text_file.hpp"
+
+namespace trainhost {
+namespace {
+
+namespace fs = std::filesystem;
+
+Json parse_file(const fs::path& path) {
+  return Json::parse(read_text_file(path), nullptr, false);
+}
+
+// `kind` is "report" or "thresholds".
+bool is_bench_file(const Json& json, const std::string& kind) {
+  return field(json, "/format") == "trainhost bench " + kind;
+}
+
+Json read_file(const fs::path& path, const std::string& kind, const char* flag) {
+  Json json = parse_file(path);
+  if (!is_bench_file(json, kind))
+    reject("{}: holds no {} of trainhost bench; make one with {}", path.string(), kind, flag);
+  if (number_in(field(json, "/version")) > kBenchVersion)
+    reject("{}: is from a later trainhost; use that one", path.string());
+  return json;
+}
+
+void check_destination(const std::string& path, const std::string& kind) {
+  if (!path.empty() && is_present(path) && !is_bench_file(parse_file(path), kind))
+    reject("{}: holds no {} of trainhost bench, and would be replaced; choose another file", path,
+           kind);
+}
+
+void write_file(const fs::path& path, const Json& json) {
+  std::error_code error;  // the write reports that
+  fs::create_directories(path.parent_path(), error);
+  replace_file(path, json_text(json, 2) + "\n");
+}
+
+void check_arguments(const Arguments& arguments) {
+  const BenchArguments& bench = arguments.bench;
+  if (bench.mode != "smoke" && bench.mode != "sweep")
+    reject("--mode is {}; write smoke or sweep", bench.mode);
+  if (bench.iterations < 1 || bench.iterations > 100'000'000 || bench.warmup < 0)
+    reject("--iterations must be from 1 to 100,000,000, and --warmup 0 or more");
+  if (!std::isfinite(bench.threshold_multiplier + bench.threshold_floor_ms) ||
+      bench.threshold_multiplier <= 0 || bench.threshold_floor_ms < 0)
+    reject("--threshold-multiplier must be above 0, and --threshold-floor-ms 0 or more");
+  if (bench.fail_on_thresholds && bench.thresholds.empty())
+    reject("--fail-on-thresholds needs --thresholds FILE");
+  if (!bench.summarize.empty() && !(arguments.runs.empty() && arguments.overrides.empty()))
+    reject("--summarize times nothing, so it takes no config and no --set");
+  if (!bench.thresholds.empty() && !is_present(bench.thresholds))
+    reject("{}: there is no such file; make one with --write-thresholds", bench.thresholds);
+  check_destination(arguments.output, "report");
+  check_destination(bench.write_thresholds, "thresholds");
+}
+
+Json read_thresholds(fs::path path, const Json& report) {
+  if (fs::is_directory(path))
+    path = path / text_in(report.at("device")) / (text_in(report.at("mode")) + ".json");
+  return read_file(path, "thresholds", "--write-thresholds");
+}
+
+int conclude(const Arguments& arguments, Json report) {
+  const BenchArguments& bench = arguments.bench;
+  if (!arguments.output.empty()) write_file(arguments.output, report);  // in case the rest fails
+  if (!bench.thresholds.empty())
+    apply_thresholds(read_thresholds(bench.thresholds, report), report);
+  if (!arguments.output.empty()) write_file(arguments.output, report);
+  if (!bench.write_thresholds.empty()) {
+    write_file(bench.write_thresholds,
+               make_thresholds(report, bench.threshold_multiplier, bench.threshold_floor_ms));
+  }
+  fmt::print("{}", bench_summary(report, bench.group_by_name));
+  if (bench.fail_on_thresholds && !report.at("failures").empty())
+    fail(ExitCode::unexpected, "the check failed: {}", text_in(report.at("failures").front()));
+  for (const Json& each : report.at("cases")) {
+    if (!each.contains("error") || !bench.summarize.empty()) continue;
+    fail(ExitCode::unexpected, "{} failed: {}", text_in(each.at("id")), text_in(each.at("error")));
+  }
+  return 0;
+}
+
+}  // namespace
+
+int bench_command(const Arguments& arguments) {
+  check_arguments(arguments);
+  set_verbosity("quiet");
+  const std::string& saved = arguments.bench.summarize;
+  if (saved.empty()) return conclude(arguments, run_benchmarks(arguments));
+  try {
+    return conclude(arguments, read_file(saved, "report", "--output"));
+  } catch (const Json::exception& error) {
+    reject("{}: is damaged ({}); run the benchmark again", saved, error.what());
+  }
+}
+
+}  // namespace trainhost

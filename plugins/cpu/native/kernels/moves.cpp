@@ -1,0 +1,92 @@
+#include "native/kernels/moves.hpp"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "native/kernels/moves.cpp"
+#include <hwy/foreach_target.h>
+
+#include "native/kernels/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace trainhost::cpu::kernels::HWY_NAMESPACE {
+namespace {
+
+void copy_matrix(Matrix in, Index rows, Index columns, Matrix out, float factor, bool accumulate) {
+  for (Index r = 0; r < rows; ++r) {
+    for (Index c = 0; c < columns; ++c) {
+      float* to = out.from(r, c).data;
+      store(hn::MulAdd(load(in.from(r, c).data), splat(factor), accumulate ? load(to) : zero()),
+            to);
+    }
+  }
+}
+
+void add_lane_sums(const float* vectors, Index count, Index step, float* sums) {
+  for (Index i = 0; i < count; ++i) sums[i] += hn::ReduceSum(kFloats, load(vectors + (i * step)));
+}
+
+void add_to_lanes(const float* scalars, Index count, Index step, float* vectors) {
+  for (Index i = 0; i < count; ++i) add_to(splat(scalars[i]), vectors + (i * step));
+}
+
+void resample(Resampling shape, const float* in, float* out) {
+  for (Index c = 0; c < shape.channels; ++c, in += shape.inputs * kLanes) {
+    const Tap* tap = shape.taps;
+    for (Index p = 0; p < shape.outputs; ++p, out += kLanes) {
+      Vector sum = zero();
+      for (Index k = 0; k < shape.taps_each; ++k, ++tap)
+        sum = hn::MulAdd(load(in + (tap->input * kLanes)), splat(tap->weight), sum);
+      store(sum, out);
+    }
+  }
+}
+
+void resample_backward(Resampling shape, const float* out_gradient, float* in_gradient) {
+  std::fill_n(in_gradient, shape.channels * shape.inputs * kLanes, 0.0F);
+  for (Index c = 0; c < shape.channels; ++c, in_gradient += shape.inputs * kLanes) {
+    const Tap* tap = shape.taps;
+    for (Index p = 0; p < shape.outputs; ++p, out_gradient += kLanes) {
+      for (Index k = 0; k < shape.taps_each; ++k, ++tap)
+        add_to(hn::Mul(load(out_gradient), splat(tap->weight)),
+               in_gradient + (tap->input * kLanes));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace trainhost::cpu::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace trainhost::cpu::kernels {
+
+HWY_EXPORT(copy_matrix);
+HWY_EXPORT(add_lane_sums);
+HWY_EXPORT(add_to_lanes);
+HWY_EXPORT(resample);
+HWY_EXPORT(resample_backward);
+
+void copy_matrix(const Matrix& in, Index rows, Index columns, const Matrix& out, float factor,
+                 bool accumulate) {
+  HWY_DYNAMIC_DISPATCH(copy_matrix)(in, rows, columns, out, factor, accumulate);
+}
+
+void add_lane_sums(const float* vectors, Index count, Index step, float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_lane_sums)(vectors, count, step, sums);
+}
+
+void add_to_lanes(const float* scalars, Index count, Index step, float* vectors) {
+  HWY_DYNAMIC_DISPATCH(add_to_lanes)(scalars, count, step, vectors);
+}
+
+void resample(const Resampling& shape, const float* in, float* out) {
+  HWY_DYNAMIC_DISPATCH(resample)(shape, in, out);
+}
+
+void resample_backward(const Resampling& shape, const float* out_gradient, float* in_gradient) {
+  HWY_DYNAMIC_DISPATCH(resample_backward)(shape, out_gradient, in_gradient);
+}
+
+}  // namespace trainhost::cpu::kernels
+#endif

@@ -1,0 +1,34 @@
+// Copies, sums and interpolations of vectors.
+#pragma once
+
+#include "native/kernels/layout.hpp"
+
+namespace trainhost::cpu::kernels {
+
+// out = factor * in, or with `accumulate` that added to it. They may be the same.
+void copy_matrix(const Matrix& in, Index rows, Index columns, const Matrix& out, float factor = 1,
+                 bool accumulate = false);
+
+// sums[i] += the sum of the lanes of the vector at vectors + i * step. `sums` needs no alignment.
+void add_lane_sums(const float* vectors, Index count, Index step, float* sums);
+// The reverse: adds scalars[i] to each lane.
+void add_to_lanes(const float* scalars, Index count, Index step, float* vectors);
+
+struct Tap {
+  Index input;  // a position
+  float weight;
+};
+
+// Each output position is a weighted sum of `taps_each` of its channel's inputs.
+struct Resampling {
+  const Tap* taps = nullptr;
+  Index taps_each = 1;
+  Index channels = 0;
+  Index inputs = 0;
+  Index outputs = 0;
+};
+
+void resample(const Resampling& shape, const float* in, float* out);
+void resample_backward(const Resampling& shape, const float* out_gradient, float* in_gradient);
+
+}  // namespace trainhost::cpu::kernels

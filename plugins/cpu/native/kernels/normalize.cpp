@@ -1,0 +1,123 @@
+#include "native/kernels/normalize.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "native/kernels/normalize.cpp"
+#include <hwy/foreach_target.h>
+
+#include "native/kernels/exponential-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace trainhost::cpu::kernels::HWY_NAMESPACE {
+namespace {
+
+// Takes a row to a mean of 0 and a variance of 1.
+struct Standardizer {
+  Standardizer(const LayerNorm& norm, const float* row) : pivot(load(row)), offset(zero()) {
+    const Vector share = splat(1 / static_cast<float>(norm.size));
+    for (Index i = 0; i < norm.size; ++i)
+      offset = hn::MulAdd(hn::Sub(load(row + (i * kLanes)), pivot), share, offset);
+    Vector squares = zero();
+    for (Index i = 0; i < norm.size; ++i) {
+      const Vector distance = centred(row + (i * kLanes));
+      squares = hn::MulAdd(distance, distance, squares);
+    }
+    scale = hn::Div(splat(1), hn::Sqrt(hn::MulAdd(squares, share, splat(norm.eps))));
+  }
+
+  Vector centred(const float* value) const { return hn::Sub(hn::Sub(load(value), pivot), offset); }
+  Vector operator()(const float* value) const { return hn::Mul(centred(value), scale); }
+
+  Vector pivot;
+  Vector offset;  // of the mean from it
+  Vector scale;
+};
+
+void layer_norm(LayerNorm norm, Index rows, float* values) {
+  for (; rows > 0; --rows) {
+    const Standardizer standard(norm, values);
+    for (Index i = 0; i < norm.size; ++i, values += kLanes)
+      store(hn::MulAdd(standard(values), splat(norm.weight[i]), splat(norm.bias[i])), values);
+  }
+}
+
+void layer_norm_backward(LayerNorm norm, Index rows, const float* inputs, float* gradients,
+                         float* sums) {
+  const Index row = norm.size * kLanes;
+  const Vector share = splat(1 / static_cast<float>(norm.size));
+  for (; rows > 0; --rows, inputs += row, gradients += row) {
+    const Standardizer standard(norm, inputs);
+    Vector sum = zero();
+    Vector weighted_sum = zero();
+    for (Index i = 0; i < row; i += kLanes) {
+      const Vector x = standard(inputs + i);
+      const Vector gradient = load(gradients + i);
+      add_to(hn::Mul(gradient, x), sums + i);
+      add_to(gradient, sums + row + i);
+      const Vector scaled = hn::Mul(gradient, splat(norm.weight[i / kLanes]));
+      store(scaled, gradients + i);
+      sum = hn::Add(sum, scaled);
+      weighted_sum = hn::MulAdd(scaled, x, weighted_sum);
+    }
+    for (Index i = 0; i < row; i += kLanes) {
+      const Vector shared = hn::MulAdd(standard(inputs + i), weighted_sum, sum);
+      store(hn::Mul(hn::NegMulAdd(shared, share, load(gradients + i)), standard.scale),
+            gradients + i);
+    }
+  }
+}
+
+void softmax(Index size, float scale, float* row) {
+  Vector highest = load(row);
+  for (Index i = 0; i < size * kLanes; i += kLanes) highest = hn::Max(highest, load(row + i));
+  Vector total = zero();
+  for (Index i = 0; i < size * kLanes; i += kLanes) {
+    const Vector weight = exp(hn::Mul(hn::Sub(load(row + i), highest), splat(scale)));
+    store(weight, row + i);
+    total = hn::Add(total, weight);
+  }
+  const Vector reciprocal = hn::Div(splat(1), total);
+  for (Index i = 0; i < size * kLanes; i += kLanes)
+    store(hn::Mul(load(row + i), reciprocal), row + i);
+}
+
+void softmax_backward(Index size, float scale, const float* outputs, float* gradients) {
+  Vector expected = zero();
+  for (Index i = 0; i < size * kLanes; i += kLanes)
+    expected = hn::MulAdd(load(outputs + i), load(gradients + i), expected);
+  for (Index i = 0; i < size * kLanes; i += kLanes) {
+    store(hn::Mul(hn::Sub(load(gradients + i), expected), hn::Mul(load(outputs + i), splat(scale))),
+          gradients + i);
+  }
+}
+
+}  // namespace
+}  // namespace trainhost::cpu::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace trainhost::cpu::kernels {
+
+HWY_EXPORT(layer_norm);
+HWY_EXPORT(layer_norm_backward);
+HWY_EXPORT(softmax);
+HWY_EXPORT(softmax_backward);
+
+void layer_norm(const LayerNorm& norm, Index rows, float* values) {
+  HWY_DYNAMIC_DISPATCH(layer_norm)(norm, rows, values);
+}
+
+void layer_norm_backward(const LayerNorm& norm, Index rows, const float* inputs, float* gradients,
+                         float* sums) {
+  HWY_DYNAMIC_DISPATCH(layer_norm_backward)(norm, rows, inputs, gradients, sums);
+}
+
+void softmax(Index size, float scale, float* row) {
+  HWY_DYNAMIC_DISPATCH(softmax)(size, scale, row);
+}
+
+void softmax_backward(Index size, float scale, const float* outputs, float* gradients) {
+  HWY_DYNAMIC_DISPATCH(softmax_backward)(size, scale, outputs, gradients);
+}
+
+}  // namespace trainhost::cpu::kernels
+#endif

@@ -1,0 +1,161 @@
+#include "native/kernels/stencil.hpp"
+
+#include <algorithm>
+
+#include "native/kernels/transpose.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "native/kernels/stencil.cpp"
+#include <hwy/foreach_target.h>
+
+#include "native/kernels/tiles-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace trainhost::cpu::kernels::HWY_NAMESPACE {
+namespace {
+
+// The rows are channels and the columns positions, or with ChannelsInLanes the other way round.
+template <bool ChannelsInLanes>
+struct Convolving {
+  template <int TileRows, int TileColumns>
+  HWY_INLINE void tile(Index row, Index column) const {
+    const Matrix to = Matrix{output, rows.output, columns.output}.from(row, column);
+    Sums<TileRows, TileColumns> sums([&](int r, int c) HWY_ATTR {
+      if (accumulate) return load(to.from(r, c).data);
+      if (bias == nullptr) return zero();
+      return ChannelsInLanes ? load(bias + ((column + c) * kLanes)) : splat(bias[row + r]);
+    });
+    const float* first_weight = weights + (ChannelsInLanes ? column * kLanes : row);
+    const float* first_input =
+        input + (ChannelsInLanes ? row * rows.input : column * columns.input);
+    for (const Turn& turn : turns) {
+      const float* w = first_weight + turn.weight;
+      const float* x = first_input + turn.input;
+      sums.add([&](int r) HWY_ATTR { return splat(ChannelsInLanes ? x[r * rows.input] : w[r]); },
+               [&](int c) HWY_ATTR {
+                 return load(ChannelsInLanes ? w + (c * kLanes) : x + (c * columns.input));
+               });
+    }
+    sums.store_in(to);
+  }
+
+  const float* weights;
+  const float* bias;
+  const float* input;
+  float* output;
+  std::span<const Turn> turns;
+  Walk rows;
+  Walk columns;
+  bool accumulate = false;
+};
+
+template <bool ChannelsInLanes>
+void cover_in_runs(Convolving<ChannelsInLanes> product) {
+  const auto run = static_cast<size_t>(kTurnsInCache);
+  std::span<const Turn> rest = product.turns;
+  for (; rest.size() > 2 * run; rest = rest.subspan(run)) {
+    product.turns = rest.first(run);
+    cover(product);
+    product.accumulate = true;
+  }
+  product.turns = rest;
+  cover(product);
+}
+
+void convolve(const Stencil& s, const float* weights, Index group_step, const float* bias) {
+  for (Index group = 0; group < s.groups.count; ++group) {
+    for (Index line = 0; line < s.lines.count; ++line) {
+      cover_in_runs<false>({weights + (group * group_step),
+                            bias == nullptr ? nullptr : bias + (group * s.channels.count),
+                            s.input + (group * s.groups.input) + (line * s.lines.input),
+                            s.output + (group * s.groups.output) + (line * s.lines.output), s.turns,
+                            s.channels, s.positions});
+    }
+  }
+}
+
+void convolve_few(const Stencil& s, const float* weights, const float* bias, Index samples,
+                  float* scratch) {
+  const Index vectors = (s.channels.count + kLanes - 1) / kLanes;
+  const Index row = vectors * kLanes;  // scratch is [position][sample][channel]
+  for (Index line = 0; line < s.lines.count; ++line) {
+    for (Index sample = 0; sample < samples; ++sample) {
+      cover_in_runs<true>({weights,
+                           bias,
+                           s.input + (line * s.lines.input) + sample,
+                           scratch + (sample * row),
+                           s.turns,
+                           {s.positions.count, s.positions.input, samples * row},
+                           {vectors, 0, kLanes}});
+    }
+    for (Index p = 0; p < s.positions.count; ++p) {
+      transpose(scratch + (p * samples * row), row, samples, s.channels.count,
+                {s.output + (line * s.lines.output) + (p * s.positions.output), s.channels.output});
+    }
+  }
+}
+
+// The rows are channels and the columns turns.
+struct Correlating {
+  template <int TileRows, int TileColumns>
+  HWY_INLINE void tile(Index row, Index column) const {
+    const Matrix to = out.from(row, column);
+    Sums<TileRows, TileColumns> sums([&](int r, int c)
+                                         HWY_ATTR { return load(to.from(r, c).data); });
+    std::array<Index, TileColumns> offsets;
+    for (int c = 0; c < TileColumns; ++c) offsets[c] = s.turns[column + c].input;
+    for (Index line = 0; line < s.lines.count; ++line) {
+      const float* gradient = s.output + (row * rows.output) + (line * s.lines.output);
+      const float* x = s.input + (line * s.lines.input);
+      for (Index p = 0; p < s.positions.count; ++p) {
+        sums.add([&](int r) HWY_ATTR { return load(gradient + (r * rows.output)); },
+                 [&](int c) HWY_ATTR { return load(x + offsets[c]); });
+        gradient += s.positions.output;
+        x += s.positions.input;
+      }
+    }
+    sums.store_in(to);
+  }
+
+  Stencil s;
+  Matrix out;
+  Walk rows = s.channels;
+  Walk columns{std::ssize(s.turns)};
+};
+
+void correlate(const Stencil& stencil, float* sums, Index turn_step) {
+  Correlating product{stencil, {sums, kLanes, turn_step}};
+  for (Index group = 0; group < stencil.groups.count; ++group) {
+    product.s.input = stencil.input + (group * stencil.groups.input);
+    product.s.output = stencil.output + (group * stencil.groups.output);
+    product.out.data = sums + (group * stencil.channels.count * kLanes);
+    cover(product);
+  }
+}
+
+}  // namespace
+}  // namespace trainhost::cpu::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace trainhost::cpu::kernels {
+
+HWY_EXPORT(convolve);
+HWY_EXPORT(convolve_few);
+HWY_EXPORT(correlate);
+
+void convolve(const Stencil& stencil, const float* weights, Index group_step, const float* bias) {
+  HWY_DYNAMIC_DISPATCH(convolve)(stencil, weights, group_step, bias);
+}
+
+void convolve_few(const Stencil& stencil, const float* weights, const float* bias, Index samples,
+                  float* scratch) {
+  HWY_DYNAMIC_DISPATCH(convolve_few)(stencil, weights, bias, samples, scratch);
+}
+
+void correlate(const Stencil& stencil, float* sums, Index turn_step) {
+  HWY_DYNAMIC_DISPATCH(correlate)(stencil, sums, turn_step);
+}
+
+}  // namespace trainhost::cpu::kernels
+#endif

@@ -1,0 +1,50 @@
+// The products of a convolution. Their sums follow a table, so that any window, dilation and
+// number of dimensions is one loop.
+#pragma once
+
+#include <span>
+
+#include "native/kernels/layout.hpp"
+
+namespace trainhost::cpu::kernels {
+
+// One term of a sum: where its weights and its inputs are.
+struct Turn {
+  Index weight;
+  Index input;
+};
+
+// A loop, and how far the input and the output move a turn of it.
+struct Walk {
+  Index count = 1;
+  Index input = 0;
+  Index output = 0;
+};
+
+// output[group][channel][line][position] = bias[group][channel] +
+//     the sum over turns of weights[turn][group][channel] * input[turn][group][line][position]
+struct Stencil {
+  const float* input = nullptr;
+  float* output = nullptr;
+  std::span<const Turn> turns;
+  Walk groups{};
+  Walk channels{};  // of a group's output
+  Walk lines{};
+  Walk positions{};
+};
+
+// The weights of a turn are side by side, and those of the next group `group_step` further.
+// `bias` may be null.
+void convolve(const Stencil& stencil, const float* weights, Index group_step, const float* bias);
+
+// The same for one group, at a cost that follows the samples and not the lanes: the channels go in
+// the lanes. A turn's weights are whole vectors, and `scratch` holds as many for each sample at
+// each of a line's positions.
+void convolve_few(const Stencil& stencil, const float* weights, const float* bias, Index samples,
+                  float* scratch);
+
+// With the output's gradient as `output`: adds the gradients of the weights to `sums`, a vector
+// each, as [turn][group][channel] with `turn_step` between turns.
+void correlate(const Stencil& stencil, float* sums, Index turn_step);
+
+}  // namespace trainhost::cpu::kernels

@@ -1,0 +1,59 @@
+#include <algorithm>
+
+#include "native/kernels/moves.hpp"
+#include "native/kernels/normalize.hpp"
+#include "native/stages/slab_stage.hpp"
+
+namespace trainhost::cpu {
+namespace {
+
+class LayerNorm final : public SlabStage {
+ public:
+  LayerNorm(const Plan& plan, const Wiring& wiring)
+      : SlabStage(plan, wiring, wiring.in_shape().size() == 1),
+        variables_(plan.variables),
+        size_(wiring.in_shape().back()),
+        weight_(variables_.placement(wiring.node.variables.at(0)).offset),
+        bias_(variables_.placement(wiring.node.variables.at(1)).offset),
+        eps_(static_cast<float>(wiring.node.real("eps"))) {
+    scratch_.work.fit(2 * size_ * plan.lanes);
+  }
+
+  void backward(const Pass& pass) const override {
+    float* sums = scratch_.work.data(pass.thread);
+    std::fill_n(sums, 2 * size_ * pass.lanes, 0.0F);
+    SlabStage::backward(pass);
+    float* gradients = variables_.gradients(pass.thread);
+    kernels::add_lane_sums(sums, size_, pass.lanes, gradients + weight_);
+    kernels::add_lane_sums(sums + (size_ * pass.lanes), size_, pass.lanes, gradients + bias_);
+  }
+
+ private:
+  kernels::LayerNorm norm() const {
+    return {size_, eps_, variables_.values() + weight_, variables_.values() + bias_};
+  }
+
+  void compute(const Pass& pass, const Region& in, float* out) const override {
+    kernels::layer_norm(norm(), elements(in) / size_, read(pass, in, out));
+  }
+
+  void reverse(const Pass& pass, const Region& in, float* gradient) const override {
+    kernels::layer_norm_backward(norm(), elements(in) / size_, read(pass, in), gradient,
+                                 scratch_.work.data(pass.thread));
+    write_gradient(pass, in, gradient);
+  }
+
+  const Variables& variables_;
+  Index size_;
+  Index weight_;
+  Index bias_;
+  float eps_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stage> make_layer_norm(Plan& plan, const Wiring& wiring) {
+  return std::make_unique<LayerNorm>(plan, wiring);
+}
+
+}  // namespace trainhost::cpu

@@ -1,0 +1,100 @@
+#include "native/stages/weights.hpp"
+
+#include <trainhost/sdk/quantization.hpp>
+
+#include "native/kernels/pointwise.hpp"
+#include "native/kernels/transpose.hpp"
+
+namespace trainhost::cpu {
+
+Weights::Weights(const Plan& plan, int32_t weight, std::optional<int32_t> bias)
+    : variables_(plan.variables),
+      by_sample_(plan.scratch.weight_gradient),
+      weight_(variables_.placement(weight)) {
+  if (bias) bias_ = variables_.placement(*bias).offset;
+}
+
+Weights::Weights(Plan& plan, const sdk::Node& node)
+    : Weights(plan, node.variables.at(0),
+              node.integer("bias") != 0 ? std::optional(node.variables.at(1)) : std::nullopt) {
+  highest_level_ = static_cast<float>(sdk::highest_weight_level(node));
+  if (highest_level_ == 0) return;
+  steps_ = variables_.placement(node.variables.back()).offset;
+  rounded_ = plan.arena.reserve<float>(Use::workspace, inputs() * stride());
+}
+
+void Weights::round(const Pass& pass) const {
+  if (highest_level_ == 0) return;
+  const Range rows = pass.share(inputs());
+  const Index start = rows.first * stride();
+  kernels::round_weights(variables_.values() + weight_.offset + start, variables_.values() + steps_,
+                         rows.size(), stride(), highest_level_, rounded_.data() + start);
+}
+
+void Weights::forward(const kernels::Matrix& in, Index columns, const kernels::Matrix& out,
+                      bool accumulate, std::optional<Range> part) const {
+  const Range rows = part.value_or(Range{0, outputs()});
+  kernels::multiply({.left = weight() + rows.first,
+                     .right = in.data,
+                     .out = out.from(rows.first, 0).data,
+                     .rows = {.count = rows.size(), .left = 1, .out = out.row},
+                     .columns = {.count = columns, .right = in.column, .out = out.column},
+                     .inner = {.count = inputs(), .left = stride(), .right = in.row},
+                     .bias = bias_ ? bias() + rows.first : nullptr,
+                     .accumulate = accumulate});
+}
+
+void Weights::backward(const kernels::Matrix& gradient, Index columns, const kernels::Matrix& out,
+                       bool accumulate, std::optional<Range> part) const {
+  const Range rows = part.value_or(Range{0, inputs()});
+  kernels::multiply({.left = weight() + (rows.first * stride()),
+                     .right = gradient.data,
+                     .out = out.from(rows.first, 0).data,
+                     .rows = {.count = rows.size(), .left = stride(), .out = out.row},
+                     .columns = {.count = columns, .right = gradient.column, .out = out.column},
+                     .inner = {.count = outputs(), .left = 1, .right = gradient.row},
+                     .accumulate = accumulate});
+}
+
+void Weights::reserve(const Plan& plan, Index columns) const {
+  by_sample_.fit(columns * plan.lanes * stride());
+}
+
+const float* Weights::by_sample(const Pass& pass, const kernels::Matrix& gradient,
+                                Index columns) const {
+  float* turned = by_sample_.data(pass.thread);
+  const Index together = gradient.column == pass.lanes ? columns : 1;
+  for (Index column = 0; column < columns; column += together) {
+    kernels::transpose(gradient.from(0, column).data, gradient.row, outputs(),
+                       together * pass.lanes,
+                       {turned + (column * pass.lanes * stride()), stride()});
+  }
+  return turned;
+}
+
+void Weights::add_weight_gradient(const Pass& pass, const kernels::Matrix& in,
+                                  const float* by_sample, Index columns, Index samples,
+                                  std::optional<Range> part) const {
+  const Range rows = part.value_or(Range{0, inputs()});
+  kernels::multiply({.left = in.from(rows.first, 0).data,
+                     .right = by_sample,
+                     .out = weight_gradient(pass) + (rows.first * stride()),
+                     .rows = {.count = rows.size(), .left = in.row, .out = stride()},
+                     .columns = output_vectors(pass),
+                     .outer = {.count = columns, .left = in.column, .right = pass.lanes * stride()},
+                     .inner = {.count = samples, .left = 1, .right = stride()},
+                     .accumulate = true});
+}
+
+void Weights::add_bias_gradient(const Pass& pass, const float* by_sample, Index columns) const {
+  static constexpr float kOne = 1;
+  if (!bias_) return;
+  kernels::multiply({.left = &kOne,
+                     .right = by_sample,
+                     .out = bias_gradient(pass),
+                     .columns = output_vectors(pass),
+                     .inner = {.count = columns * pass.lanes, .right = stride()},
+                     .accumulate = true});
+}
+
+}  // namespace trainhost::cpu

@@ -1,0 +1,94 @@
+"""The workloads of configs/bench, and trainhost's time for them."""
+
+import json
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tests.oracle.torch_model import ROOT, Layers, zoo_layers
+
+BINARY = ROOT / "build/bin/trainhost"
+SECONDS = 0.5  # of one contender's round
+
+# Returns the milliseconds that a step takes.
+Contender = Callable[[], float]
+
+
+@dataclass
+class Workload:
+    layers: Layers
+    batch: int
+    shape: list[int]
+    classes: int
+
+
+def plain_layers(layers: Layers, classes: int) -> Layers:
+    """Writes out the convolution blocks, and the one size that these models compute."""
+    plain: Layers = []
+    for layer in layers:
+        if isinstance(layer, dict) and layer["op"].endswith("_bn_relu"):
+            own = {"padding": layer["kernel_size"] // 2, **layer, "op": layer["op"][:6]}
+            plain += [own, "batch_norm", "relu"]
+        elif isinstance(layer, dict) and layer.get("out_features") == "12 * $outputs":
+            plain.append(layer | {"out_features": 12 * classes})
+        else:
+            plain.append(layer)
+    return plain
+
+
+def load_workload(name: str) -> Workload:
+    config = yaml.safe_load((ROOT / f"configs/bench/{name}.yaml").read_text())
+    data, training = config["dataset"]["synthetic"], config["training"]
+    layers = config["model"]["layers"] if "model" in config else zoo_layers(training["model_name"])
+    classes = data["classes"]
+    return Workload(plain_layers(layers, classes), training["batch_size"], data["shape"], classes)
+
+
+def bench(keys: dict[str, Any], iterations: int, prefix: Sequence[str] = ()) -> Any:
+    """The training and the inference case of one config."""
+    keys = {"training.learning_rate": 1e-4, **keys}
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder) / "report.json"
+        command = [*prefix, str(BINARY), "bench", str(ROOT / "configs/bench/mlp.yaml")]
+        command += ["--backend=cpu", f"--iterations={iterations}", f"--output={report}"]
+        command += [f"--set={key}={json.dumps(value)}" for key, value in keys.items()]
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        return json.loads(report.read_text())["cases"]
+
+
+def trainhost(
+    workload: Workload,
+    backend: str = "native",
+    prefix: Sequence[str] = (),
+    threads: int | None = None,
+) -> Contender:
+    """The program's own loop, with shuffling, batch assembly and the ABI."""
+    data = {"samples": 32 * workload.batch, "shape": workload.shape, "classes": workload.classes}
+    keys = {
+        "dataset.synthetic": data,
+        "model.layers": workload.layers,
+        "training.batch_size": workload.batch,
+        "training.compile_backend": backend,
+    } | ({"training.num_threads": threads} if threads else {})
+    iterations = max(5, int(1000 * SECONDS / bench(keys, 5)[0]["median_ms"]))
+    return lambda: float(bench(keys, iterations, prefix)[0]["mean_ms"])
+
+
+def interleave(contenders: dict[str, Contender], rounds: int) -> dict[str, float]:
+    times = [{name: contender() for name, contender in contenders.items()} for _ in range(rounds)]
+    return {name: statistics.median(each[name] for each in times) for name in contenders}
+
+
+def print_heading(*cells: str) -> None:
+    print(f"\n| {' | '.join(cells)} |\n|{'---|' * len(cells)}")
+
+
+def print_row(*cells: object) -> None:
+    texts = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print(f"| {' | '.join(texts)} |", flush=True)

@@ -1,0 +1,24 @@
+// Checks the native backend against the trials on stdin, which the parity test saves.
+#include <iostream>
+
+#include "native/kernels/layout.hpp"
+#include "plugins/cpu/trial.hpp"
+
+// NOLINTNEXTLINE(bugprone-exception-escape): an exception fails the check, as it should
+int main() {
+  std::ios::sync_with_stdio(false);
+  int count = 0;
+  int failed = 0;
+  for (; std::cin.peek() != EOF; ++count) {
+    const trainhost::testing::Trial trial = trainhost::testing::read_trial(std::cin);
+    const std::vector<std::string> faults = check_native(trial);
+    if (faults.empty()) continue;
+    ++failed;
+    std::cout << trial.description << "\n  " << faults.front() << "\n";
+  }
+  std::cout << failed << " of " << count << " trials failed, on";
+  for (const std::string& name : trainhost::cpu::kernels::instruction_sets())
+    std::cout << " " << name;
+  std::cout << "\n";
+  return count > 0 && failed == 0 ? 0 : 1;
+}

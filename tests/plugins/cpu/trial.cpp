@@ -1,0 +1,123 @@
+#include "plugins/cpu/trial.hpp"
+
+#include <istream>
+#include <sstream>
+#include <type_traits>
+
+#include "native/kernels/layout.hpp"
+
+namespace trainhost::testing {
+namespace {
+
+// Writes values to an ostream, or reads them from an istream.
+template <class Stream>
+struct Archive {
+  static constexpr bool kReads = std::is_same_v<Stream, std::istream>;
+
+  template <class... Values>
+  void all(Values&... values) {
+    (one(values), ...);
+  }
+
+  template <class Plain>
+    requires std::is_trivially_copyable_v<Plain>
+  void one(Plain& value) {
+    if constexpr (kReads) {
+      stream.read(reinterpret_cast<char*>(&value), sizeof value);
+    } else {
+      stream.write(reinterpret_cast<char*>(&value), sizeof value);
+    }
+  }
+
+  template <class List>
+    requires requires(List list) { list.resize(1); }
+  void one(List& list) {
+    uint64_t size = list.size();
+    one(size);
+    list.resize(size);
+    for (auto& item : list) one(item);
+  }
+
+  template <class Value, class Order>
+  void one(std::map<std::string, Value, Order>& map) {
+    std::vector<std::string> keys;
+    keys.reserve(map.size());
+    for (const auto& entry : map) keys.push_back(entry.first);
+    one(keys);
+    for (const std::string& key : keys) one(map[key]);
+  }
+
+  void one(sdk::Attribute& attribute) {
+    uint64_t kind = attribute.index();
+    one(kind);
+    if (kReads && kind == 1) attribute = std::vector<double>();
+    if (kReads && kind == 2) attribute = std::string();
+    std::visit([&](auto& value) { this->one(value); }, attribute);
+  }
+
+  void one(sdk::Value& v) { all(v.name, v.shape, v.dtype); }
+  void one(sdk::Variable& v) { all(v.name, v.shape, v.is_parameter, v.group); }
+  void one(sdk::Node& n) { all(n.name, n.op, n.inputs, n.outputs, n.variables, n.attributes); }
+  void one(Samples& s) { all(s.inputs, s.labels, s.targets); }
+  void one(sdk::Program& p) {
+    all(p.values, p.variables, p.nodes, p.inputs, p.targets, p.outputs, p.loss, p.optimizer,
+        p.group_count, p.seed);
+  }
+  void one(Trial& t) {
+    all(t.description, t.program, t.weights, t.samples, t.full_batch, t.frozen_statistics,
+        t.expected, t.tolerances);
+  }
+
+  Stream& stream;
+};
+
+}  // namespace
+
+Tensors run_trial(const Trial& trial, Runner& runner) {
+  std::vector<float> output = runner.infer(trial.samples);
+  runner.step.update = kTrialUpdate;
+  runner.groups[0].frozen_statistics = trial.frozen_statistics;
+  const ThResult result = runner.forward_backward(trial.samples);
+  Tensors tensors = runner.state();
+  tensors["loss"] = {static_cast<float>(result.loss_sum)};
+  tensors["output"] = std::move(output);
+  return tensors;
+}
+
+std::vector<std::string> check_native(const Trial& trial) {
+  std::vector<std::string> faults;
+  for (const std::string& instruction_set : cpu::kernels::instruction_sets()) {
+    cpu::kernels::use_instruction_set(instruction_set);
+    for (const int threads : {1, 3, 16}) {
+      if (threads > 3 && instruction_set != cpu::kernels::instruction_sets().front()) continue;
+      Runner native = Runner::native(trial.program, trial.weights,
+                                     std::ssize(trial.full_batch.labels), threads);
+      native.forward_backward(trial.full_batch);
+      for (size_t i = 0; i < trial.weights.size(); ++i)
+        native.write(trial.program.variables[i].name, trial.weights[i]);
+      const Tensors found = run_trial(trial, native);
+      for (const auto& [name, tolerance] : trial.tolerances) {
+        const double difference = largest_difference(found.at(name), trial.expected.at(name));
+        if (difference <= tolerance) continue;
+        std::ostringstream fault;
+        fault << instruction_set << ", " << threads << " threads: " << name << " is off by "
+              << difference << ", which is over " << tolerance;
+        faults.push_back(fault.str());
+      }
+    }
+  }
+  cpu::kernels::use_instruction_set(cpu::kernels::instruction_sets().front());
+  return faults;
+}
+
+void write_trial(std::ostream& file, Trial trial) {
+  Archive<std::ostream>{file}.one(trial);
+}
+
+Trial read_trial(std::istream& file) {
+  Trial trial;
+  Archive<std::istream>{file}.one(trial);
+  return trial;
+}
+
+}  // namespace trainhost::testing
