@@ -70,7 +70,24 @@ Activation::Access Activation::locate(const Pass& pass, const Region& region,
         scratch.stride == patch.stride)
       patch.count *= std::exchange(patch.channels, 1);
   }
+  if (region.blocks > 1) {
+    patch.lines = region.blocks;
+    patch.line = elements() * lanes_;
+  }
   return {patch, margins, first};
+}
+
+// A short block has its own mask, and with dropout so has each.
+template <class Body>
+void Activation::for_runs(const Pass& pass, Region region, kernels::Rows scratch,
+                          const Body& body) const {
+  for (Index left = region.blocks; left > 0; left -= region.blocks) {
+    const bool ends_short = (region.block + left) * lanes_ > pass.batch->samples;
+    region.blocks = dropout_ || left == 1 ? 1 : left - (ends_short ? 1 : 0);
+    body(locate(pass, region, scratch), region, scratch);
+    region.block += region.blocks;
+    scratch.data += region.blocks * scratch.line;
+  }
 }
 
 kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Access& access,
@@ -92,33 +109,50 @@ kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Acc
 
 void Activation::written(const Pass& pass, const Region& region) const {
   if (!norm_ || !norm_->uses_batch_statistics(pass)) return;
-  kernels::Patch patch = locate(pass, region, raw(region)).patch;
-  for (Index line = 0; line < patch.lines; ++line, patch.values += patch.line)
-    norm_->add_moments(pass, patch, region.channels.first);
+  for_runs(pass, region, raw(region),
+           [&](const Access& access, const Region& /*run*/, const kernels::Rows& /*raw*/) {
+             norm_->add_moments(pass, access.patch, region.channels.first);
+           });
 }
 
 void Activation::read(const Pass& pass, const Region& region, kernels::Rows out,
                       float padding) const {
-  Access access = locate(pass, region, out);
-  access.margins.fill = padding;
-  TailParts parts;
-  kernels::activate(access.patch, tail(pass, region, access, parts), access.margins, out);
+  for_runs(pass, region, out, [&](Access access, const Region& run, const kernels::Rows& to) {
+    access.margins.fill = padding;
+    TailParts parts;
+    kernels::activate(access.patch, tail(pass, run, access, parts), access.margins, to);
+  });
 }
 
 void Activation::write_gradient(const Pass& pass, const Region& region, kernels::Rows in,
                                 bool accumulate) const {
-  const Access access = locate(pass, region, in);
-  in.data += (access.margins.above * in.line) + (access.margins.before * lanes_);
-  TailParts parts;
-  kernels::deactivate(access.patch, tail(pass, region, access, parts), in, accumulate,
-                      norm_ ? norm_->gradient_sums(pass, region.channels.first) : nullptr);
+  for_runs(pass, region, in, [&](const Access& access, const Region& run, kernels::Rows from) {
+    from.data += (access.margins.above * from.line) + (access.margins.before * lanes_);
+    TailParts parts;
+    kernels::deactivate(access.patch, tail(pass, run, access, parts), from, accumulate,
+                        norm_ ? norm_->gradient_sums(pass, region.channels.first) : nullptr);
+  });
 }
 
 void Activation::read_gradient(const Pass& pass, const Region& region, kernels::Rows out) const {
-  const Access access = locate(pass, region, out);
-  kernels::denormalize(access.patch,
-                       norm_ ? norm_->coefficients(pass, region.channels.first) : nullptr,
-                       access.margins, out);
+  for_runs(
+      pass, region, out, [&](const Access& access, const Region& /*run*/, const kernels::Rows& to) {
+        kernels::denormalize(access.patch,
+                             norm_ ? norm_->coefficients(pass, region.channels.first) : nullptr,
+                             access.margins, to);
+      });
+}
+
+void Activation::foresee(const Pass& pass, const Region& region, bool with_gradient,
+                         kernels::Lookahead& ahead) const {
+  Region inside = region;
+  inside.positions = region.positions.clipped_to({0, region.width});
+  inside.lines = region.lines.clipped_to({0, length_ / region.width});
+  const kernels::Patch patch = locate(pass, inside, raw(inside)).patch;
+  if (patch.lines != 1) return;  // part of a wide image
+  const Index floats = patch.count * lanes_;
+  ahead.add({patch.values, floats, patch.stride, patch.channels});
+  if (with_gradient) ahead.add({patch.gradient, floats, patch.stride, patch.channels});
 }
 
 }  // namespace trainhost::cpu

@@ -8,13 +8,14 @@
 #include <optional>
 
 #include "native/batch_norm.hpp"
+#include "native/kernels/lookahead.hpp"
 #include "native/kernels/pointwise.hpp"
 #include "native/plan.hpp"
 #include "native/quantizer.hpp"
 
 namespace trainhost::cpu {
 
-// Part of one block. It takes each channel for lines of `width` positions, or with 0 for one line.
+// Part of a block. It takes each channel for lines of `width` positions, or with 0 for one line.
 // Its lines and positions may reach past either end, into padding.
 struct Region {
   Index block = 0;
@@ -22,6 +23,8 @@ struct Region {
   Range positions;
   Range lines{0, 1};
   Index width = 0;
+  // More than one take the place of the lines, in scratch too, and need whole channels.
+  Index blocks = 1;
 };
 
 class Activation {
@@ -37,9 +40,14 @@ class Activation {
   Index length() const { return length_; }
   Index elements() const { return channels_ * length_; }
   Region slab(Index block, Range channels) const { return {block, channels, {0, length_}}; }
+  Region slabs(Range blocks, Range channels) const {
+    return {blocks.first, channels, {0, length_}, {0, 1}, 0, blocks.size()};
+  }
   Region whole(Index block) const { return slab(block, {0, channels_}); }
   // Scratch for a slab, with no gaps.
-  kernels::Rows packed(float* data) const { return {data, length_ * lanes_}; }
+  kernels::Rows packed(float* data, Index block_stride = 0) const {
+    return {data, length_ * lanes_, block_stride};
+  }
   const BatchNorm* norm() const { return norm_ ? &*norm_ : nullptr; }
   const Quantizer* quantizer() const { return quantizer_ ? &*quantizer_ : nullptr; }
   // Whether anything, its own batch norm included, needs write_gradient to be called.
@@ -57,6 +65,10 @@ class Activation {
   void read(const Pass& pass, const Region& region, kernels::Rows out, float padding = 0) const;
   void write_gradient(const Pass& pass, const Region& region, kernels::Rows in,
                       bool accumulate) const;
+
+  // Asks for a region to be fetched into the cache.
+  void foresee(const Pass& pass, const Region& region, bool with_gradient,
+               kernels::Lookahead& ahead) const;
 
  private:
   struct DropoutLayer {
@@ -76,6 +88,9 @@ class Activation {
     kernels::Dropout dropout;
   };
 
+  // Calls body(access, region, scratch) for each run of blocks that one kernel call can take.
+  template <class Body>
+  void for_runs(const Pass& pass, Region region, kernels::Rows scratch, const Body& body) const;
   Access locate(const Pass& pass, const Region& region, kernels::Rows scratch) const;
   kernels::Tail tail(const Pass& pass, const Region& region, const Access& access,
                      TailParts& parts) const;

@@ -143,7 +143,8 @@ class Planner {
       Usage& usage = usages_[sources[i]];
       usage.was_read = true;
       operands[i] = {&layers[sources[i]].out, --usage.readers_to_come > 0};
-      if (usage.readers_to_come == 0) spare_gradients_.push_back(usage.gradient);
+      if (usage.readers_to_come == 0 && !plan_.is_blockwise)
+        spare_gradients_.push_back(usage.gradient);
       learns = learns || operands[i]->learns();
     }
     const Index index = std::ssize(layers);

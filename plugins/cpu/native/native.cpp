@@ -85,8 +85,8 @@ class Native final : public sdk::Executable, private Planned {
       losses_finite_ =
           (losses_finite_ || step.settings.accumulate == 0) && std::isfinite(result.loss_sum);
     }
-    pass.on(team_, [&](const Pass& own) {
-      if (batch != nullptr) update.gather_gradients(own);
+    pass.on(team_, [this, updates](const Pass& own) {
+      if (own.batch != nullptr) update.gather_gradients(own);
       if (updates) update.measure(own);
     });
     result.gradient_norm = updates ? update.gradient_norm() : 0;
@@ -99,9 +99,9 @@ class Native final : public sdk::Executable, private Planned {
   }
 
   sdk::Program program_;
+  Team team_;
   bool losses_finite_ = true;  // in every batch of the current update
   sdk::ResultQueue results_;
-  Team team_;
 };
 
 }  // namespace

@@ -23,35 +23,34 @@ void Network::publish_gradient_sums(const Pass& pass, Index layer) const {
   if (out.norm() != nullptr && out.needs_gradient(pass)) out.norm()->publish_gradient_sums(pass);
 }
 
-void Network::forward(const Pass& pass, Team& team) const {
+template <class Body>
+void Network::in_phases(const Pass& pass, Team& team, const Body& body) const {
+  if (!plan_.is_blockwise) return body(pass, [&](const auto& work) { pass.on(team, work); });
+  pass.on(team, [body](const Pass& own) { body(own, [&](const auto& work) { work(own); }); });
+}
+
+template <class Phase>
+void Network::forward(const Pass& pass, const Phase& phase) const {
   for (Index i = 0; i < std::ssize(layers_); ++i) {
-    const Layer& layer = layers_[i];
-    pass.on(team, [&](const Pass& own) {
+    phase([this, i](const Pass& own) {
       if (i == 0) {
+        if (own.step != nullptr)
+          fetch_weights(own, plan_.variables.values(), plan_.variables.parameter_size());
         for (const Layer& each : layers_) each.stage->prepare(own);
       } else {
         resolve_forward(own, i - 1);
       }
-      layer.stage->forward(own);
-      if (const BatchNorm* norm = layer.out.norm()) norm->publish_moments(own);
+      layers_[i].stage->forward(own);
+      if (const BatchNorm* norm = layers_[i].out.norm()) norm->publish_moments(own);
     });
-    pass.charge(layer.node, &ThLayerTime::forward_seconds);
+    pass.charge(layers_[i].node, &ThLayerTime::forward_seconds);
   }
 }
 
-Index Network::first_to_learn(const sdk::Step& step) const {
-  const auto learns = [&](int32_t group) { return step.groups[group].frozen == 0; };
-  return std::ranges::find_if(
-             layers_,
-             [&](const Layer& layer) { return std::ranges::any_of(layer.groups, learns); }) -
-         layers_.begin();
-}
-
-double Network::train(Pass pass, Team& team) const {
-  pass.first_to_learn = first_to_learn(*pass.step);
-  forward(pass, team);
+template <class Phase>
+void Network::backward(const Pass& pass, const Phase& phase) const {
   const Index last = std::ssize(layers_) - 1;
-  pass.on(team, [&](const Pass& own) {
+  phase([this, last](const Pass& own) {
     resolve_forward(own, last);
     plan_.variables.clear_gradients(own);
     loss_.run(own);
@@ -59,18 +58,33 @@ double Network::train(Pass pass, Team& team) const {
   });
   pass.charge(node_count_, &ThLayerTime::forward_seconds);
   for (Index i = last; i >= 0; --i) {
-    const Layer& layer = layers_[i];
-    if (!layer.out.needs_gradient(pass) && (i == 0 || !layers_[i - 1].out.needs_gradient(pass)))
+    if (!layers_[i].out.needs_gradient(pass) &&
+        (i == 0 || !layers_[i - 1].out.needs_gradient(pass)))
       continue;
-    pass.on(team, [&](const Pass& own) {
-      if (layer.out.needs_gradient(own)) {
+    phase([this, i](const Pass& own) {
+      if (const Layer& layer = layers_[i]; layer.out.needs_gradient(own)) {
         if (const BatchNorm* norm = layer.out.norm()) norm->resolve_backward(own);
         layer.stage->backward(own);
       }
       if (i > 0) publish_gradient_sums(own, i - 1);
     });
-    pass.charge(layer.node, &ThLayerTime::backward_seconds);
+    pass.charge(layers_[i].node, &ThLayerTime::backward_seconds);
   }
+}
+
+Index Network::first_to_learn(const sdk::Step& step) const {
+  const auto learns = [&](int32_t group) { return step.groups[group].frozen == 0; };
+  const auto first = std::ranges::find_if(
+      layers_, [&](const Layer& layer) { return std::ranges::any_of(layer.groups, learns); });
+  return first - layers_.begin();
+}
+
+double Network::train(Pass pass, Team& team) const {
+  pass.first_to_learn = first_to_learn(*pass.step);
+  in_phases(pass, team, [this](const Pass& own, const auto& phase) {
+    forward(own, phase);
+    backward(own, phase);
+  });
   for (const Layer& layer : layers_) {
     if (const Quantizer* quantizer = layer.out.quantizer()) quantizer->move_range(pass);
   }
@@ -78,18 +92,22 @@ double Network::train(Pass pass, Team& team) const {
 }
 
 void Network::infer(const Pass& pass, Team& team, float* destination) const {
-  forward(pass, team);
+  in_phases(pass, team, [this, destination](const Pass& outer, const auto& phase) {
+    forward(outer, phase);
+    phase([this, destination](const Pass& own) { copy_output(own, destination); });
+  });
+}
+
+void Network::copy_output(const Pass& pass, float* destination) const {
   const Activation& out = layers_.back().out;
-  pass.on(team, [&](const Pass& own) {
-    resolve_forward(own, std::ssize(layers_) - 1);
-    own.for_blocks([&](Index block) {
-      float* from = plan_.scratch.input.data(own.thread);  // which the loss has made room in
-      out.read(own, out.whole(block), out.packed(from));
-      for (Index lane = 0; lane < own.samples_in(block); ++lane) {
-        float* to = destination + (((block * own.lanes) + lane) * out.elements());
-        for (Index i = 0; i < out.elements(); ++i) to[i] = from[(i * own.lanes) + lane];
-      }
-    });
+  resolve_forward(pass, std::ssize(layers_) - 1);
+  float* from = plan_.scratch.input.data(pass.thread);  // which the loss has made room in
+  pass.for_blocks([&](Index block) {
+    out.read(pass, out.whole(block), out.packed(from));
+    for (Index lane = 0; lane < pass.samples_in(block); ++lane) {
+      float* to = destination + (((block * pass.lanes) + lane) * out.elements());
+      for (Index i = 0; i < out.elements(); ++i) to[i] = from[(i * pass.lanes) + lane];
+    }
   });
 }
 

@@ -28,8 +28,15 @@ class Network {
   bool is_fused(size_t node) const;
 
  private:
+  // Calls body(pass, phase), which calls phase(work) for each phase; work takes a thread's pass.
+  template <class Body>
+  void in_phases(const Pass& pass, Team& team, const Body& body) const;
   // A norm's sums are published in the phase that ends them, and resolved in the next.
-  void forward(const Pass& pass, Team& team) const;
+  template <class Phase>
+  void forward(const Pass& pass, const Phase& phase) const;
+  template <class Phase>
+  void backward(const Pass& pass, const Phase& phase) const;
+  void copy_output(const Pass& pass, float* destination) const;
   void resolve_forward(const Pass& pass, Index layer) const;
   void publish_gradient_sums(const Pass& pass, Index layer) const;
   Index first_to_learn(const sdk::Step& step) const;

@@ -98,9 +98,10 @@ struct Pass {
   // Runs a phase: calls body(pass) with each thread's.
   template <class Body>
   void on(Team& team, const Body& body) const {
-    team.run([&](int part) {
+    team.run([*this, body](int part) {
       Pass own = *this;
       own.thread = part;
+      if (part > 0) own.clock = nullptr;
       body(own);
     });
   }

@@ -8,6 +8,7 @@ namespace {
 
 // What an element's pointwise passes cost, in multiply-adds.
 constexpr double kWorkForAnElement = 8;
+constexpr double kWorkForACell = 300;  // of an LSTM, at one step
 constexpr Index kTileBytes = Index{96} * 1024;
 
 // Multiply-adds for one sample's forward pass.
@@ -24,10 +25,26 @@ double products_of(const sdk::Program& program, const sdk::Node& node) {
   return weights * static_cast<double>(uses);
 }
 
-Index threads_for(const sdk::Program& program, Index samples, ThreadBudget budget) {
+bool runs_blockwise(const sdk::Program& program) {
+  return program.parameter_count() <= kWeightsInCache &&
+         std::ranges::all_of(program.nodes, [&](const sdk::Node& node) {
+           return program.output_of(node).shape.size() == 1 && node.op != "batch_norm" &&
+                  !node.attributes.contains("weight_bits");
+         });
+}
+
+Index threads_for(const sdk::Program& program, const Plan& plan, ThreadBudget budget) {
+  if (plan.is_blockwise) {
+    budget.most = static_cast<int>(std::min<Index>(budget.most, plan.max_blocks));
+    budget.work_for_each /= 5;  // it has that many fewer phases
+  }
+  const Index samples = plan.max_blocks * plan.lanes;
   double work = 0;
   for (const sdk::Node& node : program.nodes) {
     const auto outputs = static_cast<double>(sdk::element_count(program.output_of(node).shape));
+    if (node.op == "lstm")
+      work += kWorkForACell * static_cast<double>(program.output_of(node).shape[0] *
+                                                  program.input_of(node).shape[1]);
     work += (3 * products_of(program, node)) + (kWorkForAnElement * outputs);
   }
 
@@ -41,7 +58,8 @@ Plan::Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget)
     : optimizer(sdk::read_optimizer(program.optimizer)),
       lanes(kernels::lanes()),
       max_blocks(divide_up(max_samples, lanes)),
-      threads(threads_for(program, max_blocks * lanes, budget)),
+      is_blockwise(runs_blockwise(program)),
+      threads(threads_for(program, *this, budget)),
       variables(program, std::ssize(optimizer.slots), arena, lanes, threads) {
   for (Buffer<float>* buffer : {&scratch.input, &scratch.input_gradient, &scratch.output_gradient,
                                 &scratch.weight_gradient, &scratch.work}) {
@@ -55,6 +73,7 @@ Index Plan::cached_size(Index extent, Index vectors, Index least) const {
 }
 
 Index Plan::tile_size(Index extent, Index vectors, Index multiple) const {
+  if (is_blockwise) return extent;
   const Index in_cache = kTileBytes / (vectors * lanes * Index{sizeof(float)});
   const Index for_threads = threads / std::gcd(threads, max_blocks);
   const Index tiles = round_up(divide_up(extent, std::max(in_cache, 4 * multiple)), for_threads);

@@ -9,6 +9,14 @@
 #endif
 
 namespace trainhost::cpu {
+namespace {
+
+bool spin_for(const std::atomic<uint64_t>& count, uint64_t wanted, int spins) {
+  for (; spins > 0 && count < wanted; --spins) hwy::Pause();
+  return spins > 0;
+}
+
+}  // namespace
 
 #ifdef __SSE2__
 WithoutDenormals::WithoutDenormals() : saved_(_mm_getcsr()) {
@@ -22,24 +30,19 @@ WithoutDenormals::WithoutDenormals() = default;
 WithoutDenormals::~WithoutDenormals() = default;
 #endif
 
-void Team::Counter::advance() {
-  ++count_;
+void Team::Lobby::advance(std::atomic<uint64_t>& count) {
+  ++count;
   if (sleepers_ == 0) return;
   mutex_.lock();  // so that no sleeper is between its last look and its sleep
   mutex_.unlock();
   wake_.notify_all();
 }
 
-uint64_t Team::Counter::await(uint64_t wanted, bool yields) {
-  constexpr int kSpins = 256;
+uint64_t Team::Lobby::await(const std::atomic<uint64_t>& count, uint64_t wanted, bool yields) {
   constexpr std::chrono::microseconds kAwake(300);
   std::chrono::steady_clock::time_point deadline;
   for (bool first = true;; first = false) {
-    for (int spin = 0; spin < kSpins; ++spin) {
-      if (const uint64_t count = count_.load(std::memory_order_acquire); count >= wanted)
-        return count;
-      hwy::Pause();
-    }
+    if (spin_for(count, wanted, 256)) return count;
     const auto now = std::chrono::steady_clock::now();
     if (first) deadline = now + kAwake;
     if (now > deadline) break;
@@ -47,9 +50,9 @@ uint64_t Team::Counter::await(uint64_t wanted, bool yields) {
   }
   std::unique_lock lock(mutex_);
   ++sleepers_;
-  wake_.wait(lock, [&] { return count_ >= wanted; });
+  wake_.wait(lock, [&] { return count >= wanted; });
   --sleepers_;
-  return count_;
+  return count;
 }
 
 Team::Team(int size) : claims_(size), size_(size) {
@@ -67,35 +70,37 @@ Team::~Team() {
 
 void Team::stop() {
   stopping_ = true;
-  phases_.advance();
+  workers_lobby_.advance(phase_);
   for (std::thread& worker : workers_) worker.join();
 }
 
 bool Team::try_part(int part, uint64_t phase) {
-  std::atomic<uint64_t>& claim = claims_[part].phase;
+  std::atomic<uint64_t>& claim = claims_[part].value;
   uint64_t earlier = phase - 1;
   if (claim.load(std::memory_order_relaxed) != earlier ||
       !claim.compare_exchange_strong(earlier, phase))
     return false;
-  function_(body_, part);
-  finished_parts_.advance();
+  function_(body_.data(), part);
+  callers_lobby_.advance(finished_parts_.value);
   return true;
 }
 
-void Team::run_erased(Function function, const void* body) {
-  function_ = function;
-  body_ = body;
-  ++phase_;
-  phases_.advance();
-  function(body, 0);
-  for (int part = size_ - 1; part > 0; --part) try_part(part, phase_);
-  finished_parts_.await(phase_ * (size_ - 1), false);
+void Team::run_phase() {
+  const uint64_t phase = phase_.load(std::memory_order_relaxed) + 1;
+  const uint64_t parts = phase * (size_ - 1);
+  workers_lobby_.advance(phase_);
+  function_(body_.data(), 0);
+  // A look at a claim takes its cache line from the worker, who is most likely about to finish.
+  if (spin_for(finished_parts_.value, parts, 64)) return;
+  for (int part = size_ - 1; part > 0; --part) try_part(part, phase);
+  callers_lobby_.await(finished_parts_.value, parts, false);
 }
 
 void Team::serve(int thread) {
   const WithoutDenormals fast;
-  for (uint64_t phase = phases_.await(1, true); !stopping_;
-       phase = phases_.await(phase + 1, true)) {
+  for (uint64_t phase = 0;;) {
+    phase = workers_lobby_.await(phase_, phase + 1, true);
+    if (stopping_) return;
     for (int part = thread; part < size_ && try_part(part, phase);) ++part;
   }
 }

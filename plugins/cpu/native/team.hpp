@@ -3,11 +3,14 @@
 // core holds nothing up unless it is in the middle of a part. Who runs a part changes no result.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <new>
 #include <thread>
+#include <type_traits>
 #include <vector>
 
 namespace trainhost::cpu {
@@ -33,49 +36,50 @@ class Team {
   Team& operator=(const Team&) = delete;
   ~Team();
 
-  // Calls body(part) once for each part below the size, and returns when all are done.
-  // The body must not throw. Allocates nothing.
+  // Calls body(part) once for each part below the size, and returns when all are done. The body
+  // must not throw. It is copied, so that a thread finds all it needs in the cache lines that wake
+  // it.
   template <class Body>
   void run(const Body& body) {
+    static_assert(std::is_trivially_copyable_v<Body> && sizeof body <= sizeof body_);
     if (size_ == 1) return body(0);
-    run_erased([](const void* erased, int part) { (*static_cast<const Body*>(erased))(part); },
-               &body);
+    new (body_.data()) Body(body);
+    function_ = [](const void* erased, int part) { (*static_cast<const Body*>(erased))(part); };
+    run_phase();
   }
 
  private:
-  using Function = void (*)(const void* body, int part);
-
-  // A count that threads wait for. A step has some twenty phases in a few hundred microseconds, so
+  // Where threads wait for a count. A step has some twenty phases in a few hundred microseconds, so
   // they spin before they sleep.
-  class Counter {
+  class alignas(128) Lobby {
    public:
-    void advance();
+    void advance(std::atomic<uint64_t>& count);
     // Returns the count once it is `wanted` or more. A thread that `yields` lets others have its
     // core meanwhile, which may cost it a time slice.
-    uint64_t await(uint64_t wanted, bool yields);
+    uint64_t await(const std::atomic<uint64_t>& count, uint64_t wanted, bool yields);
 
    private:
-    alignas(128) std::atomic<uint64_t> count_{0};
-    alignas(128) std::atomic<int> sleepers_{0};
+    std::atomic<int> sleepers_{0};
     std::mutex mutex_;
     std::condition_variable wake_;
   };
-  struct alignas(128) Claim {
-    std::atomic<uint64_t> phase{0};  // the last in which the part was begun
+  struct alignas(128) Count {
+    std::atomic<uint64_t> value{0};
   };
 
-  void run_erased(Function function, const void* body);
+  void run_phase();
   // False if another thread has it.
   bool try_part(int part, uint64_t phase);
   void serve(int thread);
   void stop();
 
-  Counter phases_;
-  Counter finished_parts_;  // other than the first
-  Function function_ = nullptr;
-  const void* body_ = nullptr;
-  uint64_t phase_ = 0;
-  std::vector<Claim> claims_;
+  alignas(128) std::atomic<uint64_t> phase_{0};
+  void (*function_)(const void* body, int part) = nullptr;
+  std::array<uint64_t, 14> body_{};
+  Count finished_parts_;  // other than the first
+  Lobby workers_lobby_;
+  Lobby callers_lobby_;
+  std::vector<Count> claims_;  // by part, the last phase in which it was begun
   std::vector<std::thread> workers_;
   int size_;
   std::atomic<bool> stopping_{false};

@@ -10,22 +10,29 @@ HWY_BEFORE_NAMESPACE();
 namespace trainhost::cpu::kernels::HWY_NAMESPACE {
 namespace {
 
-// In short loops, whose turns do not wait for each other.
+// In two loops, whose turns overlap better than one long chain's.
 void advance_cell(Cell cell, const float* bias, float* hidden) {
   const Index gate = cell.size * kLanes;
-  for (Index unit = 0; unit < 4 * cell.size; ++unit) {
-    float* value = cell.gates + (unit * kLanes);
-    const Vector x = hn::Add(load(value), splat(bias[unit]));
-    store(unit >= 2 * cell.size && unit < 3 * cell.size ? tanh(x) : sigmoid(x), value);
+  for (Index unit = 0; unit < cell.size; ++unit) {
+    float* gates = cell.gates + (unit * kLanes);
+    const auto given = [&](Index which) HWY_ATTR {
+      return hn::Add(load(gates + (which * gate)), splat(bias[unit + (which * cell.size)]));
+    };
+    const Vector input = sigmoid(given(0));
+    const Vector forget = sigmoid(given(1));
+    const Vector fresh = tanh(given(2));
+    const Vector output = sigmoid(given(3));
+    store(input, gates);
+    store(forget, gates + gate);
+    store(fresh, gates + (2 * gate));
+    store(output, gates + (3 * gate));
+    store(hn::MulAdd(forget, load(cell.earlier + (unit * kLanes)), hn::Mul(input, fresh)),
+          cell.state + (unit * kLanes));
   }
   for (Index i = 0; i < gate; i += kLanes) {
-    const float* gates = cell.gates + i;
-    const Vector state = hn::MulAdd(load(gates + gate), load(cell.earlier + i),
-                                    hn::Mul(load(gates), load(gates + (2 * gate))));
-    const Vector squashed = tanh(state);
-    store(state, cell.state + i);
+    const Vector squashed = tanh(load(cell.state + i));
     store(squashed, cell.squashed + i);
-    store(hn::Mul(load(gates + (3 * gate)), squashed), hidden + i);
+    store(hn::Mul(load(cell.gates + (3 * gate) + i), squashed), hidden + i);
   }
 }
 

@@ -76,6 +76,7 @@ HWY_INLINE void write_channel(const Patch& patch, Index channel, const Margins& 
     fill(to, margins.before, padding);
     float* own = to + (margins.before * kLanes);
     const Index start = (channel * patch.stride) + (l * patch.line);
+    HWY_UNROLL(2)
     for (Index i = 0; i < patch.count * kLanes; i += kLanes) store(value_at(start + i), own + i);
     fill(own + (patch.count * kLanes), margins.after, padding);
   }
@@ -207,24 +208,29 @@ void add_moments(Patch patch, Pivot* pivots, float* sums) {
   for (Index c = 0; c < patch.channels; ++c) {
     const float* row = patch.values + (c * patch.stride);
     if (pivots[c].count == 0) pivots[c].value = row_mean(row, patch);
-    pivots[c].count += patch.count * patch.samples;
+    pivots[c].count += patch.lines * patch.count * patch.samples;
     const Vector pivot = splat(pivots[c].value);
-    // Two chains of each sum, so that a turn does not wait for the last one.
-    std::array<Vector, 2> sum{zero(), zero()};
-    std::array<Vector, 2> squares{zero(), zero()};
-    Index p = 0;
-    for (; p + 2 <= patch.count; p += 2) {
-      for (Index chain = 0; chain < 2; ++chain) {
-        const Vector x = hn::Sub(load(row + ((p + chain) * kLanes)), pivot);
-        sum[chain] = hn::Add(sum[chain], x);
-        squares[chain] = hn::MulAdd(x, x, squares[chain]);
+    // Four chains of each sum, so that a turn does not wait for the last one.
+    std::array<Vector, 4> sum{zero(), zero(), zero(), zero()};
+    std::array<Vector, 4> squares = sum;
+    const auto add = [&](Index chain, const float* value) HWY_ATTR {
+      const Vector x = hn::Sub(load(value), pivot);
+      sum[chain] = hn::Add(sum[chain], x);
+      squares[chain] = hn::MulAdd(x, x, squares[chain]);
+    };
+    for (Index line = 0; line < patch.lines; ++line, row += patch.line) {
+      Index p = 0;
+      for (; p + 4 <= patch.count; p += 4) {
+        for (Index chain = 0; chain < 4; ++chain) add(chain, row + ((p + chain) * kLanes));
       }
+      for (; p < patch.count; ++p) add(0, row + (p * kLanes));
     }
-    const Vector last = p < patch.count ? hn::Sub(load(row + (p * kLanes)), pivot) : zero();
-    add_to(hn::IfThenElseZero(real, hn::Add(hn::Add(sum[0], sum[1]), last)),
-           sums + (2 * c * kLanes));
-    add_to(hn::IfThenElseZero(real, hn::MulAdd(last, last, hn::Add(squares[0], squares[1]))),
-           sums + (((2 * c) + 1) * kLanes));
+    const auto total = [&](const std::array<Vector, 4>& parts) HWY_ATTR {
+      return hn::IfThenElseZero(real,
+                                hn::Add(hn::Add(parts[0], parts[1]), hn::Add(parts[2], parts[3])));
+    };
+    add_to(total(sum), sums + (2 * c * kLanes));
+    add_to(total(squares), sums + (((2 * c) + 1) * kLanes));
   }
 }
 

@@ -84,7 +84,7 @@ struct Pivot {
   Index count;  // of the values summed so far; while it is 0, the next row picks the pivot
 };
 
-// Of one line: adds (value - pivot) and its square to `sums`, two vectors a channel.
+// Adds (value - pivot) and its square to `sums`, two vectors a channel.
 void add_moments(const Patch& patch, Pivot* pivots, float* sums);
 
 }  // namespace trainhost::cpu::kernels

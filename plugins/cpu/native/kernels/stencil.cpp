@@ -25,6 +25,7 @@ struct Convolving {
       if (bias == nullptr) return zero();
       return ChannelsInLanes ? load(bias + ((column + c) * kLanes)) : splat(bias[row + r]);
     });
+    if (ahead != nullptr) ahead->fetch();
     const float* first_weight = weights + (ChannelsInLanes ? column * kLanes : row);
     const float* first_input =
         input + (ChannelsInLanes ? row * rows.input : column * columns.input);
@@ -46,6 +47,7 @@ struct Convolving {
   std::span<const Turn> turns;
   Walk rows;
   Walk columns;
+  Lookahead* ahead = nullptr;
   bool accumulate = false;
 };
 
@@ -69,7 +71,7 @@ void convolve(const Stencil& s, const float* weights, Index group_step, const fl
                             bias == nullptr ? nullptr : bias + (group * s.channels.count),
                             s.input + (group * s.groups.input) + (line * s.lines.input),
                             s.output + (group * s.groups.output) + (line * s.lines.output), s.turns,
-                            s.channels, s.positions});
+                            s.channels, s.positions, s.ahead});
     }
   }
 }
@@ -108,6 +110,7 @@ struct Correlating {
       const float* gradient = s.output + (row * rows.output) + (line * s.lines.output);
       const float* x = s.input + (line * s.lines.input);
       for (Index p = 0; p < s.positions.count; ++p) {
+        if (p % 32 == 0 && s.ahead != nullptr) s.ahead->fetch();
         sums.add([&](int r) HWY_ATTR { return load(gradient + (r * rows.output)); },
                  [&](int c) HWY_ATTR { return load(x + offsets[c]); });
         gradient += s.positions.output;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "native/kernels/layout.hpp"
+#include "native/kernels/lookahead.hpp"
 
 namespace trainhost::cpu::kernels {
 
@@ -31,6 +32,7 @@ struct Stencil {
   Walk channels{};  // of a group's output
   Walk lines{};
   Walk positions{};
+  Lookahead* ahead = nullptr;
 };
 
 // The weights of a turn are side by side, and those of the next group `group_step` further.

@@ -59,37 +59,43 @@ class Convolution final : public Stage {
 
   void forward(const Pass& pass) const override {
     if (pass.step != nullptr && in_->needs_gradient(pass)) turn_weights(pass);
-    tiles_.for_each(pass, tiles_.down.outputs, tiles_.across.outputs, [&](const Tile& tile) {
-      const Region region{tile.block, tile.groups.times(tiles_.outputs), tile.positions, tile.lines,
-                          tiles_.across.outputs};
-      const Index first = region.channels.first;
-      run(pass, tile, read(pass, tile, out_.raw(region)), weights_.weight() + first, tiles_.outputs,
-          weights_.bias() == nullptr ? nullptr : weights_.bias() + first);
-      out_.written(pass, region);
-    });
+    tiles_.for_each(
+        pass, tiles_.down.outputs, tiles_.across.outputs, [&](const Tile& tile, const Tile* next) {
+          const Region region = tiles_.output_of(tile);
+          const Index first = region.channels.first;
+          kernels::Lookahead ahead = foresee(pass, next, false);
+          run(pass, tile, read(pass, tile, out_.raw(region), ahead), weights_.weight() + first,
+              tiles_.outputs, weights_.bias() == nullptr ? nullptr : weights_.bias() + first);
+          out_.written(pass, region);
+        });
   }
 
   void backward(const Pass& pass) const override {
     const Sweep& down = tiles_.down;
     const Sweep& across = tiles_.across;
     gradient_.begin(pass);
-    tiles_.for_each(pass, down.backward_extent(), across.backward_extent(), [&](const Tile& tile) {
-      kernels::Rows rows{scratch_.output_gradient.data(pass.thread), tiles_.out_row,
-                         tiles_.out_line};
-      out_.read_gradient(pass,
-                         {tile.block,
-                          tile.groups.times(tiles_.outputs),
-                          {tile.positions.first - across.halo(), tile.positions.end},
-                          {tile.lines.first - down.halo(), tile.lines.end},
-                          across.outputs},
-                         rows);
-      rows.data += (down.halo() * rows.line) + (across.halo() * lanes_);
-      const Tile real{tile.block, tile.groups, tile.lines.clipped_to({0, down.outputs}),
-                      tile.positions.clipped_to({0, across.outputs})};
-      if (real.lines.size() * real.positions.size() > 0)
-        gradient_.add(pass, real, read(pass, real, rows), !out_.cancels_bias(pass));
-      if (in_->needs_gradient(pass)) write_input_gradient(pass, tile, rows);
-    });
+    if (in_->needs_gradient(pass))
+      fetch_weights(pass, turned_.data(), out_.channels() * tiles_.taps() * turned_row_);
+    tiles_.for_each(
+        pass, down.backward_extent(), across.backward_extent(),
+        [&](const Tile& tile, const Tile* next) {
+          kernels::Lookahead ahead = foresee(pass, next, true);
+          kernels::Rows rows{scratch_.output_gradient.data(pass.thread), tiles_.out_row,
+                             tiles_.out_line};
+          out_.read_gradient(pass,
+                             {tile.block,
+                              tile.groups.times(tiles_.outputs),
+                              {tile.positions.first - across.halo(), tile.positions.end},
+                              {tile.lines.first - down.halo(), tile.lines.end},
+                              across.outputs},
+                             rows);
+          rows.data += (down.halo() * rows.line) + (across.halo() * lanes_);
+          const Tile real{tile.block, tile.groups, tile.lines.clipped_to({0, down.outputs}),
+                          tile.positions.clipped_to({0, across.outputs})};
+          if (real.lines.size() * real.positions.size() > 0)
+            gradient_.add(pass, real, read(pass, real, rows, ahead), !out_.cancels_bias(pass));
+          if (in_->needs_gradient(pass)) write_input_gradient(pass, tile, rows, ahead);
+        });
     gradient_.finish(pass);
   }
 
@@ -108,15 +114,25 @@ class Convolution final : public Stage {
     }
   }
 
+  kernels::Lookahead foresee(const Pass& pass, const Tile* next, bool with_gradients) const {
+    constexpr Index kSumsInATile = 16;
+    kernels::Lookahead ahead;
+    if (next == nullptr) return ahead;
+    const Region out = tiles_.output_of(*next);
+    in_->foresee(pass, tiles_.input_of(*next), with_gradients && in_->needs_gradient(pass), ahead);
+    out_.foresee(pass, out, with_gradients, ahead);
+    ahead.pace(out.channels.size() * out.lines.size() * out.positions.size() *
+               (with_gradients ? 2 : 1) / kSumsInATile);
+    return ahead;
+  }
+
   // Reads a tile's inputs, and returns the stencil from them to `output`.
-  kernels::Stencil read(const Pass& pass, const Tile& tile, kernels::Rows output) const {
+  kernels::Stencil read(const Pass& pass, const Tile& tile, kernels::Rows output,
+                        kernels::Lookahead& ahead) const {
     float* input = scratch_.input.data(pass.thread);
-    in_->read(pass,
-              {tile.block, tile.groups.times(tiles_.inputs), tiles_.across.read_by(tile.positions),
-               tiles_.down.read_by(tile.lines), tiles_.across.inputs},
-              {input, tiles_.in_row, tiles_.in_line});
+    in_->read(pass, tiles_.input_of(tile), {input, tiles_.in_row, tiles_.in_line});
     return tiles_.stencil(pass, tile, input, {turns_.data(), turns_.data() + weights_.inputs()},
-                          output);
+                          output, &ahead);
   }
 
   // A block with few samples wastes fewer lanes with its channels in them, if that pays for turning
@@ -136,7 +152,8 @@ class Convolution final : public Stage {
     }
   }
 
-  void write_input_gradient(const Pass& pass, const Tile& tile, kernels::Rows gradient) const {
+  void write_input_gradient(const Pass& pass, const Tile& tile, kernels::Rows gradient,
+                            kernels::Lookahead& ahead) const {
     const Sweep& down = tiles_.down;
     const Sweep& across = tiles_.across;
     const kernels::Rows rows{scratch_.input_gradient.data(pass.thread), tiles_.in_row,
@@ -151,7 +168,8 @@ class Convolution final : public Stage {
            {tile.groups.size(), tiles_.outputs * gradient.stride, tiles_.inputs * rows.stride},
            {tiles_.inputs, 0, rows.stride},
            {tile.lines.size(), gradient.line, down.stride * rows.line},
-           {tile.positions.size(), lanes_, across.stride * lanes_}},
+           {tile.positions.size(), lanes_, across.stride * lanes_},
+           &ahead},
           turned_.data() + (tile.groups.first * group_step), group_step, nullptr);
     }
     in_.write_gradient(

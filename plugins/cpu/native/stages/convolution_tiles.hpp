@@ -40,28 +40,45 @@ struct ConvolutionTiles : Window {
     out_row = plan.row_stride((down.halo() + lines) * (across.halo() + positions));
   }
 
-  // Calls body(tile) for this thread's tiles of an output of this height and width.
+  // Calls body(tile, the next one or null) for this thread's tiles of an output of this size.
   template <class Body>
   void for_each(const Pass& pass, Index height, Index width, const Body& body) const {
     const Index in_width = divide_up(width, positions);
     const Index in_plane = divide_up(height, lines) * in_width;
-    pass.for_tiles(divide_up(groups, tile_groups) * in_plane, 1, [&](Index block, Range item) {
-      body(Tile{block, tile_of(groups, item.first / in_plane, tile_groups),
-                tile_of(height, item.first % in_plane / in_width, lines),
-                tile_of(width, item.first % in_width, positions)});
-    });
+    const Index in_block = divide_up(groups, tile_groups) * in_plane;
+    const auto at = [&](Index item) {
+      return Tile{item / in_block, tile_of(groups, item % in_block / in_plane, tile_groups),
+                  tile_of(height, item % in_plane / in_width, lines),
+                  tile_of(width, item % in_width, positions)};
+    };
+    const Range mine = pass.share(pass.blocks() * in_block);
+    Tile next = at(mine.first);
+    for (Index item = mine.first + 1; item <= mine.end; ++item) {
+      const Tile tile = std::exchange(next, at(item));
+      body(tile, item < mine.end ? &next : nullptr);
+    }
+  }
+
+  Region input_of(const Tile& tile) const {
+    return {tile.block, tile.groups.times(inputs), across.read_by(tile.positions),
+            down.read_by(tile.lines), across.inputs};
+  }
+  Region output_of(const Tile& tile) const {
+    return {tile.block, tile.groups.times(outputs), tile.positions, tile.lines, across.outputs};
   }
 
   // From the input's scratch to `output`.
   kernels::Stencil stencil(const Pass& pass, const Tile& tile, const float* input,
-                           std::span<const kernels::Turn> turns, kernels::Rows output) const {
+                           std::span<const kernels::Turn> turns, kernels::Rows output,
+                           kernels::Lookahead* ahead) const {
     return {input,
             output.data,
             turns,
             {tile.groups.size(), inputs * in_row, outputs * output.stride},
             {outputs, 0, output.stride},
             {tile.lines.size(), down.stride * in_line, output.line},
-            {tile.positions.size(), across.stride * pass.lanes, pass.lanes}};
+            {tile.positions.size(), across.stride * pass.lanes, pass.lanes},
+            ahead};
   }
 
   Index groups;

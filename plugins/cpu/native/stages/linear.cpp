@@ -7,9 +7,6 @@
 namespace trainhost::cpu {
 namespace {
 
-// Weights beyond this many do not stay in the L2 cache, so it pays to fetch them less often.
-constexpr Index kWeightsInCache = Index{64} * 1024;
-
 // On a flat input. A tile is a few blocks, which share each weight that is loaded. Threads share
 // out the blocks and, of a wide layer, slices of the weights.
 class Linear final : public Stage {
@@ -39,7 +36,7 @@ class Linear final : public Stage {
                                 out_.elements() * pass.lanes};
       weights_.forward(read(pass, blocks, {0, in_->channels()}), blocks.size(), out, false,
                        outputs);
-      for (Index b = blocks.first; b < blocks.end; ++b) out_.written(pass, out_.slab(b, outputs));
+      out_.written(pass, out_.slabs(blocks, outputs));
     });
   }
 
@@ -50,9 +47,8 @@ class Linear final : public Stage {
                                    out_stride_};
     const kernels::Matrix result{scratch_.input_gradient.data(pass.thread), pass.lanes, in_stride_};
     for_tiles(pass, [&](Range blocks) {
-      for (Index b = 0; b < blocks.size(); ++b)
-        out_.read_gradient(pass, out_.whole(blocks.first + b),
-                           out_.packed(gradient.from(0, b).data));
+      out_.read_gradient(pass, out_.slabs(blocks, {0, out_.channels()}),
+                         out_.packed(gradient.data, out_stride_));
       const float* by_sample = weights_.by_sample(pass, gradient, blocks.size());
       weights_.add_weight_gradient(pass, read(pass, blocks, channels), by_sample, blocks.size(),
                                    pass.samples_in(blocks.first), inputs);
@@ -60,10 +56,8 @@ class Linear final : public Stage {
         weights_.add_bias_gradient(pass, by_sample, blocks.size());
       if (!in_->needs_gradient(pass)) return;
       weights_.backward(gradient, blocks.size(), result, false, inputs);
-      for (Index b = 0; b < blocks.size(); ++b) {
-        in_.write_gradient(pass, in_->slab(blocks.first + b, channels),
-                           in_->packed(result.from(inputs.first, b).data));
-      }
+      in_.write_gradient(pass, in_->slabs(blocks, channels),
+                         in_->packed(result.from(inputs.first, 0).data, in_stride_));
     });
   }
 
@@ -81,10 +75,8 @@ class Linear final : public Stage {
 
   kernels::Matrix read(const Pass& pass, Range blocks, Range channels) const {
     const kernels::Matrix input{scratch_.input.data(pass.thread), pass.lanes, in_stride_};
-    for (Index b = 0; b < blocks.size(); ++b) {
-      in_->read(pass, in_->slab(blocks.first + b, channels),
-                in_->packed(input.from(channels.first * in_->length(), b).data));
-    }
+    in_->read(pass, in_->slabs(blocks, channels),
+              in_->packed(input.from(channels.first * in_->length(), 0).data, in_stride_));
     return input;
   }
 
