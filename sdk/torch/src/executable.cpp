@@ -69,6 +69,7 @@ class Executable final : public sdk::Executable {
 
   // Leaves no trace: the host has not written the weights yet, and dropout has no state.
   void warm_up(const StepCompiler& compiler, const sdk::Host& host) {
+    training_.may_be_opaque = compiler.name != "inductor";
     const StepFunction eager = [&] {
       training_.forward_backward(usual_samples_, usual_groups_);
       training_.update();

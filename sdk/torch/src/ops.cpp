@@ -190,7 +190,7 @@ at::Tensor pad(const Call& call, const at::Tensor& x) {
 at::Tensor recurrent(const Call& call, const at::Tensor& x) {
   std::vector<at::Tensor> weights(call.node.variables.size());
   for (size_t i = 0; i < weights.size(); ++i) weights[i] = call.variable(i);
-  return run_recurrent(call.node, weights, x);
+  return run_recurrent(call.node, weights, x, call.mode.may_be_opaque);
 }
 
 at::Tensor concat(const Call& call, const at::Tensor& /*first*/) {

@@ -1,7 +1,10 @@
 #include "recurrent.hpp"
 
+#include <ATen/autocast_mode.h>
+#include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/linear.h>
+#include <ATen/ops/lstm.h>
 #include <ATen/ops/stack.h>
 
 #include <vector>
@@ -39,10 +42,23 @@ std::vector<at::Tensor> run_direction(bool is_lstm, std::span<const at::Tensor> 
 }  // namespace
 
 at::Tensor run_recurrent(const sdk::Node& node, std::span<const at::Tensor> weights,
-                         const at::Tensor& x) {
+                         const at::Tensor& x, bool may_be_opaque) {
   const int64_t directions = 1 + node.integer("bidirectional");
   const bool gives_sequence = node.integer("return_sequences") != 0;
   at::Tensor flow = x.permute({2, 0, 1}).contiguous();
+  if (may_be_opaque && node.op == "lstm" && x.is_cpu() && x.scalar_type() == at::kFloat &&
+      !at::autocast::is_autocast_enabled(at::kCPU)) {
+    const int64_t layers = node.integer("num_layers");
+    const at::Tensor zeros =
+        x.new_zeros({layers * directions, x.size(0), node.integer("hidden_size")});
+    const auto [states, last, cells] =
+        at::lstm(flow, {zeros, zeros}, at::TensorList(weights.data(), weights.size()),
+                 /*has_biases=*/true, layers,
+                 /*dropout=*/0, at::GradMode::is_enabled(), directions == 2, /*batch_first=*/false);
+    return gives_sequence
+               ? states.permute({1, 2, 0}).contiguous()
+               : last.narrow(0, (layers - 1) * directions, directions).transpose(0, 1).flatten(1);
+  }
   for (int64_t layers = node.integer("num_layers"); layers > 0; --layers) {
     const bool only_ends = layers == 1 && !gives_sequence;
     std::vector<at::Tensor> parts;

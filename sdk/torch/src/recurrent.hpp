@@ -1,5 +1,5 @@
-// LSTM and GRU, unrolled into products and pointwise ops. LibTorch's fused kernels for them keep
-// opaque workspaces, which neither a recording nor Inductor can follow.
+// LSTM and GRU, unrolled into products and pointwise ops. oneDNN's fused LSTM is several times
+// faster, but keeps an opaque workspace, which Inductor cannot follow.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -12,6 +12,6 @@ namespace trainhost::kit {
 // x is [batch, channels, length]. `weights` are weight_ih, weight_hh, bias_ih and bias_hh for each
 // layer and direction, in torch.nn's order.
 at::Tensor run_recurrent(const sdk::Node& node, std::span<const at::Tensor> weights,
-                         const at::Tensor& x);
+                         const at::Tensor& x, bool may_be_opaque);
 
 }  // namespace trainhost::kit

@@ -50,7 +50,7 @@ void Training::forward_backward(int64_t samples, std::span<const ThGroup> groups
   {
     const AutocastGuard autocast(report_.device().type(), precision());
     std::vector<at::Tensor> values = bind_batch(samples);
-    ForwardMode mode{groups, counters_, precision() == "fp8"};
+    ForwardMode mode{groups, counters_, precision() == "fp8", false, may_be_opaque};
     if (clock != nullptr) mode.after_node = std::bind_front(&LayerClock::computed, clock);
     run_forward(program_, all, mode, values);
     loss = loss_sum(program_, all, values);
@@ -183,7 +183,7 @@ at::Tensor Training::update_loss_scale(const at::Tensor& overflowed,
 
 std::vector<at::Tensor> Training::infer(int64_t samples) const {
   std::vector<at::Tensor> values = bind_batch(samples);
-  run_forward(program_, variables(), {}, values);
+  run_forward(program_, variables(), {.may_be_opaque = true}, values);
   std::vector<at::Tensor> outputs;
   outputs.reserve(program_.outputs.size());
   for (const int32_t output : program_.outputs) outputs.push_back(values[output]);

@@ -47,6 +47,8 @@ class Training {
   // To how it was made.
   void reset() const;
 
+  bool may_be_opaque = true;  // as in ForwardMode
+
  private:
   // The places in controls(): the step's, then each group's.
   enum Control : uint8_t {

@@ -1,6 +1,6 @@
 #include "native/kernels/stencil.hpp"
 
-#include <algorithm>
+#include <utility>
 
 #include "native/kernels/transpose.hpp"
 
@@ -19,9 +19,8 @@ template <bool ChannelsInLanes>
 struct Convolving {
   template <int TileRows, int TileColumns>
   HWY_INLINE void tile(Index row, Index column) const {
-    const Matrix to = Matrix{output, rows.output, columns.output}.from(row, column);
     Sums<TileRows, TileColumns> sums([&](int r, int c) HWY_ATTR {
-      if (accumulate) return load(to.from(r, c).data);
+      if (earlier.data != nullptr) return load(earlier.from(row + r, column + c).data);
       if (bias == nullptr) return zero();
       return ChannelsInLanes ? load(bias + ((column + c) * kLanes)) : splat(bias[row + r]);
     });
@@ -37,41 +36,51 @@ struct Convolving {
                  return load(ChannelsInLanes ? w + (c * kLanes) : x + (c * columns.input));
                });
     }
-    sums.store_in(to);
+    sums.store_in(output.from(row, column));
   }
 
   const float* weights;
   const float* bias;
   const float* input;
-  float* output;
+  Matrix output;
   std::span<const Turn> turns;
   Walk rows;
   Walk columns;
   Lookahead* ahead = nullptr;
-  bool accumulate = false;
+  Matrix earlier{};  // if it has data, the sums to go on from
 };
 
+// The sums wait in `between` from one run to the next, since the rows of the output may be a power
+// of two apart, and then share a few sets of the cache.
 template <bool ChannelsInLanes>
-void cover_in_runs(Convolving<ChannelsInLanes> product) {
+void cover_in_runs(Convolving<ChannelsInLanes> product, const Matrix& between) {
+  const Matrix output = std::exchange(product.output, between);
   const auto run = static_cast<size_t>(kTurnsInCache);
   std::span<const Turn> rest = product.turns;
   for (; rest.size() > 2 * run; rest = rest.subspan(run)) {
     product.turns = rest.first(run);
     cover(product);
-    product.accumulate = true;
+    product.earlier = between;
   }
   product.turns = rest;
+  product.output = output;
   cover(product);
 }
 
-void convolve(const Stencil& s, const float* weights, Index group_step, const float* bias) {
+void convolve(const Stencil& s, const float* weights, Index group_step, const float* bias,
+              float* scratch) {
   for (Index group = 0; group < s.groups.count; ++group) {
     for (Index line = 0; line < s.lines.count; ++line) {
+      float* output = s.output + (group * s.groups.output) + (line * s.lines.output);
       cover_in_runs<false>({weights + (group * group_step),
                             bias == nullptr ? nullptr : bias + (group * s.channels.count),
                             s.input + (group * s.groups.input) + (line * s.lines.input),
-                            s.output + (group * s.groups.output) + (line * s.lines.output), s.turns,
-                            s.channels, s.positions, s.ahead});
+                            {output, s.channels.output, s.positions.output},
+                            s.turns,
+                            s.channels,
+                            s.positions,
+                            s.ahead},
+                           {scratch, kLanes, (s.channels.count | 1) * kLanes});
     }
   }
 }
@@ -82,18 +91,18 @@ void convolve_few(const Stencil& s, const float* weights, const float* bias, Ind
   const Index row = vectors * kLanes;  // scratch is [position][sample][channel]
   for (Index line = 0; line < s.lines.count; ++line) {
     for (Index sample = 0; sample < samples; ++sample) {
+      const Matrix sums{scratch + (sample * row), samples * row, kLanes};
       cover_in_runs<true>({weights,
                            bias,
                            s.input + (line * s.lines.input) + sample,
-                           scratch + (sample * row),
+                           sums,
                            s.turns,
-                           {s.positions.count, s.positions.input, samples * row},
-                           {vectors, 0, kLanes}});
+                           s.positions,
+                           {vectors}},
+                          sums);
     }
-    for (Index p = 0; p < s.positions.count; ++p) {
-      transpose(scratch + (p * samples * row), row, samples, s.channels.count,
-                {s.output + (line * s.lines.output) + (p * s.positions.output), s.channels.output});
-    }
+    into_lanes(scratch, row, samples, s.channels.count, s.positions.count,
+               {s.output + (line * s.lines.output), s.channels.output, s.positions.output});
   }
 }
 
@@ -147,8 +156,9 @@ HWY_EXPORT(convolve);
 HWY_EXPORT(convolve_few);
 HWY_EXPORT(correlate);
 
-void convolve(const Stencil& stencil, const float* weights, Index group_step, const float* bias) {
-  HWY_DYNAMIC_DISPATCH(convolve)(stencil, weights, group_step, bias);
+void convolve(const Stencil& stencil, const float* weights, Index group_step, const float* bias,
+              float* scratch) {
+  HWY_DYNAMIC_DISPATCH(convolve)(stencil, weights, group_step, bias, scratch);
 }
 
 void convolve_few(const Stencil& stencil, const float* weights, const float* bias, Index samples,

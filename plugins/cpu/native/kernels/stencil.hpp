@@ -36,8 +36,9 @@ struct Stencil {
 };
 
 // The weights of a turn are side by side, and those of the next group `group_step` further.
-// `bias` may be null.
-void convolve(const Stencil& stencil, const float* weights, Index group_step, const float* bias);
+// `bias` may be null. `scratch` holds a line of a group's output, and one channel more.
+void convolve(const Stencil& stencil, const float* weights, Index group_step, const float* bias,
+              float* scratch);
 
 // The same for one group, at a cost that follows the samples and not the lanes: the channels go in
 // the lanes. A turn's weights are whole vectors, and `scratch` holds as many for each sample at

@@ -66,6 +66,23 @@ void transpose(const float* in, Index in_stride, Index rows, Index columns, Rows
   }
 }
 
+// Row by row, since a column's vectors may all fall in one set of the cache.
+void into_lanes(const float* in, Index stride, Index samples, Index rows, Index columns,
+                Matrix out) {
+  const Mask first = first_lanes(1);
+  for (Index row = 0; row < rows; row += samples == 1 ? 1 : kLanes) {
+    for (Index column = 0; column < columns; ++column) {
+      const float* from = in + (column * samples * stride) + row;
+      float* to = out.from(row, column).data;
+      if (samples == 1) {
+        store(hn::IfThenElseZero(first, splat(*from)), to);
+      } else {
+        transpose_square(from, stride, samples, std::min(kLanes, rows - row), {to, out.row});
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace trainhost::cpu::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -74,6 +91,12 @@ HWY_AFTER_NAMESPACE();
 namespace trainhost::cpu::kernels {
 
 HWY_EXPORT(transpose);
+HWY_EXPORT(into_lanes);
+
+void into_lanes(const float* in, Index stride, Index samples, Index rows, Index columns,
+                const Matrix& out) {
+  HWY_DYNAMIC_DISPATCH(into_lanes)(in, stride, samples, rows, columns, out);
+}
 
 void transpose(const float* in, Index in_stride, Index rows, Index columns, Rows out) {
   HWY_DYNAMIC_DISPATCH(transpose)(in, in_stride, rows, columns, out);

@@ -8,4 +8,16 @@ namespace trainhost::cpu::kernels {
 // `in` needs no alignment.
 void transpose(const float* in, Index in_stride, Index rows, Index columns, Rows out);
 
+// Puts a few samples back in the lanes: from [column][sample][row], with `stride` floats a sample,
+// to the vectors of `out`. The other lanes become 0.
+void into_lanes(const float* in, Index stride, Index samples, Index rows, Index columns,
+                const Matrix& out);
+
+// Whether a product of this many turns is faster with its rows in the lanes, and then into_lanes.
+inline bool suits_few_samples(Index rows, Index turns, Index samples, Index lanes) {
+  constexpr Index kTurning = 8;  // in multiply-adds a row
+  return (rows + lanes - 1) / lanes * ((samples * turns * 5 / 4) + (kTurning * lanes)) <
+         rows * turns;
+}
+
 }  // namespace trainhost::cpu::kernels

@@ -42,13 +42,13 @@ class Attention final : public Stage {
   void forward(const Pass& pass) const override {
     pass.for_blocks([&](Index block) {
       const Matrix kept = kept_of(block);
-      inward_.forward(read(pass, block), length_, kept);
+      inward_.forward(pass, read(pass, block), length_, kept);
       for_queries(pass, kept, [&](Index row, Range queries, const Matrix& weights) {
         multiply_lanes({part(kept, kValues, row), weights,
                         part(kept, kMixed, row).from(0, queries.first), head_, length_,
                         queries.size()});
       });
-      outward_.forward(part(kept, kMixed, 0), length_,
+      outward_.forward(pass, part(kept, kMixed, 0), length_,
                        {out_.raw(out_.whole(block)).data, lanes_, width_ * lanes_});
       out_.written(pass, out_.whole(block));
     });

@@ -27,7 +27,7 @@ class Convolution final : public Stage {
     scratch_.input_gradient.fit(tiles_.tile_groups * tiles_.inputs * tiles_.in_row);
     scratch_.output_gradient.fit(tiles_.tile_groups * tiles_.outputs * tiles_.out_row);
     scratch_.work.fit(tiles_.positions * lanes_ *
-                      round_up(std::max(tiles_.inputs, tiles_.outputs), lanes_));
+                      (std::max(tiles_.inputs, tiles_.outputs) + lanes_));
   }
 
   void initialize() const override {
@@ -135,20 +135,15 @@ class Convolution final : public Stage {
                           output, &ahead);
   }
 
-  // A block with few samples wastes fewer lanes with its channels in them, if that pays for turning
-  // the result back.
   void run(const Pass& pass, const Tile& tile, const kernels::Stencil& stencil,
            const float* weights, Index group_step, const float* bias) const {
-    constexpr Index kTurning = 8;  // in multiply-adds a channel
     const Index samples = pass.samples_in(tile.block);
-    const Index turns = std::ssize(stencil.turns);
-    const Index channels = stencil.channels.count;
-    const Index by_channel =
-        divide_up(channels, lanes_) * ((samples * turns * 5 / 4) + (kTurning * lanes_));
-    if (tiles_.groups == 1 && by_channel < channels * turns) {
+    if (tiles_.groups == 1 &&
+        kernels::suits_few_samples(stencil.channels.count, std::ssize(stencil.turns), samples,
+                                   lanes_)) {
       kernels::convolve_few(stencil, weights, bias, samples, scratch_.work.data(pass.thread));
     } else {
-      kernels::convolve(stencil, weights, group_step, bias);
+      kernels::convolve(stencil, weights, group_step, bias, scratch_.work.data(pass.thread));
     }
   }
 

@@ -32,7 +32,7 @@ struct ConvolutionTiles : Window {
       positions = plan.cached_size(positions, 4 * vectors, 16);
       lines = plan.tile_size(lines, vectors * positions, 1);
     } else {
-      positions = plan.tile_size(positions, vectors, 4);
+      positions = plan.tile_size(positions, vectors, 6);
     }
     in_line = across.room(positions) * plan.lanes;
     in_row = plan.row_stride(down.room(lines) * across.room(positions));

@@ -30,11 +30,13 @@ class Linear final : public Stage {
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
   void forward(const Pass& pass) const override {
-    const Range outputs = slice(pass, out_.channels());
+    const Range outputs = slice(pass, divide_up(out_.channels(), pass.lanes))
+                              .times(pass.lanes)
+                              .clipped_to({0, out_.channels()});
     for_tiles(pass, [&](Range blocks) {
       const kernels::Matrix out{out_.raw(out_.whole(blocks.first)).data, pass.lanes,
                                 out_.elements() * pass.lanes};
-      weights_.forward(read(pass, blocks, {0, in_->channels()}), blocks.size(), out, false,
+      weights_.forward(pass, read(pass, blocks, {0, in_->channels()}), blocks.size(), out, false,
                        outputs);
       out_.written(pass, out_.slabs(blocks, outputs));
     });
@@ -103,7 +105,7 @@ class RowLinear final : public SlabStage {
   }
 
   void compute(const Pass& pass, const Region& in, float* out) const override {
-    weights_.forward(rows_of(pass, read(pass, in), weights_.inputs()),
+    weights_.forward(pass, rows_of(pass, read(pass, in), weights_.inputs()),
                      elements(in) / weights_.inputs(), rows_of(pass, out, weights_.outputs()));
   }
 

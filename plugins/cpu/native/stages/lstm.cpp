@@ -129,10 +129,10 @@ class Lstm final : public Stage {
   void advance(const Pass& pass, Index block, const Run& run) const {
     const Matrix gates = sequence(run.gates, 4 * size_, block);
     const Matrix hidden = sequence(hiddens_[run.layer], width_, block).from(run.row, 0);
-    run.of_input.forward(input_of(pass, block, run), steps_, gates);
+    run.of_input.forward(pass, input_of(pass, block, run), steps_, gates);
     for (Index count = 0; count < steps_; ++count) {
       const Index step = run.row == 0 ? count : steps_ - 1 - count;
-      run.of_hidden.forward(hidden.from(0, step + run.back()), 1, gates.from(0, step), true);
+      run.of_hidden.forward(pass, hidden.from(0, step + run.back()), 1, gates.from(0, step), true);
       kernels::advance_cell(cell(block, run, step), run.of_hidden.bias(),
                             hidden.from(0, step).data);
     }

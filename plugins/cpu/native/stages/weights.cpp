@@ -31,9 +31,15 @@ void Weights::round(const Pass& pass) const {
                          rows.size(), stride(), highest_level_, rounded_.data() + start);
 }
 
-void Weights::forward(const kernels::Matrix& in, Index columns, const kernels::Matrix& out,
-                      bool accumulate, std::optional<Range> part) const {
+void Weights::forward(const Pass& pass, const kernels::Matrix& in, Index columns,
+                      const kernels::Matrix& out, bool accumulate,
+                      std::optional<Range> part) const {
   const Range rows = part.value_or(Range{0, outputs()});
+  if (!accumulate &&
+      kernels::suits_few_samples(rows.size(), inputs(), pass.batch->samples, pass.lanes)) {
+    forward_few(pass, in, columns, out, rows);
+    return;
+  }
   kernels::multiply({.left = weight() + rows.first,
                      .right = in.data,
                      .out = out.from(rows.first, 0).data,
@@ -42,6 +48,27 @@ void Weights::forward(const kernels::Matrix& in, Index columns, const kernels::M
                      .inner = {.count = inputs(), .left = stride(), .right = in.row},
                      .bias = bias_ ? bias() + rows.first : nullptr,
                      .accumulate = accumulate});
+}
+
+void Weights::forward_few(const Pass& pass, const kernels::Matrix& in, Index columns,
+                          const kernels::Matrix& out, Range rows) const {
+  const Index samples = pass.batch->samples;
+  float* sums = by_sample_.data(pass.thread);
+  for (Index i = 0; bias_ && i < columns * samples; ++i)
+    std::copy_n(bias() + rows.first, round_up(rows.size(), pass.lanes), sums + (i * stride()));
+  kernels::Axis across{.count = columns, .left = in.column, .out = samples * stride()};
+  kernels::Axis calls{.count = samples, .left = 1, .out = stride()};
+  if (columns < samples) std::swap(across, calls);
+  for (Index call = 0; call < calls.count; ++call) {
+    kernels::multiply({.left = in.data + (call * calls.left),
+                       .right = weight() + rows.first,
+                       .out = sums + (call * calls.out),
+                       .rows = across,
+                       .columns = {divide_up(rows.size(), pass.lanes), 0, pass.lanes, pass.lanes},
+                       .inner = {.count = inputs(), .left = in.row, .right = stride()},
+                       .accumulate = bias_.has_value()});
+  }
+  kernels::into_lanes(sums, stride(), samples, rows.size(), columns, out.from(rows.first, 0));
 }
 
 void Weights::backward(const kernels::Matrix& gradient, Index columns, const kernels::Matrix& out,

@@ -39,9 +39,11 @@ class Weights {
   }
 
   // The matrices have a row for each input or output, of which `part` are computed: by default,
-  // all. With `accumulate`, the result is added to what is there, and the bias is not.
-  void forward(const kernels::Matrix& in, Index columns, const kernels::Matrix& out,
-               bool accumulate = false, std::optional<Range> part = {}) const;
+  // all. With `accumulate`, the result is added to what is there, and the bias is not. A part of
+  // the outputs starts at a whole vector. All need `reserve`.
+  void forward(const Pass& pass, const kernels::Matrix& in, Index columns,
+               const kernels::Matrix& out, bool accumulate = false,
+               std::optional<Range> part = {}) const;
   void backward(const kernels::Matrix& gradient, Index columns, const kernels::Matrix& out,
                 bool accumulate = false, std::optional<Range> part = {}) const;
 
@@ -56,6 +58,10 @@ class Weights {
   void add_bias_gradient(const Pass& pass, const float* by_sample, Index columns) const;
 
  private:
+  // With the outputs in the lanes.
+  void forward_few(const Pass& pass, const kernels::Matrix& in, Index columns,
+                   const kernels::Matrix& out, Range rows) const;
+
   const Variables& variables_;
   Buffer<float> by_sample_;
   Placement weight_;

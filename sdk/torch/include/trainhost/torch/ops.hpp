@@ -21,7 +21,8 @@ struct ForwardMode {
   std::span<const ThGroup> groups{};  // empty for inference
   at::Tensor counters{};              // dropout_counters, on the device
   bool fp8 = false;
-  bool keep_values = false;  // else each is released after its last use
+  bool keep_values = false;    // else each is released after its last use
+  bool may_be_opaque = false;  // whether an op may be a kernel that Inductor cannot follow
   std::function<void(size_t node, const at::Tensor& output)> after_node{};
 };
 
