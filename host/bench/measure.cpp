@@ -1,6 +1,7 @@
 #include "bench/measure.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -78,12 +79,41 @@ void time_case(const Job& job, const BenchArguments& bench, int64_t batch, Json&
 }
 
 std::set<int64_t> batch_sizes(const Job& job, const BenchArguments& bench) {
-  if (!job.config.batch_size) job.config.reject("training.batch_size", "bench needs a number");
-  const int64_t own = std::min(*job.config.batch_size, std::ssize(job.dataset.training));
+  const int64_t own = std::min(job.config.batch_size.value_or(1), std::ssize(job.dataset.training));
   if (bench.mode == "smoke") return {own};
   std::set<int64_t> sizes{needs_two_samples(job.model.program) ? 2 : 1, 6, 50, own, 4 * own};
   sizes.erase(sizes.upper_bound(std::ssize(job.dataset.training)), sizes.end());
   return sizes;
+}
+
+Config load_workload(const fs::path& file, const Arguments& arguments) {
+  Config config = load_config(file, arguments.overrides);
+  if (!config.batch_size) config.reject("training.batch_size", "bench needs a number");
+  if (config.is_lbfgs())
+    config.reject("training.optimizer", "lbfgs has no step of a fixed cost to time; use adam");
+  return config;
+}
+
+Json case_of(const fs::path& file, const char* kind, int64_t batch) {
+  const std::string name = file.stem();
+  return {{"id", fmt::format("{}/{}/{}", name, kind, batch)},
+          {"name", name},
+          {"kind", kind},
+          {"batch", batch}};
+}
+
+void add_cases(const fs::path& file, const Job& job, const BenchArguments& bench, Json& cases) {
+  for (const int64_t batch : batch_sizes(job, bench)) {
+    Json train = case_of(file, "train", batch);
+    Json infer = case_of(file, "infer", batch);
+    try {
+      time_case(job, bench, batch, train, infer);
+    } catch (const Failure& failure) {
+      if (!train.contains("mean_ms")) train["error"] = failure.what();
+      infer["error"] = failure.what();
+    }
+    cases.insert(cases.end(), {train, infer});
+  }
 }
 
 }  // namespace
@@ -93,30 +123,20 @@ Json run_benchmarks(const Arguments& arguments) {
   Json report{{"format", "trainhost bench report"}, {"version", kBenchVersion},
               {"trainhost", host_version()},        {"mode", bench.mode},
               {"iterations", bench.iterations},     {"warmup", bench.warmup}};
+  std::map<fs::path, Config> configs;
+  const std::vector<fs::path> files = workloads(arguments);
+  for (const fs::path& file : files) configs.emplace(file, load_workload(file, arguments));
   Json cases = Json::array();
-  for (const fs::path& file : workloads(arguments)) {
-    const Config config = load_config(file, arguments.overrides);
-    if (config.is_lbfgs())
-      config.reject("training.optimizer", "lbfgs has no step of a fixed cost to time; use adam");
-    const Job job(config, arguments.backend, arguments.plugin_folders);
-    report["device"] = job.device.plugin().name;
-    report["hardware"] = sdk::field_text(job.device.info().description);
-    for (const int64_t batch : batch_sizes(job, bench)) {
-      const auto entry = [&](const char* kind) {
-        return Json{{"id", fmt::format("{}/{}/{}", file.stem().string(), kind, batch)},
-                    {"name", file.stem().string()},
-                    {"kind", kind},
-                    {"batch", batch}};
-      };
-      Json train = entry("train");
-      Json infer = entry("infer");
-      try {
-        time_case(job, bench, batch, train, infer);
-      } catch (const Failure& failure) {
-        if (!train.contains("mean_ms")) train["error"] = failure.what();
-        infer["error"] = failure.what();
-      }
-      cases.insert(cases.end(), {train, infer});
+  for (const fs::path& file : files) {
+    try {
+      const Job job(configs.at(file), arguments.backend, arguments.plugin_folders);
+      report["device"] = job.device.plugin().name;
+      report["hardware"] = sdk::field_text(job.device.info().description);
+      add_cases(file, job, bench, cases);
+    } catch (const Failure& failure) {
+      if (cases.empty()) throw;  // no time is lost yet
+      cases.push_back(case_of(file, "train", configs.at(file).batch_size.value_or(1)));
+      cases.back()["error"] = failure.what();
     }
   }
   report["cases"] = cases;

@@ -51,8 +51,8 @@ std::string bench_summary(const Json& report, bool by_name) {
   }
   if (!has_limits) return text;
   const Json& failures = report.at("failures");
-  text += fmt::format("\n{} the thresholds, which were made on {}.\n{}",
-                      failures.empty() ? "It passes" : "It fails",
+  text += fmt::format("\n{} the thresholds{}{}.\n{}", failures.empty() ? "It passes" : "It fails",
+                      report.contains("thresholds_hardware") ? ", which were made on " : "",
                       plain(field(report, "/thresholds_hardware")), failures.empty() ? "" : "\n");
   for (const Json& failure : failures) text += fmt::format("- {}\n", plain(failure));
   return text;

@@ -8,11 +8,13 @@
 
 namespace trainhost {
 
-// Each case's limit is max(floor, mean * multiplier). One with an error gets none.
-Json make_thresholds(const Json& report, double multiplier, double floor_ms);
+// Each case's limit is max(floor, mean * multiplier). The other cases of `earlier` thresholds for
+// this device keep theirs, as does one with an error.
+Json make_thresholds(const Json& report, double multiplier, double floor_ms, const Json& earlier);
 
 // Gives each case its `limit_ms`, and the report its `failures`: a line for each case that is over
-// its limit, has none or has an error, or one for thresholds of another device.
+// its limit, has none, ran in another backend or has an error, or one for thresholds of another
+// device.
 void apply_thresholds(const Json& thresholds, Json& report);
 
 }  // namespace trainhost

@@ -59,27 +59,38 @@ void check_arguments(const Arguments& arguments) {
     reject("--summarize times nothing, so it takes no config and no --set");
   if (!bench.thresholds.empty() && !is_present(bench.thresholds))
     reject("{}: there is no such file; make one with --write-thresholds", bench.thresholds);
+  if (fs::is_regular_file(bench.thresholds))
+    read_file(bench.thresholds, "thresholds", "--write-thresholds");
+  if (!arguments.output.empty() && arguments.output == bench.write_thresholds)
+    reject("--output and --write-thresholds are the same file; choose two");
   check_destination(arguments.output, "report");
-  check_destination(bench.write_thresholds, "thresholds");
+  if (!fs::is_directory(bench.write_thresholds))
+    check_destination(bench.write_thresholds, "thresholds");
 }
 
-Json read_thresholds(fs::path path, const Json& report) {
-  if (fs::is_directory(path))
-    path = path / text_in(report.at("device")) / (text_in(report.at("mode")) + ".json");
-  return read_file(path, "thresholds", "--write-thresholds");
+fs::path thresholds_path(const fs::path& given, const Json& report) {
+  if (!fs::is_directory(given)) return given;
+  return given / text_in(report.at("device")) / (text_in(report.at("mode")) + ".json");
 }
 
 int conclude(const Arguments& arguments, Json report) {
   const BenchArguments& bench = arguments.bench;
-  if (!arguments.output.empty()) write_file(arguments.output, report);  // in case the rest fails
-  if (!bench.thresholds.empty())
-    apply_thresholds(read_thresholds(bench.thresholds, report), report);
-  if (!arguments.output.empty()) write_file(arguments.output, report);
-  if (!bench.write_thresholds.empty()) {
-    write_file(bench.write_thresholds,
-               make_thresholds(report, bench.threshold_multiplier, bench.threshold_floor_ms));
+  if (!bench.thresholds.empty()) {
+    const fs::path path = thresholds_path(bench.thresholds, report);
+    if (is_present(path)) {
+      apply_thresholds(read_file(path, "thresholds", "--write-thresholds"), report);
+    } else {
+      report["failures"] = {path.string() + " is missing; make it with --write-thresholds"};
+    }
   }
+  if (!arguments.output.empty()) write_file(arguments.output, report);
   fmt::print("{}", bench_summary(report, bench.group_by_name));
+  if (!bench.write_thresholds.empty()) {
+    const fs::path path = thresholds_path(bench.write_thresholds, report);
+    check_destination(path, "thresholds");
+    write_file(path, make_thresholds(report, bench.threshold_multiplier, bench.threshold_floor_ms,
+                                     is_present(path) ? parse_file(path) : Json()));
+  }
   if (bench.fail_on_thresholds && !report.at("failures").empty())
     fail(ExitCode::unexpected, "the check failed: {}", text_in(report.at("failures").front()));
   for (const Json& each : report.at("cases")) {

@@ -39,7 +39,10 @@ def scores(config: str, data: Path, *assignments: str) -> Any:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             sys.exit(done.stderr)
-        return json.loads((Path(folder) / "summary.json").read_text())["test"]
+        summary = json.loads((Path(folder) / "summary.json").read_text())
+    if summary["compile_backend"] != "native":
+        sys.exit(f"{config} ran in {summary['compile_backend']}, and not in native")
+    return summary["test"]
 
 
 def accuracy(config: str, data: Path, least: float, *assignments: str) -> Result:

@@ -31,7 +31,7 @@ from tests.benchmarks.workloads import (
 from tests.oracle.torch_model import Layers
 
 CORES = torch.get_num_threads()
-ROUNDS = 3
+ROUNDS = 5
 SMALL = ["cls1k", "cls13k", "mlp", "lstm", "lenet"]
 # Each check prints a table, and yields what misses its bound.
 Misses = Iterator[str]

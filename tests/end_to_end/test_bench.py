@@ -104,6 +104,26 @@ def test_bad_usage(trainhost, words, message):
     assert read(trainhost, "mine.json") == [1]
 
 
+def test_a_slower_backend_within_the_floor_fails(trainhost):
+    eager = ["--backend", "cpu", MLP, "--set", "training.compile_backend=eager"]
+    run = trainhost("bench", *eager, "--thresholds", BASELINES, "--fail-on-thresholds", code=1)
+    assert "ran in eager fp32, and its limit is for native fp32" in run.err
+
+
+def test_times_and_limits_outlast_a_later_failure(trainhost):
+    (trainhost.folder / "b.yaml").write_text(MLP.read_text())
+    (trainhost.folder / "c.yaml").write_text(
+        "dataset: {input_data_path: absent}\ntraining: {model_name: mlp}"
+    )
+    words = ["--backend", "cpu", *QUICK, "--write-thresholds", "."]
+    trainhost("bench", MLP, *words)
+    assert "absent" in trainhost("bench", "b.yaml", "c.yaml", *words, code=1).err
+    assert {key.split("/")[0] for key in read(trainhost, "cpu/smoke.json")["limits_ms"]} == {
+        "mlp",
+        "b",
+    }
+
+
 def test_a_name_stays_text(trainhost):
     (trainhost.folder / "a|<b>.yaml").write_text(MLP.read_text())
     assert r"| a\|\<b\> train |" in trainhost("bench", "a|<b>.yaml", "--backend", "cpu", *QUICK).out

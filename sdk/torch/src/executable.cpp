@@ -83,6 +83,7 @@ class Executable final : public sdk::Executable {
       });
       backend_ = compiler.name;
     } catch (const std::exception& error) {
+      training_.may_be_opaque = true;
       host.log(TH_LOG_WARNING, "the " + compiler.name + " backend cannot be used: " + error.what() +
                                    "; training in eager");
     }

@@ -43,14 +43,20 @@ class Convolution final : public Stage {
     }
     // Inputs a whole number of strides apart (a phase) meet the same taps.
     Index count = 0;
-    for (Index phase = 0; phase < phases(); phase_starts_.data()[++phase] = count) {
-      for (Index turn = 0; turn < tiles_.outputs * taps; ++turn) {
-        const Index y = y_of(turn % taps);
-        const Index x = x_of(turn);
-        if ((y % down.stride * across.stride) + (x % across.stride) != phase) continue;
-        back_turns_.data()[count++] = {turn * turned_row_, (turn / taps * tiles_.out_row) -
-                                                               (y / down.stride * tiles_.out_line) -
-                                                               (x / across.stride * lanes_)};
+    for (Index phase = 0; in_->learns() && phase < phases();
+         phase_starts_.data()[++phase] = count) {
+      std::vector<Index> met;
+      for (Index tap = 0; tap < taps; ++tap) {
+        if ((y_of(tap) % down.stride * across.stride) + (x_of(tap) % across.stride) == phase)
+          met.push_back(tap);
+      }
+      for (Index channel = 0; channel < tiles_.outputs; ++channel) {
+        for (const Index tap : met) {
+          back_turns_.data()[count++] = {((channel * taps) + tap) * turned_row_,
+                                         (channel * tiles_.out_row) -
+                                             (y_of(tap) / down.stride * tiles_.out_line) -
+                                             (x_of(tap) / across.stride * lanes_)};
+        }
       }
     }
   }
@@ -188,6 +194,10 @@ class Convolution final : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> make_convolution(Plan& plan, const Wiring& wiring) {
+  // Its gradient would take a vector a weight in every thread.
+  const sdk::Shape& weight = wiring.program.variables.at(wiring.node.variables.at(0)).shape;
+  if (wiring.node.integer("groups") > 1 && sdk::element_count(weight) > 2 * kWeightsInCache)
+    wiring.node.decline("groups with this many weights are not supported");
   return std::make_unique<Convolution>(plan, wiring);
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "native/kernels/moves.hpp"
 #include "native/kernels/normalize.hpp"
@@ -15,7 +16,8 @@ class LayerNorm final : public SlabStage {
         size_(wiring.in_shape().back()),
         weight_(variables_.placement(wiring.node.variables.at(0)).offset),
         bias_(variables_.placement(wiring.node.variables.at(1)).offset),
-        eps_(static_cast<float>(wiring.node.real("eps"))) {
+        eps_(std::max(static_cast<float>(wiring.node.real("eps")),
+                      std::numeric_limits<float>::min())) {
     scratch_.work.fit(2 * size_ * plan.lanes);
   }
 
