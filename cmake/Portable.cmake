@@ -13,6 +13,6 @@ foreach(library ${libraries})
   endif()
 endforeach()
 set(configs ${CMAKE_CURRENT_LIST_DIR}/../configs)
-file(COPY ${configs}/models ${configs}/presets ${configs}/devices.yaml ${configs}/targets.yaml
+file(COPY ${configs}/bench ${configs}/models ${configs}/presets ${configs}/devices.yaml ${configs}/targets.yaml
      ${CMAKE_CURRENT_LIST_DIR}/../host/export/c DESTINATION ${portable}/share/trainhost)
 message(STATUS "The host is ${portable}/bin/trainhost")
