@@ -70,10 +70,7 @@ InputRange measure_inputs(const Job& job) {
         std::max(range.worst_offset, std::abs(own.mean) / std::sqrt(own.squares / own.count));
   }
   // Those of per_sample are small, and not in the store.
-  if (dataset.normalize != "per_sample") {
-    for (const float value : dataset.values)
-      range.largest = std::max<double>(range.largest, std::abs(value));
-  }
+  if (dataset.normalize != "per_sample") range.largest = dataset.largest_magnitude();
   const std::vector<sdk::Node>& nodes = job.model.program.nodes;
   range.reaches_a_product = std::ranges::find_if(nodes, [](const sdk::Node& node) {
                               return !node.variables.empty();

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "clock.hpp"
 #include "data/examples.hpp"
@@ -121,7 +122,12 @@ void normalize_inputs(const Config& config, const Corpus& corpus, std::span<cons
                   fmt::format("this model takes {} channels, but the data has {}",
                               dataset.input_scaling.offset.size(), dataset.channels));
   }
-  dataset.input_scaling.apply(dataset.values, all);
+  if (corpus.has_pixels) {
+    const Rows levels{0, Pixels::kLevels, Pixels::kLevels};
+    dataset.input_scaling.apply(dataset.pixels.levels, {&levels, 1});
+  } else {
+    dataset.input_scaling.apply(dataset.values, all);
+  }
 }
 
 void normalize_targets(const Corpus& corpus, std::span<const Piece> training, Dataset& dataset) {
@@ -170,12 +176,14 @@ void Dataset::gather(std::span<const Window> windows, float* inputs, int64_t* cl
   const bool standardizes = normalize == "per_sample";
   const int64_t unit = length == 1 ? size : length;
   for (const Window& window : windows) {
-    const float* from = values.data() + window.offset;
-    if (window.channel_stride == length) {
-      std::copy_n(from, size, inputs);
+    if (!pixels.bytes.empty()) {
+      expand_image(pixels, window.offset, std::span(inputs, size));
+    } else if (window.channel_stride == length) {
+      std::copy_n(&values[window.offset], size, inputs);
     } else {
       for (int64_t channel = 0; channel < channels; ++channel) {
-        std::copy_n(from + (channel * window.channel_stride), length, inputs + (channel * length));
+        std::copy_n(&values[window.offset + (channel * window.channel_stride)], length,
+                    inputs + (channel * length));
       }
     }
     for (int64_t start = 0; standardizes && start < size; start += unit)
@@ -183,6 +191,20 @@ void Dataset::gather(std::span<const Window> windows, float* inputs, int64_t* cl
     inputs += size;
     *classes++ = window.label;
   }
+}
+
+float Dataset::largest_magnitude() const {
+  float largest = 0;
+  const auto note = [&](std::span<const float> some) {
+    for (const float value : some) largest = std::max(largest, std::abs(value));
+  };
+  note(values);
+  std::vector<float> image(sdk::element_count(sample_shape));
+  for (size_t offset = 0; offset < pixels.bytes.size(); offset += image.size()) {
+    expand_image(pixels, offset, image);
+    note(image);
+  }
+  return largest;
 }
 
 void Dataset::blank_answers() {
@@ -229,7 +251,7 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
   ExamplePicker picker;
   if (!corpus.fixed_shape.empty()) picker.pick_samples(config, corpus);
   auto [pieces, starved] = split_corpus(config, corpus);
-  if (corpus.has_pixels) finish_images(config, corpus, pieces[0]);
+  if (corpus.has_pixels) dataset.pixels = finish_images(config, corpus, pieces[0]);
 
   Framing framing = framing_of(config);
   if (!is_framed(config)) {
@@ -276,6 +298,7 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
     if (!dataset.target_names.empty() && !config.predicts)
       normalize_targets(corpus, pieces[0], dataset);
   }
+  if (corpus.has_pixels) dataset.values = std::vector<float>();
   dataset.examples = picker.finish(config, dataset, strips);
   dataset.load_seconds = seconds_since(start);
   return dataset;

@@ -52,9 +52,18 @@ struct SourceDigest {
   std::string digest;  // of the numbers and labels that were read from it
 };
 
+// Images in a quarter of the memory that their floats would take.
+struct Pixels {
+  static constexpr int64_t kLevels = 256;
+
+  std::vector<uint8_t> bytes;  // at the offsets that their floats would have
+  std::vector<float> levels;   // [channel][byte]: what a model is given for it
+};
+
 struct Dataset : Fitted {
   Task task = Task::classification;
-  std::vector<float> values;
+  std::vector<float> values;  // empty for images
+  Pixels pixels;
   // Normalised. A forecast's are [step][target], and those of the row before come before them.
   std::vector<float> targets;
   sdk::Shape sample_shape;
@@ -71,6 +80,8 @@ struct Dataset : Fitted {
 
   // Copies windows into a batch: [sample][sample_shape...], and a label each.
   void gather(std::span<const Window> windows, float* inputs, int64_t* classes) const;
+  // In any sample, before per_sample's normalisation.
+  float largest_magnitude() const;
   // Of a regression or a forecast.
   std::span<const float> targets_of(const Window& window) const {
     return std::span(targets).subspan(window.target_offset, answers);

@@ -31,7 +31,7 @@ void add_samples(const std::vector<float>& samples, CorpusBuilder& builder, cons
   const sdk::Shape shape(samples.begin(), samples.begin() + kSizes);
   const int64_t size = sdk::element_count(shape);
   std::vector<float>& values = builder.corpus().values;
-  values.reserve(values.size() + samples.size());
+  values.reserve(values.size() + samples.size() - kSizes);
   int64_t index = 0;
   for (auto start = samples.begin() + kSizes; start != samples.end(); start += size) {
     Series sample;
@@ -111,23 +111,32 @@ void read_idx(const DataFile& file, const Config& config, CorpusBuilder& builder
   const fs::path partner = file.path.parent_path() / name;
   if (!config.predicts && !fs::exists(partner))
     reject("{}: its labels must be beside it, as {}", file.name, name);
-  std::vector<Image> images = parse_idx_images(read_unpacked(file.path), file.name);
+  const std::string bytes = read_unpacked(file.path);
+  const IdxImages all = parse_idx_images(bytes, file.name);
   const std::vector<uint8_t> labels =
-      config.predicts ? std::vector<uint8_t>(images.size())
+      config.predicts ? std::vector<uint8_t>(all.count)
                       : parse_idx_labels(read_unpacked(partner), partner.string());
-  if (images.size() != labels.size() || images.empty()) {
-    reject("{}: has {} images, and {} has {} labels; copy both again", file.name, images.size(),
-           name, labels.size());
+  if (all.count != labels.size()) {
+    reject("{}: has {} images, and {} has {} labels; copy both again", file.name, all.count, name,
+           labels.size());
   }
-  const Image first = images[0];
-  parallel_for(images.size(), config.num_threads,
-               [&](size_t i) { images[i] = transformed(std::move(images[i]), config, first); });
-  builder.corpus().has_pixels = true;
-  add_samples(planes_of(std::move(images), [&](size_t) { return file.name; }), builder,
-              [&](int64_t index, Series& sample) {
-                if (!config.predicts) sample.labels = {std::to_string(labels[index])};
-                return index;
-              });
+  const Image first = all[0];
+  Corpus& corpus = builder.corpus();
+  corpus.has_pixels = true;
+  corpus.values.reserve(corpus.values.size() +
+                        (all.count * transformed(first, config, first).pixels.size()));
+  // In groups, so that there is never a second copy of them all.
+  constexpr size_t kImagesAtOnce = 1024;
+  for (size_t start = 0; start < all.count; start += kImagesAtOnce) {
+    std::vector<Image> images(std::min(kImagesAtOnce, all.count - start));
+    parallel_for(images.size(), config.num_threads,
+                 [&](size_t i) { images[i] = transformed(all[start + i], config, first); });
+    add_samples(planes_of(std::move(images), [&](size_t) { return file.name; }), builder,
+                [&](int64_t index, Series& sample) {
+                  if (!config.predicts) sample.labels = {std::to_string(labels[start + index])};
+                  return static_cast<int64_t>(start) + index;
+                });
+  }
 }
 
 void read_clips(std::span<const DataFile> files, const Config& config, CorpusBuilder& builder) {

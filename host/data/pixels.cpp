@@ -2,11 +2,27 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "failure.hpp"
 #include "features/image_chain.hpp"
 #include "parallel.hpp"
 
 namespace trainhost {
 namespace {
+
+// Arrays may be given beside images, as for the test split.
+void require_bytes(const Corpus& corpus) {
+  const auto is_byte = [](float value) {
+    return value >= 0 && value <= 255 && value == static_cast<float>(static_cast<int>(value));
+  };
+  for (const Recording& image : corpus.recordings) {
+    if (std::ranges::all_of(corpus.values_of(image), is_byte)) continue;
+    reject(
+        "{}: the other data is images, so this must hold whole numbers from 0 to 255; save it so",
+        corpus.name_of(image));
+  }
+}
 
 void add_copies(const Config& config, Corpus& corpus, std::vector<Piece>& training) {
   const size_t originals = training.size();
@@ -48,18 +64,31 @@ double of_channel(const std::vector<double>& numbers, const char* key, const Con
 
 }  // namespace
 
-void finish_images(const Config& config, Corpus& corpus, std::vector<Piece>& training) {
+Pixels finish_images(const Config& config, Corpus& corpus, std::vector<Piece>& training) {
   if (config.scale != 1) config.reject(feature_key("scale"), "for images, write image_scale");
+  require_bytes(corpus);
   if (!config.augmentation_transform.empty()) add_copies(config, corpus, training);
+  Pixels pixels{{corpus.values.begin(), corpus.values.end()}, {}};
   for (int64_t channel = 0; channel < corpus.channels; ++channel) {
     const double mean = of_channel(config.image_mean, "image_mean", config, corpus, channel);
     const double scale = of_channel(config.image_scale, "image_scale", config, corpus, channel);
-    for (const Recording& image : corpus.recordings) {
-      for (float& value : std::span(corpus.values)
-                              .subspan(image.offset + (channel * image.length), image.length)) {
-        value = static_cast<float>(((value / 255.0) - mean) / scale);
-      }
-    }
+    for (int level = 0; level < Pixels::kLevels; ++level)
+      pixels.levels.push_back(static_cast<float>(((level / 255.0) - mean) / scale));
+  }
+  const size_t size = sdk::element_count(corpus.fixed_shape);
+  for (const Recording& image : corpus.recordings)
+    expand_image(pixels, image.offset, std::span(corpus.values).subspan(image.offset, size));
+  return pixels;
+}
+
+void expand_image(const Pixels& pixels, size_t offset, std::span<float> image) {
+  const size_t channels = pixels.levels.size() / Pixels::kLevels;
+  const size_t plane = image.size() / channels;
+  for (size_t channel = 0; channel < channels; ++channel) {
+    const float* levels = &pixels.levels[channel * Pixels::kLevels];
+    const uint8_t* from = &pixels.bytes[offset + (channel * plane)];
+    std::transform(from, from + plane, &image[channel * plane],
+                   [&](uint8_t byte) { return levels[byte]; });
   }
 }
 

@@ -30,14 +30,16 @@ sdk::Shape take_shape(std::string_view& bytes, size_t rank, const std::string& n
 
 }  // namespace
 
-std::vector<Image> parse_idx_images(std::string_view bytes, const std::string& name) {
+Image IdxImages::operator[](size_t index) const {
+  Image image = blank;
+  const size_t size = image.pixels.size();
+  pixels.copy(reinterpret_cast<char*>(image.pixels.data()), size, index * size);
+  return image;
+}
+
+IdxImages parse_idx_images(std::string_view bytes, const std::string& name) {
   const sdk::Shape shape = take_shape(bytes, 3, name);
-  std::vector<Image> images(shape[0], blank_image(shape[2], shape[1], 1, name));
-  for (Image& image : images) {
-    bytes.remove_prefix(
-        bytes.copy(reinterpret_cast<char*>(image.pixels.data()), image.pixels.size()));
-  }
-  return images;
+  return {static_cast<size_t>(shape[0]), blank_image(shape[2], shape[1], 1, name), bytes};
 }
 
 std::vector<uint8_t> parse_idx_labels(std::string_view bytes, const std::string& name) {

@@ -29,7 +29,14 @@ Image decode_image(std::string_view bytes, const std::string& name);
 Image decode_bmp(std::string_view bytes, const std::string& name);
 
 // Unsigned bytes, as MNIST has them: [count, height, width], and [count].
-std::vector<Image> parse_idx_images(std::string_view bytes, const std::string& name);
+struct IdxImages {
+  size_t count = 0;
+  Image blank;
+  std::string_view pixels;  // in the file's bytes
+
+  Image operator[](size_t index) const;
+};
+IdxImages parse_idx_images(std::string_view bytes, const std::string& name);
 std::vector<uint8_t> parse_idx_labels(std::string_view bytes, const std::string& name);
 
 }  // namespace trainhost

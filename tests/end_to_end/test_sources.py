@@ -251,6 +251,24 @@ def test_idx_files_come_in_pairs(trainhost):
         assert split.labels.tolist() == [1, 0, 0, 1]
 
 
+def test_many_idx_images_keep_their_order_and_are_normalised(trainhost):
+    pixels = np.random.default_rng(0).integers(20, 200, (2500, 1, 2, 3), "uint8")
+    labels = (pixels.sum((1, 2, 3)) % 3).astype("uint8")
+    files = {
+        "data/train-images-idx3-ubyte": struct.pack(">4I", 0x803, 2500, 2, 3) + pixels.tobytes(),
+        "data/train-labels-idx1-ubyte": struct.pack(">2I", 0x801, 2500) + labels.tobytes(),
+    }
+    write(trainhost, files)
+    keys = {"dataset.split_factor": [1, 0, 0], "dataset.normalize": "zscore"}
+    found = trainhost.samples(DATA | keys | {"dataset.split_order": "given"}).training
+    assert_allclose(found.x, (pixels - pixels.mean()) / pixels.std(), atol=1e-5)
+    assert_array_equal(found.labels, labels)
+    np.savez(trainhost.folder / "test.npz", x=pixels[:9] / 255, y=labels[:9])
+    run = trainhost.train(DATA | {"testing.test_data": "test.npz"}, code=2)
+    assert "test.npz" in run.err
+    assert "whole numbers from 0 to 255" in run.err
+
+
 @pytest.mark.parametrize("how", ["zscore", "minmax", "per_sample"])
 @pytest.mark.parametrize("transforms", [[], ["ABS"]])
 def test_normalisation_is_fitted_on_training_rows(trainhost, how, transforms):

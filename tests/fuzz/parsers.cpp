@@ -98,7 +98,8 @@ void images(const std::string& bytes) {
   } else if (bytes.size() > 3 && bytes[3] == 1) {
     expect(parse_idx_labels(bytes, "x").size() + 8 == bytes.size());
   } else {
-    for (const Image& image : parse_idx_images(bytes, "x")) check(image);
+    const IdxImages images = parse_idx_images(bytes, "x");
+    for (size_t i = 0; i < images.count; ++i) check(images[i]);
   }
 }
 
