@@ -85,4 +85,8 @@ foreach(file ${end_to_end_tests})
   add_test(NAME ${name} COMMAND Python3::Interpreter -m pytest -q -ra ${file}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "TRAINHOST_BUILD=${PROJECT_BINARY_DIR}")
+  # Under the sanitizers, these take longer than CI has.
+  if(NOT name MATCHES "^test_(data|plugins|predict|runs|sources)$")
+    set_tests_properties(${name} PROPERTIES LABELS long)
+  endif()
 endforeach()
