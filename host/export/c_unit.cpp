@@ -119,8 +119,8 @@ std::string c_string(std::string_view text) {
     const bool is_plain = code >= 0x20 && code < 0x7F &&
                           std::string_view("\"\\?*/").find(c) == std::string_view::npos;
     // Nor may it seem to name a function of the library.
-    quoted += is_plain && !(c == '_' && quoted.ends_with("th")) ? std::string(1, c)
-                                                                : fmt::format("\\{:03o}", code);
+    const bool ends_prefix = c == '_' && quoted.ends_with("th");
+    quoted += is_plain && !ends_prefix ? std::string(1, c) : fmt::format("\\{:03o}", code);
   }
   return quoted + "\"";
 }

@@ -272,7 +272,9 @@ Network TrainedModel::network() const try {
       const TensorFile::Tensor& tensor = file_.tensors.at(name);
       node.variables.push_back(static_cast<int32_t>(program.variables.size()));
       program.variables.push_back({name, tensor.shape, is_parameter(name)});
-      network.weights.push_back(tensor.floats().value());
+      std::optional<std::vector<float>> floats = tensor.floats();
+      if (!floats) throw std::invalid_argument(name.get<std::string>() + " holds no real numbers");
+      network.weights.push_back(std::move(*floats));
     }
     const std::string output = stored.at("outputs").at(0);
     values[output] = node.outputs[0];

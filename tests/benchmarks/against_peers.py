@@ -17,7 +17,6 @@ from matplotlib.figure import Figure
 from tests.benchmarks import jax_peer, torch_peers
 from tests.benchmarks.workloads import (
     BINARY,
-    ROOT,
     Workload,
     interleave,
     load_workload,
@@ -25,6 +24,7 @@ from tests.benchmarks.workloads import (
     print_row,
     trainhost,
 )
+from tests.oracle.torch_model import ROOT
 
 # Times the best PyTorch, at least. The mean and the gain on JAX leave out fcn.
 FLOORS = {"cls1k": 4, "cls13k": 5, "mlp": 15, "lstm": 15, "lenet": 6, "fcn": 1}

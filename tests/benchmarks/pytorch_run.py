@@ -51,7 +51,7 @@ def fashion(folder: Path) -> list[Split]:
 @torch.no_grad()
 def accuracy(model: nn.Module, split: Split) -> float:
     model.eval()
-    answers = torch.cat([model(x).argmax(1) for x in split[0].split(256)])
+    answers = torch.cat([model(x).argmax(1) for x in torch.split(split[0], 256)])
     return float((answers == split[1]).float().mean())
 
 
@@ -67,7 +67,7 @@ def main() -> None:
     best = -1.0
     for _ in range(epochs):
         model.train()
-        for batch in torch.randperm(len(x)).split(64):
+        for batch in torch.split(torch.randperm(len(x)), 64):
             optimizer.zero_grad()
             torch.autograd.backward(nn.functional.cross_entropy(model(x[batch]), y[batch]))
             optimizer.step()

@@ -18,7 +18,6 @@ import torch
 from tests.benchmarks.torch_peers import pytorch
 from tests.benchmarks.workloads import (
     BINARY,
-    ROOT,
     Contender,
     Workload,
     bench,
@@ -28,7 +27,7 @@ from tests.benchmarks.workloads import (
     print_row,
     trainhost,
 )
-from tests.oracle.torch_model import Layers
+from tests.oracle.torch_model import ROOT, Layers
 
 CORES = torch.get_num_threads()
 ROUNDS = 5

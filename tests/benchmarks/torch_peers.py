@@ -87,7 +87,7 @@ def step_flops(workload: Workload) -> float:
     """Of the products: 2 for each multiply-add forward, and twice that backward."""
     model, _, x, _ = set_up(workload)
     total = 0
-    for module in model:
+    for module in model.children():
         x, before = module(x), x
         if isinstance(module, nn.Conv1d | nn.Conv2d | nn.Linear):
             total += x.numel() * module.weight[0].numel()

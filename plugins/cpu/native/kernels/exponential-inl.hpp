@@ -8,6 +8,8 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include <numbers>
+
 #include "native/kernels/vector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -17,11 +19,11 @@ namespace trainhost::cpu::kernels::HWY_NAMESPACE {
 struct Exponential {
   HWY_INLINE explicit Exponential(Vector given) {
     constexpr float kRounder = 0x1.8p23F;  // a sum with it keeps a whole number, in its low bits
-    constexpr float kLog2High = 0.693359375F;
-    constexpr float kLog2Low = -2.12194440e-4F;
+    constexpr float kLog2High = 355.0F / 512;  // of so few bits that its product with n is exact
+    constexpr auto kLog2Low = static_cast<float>(std::numbers::ln2 - kLog2High);
     const Vector x =
         hn::Or(hn::Clamp(given, splat(-87), splat(87)), hn::VecFromMask(kFloats, hn::IsNaN(given)));
-    const Vector biased = hn::MulAdd(x, splat(1.44269504F), splat(kRounder + 127));
+    const Vector biased = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder + 127));
     const Vector n = hn::Sub(biased, splat(kRounder + 127));
     const Vector r = hn::NegMulAdd(n, splat(kLog2Low), hn::NegMulAdd(n, splat(kLog2High), x));
     const Vector square = hn::Mul(r, r);

@@ -2,6 +2,7 @@
 #include "native/kernels/lstm.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "native/kernels/moves.hpp"
 #include "native/stages/stage.hpp"
@@ -77,12 +78,11 @@ class Lstm final : public Stage {
       for (Index row = 0; row < width_; row += size_)
         kernels::copy_matrix(given.from(row, 0), size_, out_.length(),
                              top.from(row, first_output(row)));
-      for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
-        const Matrix gates = reverse(pass, block, *run, gradient_of(run->layer), work + (2 * each));
-        if (run->layer == 0 && !in_->needs_gradient(pass)) continue;
-        run->of_input.backward(gates, steps_,
-                               run->layer == 0 ? result : gradient_of(run->layer - 1),
-                               run->row + size_ < width_);
+      for (const auto& run : std::views::reverse(runs_)) {
+        const Matrix gates = reverse(pass, block, run, gradient_of(run.layer), work + (2 * each));
+        if (run.layer == 0 && !in_->needs_gradient(pass)) continue;
+        run.of_input.backward(gates, steps_, run.layer == 0 ? result : gradient_of(run.layer - 1),
+                              run.row + size_ < width_);
       }
       if (in_->needs_gradient(pass))
         in_.write_gradient(pass, in_->whole(block), in_->packed(result.data));
