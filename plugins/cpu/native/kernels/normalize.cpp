@@ -1,5 +1,7 @@
 #include "native/kernels/normalize.hpp"
 
+#include <array>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "native/kernels/normalize.cpp"
 #include <hwy/foreach_target.h>
@@ -10,18 +12,31 @@ HWY_BEFORE_NAMESPACE();
 namespace trainhost::cpu::kernels::HWY_NAMESPACE {
 namespace {
 
+// Of term(element). Four chains gather less rounding than one, and do not wait for each other.
+template <class Term>
+HWY_INLINE Vector row_mean(const float* row, Index size, const Term& term) {
+  std::array<Vector, 4> sums{zero(), zero(), zero(), zero()};
+  Index i = 0;
+  for (; i + 4 <= size; i += 4) {
+    for (Index chain = 0; chain < 4; ++chain)
+      sums[chain] = hn::Add(sums[chain], term(row + ((i + chain) * kLanes)));
+  }
+  for (; i < size; ++i) sums[0] = hn::Add(sums[0], term(row + (i * kLanes)));
+  return hn::Div(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])),
+                 splat(static_cast<float>(size)));
+}
+
 // Takes a row to a mean of 0 and a variance of 1.
 struct Standardizer {
   Standardizer(const LayerNorm& norm, const float* row) : pivot(load(row)), offset(zero()) {
-    const Vector share = splat(1 / static_cast<float>(norm.size));
-    for (Index i = 0; i < norm.size; ++i)
-      offset = hn::MulAdd(hn::Sub(load(row + (i * kLanes)), pivot), share, offset);
-    Vector squares = zero();
-    for (Index i = 0; i < norm.size; ++i) {
-      const Vector distance = centred(row + (i * kLanes));
-      squares = hn::MulAdd(distance, distance, squares);
-    }
-    scale = hn::Div(splat(1), hn::Sqrt(hn::MulAdd(squares, share, splat(norm.eps))));
+    const auto distance = [&](const float* value) HWY_ATTR { return centred(value); };
+    // The first element may be far from the mean, and distances from it are then coarse.
+    pivot = hn::Add(pivot, row_mean(row, norm.size, distance));
+    offset = row_mean(row, norm.size, distance);
+    const Vector variance = row_mean(row, norm.size, [&](const float* value) HWY_ATTR {
+      return hn::Mul(centred(value), centred(value));
+    });
+    scale = hn::Div(splat(1), hn::Sqrt(hn::Add(variance, splat(norm.eps))));
   }
 
   Vector centred(const float* value) const { return hn::Sub(hn::Sub(load(value), pivot), offset); }
