@@ -20,3 +20,4 @@ dependencies:
   - libcublas-dev
   - libcusparse-dev
   - libcusolver-dev
+  - nccl

@@ -23,6 +23,7 @@ dependencies:
   - libjpeg-turbo >=3
   - libhwy >=1.2
   - dlpack >=1.0
+  - openmpi 5.*
   - gtest
   - gmock
   - python 3.13.*

@@ -23,6 +23,8 @@ add_library(trainhost_parsers STATIC
   config/setting.cpp
   config/training_keys.cpp
   config/yaml.cpp
+  data/cache.cpp
+  data/store.cpp
   formats/archive.cpp
   formats/bmp.cpp
   formats/csv.cpp
@@ -74,7 +76,6 @@ add_library(trainhost_host STATIC
   cli/sweep_command.cpp
   cli/train_command.cpp
   cli/use_commands.cpp
-  data/cache.cpp
   data/corpus.cpp
   data/corpus_builder.cpp
   data/data_file.cpp
@@ -125,6 +126,11 @@ add_library(trainhost_host STATIC
   quantize/bit_search.cpp
   quantize/rewrite.cpp
   quantize/steps.cpp
+  ranks/agreement.cpp
+  ranks/launch.cpp
+  ranks/ranks.cpp
+  ranks/shared_data.cpp
+  ranks/watchdog.cpp
   report/chart.cpp
   report/facts.cpp
   report/html.cpp
@@ -163,6 +169,7 @@ add_library(trainhost_host STATIC
   train/preflight.cpp
   train/progress.cpp
   train/quantization_stage.cpp
+  train/reduction.cpp
   train/run.cpp
   train/schedule.cpp
   train/stopping.cpp
@@ -185,16 +192,26 @@ target_compile_definitions(trainhost_host PRIVATE BOOST_DLL_USE_STD_FS)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
   "TRAINHOST_VERSION=\"${PROJECT_VERSION}\";TRAINHOST_PLUGIN_FOLDER=\"${TRAINHOST_PLUGIN_FOLDER}\";TRAINHOST_MODEL_FOLDER=\"${TRAINHOST_MODEL_FOLDER}\"")
 
-# See export/onnx_graph.hpp for why this is apart.
-add_library(trainhost_onnx MODULE export/onnx_module.cpp)
-target_include_directories(trainhost_onnx PRIVATE .)
-target_link_libraries(trainhost_onnx PRIVATE ONNX::onnx_proto)
-set_target_properties(trainhost_onnx PROPERTIES
-  CXX_VISIBILITY_PRESET hidden SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/trainhost
-  BUILD_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/..)
-
 add_executable(trainhost main.cpp)
-add_dependencies(trainhost trainhost_onnx)
+
+# What the host loads only when it needs it.
+function(add_host_module name source library)
+  add_library(${name} MODULE ${source})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE ${library})
+  set_target_properties(${name} PROPERTIES
+    SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/trainhost
+    BUILD_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/..)
+  add_dependencies(trainhost ${name})
+endfunction()
+
+add_host_module(trainhost_onnx export/onnx_module.cpp ONNX::onnx_proto)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(MPI_CXX_FOUND)
+  add_host_module(trainhost_mpi ranks/mpi_module.cpp MPI::MPI_CXX)
+endif()
+
 target_link_libraries(trainhost PRIVATE trainhost_host)
 set_target_properties(trainhost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # So that a copy with its libraries in ../lib runs anywhere.

@@ -72,12 +72,15 @@ ChildResult run_child(const Child& child) {
   // Its destructor kills and reaps a child that is still running.
   process::process running(
       context, child.program.string(), child.arguments,
-      process::process_stdio{input, output.pipe, errors.pipe},
+      child.shares_output ? process::process_stdio{input, stdout, stderr}
+                          : process::process_stdio{input, output.pipe, errors.pipe},
       process::process_start_dir(child.folder.empty() ? "." : child.folder.string()), OwnGroup{});
   asio::async_write(input, asio::buffer(child.input),
                     [&](const error_code& /*unread*/, size_t /*size*/) { input.close(); });
-  output.read_on();
-  errors.read_on();
+  if (!child.shares_output) {
+    output.read_on();
+    errors.read_on();
+  }
   bool has_ended = false;
   running.async_wait([&](const error_code& /*error*/, int /*code*/) { has_ended = true; });
 

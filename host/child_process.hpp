@@ -12,7 +12,8 @@ struct Child {
   std::vector<std::string> arguments{};
   std::filesystem::path folder{};  // empty for this process's
   std::string input{};
-  double timeout = 0;  // in seconds; 0 is none
+  bool shares_output = false;  // it writes to this process's stdout and stderr, and none is kept
+  double timeout = 0;          // in seconds; 0 is none
   // Asked every so often for a signal to send the child. The first that is not 0 is sent.
   std::function<int()> signal{};
 };

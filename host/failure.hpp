@@ -28,6 +28,14 @@ class Failure : public std::runtime_error {
   ExitCode code_;
 };
 
+// How any exception is reported.
+inline Failure as_failure(const std::exception& error) {
+  if (const auto* failure = dynamic_cast<const Failure*>(&error)) return *failure;
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr)
+    return {ExitCode::unexpected, "out of memory; use less data or a smaller model"};
+  return {ExitCode::unexpected, std::string("unexpected failure: ") + error.what()};
+}
+
 template <class... Arguments>
 [[noreturn]] void fail(ExitCode code, fmt::format_string<Arguments...> format,
                        Arguments&&... arguments) {

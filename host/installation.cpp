@@ -42,6 +42,10 @@ fs::path c_library_folder() {
   return model_folder().parent_path() / "c";
 }
 
+fs::path mpi_module() {
+  return bundled_plugin_folder().parent_path() / "libtrainhost_mpi.so";
+}
+
 fs::path onnx_module() {
   return bundled_plugin_folder().parent_path() / "libtrainhost_onnx.so";
 }

@@ -16,5 +16,6 @@ std::filesystem::path device_table();
 std::filesystem::path target_table();
 std::filesystem::path c_library_folder();
 std::filesystem::path onnx_module();
+std::filesystem::path mpi_module();
 
 }  // namespace trainhost

@@ -7,12 +7,15 @@
 #include "failure.hpp"
 #include "installation.hpp"
 #include "plugin/probe.hpp"
+#include "ranks/launch.hpp"
 #include "run/log.hpp"
 
 namespace trainhost {
 namespace {
 
 int run(const Arguments& arguments) {
+  if (arguments.command == Command::sweep && launched_ranks() > 0)
+    reject("a sweep is one process; start it without mpirun or srun, and set training.num_gpus");
   switch (arguments.command) {
     case Command::train:
       return train_command(arguments);
@@ -58,13 +61,9 @@ int main(int argc, char** argv) {
   try {
     start_logging();
     return run(parse_arguments({argv + 1, argv + argc}));
-  } catch (const Failure& failure) {
+  } catch (const std::exception& error) {
+    const Failure failure = as_failure(error);
     spdlog::error("{}", failure.what());
     return static_cast<int>(failure.code());
-  } catch (const std::bad_alloc&) {
-    spdlog::error("out of memory; use less data or a smaller model");
-  } catch (const std::exception& error) {
-    spdlog::error("unexpected failure: {}", error.what());
   }
-  return static_cast<int>(ExitCode::unexpected);
 }

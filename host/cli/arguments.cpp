@@ -150,6 +150,7 @@ const Form& take_form(std::vector<std::string>& operands) {
 
 Arguments parse_arguments(const std::vector<std::string>& words) {
   Arguments arguments;
+  arguments.words = words;
   const po::options_description options = describe_options(arguments);
   po::variables_map given;
   std::vector<std::string> operands;

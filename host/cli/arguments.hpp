@@ -40,6 +40,7 @@ struct BenchArguments {
 };
 
 struct Arguments {
+  std::vector<std::string> words;  // as they were given
   Command command = Command::help;
   std::string file;  // the config, the run, or the plugin to probe
   std::string data;

@@ -5,6 +5,8 @@
 #include "failure.hpp"
 #include "installation.hpp"
 #include "model/zoo.hpp"
+#include "ranks/agreement.hpp"
+#include "ranks/launch.hpp"
 #include "run/log.hpp"
 #include "train/announcements.hpp"
 #include "train/interrupt.hpp"
@@ -58,11 +60,12 @@ Plan plan_run(const Job& job, Summary& summary) {
   }
   summary.precision = options.precision.precision;
   const Preflight preflight(job.config, job.model.program, job.workers(), [&](int64_t samples) {
-    return job.estimate_memory(with_samples(options, samples));
+    return job.estimate_memory(with_samples(options, job.largest_share(samples)));
   });
   plan.batches = job.choose_batches(preflight, options);
-  summary.memory = preflight.admit(options.max_samples);
-  summary.target = review_target(job);
+  summary.memory =
+      preflight.admit(std::max(plan.batches.front().samples, plan.batches.back().samples));
+  if (job.ranks.is_first()) summary.target = review_target(job);
   admit_to_target(summary.target);
   if (job.config.quantization != 0 && !job.quantizes()) {
     spdlog::warn(
@@ -73,34 +76,57 @@ Plan plan_run(const Job& job, Summary& summary) {
   return plan;
 }
 
-}  // namespace
+// Where a run goes, and what it goes on from. Only rank 0 looks at the folder.
+struct Start {
+  std::optional<RunDestination> destination;
+  std::optional<Checkpoint> checkpoint;
+  bool is_finished = false;
 
-int train_command(const Arguments& given) {
+  Start(const Arguments& arguments, Config& config, Ranks& ranks) {
+    if (ranks.is_first()) {
+      destination.emplace(config, choose_model(config, model_folder()).name, arguments.output,
+                          arguments.if_taken());
+      is_finished = destination->resumes() && log_if_finished(destination->folder(), config);
+      if (!is_finished) check_destination(config, *destination);
+      if (!is_finished && destination->resumes())
+        checkpoint = Checkpoint::find(destination->folder());
+    }
+    is_finished = ranks.any(is_finished);
+    if (is_finished) return;
+    const RunFolder folder{ranks.broadcast(destination ? destination->folder().path.string() : "")};
+    checkpoint = Checkpoint::share(std::move(checkpoint), folder, ranks);
+    if (checkpoint) {
+      checkpoint->adapt(config);
+    } else if (arguments.resume) {
+      spdlog::info("resume   there is no checkpoint yet, so the run starts");
+    }
+  }
+
+  RunFolder claim() { return destination ? destination->claim() : RunFolder(); }
+};
+
+int train(const Arguments& given, Ranks& ranks) {
   Timeline timeline(given.profile);
   const Arguments arguments = with_run_folder(given);
   Config config = load_config(arguments.file, arguments.overrides);
+  if (config.num_gpus > 1 && launched_ranks() == 0)
+    return launch_ranks(config.num_gpus, given.words);
+  ranks.set_timeout(config.rank_timeout);
   set_verbosity(config.verbosity);
   if (config.sweep_parameters)
     spdlog::warn("{}: sweep.parameters has no effect without `trainhost sweep`", arguments.file);
-  RunDestination destination(config, choose_model(config, model_folder()).name, arguments.output,
-                             arguments.if_taken());
-  if (destination.resumes() && log_if_finished(destination.folder(), config)) return 0;
-  check_destination(config, destination);
-  std::optional<Checkpoint> checkpoint;
-  if (destination.resumes()) checkpoint = Checkpoint::find(destination.folder());
-  if (checkpoint) {
-    checkpoint->adapt(config);
-  } else if (arguments.resume) {
-    spdlog::info("resume   there is no checkpoint yet, so the run starts");
-  }
+  require_same_config(config, ranks);
+  Start start(arguments, config, ranks);
+  if (start.is_finished) return 0;
+  std::optional<Checkpoint>& checkpoint = start.checkpoint;
 
   std::optional<Timeline::Phase> phase(std::in_place, timeline, "load");
-  const Job job(config, arguments.backend, arguments.plugin_folders);
+  const Job job(config, arguments.backend, arguments.plugin_folders, ranks);
   log_inputs(job);
   phase.emplace(timeline, "compile");
   Summary summary;
   const Plan plan = plan_run(job, summary);
-  if (!config.batch_size) config.settle("batch_size", std::to_string(plan.options.usual_samples));
+  if (!config.batch_size) config.settle("batch_size", std::to_string(plan.batches.front().samples));
   const RunIdentity identity(job, plan.batches);
   Weights weights;
   if (checkpoint) {
@@ -109,6 +135,7 @@ int train_command(const Arguments& given) {
     weights = job.trained ? job.trained->weights_for(job.model.program)
                           : starting_weights(config, job.model, job.dataset);
   }
+  require_same_start(identity.data_digest, summary.precision, weights, ranks);
   Executable executable = job.device.compile(job.model.program, plan.options);
   summary.compile_backend = executable.backend();
   spdlog::info("backend  {} ({}): {}, {}", job.device.plugin().name,
@@ -121,10 +148,29 @@ int train_command(const Arguments& given) {
   phase.reset();
 
   catch_interrupts();
+  ranks.share_warnings();
   Trainer trainer(job, executable, plan.batches, state, timeline);
-  Recorder recorder(destination.claim(), job, identity, executable, state, timeline, metrics_bytes);
+  Recorder recorder(start.claim(), job, identity, executable, state, timeline, metrics_bytes);
   Run{job, plan, executable, state, trainer, recorder, timeline, summary}.carry_out();
-  return summary.status == Status::interrupted ? 128 + pending_interrupt() : 0;
+  return summary.status == Status::interrupted ? 128 + ranks.interrupt() : 0;
+}
+
+}  // namespace
+
+int train_command(const Arguments& given) {
+  Ranks ranks;
+  int code = 0;
+  std::optional<Failure> failure;
+  try {
+    ranks.join();
+    code = train(given, ranks);
+  } catch (const std::exception& error) {
+    failure = as_failure(error);
+  }
+  failure = ranks.leave(failure);
+  if (failure) throw Failure(*failure);
+  // A launcher kills the other ranks at the first code that is not 0, so only rank 0 gives one.
+  return ranks.is_first() ? code : 0;
 }
 
 }  // namespace trainhost

@@ -165,6 +165,7 @@ struct TrainingSettings {
   double grad_clip_value = 0;
 
   int64_t num_gpus = 0;
+  double rank_timeout = 0;
   std::optional<int64_t> num_threads;
   std::optional<int64_t> num_workers;
   std::optional<bool> compile_model;

@@ -91,8 +91,11 @@ std::vector<Key> training_keys() {
        "The most that an update's gradient norm may be; 0 is off."},
       {"training.grad_clip_value", real(&C::grad_clip_value, kNotNegative), "0",
        "The most that a gradient's element may be, after the norm is clipped; 0 is off."},
-      {"training.num_gpus", integer(&C::num_gpus, 0, 1), "1",
-       "Without `--backend`: 0 is the CPU, and 1 the best device that there is."},
+      {"training.num_gpus", integer(&C::num_gpus, 0, 256), "1",
+       "Without `--backend`: 0 is the CPU, and 1 the best device that there is. More start that "
+       "many [ranks](distributed.md) on this machine."},
+      {"training.rank_timeout", duration(&C::rank_timeout), "600",
+       "A rank that waits longer for the others ends the job. 0 is no limit."},
       {"training.num_threads", auto_or_integer(&C::num_threads, 1, 1024), "auto",
        "The most threads to compute on. auto is the physical cores, within any CPU quota."},
       {"training.num_workers", auto_or_integer(&C::num_workers, 0, 256), "auto",

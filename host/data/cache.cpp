@@ -25,12 +25,12 @@ std::string header_of(std::span<const float> values) {
   return std::string(kHeading) + Digest().add_array(values).hex();
 }
 
-std::optional<std::vector<float>> read_features(const fs::path& file) {
+std::optional<Store<float>> read_features(const fs::path& file) {
   std::error_code error;
   const uintmax_t size = fs::file_size(file, error);
   if (error) return std::nullopt;
   std::string header(kHeaderSize, '\0');
-  std::vector<float> values((std::max<uintmax_t>(size, kHeaderSize) - kHeaderSize) / sizeof(float));
+  Store<float> values((std::max<uintmax_t>(size, kHeaderSize) - kHeaderSize) / sizeof(float));
   std::ifstream in(file, std::ios::binary);
   in.read(header.data(), std::ssize(header));
   in.read(reinterpret_cast<char*>(values.data()),
@@ -117,19 +117,19 @@ std::string Digest::hex() const {
   return to_string(boost::hash2::xxh3_128(hash_).result());
 }
 
-std::vector<float> cached_features(const Config& config, const std::function<Digest()>& content,
-                                   const std::function<std::vector<float>()>& compute) {
+Store<float> cached_features(const Config& config, const std::function<Digest()>& content,
+                             const std::function<Store<float>()>& compute) {
   if (!config.cache) return compute();
   Digest key = content();
   key.add(host_version()).add(config.resolved_section(kFeatureSection));
   // The task may have left some of the section's transforms out.
   for (const std::string& transform : config.feat_ext_transform) key.add(transform);
   const fs::path file = cache_folder("features") / (key.hex() + ".f32");
-  if (std::optional<std::vector<float>> values = read_features(file)) {
+  if (std::optional<Store<float>> values = read_features(file)) {
     spdlog::info("features from the cache, {}", file.string());
     return std::move(*values);
   }
-  std::vector<float> values = compute();
+  Store<float> values = compute();
   try {
     write_features(file, values);
   } catch (const std::exception& error) {

@@ -7,9 +7,9 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "config/config.hpp"
+#include "data/store.hpp"
 
 namespace trainhost {
 
@@ -36,7 +36,7 @@ class Digest {
 
 // What `compute` gives, from the cache if an earlier run had the same `content` and feature
 // settings. A cache that is damaged or cannot be written costs a warning, and no more.
-std::vector<float> cached_features(const Config& config, const std::function<Digest()>& content,
-                                   const std::function<std::vector<float>()>& compute);
+Store<float> cached_features(const Config& config, const std::function<Digest()>& content,
+                             const std::function<Store<float>()>& compute);
 
 }  // namespace trainhost

@@ -10,6 +10,7 @@
 
 #include "config/config.hpp"
 #include "data/data_file.hpp"
+#include "data/store.hpp"
 
 namespace trainhost {
 
@@ -25,7 +26,7 @@ struct Recording {
 };
 
 struct Corpus {
-  std::vector<float> values;
+  Store<float> values;
   std::vector<Recording> recordings;
   std::vector<std::string> sources;
   std::vector<std::string> labels;
@@ -37,7 +38,7 @@ struct Corpus {
   bool has_pixels = false;                 // from 0 to 255
 
   // A recording's are [target], or [length][target]. For anomaly detection, they flag its rows.
-  std::vector<float> targets;
+  Store<float> targets;
   std::vector<std::string> target_names;
   bool has_row_targets = false;
 

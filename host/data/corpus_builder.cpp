@@ -20,12 +20,12 @@ bool is_normal(const std::string& label, const Config& config) {
 
 // Of each run of `length` rows, which are `width` elements each, keeps every `step`-th.
 template <class Element>
-void thin_out(std::vector<Element>& elements, size_t length, size_t width, size_t step) {
-  std::vector<Element> kept;
+void thin_out(Store<Element>& elements, size_t length, size_t width, size_t step) {
+  size_t kept = 0;
   for (size_t i = 0; i < elements.size(); ++i) {
-    if (i / width % length % step == 0) kept.push_back(std::move(elements[i]));
+    if (i / width % length % step == 0) elements[kept++] = elements[i];
   }
-  elements = std::move(kept);
+  elements.resize(kept);
 }
 
 void downsample(Series& series, const Config& config) {
@@ -83,10 +83,9 @@ void CorpusBuilder::match_channels(Series& series) {
   if (names.empty()) names = series.names;
   if (series.names.empty() || series.names == names) return;
 
-  std::vector<float> ordered;
+  Store<float> ordered;
   for (const int64_t channel : positions_of(names, series.names, file_->name, "columns")) {
-    const auto start = series.values.begin() + (channel * series.length);
-    ordered.insert(ordered.end(), start, start + series.length);
+    ordered.append(std::span(series.values).subspan(channel * series.length, series.length));
   }
   series.values = std::move(ordered);
 }
@@ -101,7 +100,7 @@ void CorpusBuilder::match_targets(Series& series) const {
   }
   const std::vector<int64_t> order =
       positions_of(corpus_.target_names, series.target_names, file_->name, "targets");
-  std::vector<float> ordered;
+  Store<float> ordered;
   for (size_t row = 0; row < series.targets.size(); row += order.size()) {
     for (const int64_t target : order) ordered.push_back(series.targets[row + target]);
   }
@@ -162,16 +161,17 @@ void CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int
   corpus_.recordings.push_back({corpus_.values.size(), length, label, corpus_.sources.size() - 1,
                                 row, corpus_.targets.size(), file_->place});
   for (int64_t channel = 0; channel < series.channels; ++channel) {
-    const auto start = series.values.begin() + (channel * series.length) + first;
+    const int64_t start = (channel * series.length) + first;
     if (length == 1) {
-      corpus_.values.push_back(*start);
+      corpus_.values.push_back(series.values[start]);
     } else {
-      corpus_.values.insert(corpus_.values.end(), start, start + length);
+      corpus_.values.append(std::span(series.values).subspan(start, length));
     }
   }
-  const auto start = series.targets.begin() + (first * series.target_count);
-  corpus_.targets.insert(corpus_.targets.end(), start,
-                         start + ((corpus_.has_row_targets ? length : 1) * series.target_count));
+  corpus_.targets.append(
+      std::span(series.targets)
+          .subspan(first * series.target_count,
+                   (corpus_.has_row_targets ? length : 1) * series.target_count));
 }
 
 void CorpusBuilder::add_rows(Series series) {
@@ -181,7 +181,7 @@ void CorpusBuilder::add_rows(Series series) {
     series.target_count = 1;
     for (const uint32_t label : series.row_labels)
       series.targets.push_back(static_cast<float>(numbers[label]));
-    series.row_labels.clear();
+    series.row_labels = {};
     numbers = {0};
   }
   const auto label_of = [&](int64_t row) {

@@ -208,7 +208,7 @@ float Dataset::largest_magnitude() const {
 }
 
 void Dataset::blank_answers() {
-  targets.assign(target_names.size() + answers, 0);
+  targets = Store<float>(target_names.size() + answers);
   for (Window& window : test)
     window = {window.offset, window.channel_stride, 0, target_names.size()};
 }
@@ -298,8 +298,11 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
     if (!dataset.target_names.empty() && !config.predicts)
       normalize_targets(corpus, pieces[0], dataset);
   }
-  if (corpus.has_pixels) dataset.values = std::vector<float>();
+  if (corpus.has_pixels) dataset.values = {};
   dataset.examples = picker.finish(config, dataset, strips);
+  dataset.values.settle();
+  dataset.pixels.bytes.settle();
+  dataset.targets.settle();
   dataset.load_seconds = seconds_since(start);
   return dataset;
 }

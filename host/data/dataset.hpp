@@ -10,6 +10,7 @@
 
 #include "config/config.hpp"
 #include "data/scaling.hpp"
+#include "data/store.hpp"
 
 namespace trainhost {
 
@@ -56,16 +57,17 @@ struct SourceDigest {
 struct Pixels {
   static constexpr int64_t kLevels = 256;
 
-  std::vector<uint8_t> bytes;  // at the offsets that their floats would have
-  std::vector<float> levels;   // [channel][byte]: what a model is given for it
+  Store<uint8_t> bytes;       // at the offsets that their floats would have
+  std::vector<float> levels;  // [channel][byte]: what a model is given for it
 };
 
+// ranks/shared_data.cpp lists these fields too.
 struct Dataset : Fitted {
   Task task = Task::classification;
-  std::vector<float> values;  // empty for images
+  Store<float> values;  // empty for images
   Pixels pixels;
   // Normalised. A forecast's are [step][target], and those of the row before come before them.
-  std::vector<float> targets;
+  Store<float> targets;
   sdk::Shape sample_shape;
   int64_t answers = 0;  // classes, or the numbers in a sample's target
   int64_t hop = 0;      // in rows, between the starts of two frames

@@ -38,12 +38,14 @@ Examples generated_clip(const Config& config, const Dataset& dataset) {
   Dataset own;
   static_cast<Fitted&>(own) = dataset;
   own.sample_shape = dataset.sample_shape;
-  own.values = features(sound);
+  own.values = Store<float>(features(sound));
   for (float& value : own.values) value = static_cast<float>(value / config.scale);
   const int64_t length = std::ssize(own.values) / own.channels;
   if (!own.input_scaling.offset.empty())
     own.input_scaling.apply(own.values, std::array{Rows{0, length, length}});
-  Examples examples{1, std::move(sound.series.values), std::vector<float>(own.values.size())};
+  Examples examples{1,
+                    {sound.series.values.begin(), sound.series.values.end()},
+                    std::vector<float>(own.values.size())};
   int64_t label = 0;
   own.gather(std::array{Window{0, length}}, examples.inputs.data(), &label);
   return examples;

@@ -92,13 +92,13 @@ struct Extractor {
   }
 
   // `base` is the offset at which the result will be stored.
-  std::vector<float> compute(std::span<const Strip> strips, size_t base, size_t size) const {
+  Store<float> compute(std::span<const Strip> strips, size_t base, size_t size) const {
     std::vector<std::pair<const Strip*, int64_t>> jobs;
     for (const Strip& strip : strips) {
       for (int64_t first = 0; first < strip.frames; first += kFramesInAJob)
         jobs.emplace_back(&strip, first);
     }
-    std::vector<float> values(size);
+    Store<float> values(size);
     parallel_for(jobs.size(), config.num_threads, [&](size_t job) {
       const auto [strip, first] = jobs[job];
       Random random(config.seed, Random::Purpose::augmentation, job);
@@ -167,8 +167,7 @@ sdk::Shape extract_frames(const Config& config, const Framing& framing, Corpus& 
     warn_of_q15_range(config, corpus.values);
     corpus.values = cached_features(config, [&] { return extractor.content(computed); }, compute);
   } else if (size > 0) {
-    const std::vector<float> copies = compute();
-    corpus.values.insert(corpus.values.end(), copies.begin(), copies.end());
+    corpus.values.append(compute());
   }
   return extractor.chain.shape();
 }

@@ -10,7 +10,7 @@ namespace {
 
 // A vibration: a tone whose pitch and overtone depend on the class, under noise.
 void add_vibration(double position, int64_t channels, int64_t length, Random& random,
-                   std::vector<float>& values) {
+                   Store<float>& values) {
   constexpr double kTurn = 2 * std::numbers::pi;
   const double frequency = (0.04 + (0.12 * position)) * random.uniform(0.92, 1.08);  // turns a step
   for (int64_t channel = 0; channel < channels; ++channel) {

@@ -47,7 +47,7 @@ int64_t equalize_lengths(const Config& config, std::optional<int64_t> trained_le
   }
   const bool resamples = config.unequal_lengths == "resample";
   int64_t unexpected = 0;  // cut by pad, or padded by trim
-  std::vector<float> values;
+  Store<float> values;
   values.reserve(corpus.recordings.size() * corpus.channels * length);
   for (Recording& recording : corpus.recordings) {
     const std::span<const float> own = corpus.values_of(recording);
@@ -58,7 +58,7 @@ int64_t equalize_lengths(const Config& config, std::optional<int64_t> trained_le
       std::vector<double> channel(start, start + recording.length);
       if (resamples) channel = stretched(channel, length);
       channel.resize(length);
-      values.insert(values.end(), channel.begin(), channel.end());
+      for (const double value : channel) values.push_back(static_cast<float>(value));
     }
     recording.length = length;
   }

@@ -19,32 +19,45 @@ namespace fs = std::filesystem;
 // Samples of one shape are kept as its three sizes, and then all their values.
 constexpr int64_t kSizes = 3;
 
-std::vector<float> start_samples(int64_t channels, int64_t height, int64_t width, size_t count) {
-  std::vector<float> samples{static_cast<float>(channels), static_cast<float>(height),
-                             static_cast<float>(width)};
+// Decoded side by side.
+constexpr size_t kFilesAtOnce = 256;
+
+Store<float> start_samples(int64_t channels, int64_t height, int64_t width, size_t count) {
+  Store<float> samples;
   samples.reserve(kSizes + (count * channels * height * width));
+  for (const int64_t size : {channels, height, width}) samples.push_back(static_cast<float>(size));
   return samples;
 }
 
+// Calls take(index, make(index)) in order, with few results in memory at once.
+void in_groups(size_t count, const Config& config, const auto& make, const auto& take) {
+  for (size_t first = 0; first < count; first += kFilesAtOnce) {
+    std::vector<decltype(make(0))> results(std::min(kFilesAtOnce, count - first));
+    parallel_for(results.size(), config.num_threads,
+                 [&](size_t i) { results[i] = make(first + i); });
+    for (size_t i = 0; i < results.size(); ++i) take(first + i, results[i]);
+  }
+}
+
 // `before(index, sample)` is called ahead of each one's addition, and gives its row.
-void add_samples(const std::vector<float>& samples, CorpusBuilder& builder, const auto& before) {
+void add_samples(const Store<float>& samples, CorpusBuilder& builder, const auto& before) {
   const sdk::Shape shape(samples.begin(), samples.begin() + kSizes);
   const int64_t size = sdk::element_count(shape);
-  std::vector<float>& values = builder.corpus().values;
+  Store<float>& values = builder.corpus().values;
   values.reserve(values.size() + samples.size() - kSizes);
   int64_t index = 0;
-  for (auto start = samples.begin() + kSizes; start != samples.end(); start += size) {
+  for (const float* start = samples.begin() + kSizes; start != samples.end(); start += size) {
     Series sample;
     sample.channels = shape[0];
     sample.length = shape[1] * shape[2];
-    sample.values.assign(start, start + size);
+    sample.values.append({start, start + size});
     const int64_t row = before(index++, sample);
     builder.add_sample(std::move(sample), row, shape);
   }
 }
 
 void add_cached(std::span<const DataFile> files, const Config& config, CorpusBuilder& builder,
-                const std::function<std::vector<float>()>& compute) {
+                const std::function<Store<float>()>& compute) {
   const auto content = [&] {
     std::vector<std::string> digests(files.size());
     parallel_for(files.size(), config.num_threads,
@@ -59,19 +72,29 @@ void add_cached(std::span<const DataFile> files, const Config& config, CorpusBui
   });
 }
 
-// `name_of(index)` is for messages.
-std::vector<float> planes_of(std::vector<Image> images, const auto& name_of) {
-  const int channels = std::ranges::max_element(images, {}, &Image::channels)->channels;
-  const int width = images[0].width;
-  const int height = images[0].height;
-  std::vector<float> samples = start_samples(channels, height, width, images.size());
-  for (size_t index = 0; index < images.size(); ++index) {
-    const Image image = with_channels(std::move(images[index]), channels);
+// Of image_of(0) to image_of(count - 1). `name_of(index)` is for messages.
+Store<float> planes_of(size_t count, const Config& config, const auto& image_of,
+                       const auto& name_of) {
+  int width = 0;
+  int height = 0;
+  std::vector<int> depths;
+  Store<uint8_t> pixels;
+  in_groups(count, config, image_of, [&](size_t index, const Image& image) {
+    if (index == 0) std::tie(width, height) = std::tie(image.width, image.height);
     if (image.width != width || image.height != height) {
       reject("{}: is {} by {} pixels, but {} is {} by {}; add RESIZE or RESIZE_PAD to {}",
              name_of(index), image.width, image.height, name_of(0), width, height,
              feature_key("feat_ext_transform"));
     }
+    depths.push_back(image.channels);
+    pixels.append(image.pixels);
+  });
+  const int channels = std::ranges::max(depths);
+  Store<float> samples = start_samples(channels, height, width, count);
+  const uint8_t* next = pixels.data();
+  for (const int depth : depths) {
+    const uint8_t* const start = std::exchange(next, next + (ptrdiff_t{width} * height * depth));
+    const Image image = with_channels({width, height, depth, {start, next}}, channels);
     for (int channel = 0; channel < channels; ++channel) {
       for (size_t i = channel; i < image.pixels.size(); i += channels)
         samples.push_back(image.pixels[i]);
@@ -95,10 +118,9 @@ void read_images(std::span<const DataFile> files, const Config& config, CorpusBu
       return decode_image(read_bytes(files[i].path), files[i].name);
     };
     const Image first = decoded(0);
-    std::vector<Image> images(files.size());
-    parallel_for(files.size(), config.num_threads,
-                 [&](size_t i) { images[i] = transformed(decoded(i), config, first); });
-    return planes_of(std::move(images), [&](size_t i) { return files[i].name; });
+    return planes_of(
+        files.size(), config, [&](size_t i) { return transformed(decoded(i), config, first); },
+        [&](size_t i) { return files[i].name; });
   });
 }
 
@@ -128,10 +150,9 @@ void read_idx(const DataFile& file, const Config& config, CorpusBuilder& builder
   // In groups, so that there is never a second copy of them all.
   constexpr size_t kImagesAtOnce = 1024;
   for (size_t start = 0; start < all.count; start += kImagesAtOnce) {
-    std::vector<Image> images(std::min(kImagesAtOnce, all.count - start));
-    parallel_for(images.size(), config.num_threads,
-                 [&](size_t i) { images[i] = transformed(all[start + i], config, first); });
-    add_samples(planes_of(std::move(images), [&](size_t) { return file.name; }), builder,
+    const auto image_of = [&](size_t i) { return transformed(all[start + i], config, first); };
+    const size_t count = std::min(kImagesAtOnce, all.count - start);
+    add_samples(planes_of(count, config, image_of, [&](size_t) { return file.name; }), builder,
                 [&](int64_t index, Series& sample) {
                   if (!config.predicts) sample.labels = {std::to_string(labels[start + index])};
                   return static_cast<int64_t>(start) + index;
@@ -142,22 +163,24 @@ void read_idx(const DataFile& file, const Config& config, CorpusBuilder& builder
 void read_clips(std::span<const DataFile> files, const Config& config, CorpusBuilder& builder) {
   const AudioFeatures features(config);
   add_cached(files, config, builder, [&] {
-    std::vector<std::vector<float>> clips(files.size());
-    parallel_for(files.size(), config.num_threads, [&](size_t i) {
-      clips[i] = features(parse_wav(read_bytes(files[i].path), files[i].name));
-    });
+    const auto clip_of = [&](size_t i) {
+      return features(parse_wav(read_bytes(files[i].path), files[i].name));
+    };
     const sdk::Shape& shape = features.shape();
-    const size_t size = clips[0].size();
-    std::vector<float> samples = start_samples(std::ssize(clips[0]) / sdk::element_count(shape),
-                                               shape[0], shape[1], clips.size());
-    for (size_t i = 0; i < clips.size(); ++i) {
-      if (clips[i].size() != size) {
+    size_t size = 0;
+    Store<float> samples;
+    in_groups(files.size(), config, clip_of, [&](size_t i, const std::vector<float>& clip) {
+      if (i == 0) {
+        size = clip.size();
+        samples = start_samples(std::ssize(clip) / sdk::element_count(shape), shape[0], shape[1],
+                                files.size());
+      }
+      if (clip.size() != size) {
         reject("{}: has other channels than {}; set {}: true", files[i].name, files[0].name,
                feature_key("mono"));
       }
-      samples.insert(samples.end(), clips[i].begin(), clips[i].end());
-      clips[i] = std::vector<float>();
-    }
+      samples.append(clip);
+    });
     return samples;
   });
 }

@@ -22,7 +22,9 @@ std::map<std::string, NpyArray> read_arrays(const DataFile& file, bool needs_y) 
     names.push_back(std::filesystem::path(entry->name).stem().string());
     const std::string name = lowercase(names.back());
     if (name != "x" && name != "y") continue;
-    arrays.try_emplace(name, reader.read(), fmt::format("{} {}", file.name, name));
+    Store<char> bytes;
+    reader.read([&](std::string_view piece) { bytes.append(piece); });
+    arrays.try_emplace(name, std::move(bytes), fmt::format("{} {}", file.name, name));
   }
   if (!arrays.contains("x") || (needs_y && !arrays.contains("y"))) {
     reject("{}: has no array {}, only {}; save it with numpy.savez(file, x=x, y=y)", file.name,
@@ -94,7 +96,7 @@ void read_npz(const DataFile& file, const Config& config, CorpusBuilder& builder
     fixed_shape[0] = std::ssize(channels);
   }
   const int64_t length = sdk::element_count(std::span(shape).subspan(2));
-  std::vector<float>& values = builder.corpus().values;
+  Store<float>& values = builder.corpus().values;
   if (values.empty()) values.reserve(shape[0] * channels.size() * length);
   for (int64_t row = 0; row < shape[0]; ++row) {
     Series sample;

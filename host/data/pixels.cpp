@@ -68,7 +68,8 @@ Pixels finish_images(const Config& config, Corpus& corpus, std::vector<Piece>& t
   if (config.scale != 1) config.reject(feature_key("scale"), "for images, write image_scale");
   require_bytes(corpus);
   if (!config.augmentation_transform.empty()) add_copies(config, corpus, training);
-  Pixels pixels{{corpus.values.begin(), corpus.values.end()}, {}};
+  Pixels pixels{Store<uint8_t>(corpus.values.size()), {}};
+  std::ranges::copy(corpus.values, pixels.bytes.begin());
   for (int64_t channel = 0; channel < corpus.channels; ++channel) {
     const double mean = of_channel(config.image_mean, "image_mean", config, corpus, channel);
     const double scale = of_channel(config.image_scale, "image_scale", config, corpus, channel);

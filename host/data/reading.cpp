@@ -20,6 +20,18 @@ namespace {
 
 // Parsed side by side, and held twice until they have joined the corpus.
 constexpr size_t kFilesAtOnce = 256;
+constexpr uintmax_t kBytesAtOnce = 64U << 20U;
+
+size_t files_at_once(std::span<const DataFile> files) {
+  size_t count = 0;
+  for (uintmax_t bytes = 0; count < std::min(files.size(), kFilesAtOnce) && bytes < kBytesAtOnce;
+       ++count) {
+    std::error_code unknown;  // reading it reports that
+    const uintmax_t size = std::filesystem::file_size(files[count].path, unknown);
+    if (!unknown) bytes += size;
+  }
+  return count;
+}
 
 struct Content {
   std::vector<Series> series;
@@ -34,11 +46,12 @@ Content parse_file(const DataFile& file, const Config& config) {
   Content content;
   switch (file.format) {
     case Format::table:
-      content.series.push_back(parse_csv(read_text_file(file.path), file.name, config, has_label));
+      content.series.push_back(
+          parse_csv(view_of(store_text_file(file.path)), file.name, config, has_label));
       break;
     case Format::npy:
       content.series.push_back(
-          npy_series({read_bytes(file.path), file.name}, file.name, config, has_label));
+          npy_series({store_bytes(file.path), file.name}, file.name, config, has_label));
       break;
     case Format::ts:
       return {parse_ts(read_text_file(file.path), file.name, config)};
@@ -95,7 +108,7 @@ void read_files(std::span<const DataFile> files, const Config& config, CorpusBui
   }
   int64_t rate = 0;
   while (!files.empty()) {
-    std::vector<Content> contents(std::min(files.size(), kFilesAtOnce));
+    std::vector<Content> contents(files_at_once(files));
     parallel_for(contents.size(), config.num_threads,
                  [&](size_t i) { contents[i] = parse_file(files[i], config); });
     for (size_t i = 0; i < contents.size(); ++i) {

@@ -26,11 +26,11 @@ class RunningSums {
 
  private:
   int64_t count_;
-  std::vector<double> sums_;  // [row][target], of the rows before
+  Store<double> sums_;  // [row][target], of the rows before
 };
 
 void add_windows(const Config& config, const Corpus& corpus, const Framing& framing,
-                 const Strip& strip, std::vector<float>& targets, std::vector<Window>& windows) {
+                 const Strip& strip, Store<float>& targets, std::vector<Window>& windows) {
   const Recording& recording = corpus.recordings[strip.recording];
   const int64_t count = std::ssize(corpus.target_names);
   std::optional<RunningSums> sums;

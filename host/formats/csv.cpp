@@ -51,6 +51,8 @@ class Reader {
  private:
   enum class Use : uint8_t { none, number, time, label };
 
+  const CsvLine& last_line() const { return lines_[lines_.size() - 1]; }
+
   // One pass for the usual row, with no quotes, padding or grouped digits. False for any other.
   bool read_plain_row(std::string_view line, std::vector<float>& numbers,
                       std::string_view& label) const {
@@ -134,7 +136,7 @@ class Reader {
       reject(
           "{}:{}: no number in {}; if this is data, set dataset.separator and "
           "dataset.decimal_mark",
-          name_, lines_.back().number, quote(lines_.back().text));
+          name_, last_line().number, quote(last_line().text));
     }
     return std::ranges::max_element(
                counts, {}, [](const auto& entry) { return std::pair(entry.second, entry.first); })
@@ -185,7 +187,7 @@ class Reader {
     size_t first = 0;
     while (first < lines_.size() && !is_data(first)) ++first;
     if (first == lines_.size()) {
-      reject("{}:{}: no row of numbers; check dataset.separator", name_, lines_.back().number);
+      reject("{}:{}: no row of numbers; check dataset.separator", name_, last_line().number);
     }
     size_t header = first;
     if (first >= 2 && is_short_row_of_units(first - 1)) --header;
@@ -290,7 +292,7 @@ class Reader {
 
   const std::string& name_;
   const Config& config_;
-  std::vector<CsvLine> lines_;
+  Store<CsvLine> lines_;
   CsvDialect dialect_;
   size_t width_ = 0;
   std::vector<std::string> header_;

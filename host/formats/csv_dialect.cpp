@@ -151,8 +151,8 @@ std::optional<double> CsvDialect::number(std::string_view cell) const {
   return parse_real(text);
 }
 
-std::vector<CsvLine> content_lines(std::string_view text) {
-  std::vector<CsvLine> lines;
+Store<CsvLine> content_lines(std::string_view text) {
+  Store<CsvLine> lines;
   lines.reserve(std::ranges::count(text, '\n') + 1);
   for (int64_t number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));

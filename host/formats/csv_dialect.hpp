@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "data/store.hpp"
+
 namespace trainhost {
 
 struct CsvLine {
@@ -26,7 +28,7 @@ struct CsvDialect {
 };
 
 // The lines that are not blank, empty cells alone, or # comments.
-std::vector<CsvLine> content_lines(std::string_view text);
+Store<CsvLine> content_lines(std::string_view text);
 
 // `separator` and `decimal_mark` are the config's values. Rejects a file that reads in two ways.
 CsvDialect detect_dialect(std::span<const CsvLine> lines, const std::string& name,

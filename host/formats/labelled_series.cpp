@@ -45,7 +45,7 @@ void add_label(std::string_view cell, const CsvDialect& dialect, const std::stri
   if (config.task == Task::regression) {
     if (!number) reject("{}: the target {} is not a number; correct it", where, quote(cell));
     series.target_count = 1;
-    series.targets = {checked_float(*number, [&] { return where + ": the target"; })};
+    series.targets.push_back(checked_float(*number, [&] { return where + ": the target"; }));
   } else {
     if (cell.empty()) reject("{}: the label is empty; fill it in", where);
     series.labels = {number ? numeric_label(*number, where + ": the label") : std::string(cell)};
@@ -81,7 +81,7 @@ TsHeader read_header(std::span<const CsvLine> lines, const std::string& name) {
 }  // namespace
 
 std::vector<Series> parse_ts(std::string_view text, const std::string& name, const Config& config) {
-  const std::vector<CsvLine> lines = content_lines(text);
+  const Store<CsvLine> lines = content_lines(text);
   const TsHeader header = read_header(lines, name);
   if (!header.has_label && config.task != Task::anomaly_detection) {
     reject("{}: has neither @classLabel true nor @targetLabel true, so nothing to learn", name);
@@ -115,7 +115,7 @@ std::vector<Series> parse_ts(std::string_view text, const std::string& name, con
 
 std::vector<Series> parse_ucr(std::string_view text, const std::string& name,
                               const Config& config) {
-  const std::vector<CsvLine> lines = content_lines(text);
+  const Store<CsvLine> lines = content_lines(text);
   if (lines.empty()) reject("{}: the file has no rows; remove it", name);
   const CsvDialect dialect = detect_dialect(lines, name, config.separator, config.decimal_mark);
   std::vector<Series> all;

@@ -13,9 +13,9 @@
 #include "text/text.hpp"
 
 namespace trainhost {
-namespace {}  // namespace
 
-NpyArray::NpyArray(std::string bytes, const std::string& name) : bytes_(std::move(bytes)) {
+NpyArray::NpyArray(Store<char> content, const std::string& name)
+    : content_(std::move(content)), bytes_(view_of(content_)) {
   constexpr size_t kMaxHeader = 65536;
   if (bytes_.size() < 12 || !bytes_.starts_with("\x93NUMPY")) {
     reject("{}: this is no NumPy array; save it with numpy.savez", name);
@@ -26,7 +26,7 @@ NpyArray::NpyArray(std::string bytes, const std::string& name) : bytes_(std::mov
   if (start_ > bytes_.size() || header_size > kMaxHeader) {
     reject("{}: the array's header is damaged; save it again", name);
   }
-  parse_header(std::string_view(bytes_).substr(8 + length_size, header_size), name);
+  parse_header(bytes_.substr(8 + length_size, header_size), name);
 
   auto needed = static_cast<double>(item_size_);
   for (const int64_t size : shape_) needed *= static_cast<double>(size);
@@ -94,7 +94,7 @@ double NpyArray::number(int64_t index) const {
 
 std::string NpyArray::text(int64_t index) const {
   const size_t offset = offset_of(index);
-  std::string text = bytes_.substr(offset, item_size_);
+  std::string text(bytes_.substr(offset, item_size_));
   if (kind_ == 'U') {
     std::u32string points(item_size_ / 4, 0);
     for (size_t i = 0; i < points.size(); ++i) points[i] = bits_at(offset + (4 * i), 4);

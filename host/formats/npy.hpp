@@ -14,7 +14,9 @@ namespace trainhost {
 class NpyArray {
  public:
   // `name` is for messages. Rejects pickles, records and a size that does not match the header.
-  NpyArray(std::string bytes, const std::string& name);
+  NpyArray(Store<char> content, const std::string& name);
+  NpyArray(const NpyArray&) = delete;
+  NpyArray& operator=(const NpyArray&) = delete;
 
   const sdk::Shape& shape() const { return shape_; }
   bool holds_text() const { return kind_ == 'U' || kind_ == 'S'; }
@@ -28,7 +30,8 @@ class NpyArray {
   size_t offset_of(int64_t index) const;
   uint64_t bits_at(size_t offset, size_t size) const;
 
-  std::string bytes_;
+  Store<char> content_;
+  std::string_view bytes_;
   size_t start_ = 0;
   sdk::Shape shape_;
   char kind_ = 0;

@@ -5,21 +5,23 @@
 #include <string>
 #include <vector>
 
+#include "data/store.hpp"
+
 namespace trainhost {
 
 struct Series {
   int64_t channels = 0;
   int64_t length = 0;
-  std::vector<float> values;       // [channel][length]
+  Store<float> values;             // [channel][length]
   std::vector<std::string> names;  // empty without a header
   std::vector<std::string> notes;  // what was left out, or looks wrong
 
   int64_t target_count = 0;
-  std::vector<float> targets;  // [length][target]
+  Store<float> targets;  // [length][target]
   std::vector<std::string> target_names;
 
-  std::vector<std::string> labels;   // a whole series' one, or those of a label column
-  std::vector<uint32_t> row_labels;  // each row's, among those
+  std::vector<std::string> labels;  // a whole series' one, or those of a label column
+  Store<uint32_t> row_labels;       // each row's, among those
 };
 
 // A class as a cell gives it: "1.0" and "1" are the same one. `where` is for the message that

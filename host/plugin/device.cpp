@@ -4,6 +4,8 @@
 #include <trainhost/review.h>
 #include <trainhost/sdk/program_codec.hpp>
 
+#include <algorithm>
+
 #include "failure.hpp"
 
 namespace trainhost {
@@ -44,10 +46,26 @@ ThReviewCalls review_calls(const Plugin& plugin) {
 
 }  // namespace
 
-Device::Device(Plugin plugin)
+Device::Device(Plugin plugin, int64_t local_rank)
     : plugin_(std::move(plugin)),
       services_{sizeof(ThHost), this, log, report_metric, no_extension} {
-  plugin_.call("open its device", plugin_.table.open_device, &services_, 0, &handle_, &info_);
+  const auto open = [&](int64_t index) {
+    info_ = sdk::blank_record<ThDeviceInfo>();
+    plugin_.call("open its device", plugin_.table.open_device, &services_,
+                 static_cast<int32_t>(index), &handle_, &info_);
+  };
+  // Its own first, since to open a GPU only to count them takes memory from another rank.
+  try {
+    open(local_rank);
+    return;
+  } catch (const Failure&) {
+    if (local_rank == 0) throw;
+  }
+  open(0);
+  const int64_t index = local_rank % std::max(info_.device_count, 1);
+  if (index == 0) return;
+  Plugin::notify(plugin_.table.close_device, handle_);
+  open(index);
 }
 
 Device::~Device() {
@@ -125,9 +143,17 @@ Executable Device::compile(const sdk::Program& program, const sdk::CompileOption
   return {plugin_, program, executable, info};
 }
 
-void Device::configure(int threads) const {
+void Device::join(const ThRanks& ranks) {
+  const auto calls = plugin_.extension<ThRankCalls>(TH_RANKS_EXTENSION, TH_RANKS_VERSION);
+  if (calls.join == nullptr || calls.reduce == nullptr) return;
+  int32_t joined = 0;
+  plugin_.call("join the other ranks", calls.join, handle_, &ranks, &joined);
+  reduces_ = joined != 0;
+}
+
+void Device::configure(int threads, int sharers) const {
   if (plugin_.performance.configure == nullptr) return;
-  const ThPerformanceOptions options{sizeof options, threads};
+  const ThPerformanceOptions options{sizeof options, threads, sharers};
   plugin_.call("set up its device", plugin_.performance.configure, handle_, &options);
 }
 

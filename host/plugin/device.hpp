@@ -17,7 +17,8 @@ namespace trainhost {
 
 class Device {
  public:
-  explicit Device(Plugin plugin);
+  // The ranks of a machine take its devices in turn.
+  explicit Device(Plugin plugin, int64_t local_rank = 0);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
   ~Device();
@@ -40,7 +41,11 @@ class Device {
   std::vector<std::string> layer_precisions(const sdk::Program& program,
                                             const sdk::PrecisionPolicy& policy, bool assumed) const;
 
-  void configure(int threads) const;
+  // The ranks extension. Afterwards, `reduces` says whether its executables do that themselves.
+  void join(const ThRanks& ranks);
+  bool reduces() const { return reduces_; }
+
+  void configure(int threads, int sharers = 1) const;
   void synchronize() const;
   std::optional<ThMemoryUsage> memory_usage() const;
   // Marks a phase for the device's profiler.
@@ -65,6 +70,7 @@ class Device {
   ThHost services_{};
   ThDevice* handle_ = nullptr;
   ThDeviceInfo info_ = sdk::blank_record<ThDeviceInfo>();
+  bool reduces_ = false;
   mutable std::mutex metrics_mutex_;
   std::map<std::string, double> metrics_;
 };

@@ -1,5 +1,7 @@
 #include "plugin/executable.hpp"
 
+#include <trainhost/ranks.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -66,6 +68,11 @@ void Executable::train_step(const BatchView& batch, const ThStep& step) {
     forward_backward(batch, step);
     apply_update(step);
   }
+}
+
+void Executable::reduce(int64_t own_samples, int64_t all_samples) {
+  const auto calls = plugin_.extension<ThRankCalls>(TH_RANKS_EXTENSION, TH_RANKS_VERSION);
+  plugin_.call("add up the ranks' gradients", calls.reduce, handle_, own_samples, all_samples);
 }
 
 std::optional<ThResult> Executable::next_result(bool wait) {

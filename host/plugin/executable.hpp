@@ -50,6 +50,9 @@ class Executable {
   // Both, fused if the plugin can.
   void train_step(const BatchView& batch, const ThStep& step);
 
+  // The ranks extension, for a device that has joined. It queues no result.
+  void reduce(int64_t own_samples, int64_t all_samples);
+
   int queued_results() const { return queued_; }
   std::optional<ThResult> next_result(bool wait);
 

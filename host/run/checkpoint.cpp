@@ -93,6 +93,20 @@ std::optional<Checkpoint> Checkpoint::find(const RunFolder& folder) {
   return std::nullopt;
 }
 
+std::optional<Checkpoint> Checkpoint::share(std::optional<Checkpoint> found,
+                                            const RunFolder& folder, Ranks& ranks) {
+  if (!ranks.are_several()) return found;
+  std::string content = ranks.broadcast(found ? *found->file_.content : "");
+  if (found || content.empty()) return found;
+  return Checkpoint(folder, parse_safetensors(std::move(content), folder.checkpoint().string()));
+}
+
+Checkpoint::Checkpoint(RunFolder folder, TensorFile whole)
+    : folder_(std::move(folder)),
+      path_(folder_.checkpoint()),
+      file_(std::move(whole)),
+      training_(Json::parse(file_.metadata.at(kTrainingKey))) {}
+
 Checkpoint::Checkpoint(RunFolder folder, std::filesystem::path path)
     : folder_(std::move(folder)), path_(std::move(path)) {
   const bool has_spare = path_ == folder_.checkpoint() && is_present(folder_.previous_checkpoint());

@@ -32,6 +32,9 @@ class Checkpoint {
  public:
   // Empty if the run has saved nothing yet. Rejects a damaged one.
   static std::optional<Checkpoint> find(const RunFolder& folder);
+  // Gives every rank the one that rank 0 has found in `folder`, which the others need not see.
+  static std::optional<Checkpoint> share(std::optional<Checkpoint> found, const RunFolder& folder,
+                                         Ranks& ranks);
 
   // Each rejects what the run cannot go on with. The first also warns of other changes, and gives
   // an automatic batch size its earlier value.
@@ -43,6 +46,7 @@ class Checkpoint {
 
  private:
   Checkpoint(RunFolder folder, std::filesystem::path path);
+  Checkpoint(RunFolder folder, TensorFile whole);
 
   ConfigValues stored_config() const;
   std::vector<KeyChange> changes_in(const Config& config) const;

@@ -46,13 +46,24 @@ class Sink final : public spdlog::sinks::base_sink<std::mutex> {
     put(stdout, kClearLine + status_);
   }
 
+  std::vector<std::string> take_warnings() {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(warnings_, {});
+  }
+
   std::atomic<spdlog::level::level_enum> least_shown = spdlog::level::info;
+  std::atomic<bool> is_held_back = false;
+  std::atomic<bool> hides_status = false;
 
  private:
   static constexpr const char* kClearLine = "\r\x1b[K";
+  static constexpr size_t kMostWarnings = 1000;
 
   void sink_it_(const spdlog::details::log_msg& message) override {
     const std::string text = printable({message.payload.data(), message.payload.size()});
+    if (message.level == spdlog::level::warn && warnings_.size() < kMostWarnings)
+      warnings_.push_back(text);
+    if (is_held_back && message.level < spdlog::level::err) return;
     if (!status_.empty()) put(stdout, kClearLine);
     if (message.level >= least_shown && message.level <= spdlog::level::info)
       put(stdout, text + "\n");
@@ -72,6 +83,7 @@ class Sink final : public spdlog::sinks::base_sink<std::mutex> {
 
   std::string status_;
   std::string backlog_;
+  std::vector<std::string> warnings_;
   std::ofstream file_;
 };
 
@@ -99,10 +111,22 @@ void log_to_file(const std::filesystem::path& path) {
   sink()->open(path);
 }
 
+void hold_back_log() {
+  sink()->is_held_back = true;
+}
+
+std::vector<std::string> take_warnings() {
+  return sink()->take_warnings();
+}
+
+void hide_status_line() {
+  sink()->hides_status = true;
+}
+
 bool has_status_line() {
   const char* terminal = std::getenv("TERM");
-  return sink()->least_shown <= spdlog::level::info && isatty(STDOUT_FILENO) != 0 &&
-         (terminal == nullptr || std::string(terminal) != "dumb");
+  return !sink()->hides_status && sink()->least_shown <= spdlog::level::info &&
+         isatty(STDOUT_FILENO) != 0 && (terminal == nullptr || std::string(terminal) != "dumb");
 }
 
 void set_status_line(const std::string& text) {

@@ -36,6 +36,10 @@ uint64_t open_folder(const RunFolder& folder, const Job& job, uint64_t metrics_b
 
 }  // namespace
 
+Recorder::Files::Files(const RunFolder& folder, const Job& job, uint64_t metrics_bytes)
+    : metrics(folder.metrics(), open_folder(folder, job, metrics_bytes)),
+      watchers(folder, job.config, !job.stage) {}
+
 Recorder::Recorder(const RunFolder& folder, const Job& job, const RunIdentity& identity,
                    const Executable& executable, const TrainingState& state, Timeline& timeline,
                    uint64_t metrics_bytes)
@@ -45,17 +49,18 @@ Recorder::Recorder(const RunFolder& folder, const Job& job, const RunIdentity& i
       executable_(executable),
       state_(state),
       timeline_(timeline),
-      throughput_(job),
-      metrics_(folder.metrics(), open_folder(folder, job, metrics_bytes)),
-      watchers_(folder, job.config, !job.stage) {
+      throughput_(job) {
+  if (!job.ranks.is_first()) return;
+  files_.emplace(folder, job, metrics_bytes);
   plan_checkpoint(0);
 }
 
 void Recorder::add(const Record& record) {
+  if (!files_) return;
   Json json = record_json(record);
   if (job_.config.track_performance_metrics) throughput_.add_to(json, record.tally.work);
-  metrics_.append(json_text(json) + "\n");
-  watchers_.add(json);
+  files_->metrics.append(json_text(json) + "\n");
+  files_->watchers.add(json);
 }
 
 void Recorder::plan_checkpoint(double last_seconds) {
@@ -64,10 +69,11 @@ void Recorder::plan_checkpoint(double last_seconds) {
 }
 
 void Recorder::checkpoint() {
+  if (!files_) return;
   const Timeline::Phase phase(timeline_, "checkpoint");
-  metrics_.sync();
-  watchers_.sync();
-  save_checkpoint(folder_, job_, identity_, executable_, state_, metrics_.size());
+  files_->metrics.sync();
+  files_->watchers.sync();
+  save_checkpoint(folder_, job_, identity_, executable_, state_, files_->metrics.size());
   save_best();
   spdlog::debug("saved a checkpoint after step {} in {:.3f} s", state_.global_step,
                 phase.seconds());
@@ -75,7 +81,7 @@ void Recorder::checkpoint() {
 }
 
 void Recorder::save_best() {
-  if (!state_.best ||
+  if (!files_ || !state_.best ||
       (state_.best->global_step == saved_step_ && state_.calibration == saved_calibration_))
     return;
   save_weights(folder_.best_weights(), job_.model.program, state_.best_weights, state_.best->epoch,
@@ -92,11 +98,14 @@ Json Recorder::describe(const Summary& summary) {
 }
 
 void Recorder::report(const Summary& summary, const Json& plot) {
+  if (!files_) return;
   const Timeline::Phase phase(timeline_, "report");
-  watchers_.report(describe(summary), plot);
+  files_->watchers.report(describe(summary), plot);
 }
 
 void Recorder::finish(const Summary& summary, const Json& plot) {
+  if (!files_) return;
+  Watchers& watchers = files_->watchers;
   save_best();
   if (!plot.is_null()) {
     Json versioned{{"format_version", 1}};
@@ -104,7 +113,7 @@ void Recorder::finish(const Summary& summary, const Json& plot) {
     replace_file(folder_.plot(), json_text(versioned) + "\n");
   }
   const Json json = describe(summary);
-  watchers_.finish(json, plot);
+  watchers.finish(json, plot);
   replace_file(folder_.summary(), json_text(json, 2) + "\n");
   std::error_code absent;
   if (summary.status == state_.status) fs::remove(folder_.previous_checkpoint(), absent);

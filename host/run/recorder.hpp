@@ -1,4 +1,4 @@
-// Keeps a run's folder up to date as it trains.
+// Keeps a run's folder up to date as it trains. On a rank other than 0, it does nothing.
 #pragma once
 
 #include <optional>
@@ -24,11 +24,9 @@ class Recorder {
 
   void add(const Record& record);
   // When training should next pause for one of the two below.
-  Clock::time_point next_duty() const {
-    return std::min(next_checkpoint_, watchers_.next_report());
-  }
+  Clock::time_point next_duty() const { return std::min(next_checkpoint_, next_report()); }
   bool is_checkpoint_due() const { return Clock::now() >= next_checkpoint_; }
-  bool is_report_due() const { return Clock::now() >= watchers_.next_report(); }
+  bool is_report_due() const { return Clock::now() >= next_report(); }
   // With the best weights, if they are new.
   void checkpoint();
   void save_best();
@@ -38,8 +36,17 @@ class Recorder {
   void finish(const Summary& summary, const Json& plot);
 
  private:
-  Json describe(const Summary& summary);
+  struct Files {
+    Files(const RunFolder& folder, const Job& job, uint64_t metrics_bytes);
 
+    OutputFile metrics;
+    Watchers watchers;
+  };
+
+  Clock::time_point next_report() const {
+    return files_ ? files_->watchers.next_report() : Clock::time_point::max();
+  }
+  Json describe(const Summary& summary);
   void plan_checkpoint(double last_seconds);
 
   RunFolder folder_;
@@ -49,11 +56,10 @@ class Recorder {
   const TrainingState& state_;
   Timeline& timeline_;
   Throughput throughput_;
-  OutputFile metrics_;
-  Watchers watchers_;
+  std::optional<Files> files_;
   std::optional<int64_t> saved_step_;
   Calibration saved_calibration_;
-  Clock::time_point next_checkpoint_;
+  Clock::time_point next_checkpoint_ = Clock::time_point::max();
 };
 
 }  // namespace trainhost

@@ -81,6 +81,7 @@ Json summary_json(const Job& job, const Summary& summary, const TrainingState& s
           {"error", or_null(summary.error)},
           {"backend", job.device.plugin().name},
           {"device", sdk::field_text(job.device.info().description)},
+          {"ranks", job.ranks.seat().count},
           {"precision", summary.precision},
           {"compile_backend", summary.compile_backend},
           {"task", task_name(dataset.task)},

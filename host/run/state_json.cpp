@@ -2,7 +2,8 @@
 
 namespace trainhost {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Work, batches, samples, seconds, wait_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Work, batches, samples, seconds, wait_seconds, all_batches,
+                                   all_samples, mean_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, loss_sum, samples, skipped_steps, seconds, work)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScheduleState, plateaus, stale, lowest_loss)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingState, status, stop_reason, epochs, epoch_updates,

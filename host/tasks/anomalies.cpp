@@ -18,6 +18,8 @@ class AnomalyScorer final : public Scorer {
         loss_(config.loss_op()),
         threshold_(std::move(threshold)) {}
 
+  bool reads_inputs() const override { return true; }
+
   void add(const Sample& sample) override {
     double squares = 0;
     double sizes = 0;

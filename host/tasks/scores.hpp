@@ -54,6 +54,8 @@ class Scorer {
   Scorer& operator=(const Scorer&) = delete;
   virtual ~Scorer() = default;
 
+  // Unless it does, a sample's input is empty.
+  virtual bool reads_inputs() const { return false; }
   // In the order of their split.
   virtual void add(const Sample& sample) = 0;
   // Even before any sample, it has every metric that the config gets.

@@ -83,6 +83,23 @@ std::string decode_text(std::string bytes, const std::string& name) {
   return bytes;
 }
 
+void decode_in_pieces(std::string_view bytes, const std::string& name,
+                      const std::function<void(std::string_view)>& take) {
+  if (bytes.find('\0') != std::string_view::npos || !is_utf8(bytes)) {
+    take(decode_text(std::string(bytes), name));
+    return;
+  }
+  constexpr size_t kPiece = 16384;
+  while (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
+  if (bytes.ends_with('\x1A')) bytes.remove_suffix(1);
+  while (!bytes.empty()) {
+    std::string piece(bytes.substr(0, std::min(bytes.find('\n', kPiece), bytes.size() - 1) + 1));
+    bytes.remove_prefix(piece.size());
+    unify_line_ends(piece);
+    take(piece);
+  }
+}
+
 std::string read_bytes(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   std::string bytes;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -10,6 +11,9 @@ namespace trainhost {
 // From UTF-8, UTF-16 or Latin-1 with any line ends, to UTF-8 with "\n" and no byte-order mark.
 // `name` is for messages. Rejects binary data.
 std::string decode_text(std::string bytes, const std::string& name);
+// The same text, in pieces of whole lines. Only UTF-8 is decoded in little memory.
+void decode_in_pieces(std::string_view bytes, const std::string& name,
+                      const std::function<void(std::string_view)>& take);
 
 // An archive's entry, from UTF-8 or else from code page 437, which zip files once had, to UTF-8.
 std::string decode_name(std::string_view bytes);

@@ -39,6 +39,11 @@ std::string describe_test(const Json& json) {
 void log_inputs(const Job& job) {
   const Dataset& dataset = job.dataset;
   const sdk::Program& program = job.model.program;
+  if (job.ranks.are_several()) {
+    spdlog::info("ranks    {}, of which {} on this machine; {} adds up their gradients",
+                 job.ranks.seat().count, job.ranks.neighbours().size(),
+                 job.device.reduces() ? "the plugin" : "MPI");
+  }
   spdlog::info("data     {}: {}, samples of {}",
                job.config.synthetic ? "generated signals" : job.config.input_data_path.string(),
                dataset.describe_answers(), sdk::describe(dataset.sample_shape));

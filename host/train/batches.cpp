@@ -6,8 +6,16 @@
 
 namespace trainhost {
 
+Share share_of(int64_t samples, Seat seat, bool needs_two) {
+  const int64_t takers = std::clamp<int64_t>(needs_two ? samples / 2 : samples, 1, seat.count);
+  if (seat.rank >= takers) return {samples, 0};
+  const int64_t least = samples / takers;
+  const int64_t longer = samples % takers;
+  return {(seat.rank * least) + std::min(seat.rank, longer), least + (seat.rank < longer ? 1 : 0)};
+}
+
 std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int64_t accumulation,
-                                       bool needs_two) {
+                                       bool needs_two, Seat seat) {
   std::vector<PlannedBatch> batches;
   for (int64_t first = 0; first < samples; first += batch_size) {
     batches.push_back({.first = first, .samples = std::min(batch_size, samples - first)});
@@ -22,6 +30,7 @@ std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int6
     for (PlannedBatch& batch : update) {
       batch.first_place = batch.first - update.front().first;
       batch.update_samples = update.back().first + update.back().samples - update.front().first;
+      batch.own = share_of(batch.samples, seat, needs_two);
     }
   }
   return batches;

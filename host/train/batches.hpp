@@ -8,21 +8,34 @@
 #include "config/config.hpp"
 #include "data/dataset.hpp"
 #include "plugin/executable.hpp"
+#include "ranks/seat.hpp"
 
 namespace trainhost {
+
+// A rank's part of a batch. It may be empty.
+struct Share {
+  int64_t first = 0;  // in the batch
+  int64_t samples = 0;
+};
 
 struct PlannedBatch {
   int64_t first = 0;  // in the epoch's order
   int64_t samples = 0;
   int64_t first_place = 0;     // among the samples of its update
   int64_t update_samples = 0;  // in all the batches of its update
+  Share own{};
 
   bool ends_update() const { return first_place + samples == update_samples; }
 };
 
-// Every sample is in one batch. With `needs_two`, a last batch of one joins the one before.
+// As even as can be, and none is larger than rank 0's. With `needs_two`, none has one sample of
+// several.
+Share share_of(int64_t samples, Seat seat, bool needs_two);
+
+// Every sample is in one batch, and in one rank's share of it. With `needs_two`, a last batch of
+// one joins the one before.
 std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int64_t accumulation,
-                                       bool needs_two);
+                                       bool needs_two, Seat seat = {});
 
 // It depends on the config and the epoch (from 0) alone.
 std::vector<Window> epoch_order(const std::vector<Window>& windows, const Config& config,

@@ -42,19 +42,29 @@ HeldOut::HeldOut(const Config& config, const Dataset& dataset) {
 }
 
 void evaluate(Executable& executable, BatchBuffer& buffer, std::span<const Window> windows,
-              Scorer& scorer) {
+              Scorer& scorer, Ranks& ranks) {
   const int64_t inputs = executable.input_size();
   const int64_t outputs = executable.output_size();
-  std::vector<float> results(buffer.max_samples() * outputs);
-  while (!windows.empty()) {
-    const BatchView batch =
-        buffer.gather(windows.first(std::min(std::ssize(windows), buffer.max_samples())));
-    executable.infer(batch, results.data());
-    for (int64_t row = 0; row < batch.samples; ++row) {
-      scorer.add({windows[row], std::span(batch.inputs + (row * inputs), inputs),
-                  std::span(results).subspan(row * outputs, outputs)});
+  const int64_t most = buffer.max_samples();
+  const Seat seat = ranks.seat();
+  std::vector<float> results(seat.count * most * outputs);
+  for (int64_t first = 0; first < std::ssize(windows); first += seat.count * most) {
+    const auto batch_of = [&](int64_t rank) {
+      const int64_t start = std::min(first + (rank * most), std::ssize(windows));
+      return windows.subspan(start, std::min(most, std::ssize(windows) - start));
+    };
+    BatchView batch = buffer.gather(batch_of(seat.rank));
+    if (batch.samples > 0) executable.infer(batch, &results[seat.rank * most * outputs]);
+    ranks.gather(results);
+    for (int64_t rank = 0; rank < seat.count; ++rank) {
+      const std::span<const Window> own = batch_of(rank);
+      if (seat.count > 1 && scorer.reads_inputs()) batch = buffer.gather(own);
+      for (int64_t row = 0; row < std::ssize(own); ++row) {
+        scorer.add({own[row],
+                    std::span(batch.inputs + (row * inputs), scorer.reads_inputs() ? inputs : 0),
+                    std::span(results).subspan(((rank * most) + row) * outputs, outputs)});
+      }
     }
-    windows = windows.subspan(batch.samples);
   }
 }
 

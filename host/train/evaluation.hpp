@@ -6,6 +6,7 @@
 
 #include "data/dataset.hpp"
 #include "plugin/executable.hpp"
+#include "ranks/ranks.hpp"
 #include "tasks/scores.hpp"
 #include "train/batches.hpp"
 
@@ -21,7 +22,8 @@ struct HeldOut {
   std::vector<Window> calibration;
 };
 
+// The ranks take batches in turn, without padding, and each one's scorer gets every sample.
 void evaluate(Executable& executable, BatchBuffer& buffer, std::span<const Window> windows,
-              Scorer& scorer);
+              Scorer& scorer, Ranks& ranks = Ranks::alone());
 
 }  // namespace trainhost

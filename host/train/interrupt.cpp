@@ -24,6 +24,7 @@ void catch_interrupts() {
   action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
+  sigaction(SIGUSR1, &action, nullptr);  // the one that mpirun and srun pass on without a deadline
   // A closed pipe, as with `trainhost ... | head`, must not cost the run.
   action.sa_handler = SIG_IGN;
   sigaction(SIGPIPE, &action, nullptr);

@@ -2,7 +2,7 @@
 
 namespace trainhost {
 
-// From now on, SIGINT or SIGTERM is only noted, and a SIGINT after that ends the process.
+// From now on, SIGINT, SIGTERM or SIGUSR1 is only noted, and a SIGINT after that ends the process.
 void catch_interrupts();
 
 // The signal that was noted, or 0.

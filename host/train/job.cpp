@@ -8,6 +8,7 @@
 #include "installation.hpp"
 #include "plugin/discovery.hpp"
 #include "quantize/rewrite.hpp"
+#include "ranks/shared_data.hpp"
 #include "text/text.hpp"
 
 namespace trainhost {
@@ -22,6 +23,27 @@ std::filesystem::path choose_plugin(const Config& config, const std::string& bac
 
 std::string unless(const char* neutral, const std::string& value) {
   return lowercase(value) == neutral ? "" : lowercase(value);
+}
+
+bool is_cpu(const Device& device) {
+  return device.plugin().table.priority == 0;
+}
+
+// The ranks of a machine each see all of its free memory.
+std::optional<ThMemoryEstimate> with_share_of_ram(std::optional<ThMemoryEstimate> estimate,
+                                                  size_t sharers) {
+  if (estimate && estimate->shares_host_memory != 0 &&
+      estimate->budget_bytes > estimate->resident_bytes) {
+    estimate->budget_bytes =
+        estimate->resident_bytes + ((estimate->budget_bytes - estimate->resident_bytes) / sharers);
+  }
+  return estimate;
+}
+
+int64_t least_of(Ranks& ranks, int64_t own) {
+  for (const std::string& other : ranks.gather(std::to_string(own)))
+    own = std::min<int64_t>(own, std::stoll(other));
+  return own;
 }
 
 void forbid_dropout(const Config& config, const sdk::Program& program) {
@@ -48,21 +70,25 @@ void warn_of_slow_average(const Config& config, int64_t updates_in_epoch) {
 }  // namespace
 
 Job::Job(const Config& settings, const std::string& backend,
-         std::span<const std::string> plugin_dirs)
+         std::span<const std::string> plugin_dirs, Ranks& together)
     : chosen_(choose_model(settings, model_folder())),
       plugin_path_(choose_plugin(settings, backend, plugin_dirs)),
       shared_(std::make_shared<Shared>()),
       config(settings),
+      ranks(together),
       model_name(chosen_.name),
       trained(config.skip_train ? std::optional<TrainedModel>(config) : std::nullopt),
-      dataset(shared_->dataset.emplace(load_dataset(config, trained ? &trained->fitted : nullptr))),
+      dataset(shared_->dataset.emplace(
+          load_once_a_machine(config, trained ? &trained->fitted : nullptr, ranks))),
       held_out(shared_->held_out.emplace(config, dataset)),
       monitor(config, dataset, !held_out.validation.empty()),
       stop_rules(config, held_out.validation.empty() ? std::vector<std::string>()
                                                      : metric_names(config, dataset)),
       model(build_model(chosen_.layers, dataset.sample_shape, dataset.answers, config)),
-      device(shared_->device.emplace(load_plugin(plugin_path_))) {
-  device.configure(static_cast<int>(config.num_threads.value_or(0)));
+      device(shared_->device.emplace(load_plugin(plugin_path_), ranks.local_rank())) {
+  device.configure(static_cast<int>(config.num_threads.value_or(0)),
+                   static_cast<int>(ranks.core_sharers()));
+  if (ranks.are_several()) join_devices(*shared_->device);
   if (config.is_lbfgs()) forbid_dropout(config, model.program);
   if (quantizes() && std::ranges::none_of(model.program.nodes, is_product))
     config.reject("training.quantization",
@@ -72,6 +98,7 @@ Job::Job(const Config& settings, const std::string& backend,
 Job::Job(const Job& first, const Config& settings, sdk::Program program, StageRules rules)
     : shared_(first.shared_),
       config(settings),
+      ranks(first.ranks),
       model_name(first.model_name),
       dataset(first.dataset),
       held_out(first.held_out),
@@ -81,9 +108,38 @@ Job::Job(const Job& first, const Config& settings, sdk::Program program, StageRu
       device(first.device),
       stage(std::move(rules)) {}
 
+void Job::join_devices(Device& own) const {
+  const int32_t devices = std::max(device.info().device_count, 1);
+  if (!is_cpu(device) && config.num_gpus > devices) {
+    config.reject("training.num_gpus",
+                  fmt::format("this machine has {} {} device{}; write that", devices,
+                              device.plugin().name, devices == 1 ? "" : "s"));
+  }
+  const std::vector<std::string> backends = ranks.gather(device.plugin().name);
+  if (const auto other = std::ranges::adjacent_find(backends, std::not_equal_to());
+      other != backends.end()) {
+    fail(ExitCode::backend_unavailable,
+         "some ranks have chosen the {} plugin, and others {}; name one with --backend", other[0],
+         other[1]);
+  }
+  const auto broadcast = [](void* context, void* bytes, uint64_t size) noexcept -> ThStatus {
+    const char* problem =
+        static_cast<Ranks*>(context)->broadcast_unannounced({static_cast<char*>(bytes), size});
+    return problem == nullptr ? TH_OK : TH_DEVICE_ERROR;
+  };
+  const Watchdog::Watch watch = ranks.watch();
+  own.join({sizeof(ThRanks), static_cast<int32_t>(ranks.seat().rank),
+            static_cast<int32_t>(ranks.seat().count), &ranks, broadcast});
+}
+
 std::optional<ThMemoryEstimate> Job::estimate_memory(const sdk::CompileOptions& options) const {
   const sdk::Program& program = model.program;
-  const std::optional<ThMemoryEstimate> first = device.preflight(program, options);
+  const auto estimate = [&](const sdk::Program& stage_program,
+                            const sdk::CompileOptions& its_options) {
+    return with_share_of_ram(device.preflight(stage_program, its_options),
+                             ranks.neighbours().size());
+  };
+  const std::optional<ThMemoryEstimate> first = estimate(program, options);
   if (!first || !quantizes()) return first;
   const Network shapes{program, Weights(program.variables.size())};
   const sdk::Program rounded =
@@ -93,14 +149,20 @@ std::optional<ThMemoryEstimate> Job::estimate_memory(const sdk::CompileOptions& 
            each.activation_bytes + each.workspace_bytes;
   };
   const ThMemoryEstimate second =
-      device.preflight(rounded, stage_options(options, sdk::field_text(first->backend)))
-          .value_or(*first);
+      estimate(rounded, stage_options(options, sdk::field_text(first->backend))).value_or(*first);
   return total(second) > total(*first) ? second : *first;
 }
 
 int64_t Job::workers() const {
-  const bool is_cpu = device.plugin().table.priority == 0;
-  return config.num_workers.value_or(is_cpu ? 0 : 2);
+  return config.num_workers.value_or(is_cpu(device) ? 0 : 2);
+}
+
+int64_t Job::largest_share(int64_t samples) const {
+  return share_of(samples, {0, ranks.seat().count}, needs_two_samples(model.program)).samples;
+}
+
+int64_t Job::largest_share(std::span<const PlannedBatch> batches) const {
+  return std::max(largest_share(batches.front().samples), largest_share(batches.back().samples));
 }
 
 sdk::PrecisionRequest Job::precision_request() const {
@@ -121,16 +183,18 @@ std::vector<PlannedBatch> Job::choose_batches(const Preflight& preflight,
                                               sdk::CompileOptions& options) const {
   const bool needs_two = needs_two_samples(model.program);
   const int64_t samples = std::ssize(dataset.training);
-  const int64_t size =
-      config.batch_size ? *config.batch_size
-                        : std::max<int64_t>(preflight.automatic_batch(samples), needs_two ? 2 : 1);
+  const int64_t size = config.batch_size
+                           ? *config.batch_size
+                           : std::max<int64_t>(least_of(ranks, preflight.automatic_batch(samples)),
+                                               needs_two ? 2 : 1);
   if (needs_two && size == 1) {
     config.reject("training.batch_size",
                   "a batch_norm of this model sees one value a channel in a sample, so it needs "
                   "batches of 2 or more");
   }
-  std::vector<PlannedBatch> batches = plan_batches(
-      samples, size, config.is_lbfgs() ? samples : config.gradient_accumulation_steps, needs_two);
+  std::vector<PlannedBatch> batches =
+      plan_batches(samples, size, config.is_lbfgs() ? samples : config.gradient_accumulation_steps,
+                   needs_two, ranks.seat());
   if (!config.batch_size) spdlog::info("batch    {}, so an epoch has {}", size, batches.size());
   if (batches.back().samples > size) {
     spdlog::warn("the last batch has one sample, too few for batch_norm; it joins the one before");
@@ -142,8 +206,15 @@ std::vector<PlannedBatch> Job::choose_batches(const Preflight& preflight,
         batches.size(), config.gradient_accumulation_steps, samples);
   }
   warn_of_slow_average(config, std::ranges::count_if(batches, &PlannedBatch::ends_update));
-  options.usual_samples = batches.front().samples;
-  options.max_samples = std::max(batches.front().samples, batches.back().samples);
+  const Seat last{ranks.seat().count - 1, ranks.seat().count};
+  if (share_of(batches.front().samples, last, needs_two).samples == 0) {
+    spdlog::warn(
+        "a batch of {} leaves some of the {} ranks idle; training.batch_size is that of all the "
+        "ranks together",
+        batches.front().samples, last.count);
+  }
+  options.usual_samples = batches.front().own.samples;
+  options.max_samples = largest_share(batches);
   return batches;
 }
 

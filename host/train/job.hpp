@@ -16,6 +16,7 @@
 #include "model/model.hpp"
 #include "model/zoo.hpp"
 #include "plugin/device.hpp"
+#include "ranks/ranks.hpp"
 #include "run/weights_file.hpp"
 #include "train/batches.hpp"
 #include "train/evaluation.hpp"
@@ -46,7 +47,8 @@ class Job {
 
  public:
   // `backend` and `plugin_dirs` are the command line's.
-  Job(const Config& settings, const std::string& backend, std::span<const std::string> plugin_dirs);
+  Job(const Config& settings, const std::string& backend, std::span<const std::string> plugin_dirs,
+      Ranks& together = Ranks::alone());
 
   // A later stage of `first`, with another program.
   Job(const Job& first, const Config& settings, sdk::Program program, StageRules rules = {});
@@ -58,12 +60,16 @@ class Job {
   // Without the precision and the batch's size.
   sdk::CompileOptions requested_options() const;
   int64_t workers() const;
-  // An epoch's batches; sets their sizes in `options`. Warns where the data makes them other than
-  // the config says.
+  // The most that any rank computes of a batch of `samples`, or of one of `batches`.
+  int64_t largest_share(int64_t samples) const;
+  int64_t largest_share(std::span<const PlannedBatch> batches) const;
+  // An epoch's batches; sets the sizes of this rank's shares in `options`. Warns where the data
+  // makes them other than the config says.
   std::vector<PlannedBatch> choose_batches(const Preflight& preflight,
                                            sdk::CompileOptions& options) const;
 
   const Config& config;
+  Ranks& ranks;
   std::string model_name;
   std::optional<TrainedModel> trained;  // with testing.skip_train
   const Dataset& dataset;
@@ -73,6 +79,9 @@ class Job {
   Model model;
   const Device& device;
   std::optional<StageRules> stage;  // empty for the first
+
+ private:
+  void join_devices(Device& own) const;
 };
 
 // For the quantization stage, after a float stage that ran on `first_backend`: in fp32, and

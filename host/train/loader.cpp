@@ -7,7 +7,7 @@ namespace trainhost {
 Loader::Loader(const Config& config, const Dataset& dataset, std::span<const PlannedBatch> batches,
                int64_t workers, int64_t epoch, size_t batch)
     : config_(config), dataset_(dataset), batches_(batches), epoch_(epoch), batch_(batch) {
-  const int64_t largest = std::max(batches.front().samples, batches.back().samples);
+  const int64_t largest = std::max(batches.front().own.samples, batches.back().own.samples);
   for (int64_t i = 0; i < buffers(workers); ++i) slots_.push_back({BatchBuffer(dataset, largest)});
   for (int64_t i = 0; i < workers; ++i) workers_.emplace_back(&Loader::work, this);
 }
@@ -26,9 +26,9 @@ void Loader::choose_samples(Slot& slot) {
   if (order_.empty() || (batch_ == 0 && !config_.is_lbfgs()))
     order_ = epoch_order(dataset_.training, config_, config_.is_lbfgs() ? 0 : epoch_);
   const PlannedBatch& planned = batches_[batch_];
-  const auto first = order_.begin() + planned.first;
-  slot.windows.assign(first, first + planned.samples);
-  slot.first_place = planned.first_place;
+  const auto first = order_.begin() + planned.first + planned.own.first;
+  slot.windows.assign(first, first + planned.own.samples);
+  slot.first_place = planned.first_place + planned.own.first;
   slot.is_ready = false;
   batch_ = (batch_ + 1) % batches_.size();
   if (batch_ == 0) ++epoch_;

@@ -1,4 +1,4 @@
-// The training batches, in order and across epochs.
+// This rank's share of the training batches, in order and across epochs.
 #pragma once
 
 #include <condition_variable>

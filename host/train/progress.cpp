@@ -73,9 +73,9 @@ void Progress::show(const Record& record, bool is_last) const {
   if (record.validation) line += "  validation " + describe_scores(*record.validation, shown_);
   if (ends_epoch) line += fmt::format("  {:.2f} s", tally.seconds);
   if (config_.track_performance_metrics && tally.work.seconds > 0) {
-    line += fmt::format(
-        "  {} samples/s",
-        format_count(std::llround(static_cast<double>(tally.work.samples) / tally.work.seconds)));
+    line += fmt::format("  {} samples/s",
+                        format_count(std::llround(static_cast<double>(tally.work.all_samples) /
+                                                  tally.work.mean_seconds)));
   }
   if (record.is_best) line += "  best";
   if (tally.skipped_steps > 0)

@@ -37,7 +37,7 @@ Scheme choose_scheme(const Run& first, const Network& network) {
   return search_bits(network, scheme, job.config, [&](const Weights& weights) {
     first.executable.write_weights(weights);
     const std::unique_ptr<Scorer> scorer = make_scorer(job.config, job.dataset);
-    evaluate(first.executable, buffer, windows, *scorer);
+    evaluate(first.executable, buffer, windows, *scorer, job.ranks);
     return scorer->scores();
   });
 }
@@ -71,9 +71,13 @@ void calibrate_ranges(const Job& job, const Plan& plan, Executable& executable, 
   auto step = sdk::blank_record<ThStep>();
   step.groups = sdk::array_of(groups);
   Loader loader(job.config, job.dataset, plan.batches, 0, 0, 0);
+  Reduction reduce(job, executable);
   for (; step.update < std::min(std::ssize(plan.batches), kCalibrationBatches); ++step.update) {
-    executable.forward_backward(loader.next(), step);
+    const BatchView batch = loader.next();
+    if (batch.samples > 0) executable.forward_backward(batch, step);
     executable.next_result(true);
+    job.ranks.settle({});
+    reduce(batch.samples, plan.batches[step.update].samples);
   }
   executable.read_weights(network.weights);
   update_activation_steps(network);
@@ -114,8 +118,8 @@ Json train_rounded(const Run& first, Config config, Network& network) {
   for (ParameterGroup& group : job.model.groups) group.frozen = group.frozen || !trains;
   Plan plan{stage_options(first.plan.options, first.summary.compile_backend), first.plan.batches};
   if (first.job.config.is_lbfgs())
-    plan.batches = plan_batches(std::ssize(job.dataset.training), plan.options.usual_samples, 1,
-                                needs_two_samples(network.program));
+    plan.batches = plan_batches(std::ssize(job.dataset.training), plan.batches.front().samples, 1,
+                                needs_two_samples(network.program), job.ranks.seat());
   RunIdentity identity(job, plan.batches);
   Digest start;
   for (const std::vector<float>& values : network.weights) start.add_array(std::span(values));
@@ -129,7 +133,9 @@ Json train_rounded(const Run& first, Config config, Network& network) {
                  first.summary.compile_backend, first.summary.precision, summary.compile_backend);
   }
   const RunFolder folder = first.recorder.folder().quantization();
-  const std::optional<Checkpoint> checkpoint = usable_checkpoint(folder, job, identity);
+  const std::optional<Checkpoint> checkpoint = Checkpoint::share(
+      job.ranks.is_first() ? usable_checkpoint(folder, job, identity) : std::nullopt, folder,
+      job.ranks);
   TrainingState state = checkpoint ? checkpoint->restore(job, executable) : TrainingState();
   if (!checkpoint) calibrate_ranges(job, plan, executable, network);
   Timeline timeline(false);

@@ -7,7 +7,6 @@
 #include "failure.hpp"
 #include "text/text.hpp"
 #include "train/announcements.hpp"
-#include "train/interrupt.hpp"
 #include "train/quantization_stage.hpp"
 #include "watch/profile.hpp"
 
@@ -23,9 +22,10 @@ void Run::carry_out() {
     }
     summary.status = state.status == Status::running ? Status::interrupted : state.status;
     if (summary.status != Status::interrupted) score();
-    if (timeline.is_profiling()) profile(state.global_step - first_step);
+    if (timeline.is_profiling() && job.ranks.is_first()) profile(state.global_step - first_step);
     summary.plugin_metrics = job.device.metrics();
     if (!job.stage) deliver();
+    job.ranks.share_warnings();
     if (const auto usage = job.device.memory_usage()) summary.peak_bytes = usage->peak_bytes;
     if (summary.status == Status::interrupted && !job.stage) {
       spdlog::warn(
@@ -51,7 +51,9 @@ void Run::carry_out() {
 void Run::train() {
   Progress progress(job.config, job.monitor.metric(), trainer.updates_in_epoch(),
                     state.global_step);
-  const auto goes_on = [&] { return state.status == Status::running && pending_interrupt() == 0; };
+  const auto goes_on = [&] {
+    return state.status == Status::running && job.ranks.interrupt() == 0;
+  };
   while (goes_on()) {
     for (const Record& record : trainer.advance(recorder.next_duty(), progress)) {
       const Timeline::Phase phase(timeline, "record");
@@ -94,6 +96,7 @@ void Run::deliver() {
     if (!quantized) summary.status = Status::interrupted;
   }
   executable.release();
+  if (!job.ranks.is_first()) return;
   if (!quantized) {
     export_onnx(job.model.program, state.best_weights, state.best->epoch, state.calibration);
     return;

@@ -23,6 +23,10 @@ struct Work {
   int64_t samples = 0;
   double seconds = 0;
   double wait_seconds = 0;  // for batches, where that is measured
+  // Of all the ranks: their sums, and the mean of their times.
+  int64_t all_batches = 0;
+  int64_t all_samples = 0;
+  double mean_seconds = 0;
 };
 
 // Sums over some updates.

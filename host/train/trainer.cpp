@@ -1,12 +1,12 @@
 #include "train/trainer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "failure.hpp"
 #include "run/records.hpp"
 #include "text/text.hpp"
-#include "train/interrupt.hpp"
 
 namespace trainhost {
 namespace {
@@ -62,7 +62,7 @@ Trainer::Trainer(const Job& job, Executable& executable, const std::vector<Plann
       state_(state),
       timeline_(timeline),
       updater_(job, executable, batches, state, timeline),
-      buffer_(job.dataset, std::max(batches.front().samples, batches.back().samples)) {}
+      buffer_(job.dataset, job.largest_share(batches)) {}
 
 std::vector<Record> Trainer::advance(Clock::time_point deadline, Progress& progress) {
   if (config_.training_epochs == 0 && state_.global_step == 0) {
@@ -90,20 +90,27 @@ void Trainer::run_updates(Clock::time_point deadline, Progress& progress) {
   const bool is_warm = warm_up_left_ <= 0;
   Clock::time_point now = Clock::now();
   for (int64_t left = updates_until_due(); left > 0; --left) {
-    updater_.update(now);
+    const bool pauses = updater_.update(now, deadline);
     --warm_up_left_;
     progress.advance(state_, now);
-    if (now >= deadline || pending_interrupt() != 0) break;
+    if (pauses) break;
   }
   const Work work = updater_.finish();
   const double seconds = phase.seconds();
+  // With one time between them, the ranks decide alike on rules and limits of time.
+  std::array all{static_cast<double>(work.batches), static_cast<double>(work.samples), seconds};
+  job_.ranks.sum(all);
+  const double mean_seconds = all[2] / static_cast<double>(job_.ranks.seat().count);
   for (Tally* tally : {&state_.run, &state_.epoch, &state_.since_step_record}) {
-    tally->seconds += seconds;
+    tally->seconds += mean_seconds;
     if (!is_warm) continue;
     tally->work.batches += work.batches;
     tally->work.samples += work.samples;
     tally->work.seconds += seconds;
     tally->work.wait_seconds += work.wait_seconds;
+    tally->work.all_batches += std::llround(all[0]);
+    tally->work.all_samples += std::llround(all[1]);
+    tally->work.mean_seconds += mean_seconds;
   }
 }
 
@@ -168,7 +175,7 @@ void Trainer::judge(Record& record) {
     shown_ = std::move(scorer);
   }
   averaged.end();
-  state_.validation_seconds += phase.seconds();
+  state_.validation_seconds += job_.ranks.mean(phase.seconds());
 }
 
 std::string Trainer::limit_reached() const {
@@ -182,8 +189,9 @@ std::string Trainer::limit_reached() const {
 std::string Trainer::stop_wanted(const Record& record) {
   if (!config_.stop_command.empty()) {
     const Timeline::Phase phase(timeline_, "stop command");
-    if (command_asks_to_stop(config_, json_text(record_json(record))))
-      return "stop_command asks for it";
+    const bool stops =
+        job_.ranks.is_first() && command_asks_to_stop(config_, json_text(record_json(record)));
+    if (job_.ranks.any(stops)) return "stop_command asks for it";
   }
   if (const auto rule = job_.stop_rules.find_met(record, state_.seconds())) return *rule;
   if (job_.monitor.should_stop(state_.monitor))
@@ -198,7 +206,7 @@ void Trainer::end(Status status, std::string reason) {
 
 std::unique_ptr<Scorer> Trainer::score(std::span<const Window> windows) {
   std::unique_ptr<Scorer> scorer = make_scorer(config_, job_.dataset, state_.calibration);
-  evaluate(executable_, buffer_, windows, *scorer);
+  evaluate(executable_, buffer_, windows, *scorer, job_.ranks);
   return scorer;
 }
 

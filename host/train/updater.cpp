@@ -37,6 +37,7 @@ Updater::Updater(const Job& job, Executable& executable, std::vector<PlannedBatc
       batch_(first_batch_of(batches_, state.epoch_updates)),
       schedule_(config_, updates_in_epoch_),
       loader_(config_, job.dataset, batches_, job.workers(), state.epochs, batch_),
+      reduce_(job, executable),
       groups_(step_groups(job.model.groups, 0, config_.weight_decay)),
       times_waits_(config_.track_performance_metrics || timeline.is_profiling()) {
   step_.clip_norm = config_.grad_clip_norm;
@@ -44,16 +45,22 @@ Updater::Updater(const Job& job, Executable& executable, std::vector<PlannedBatc
   step_.groups = sdk::array_of(groups_);
 }
 
-void Updater::update(Clock::time_point& now) {
+bool Updater::update(Clock::time_point& now, Clock::time_point deadline) {
   step_.update = state_.global_step;
+  bool pauses = false;
   if (config_.is_lbfgs()) {
     search_line();
     now = Clock::now();
+    pauses = job_.ranks.any(now >= deadline);
+  } else if (job_.ranks.are_several()) {
+    pauses = descend_together(now, deadline);
   } else {
     descend(now);
+    pauses = now >= deadline;
   }
   if (state_.epoch_updates++ == 0) state_.epoch_rate = rate_;
   ++state_.global_step;
+  return pauses || job_.ranks.interrupt() != 0;
 }
 
 BatchView Updater::next_batch(const PlannedBatch& planned, Clock::time_point& now) {
@@ -63,20 +70,24 @@ BatchView Updater::next_batch(const PlannedBatch& planned, Clock::time_point& no
     work_.wait_seconds += seconds_between(start, now);
     timeline_.add_wait(start, now);
   }
-  ++work_.batches;
+  work_.batches += batch.samples > 0 ? 1 : 0;
   work_.samples += batch.samples;
   step_.accumulate = planned.first_place > 0 ? 1 : 0;
   step_.loss_factor = 1 / static_cast<double>(planned.update_samples);
   return batch;
 }
 
-void Updater::descend(Clock::time_point& now) {
+void Updater::set_rates() {
   rate_ = schedule_.rate(state_.epochs, state_.epoch_updates, state_.schedule);
   for (size_t i = 0; i < groups_.size(); ++i) {
     groups_[i].learning_rate = rate_ * job_.model.groups[i].rate_scale;
     if (job_.stage && state_.epochs >= job_.stage->statistics_epochs)
       groups_[i].frozen_statistics = 1;
   }
+}
+
+void Updater::descend(Clock::time_point& now) {
+  set_rates();
   for (bool is_done = false; !is_done; batch_ = (batch_ + 1) % batches_.size()) {
     const BatchView batch = next_batch(batches_[batch_], now);
     is_done = batches_[batch_].ends_update();
@@ -91,20 +102,49 @@ void Updater::descend(Clock::time_point& now) {
   }
 }
 
-Evaluation Updater::evaluate() {
-  Evaluation evaluation;
+Ranks::Vote Updater::gather_gradients(Clock::time_point& now, Clock::time_point deadline) {
+  const int64_t all_samples = batches_[batch_].update_samples;
+  int64_t own_samples = 0;
+  double loss_sum = 0;
   const auto collect = [&](int may_stay_queued) {
     while (const auto result =
                executable_.next_result(executable_.queued_results() > may_stay_queued))
-      evaluation.value += result->loss_sum * step_.loss_factor;
+      loss_sum += result->loss_sum;
   };
-  for (const PlannedBatch& planned : batches_) {
-    Clock::time_point now = Clock::now();
-    const BatchView batch = next_batch(planned, now);
+  for (bool is_done = false; !is_done; batch_ = (batch_ + 1) % batches_.size()) {
+    const BatchView batch = next_batch(batches_[batch_], now);
+    is_done = batches_[batch_].ends_update();
+    if (batch.samples == 0) continue;
+    step_.accumulate = own_samples > 0 ? 1 : 0;
+    own_samples += batch.samples;
     executable_.forward_backward(batch, step_);
-    collect(kQueuedResults);
+    collect(is_done ? 0 : kQueuedResults);
+    const Clock::time_point start = std::exchange(now, Clock::now());
+    timeline_.add_step(start, now);
   }
   collect(0);
+  const Ranks::Vote vote = job_.ranks.settle({loss_sum, now >= deadline});
+  reduce_(own_samples, all_samples);
+  return vote;
+}
+
+// Every rank has the same loss and the same gradients, so they skip and diverge together.
+bool Updater::descend_together(Clock::time_point& now, Clock::time_point deadline) {
+  set_rates();
+  const int64_t samples = batches_[batch_].update_samples;
+  const Ranks::Vote vote = gather_gradients(now, deadline);
+  count({sizeof(ThResult), TH_OUTCOME_DONE, step_.update, samples, vote.loss_sum, 0});
+  executable_.apply_update(step_);
+  collect_results(0);
+  now = Clock::now();
+  return vote.pauses;
+}
+
+Evaluation Updater::evaluate() {
+  Clock::time_point now = Clock::now();
+  Evaluation evaluation;
+  evaluation.value = gather_gradients(now, Clock::time_point::max()).loss_sum;
+  evaluation.value *= step_.loss_factor;
   std::vector<float> part;
   for (const sdk::Variable& variable : job_.model.program.variables) {
     if (!job_.model.learns(variable)) continue;

@@ -6,6 +6,7 @@
 
 #include "train/job.hpp"
 #include "train/loader.hpp"
+#include "train/reduction.hpp"
 #include "train/schedule.hpp"
 #include "train/state.hpp"
 #include "train/timeline.hpp"
@@ -22,8 +23,9 @@ class Updater {
   const Schedule& schedule() const { return schedule_; }
 
   // `now` is the time, and is that again afterwards. The device may still be at work. Throws
-  // ExitCode::diverged soon after a loss that is not finite.
-  void update(Clock::time_point& now);
+  // ExitCode::diverged soon after a loss that is not finite. Returns whether to pause: for an
+  // interrupt, or since some rank is past its `deadline`.
+  bool update(Clock::time_point& now, Clock::time_point deadline = Clock::time_point::max());
   // Waits for the device. Returns the batches and samples since the last call, and the wait for
   // them.
   Work finish();
@@ -38,7 +40,12 @@ class Updater {
 
  private:
   BatchView next_batch(const PlannedBatch& planned, Clock::time_point& now);
+  void set_rates();
   void descend(Clock::time_point& now);
+  // As one of several ranks. Returns whether to pause.
+  bool descend_together(Clock::time_point& now, Clock::time_point deadline);
+  // Leaves the gradients of the next update's batches in the executable, on every rank.
+  Ranks::Vote gather_gradients(Clock::time_point& now, Clock::time_point deadline);
   void search_line();
   // Over the whole training split, at the executable's weights. Its value has no weight decay.
   Evaluation evaluate();
@@ -55,6 +62,7 @@ class Updater {
   size_t batch_ = 0;  // the next one
   Schedule schedule_;
   Loader loader_;
+  Reduction reduce_;
   std::vector<ThGroup> groups_;
   ThStep step_ = sdk::blank_record<ThStep>();
   bool times_waits_;

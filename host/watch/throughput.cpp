@@ -41,18 +41,21 @@ void Throughput::add_to(Json& json, const Work& work, std::optional<uint64_t> pe
     if (const auto usage = device_.memory_usage()) peak_bytes_ = usage->peak_bytes;
     next_measure_ = seconds_from_now(1);
   }
-  const auto rate = [&](double amount) {
-    return work.seconds > 0 ? Json(amount / work.seconds) : Json();
+  const auto rate = [](double amount, double seconds) {
+    return seconds > 0 ? Json(amount / seconds) : Json();
   };
-  const auto samples = static_cast<double>(work.samples);
-  for (const std::string scope :
-       {"performance.throughput.device.", "performance.throughput.global."}) {
-    json[scope + "batches_per_sec"] = rate(static_cast<double>(work.batches));
-    json[scope + "samples_per_sec"] = rate(samples);
-    json[scope + "mb_per_sec"] = rate(samples * sample_megabytes_);
-  }
-  json["performance.flops_per_sec"] = rate(samples * sample_flops_);
-  json["performance.data_wait_share"] = rate(work.wait_seconds);
+  const auto add_rates = [&](const std::string& scope, int64_t batches, int64_t samples,
+                             double seconds) {
+    const std::string start = "performance.throughput." + scope;
+    json[start + ".batches_per_sec"] = rate(static_cast<double>(batches), seconds);
+    json[start + ".samples_per_sec"] = rate(static_cast<double>(samples), seconds);
+    json[start + ".mb_per_sec"] = rate(static_cast<double>(samples) * sample_megabytes_, seconds);
+  };
+  add_rates("device", work.batches, work.samples, work.seconds);
+  add_rates("global", work.all_batches, work.all_samples, work.mean_seconds);
+  json["performance.flops_per_sec"] =
+      rate(static_cast<double>(work.samples) * sample_flops_, work.seconds);
+  json["performance.data_wait_share"] = rate(work.wait_seconds, work.seconds);
   json["performance.peak_memory_bytes"] = peak_bytes_;
 }
 

@@ -25,7 +25,7 @@ sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request, bool
                                       const sdk::CompileOptions& options);
 // Throws TH_UNSUPPORTED for a backend that this plugin does not have.
 BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options);
-int choose_threads(int requested, int cores, const GroupLimits& limits);
+int choose_threads(int requested, int cores, const GroupLimits& limits, int sharers = 1);
 void set_budget(uint64_t resident, uint64_t available, const GroupLimits& limits,
                 ThMemoryEstimate& estimate);
 

@@ -21,10 +21,11 @@ void choose_instruction_set() {
 
 }  // namespace
 
-int choose_threads(int requested, int cores, const GroupLimits& limits) {
+int choose_threads(int requested, int cores, const GroupLimits& limits, int sharers) {
   if (requested > 0) return requested;
   // Threads beyond a quota are throttled in turn, and the rest wait for them at each barrier.
-  return std::max(1, static_cast<int>(std::min<double>(cores, limits.cores.value_or(cores))));
+  const auto usable = static_cast<int>(std::min<double>(cores, limits.cores.value_or(cores)));
+  return std::max(1, usable / std::max(sharers, 1));
 }
 
 CpuDevice::CpuDevice(const sdk::Host& host)
@@ -43,7 +44,7 @@ ThDeviceInfo CpuDevice::describe() const {
 }
 
 void CpuDevice::configure(const ThPerformanceOptions& options) {
-  threads_ = choose_threads(options.threads, usable_cores(), read_group_limits());
+  threads_ = choose_threads(options.threads, usable_cores(), read_group_limits(), options.sharers);
   at::set_num_threads(threads_);
 }
 

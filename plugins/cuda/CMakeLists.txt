@@ -6,9 +6,22 @@ trainhost_add_plugin(cuda
   compile.cpp
   decisions.cpp
   graph.cpp
+  nccl.cpp
   performance.cpp
   plugin.cpp
   precision.cpp
   preflight.cpp)
 target_link_libraries(trainhost_cuda PRIVATE trainhost::torch CUDA::cudart)
 target_compile_definitions(trainhost_cuda PRIVATE TRAINHOST_VERSION="${PROJECT_VERSION}")
+
+# The copy that LibTorch itself uses: in its environment, or in the package beside PyPI's wheel.
+set(beside_wheel ${TORCH_INSTALL_PREFIX}/../nvidia/nccl)
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${beside_wheel}/include)
+find_library(NCCL_LIBRARY NAMES libnccl.so.2 nccl HINTS ${beside_wheel}/lib)
+if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+  target_include_directories(trainhost_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+  target_link_libraries(trainhost_cuda PRIVATE ${NCCL_LIBRARY})
+  target_compile_definitions(trainhost_cuda PRIVATE TRAINHOST_HAS_NCCL)
+else()
+  message(WARNING "NCCL was not found, so several GPUs will add up gradients through the host")
+endif()

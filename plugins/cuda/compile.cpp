@@ -12,7 +12,8 @@ std::unique_ptr<sdk::Executable> CudaDevice::compile(const sdk::Program& program
       .pinned = true,
       .copy_stream = c10::cuda::getStreamFromPool(/*isHighPriority=*/false, index_).unwrap(),
       .identity =
-          name_ + " sm_" + std::to_string(capability_) + " CUDA " + std::to_string(CUDART_VERSION)};
+          name_ + " sm_" + std::to_string(capability_) + " CUDA " + std::to_string(CUDART_VERSION),
+      .sum_over_ranks = sum_over_ranks_};
   const std::string backend = choose_backend(options);
   kit::StepCompiler compiler;
   if (backend == "aot_eager") compiler = kit::aot_eager();

@@ -33,6 +33,7 @@ class CudaDevice final : public kit::Device {
   void synchronize() override;
   void begin_range(std::string_view name) noexcept override;
   void end_range() noexcept override;
+  bool join(const ThRanks& ranks) override;
 
  private:
   c10::DeviceIndex index_ = 0;
@@ -40,6 +41,7 @@ class CudaDevice final : public kit::Device {
   int capability_ = 0;
   std::string name_;
   uint64_t total_memory_ = 0;
+  kit::SumOverRanks sum_over_ranks_;
 };
 
 }  // namespace trainhost::cuda

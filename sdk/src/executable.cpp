@@ -35,6 +35,10 @@ std::vector<State> standard_state(const Program& program, const Optimizer& optim
   return state;
 }
 
+void Executable::reduce(int64_t /*own_samples*/, int64_t /*all_samples*/) {
+  throw Error(TH_UNSUPPORTED, "the " + backend() + " backend leaves reductions to the host");
+}
+
 void ResultQueue::push(const ThResult& result) {
   if (pushed_ - popped_ == ring_.size()) {
     throw Error(TH_INVALID, "more than " + std::to_string(ring_.size()) + " results are unread");

@@ -134,8 +134,18 @@ ThStatus describe_layers(ThDevice* self, const ThProgram* program, const ThPreci
   });
 }
 
+ThStatus join(ThDevice* self, const ThRanks* ranks, int32_t* joined, ThError* error) {
+  return guarded(error, [&] { *joined = self->device->join(read_record(ranks)) ? 1 : 0; });
+}
+
+ThStatus reduce(ThExecutable* self, int64_t own_samples, int64_t all_samples, ThError* error) {
+  return guarded(error, [&] { self->executable->reduce(own_samples, all_samples); });
+}
+
 const void* get_extension(const char* name, uint32_t version) {
   static constexpr ThReviewCalls kReview{sizeof(ThReviewCalls), assume, describe_layers};
+  static constexpr ThRankCalls kRanks{sizeof(ThRankCalls), join, reduce};
+  if (text_of(name) == TH_RANKS_EXTENSION && version == TH_RANKS_VERSION) return &kRanks;
   if (text_of(name) == TH_PROFILE_EXTENSION && version == TH_PROFILE_VERSION)
     return profile_calls();
   return text_of(name) == TH_REVIEW_EXTENSION && version == TH_REVIEW_VERSION ? &kReview : nullptr;

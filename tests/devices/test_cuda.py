@@ -1,6 +1,7 @@
 """The CUDA plugin, built on its own LibTorch, in the same host binary as the CPU's."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -21,6 +22,12 @@ def test_it_loads_and_keeps_libtorchs_cuda_library(cuda):
     assert "libtorch_cuda.so" in subprocess.check_output(["ldd", plugin], text=True)
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", plugin], text=True)
     assert [line.split()[-1] for line in symbols.splitlines()] == ["trainhost_plugin_entry"]
+
+
+def test_it_is_linked_to_nccl():
+    plugin = BUILD / "lib/trainhost/plugins/libtrainhost_cuda.so"
+    assert "ncclAllReduce" in subprocess.check_output(["nm", "-Du", plugin], text=True)
+    assert re.search(r"libnccl\.so\.2 => /", subprocess.check_output(["ldd", plugin], text=True))
 
 
 def test_without_a_gpu_it_fails_with_the_cause_and_never_uses_the_cpu(tmp_path):

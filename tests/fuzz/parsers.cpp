@@ -82,7 +82,7 @@ void series_lines(const std::string& bytes) {
 }
 
 void npy(const std::string& bytes) {
-  const NpyArray array(bytes, "x");
+  const NpyArray array(Store<char>(bytes), "x");
   if (array.holds_text() && std::ranges::count(array.shape(), 0) == 0) array.text(0);
   const Series series = npy_series(array, "x", config_for(bytes), false);
   check(series, series.length);

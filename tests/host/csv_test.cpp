@@ -140,7 +140,7 @@ TEST(Csv, RandomTablesSurviveEveryDialect) {
       }
       file += fmt::format("{}\n", fmt::join(cells, separator));
     }
-    ASSERT_EQ(read(file).values, values) << file;
+    ASSERT_THAT(read(file).values, ::testing::ElementsAreArray(values)) << file;
   }
 }
 

@@ -31,6 +31,29 @@ TEST(Batches, CoverEverySampleOnceAndWeighUpdatesByTheirRealSize) {
   }
 }
 
+TEST(Batches, TheRanksSharesCoverABatchOnceAndEvenly) {
+  for (const int64_t least : {1, 2}) {
+    for (int64_t samples = least; samples <= 40; ++samples) {
+      for (int64_t count = 1; count <= 9; ++count) {
+        const int64_t largest = share_of(samples, {0, count}, least == 2).samples;
+        int64_t next = 0;
+        int64_t takers = 0;
+        for (int64_t rank = 0; rank < count; ++rank) {
+          const Share share = share_of(samples, {rank, count}, least == 2);
+          ASSERT_EQ(share.first, next);
+          next += share.samples;
+          if (share.samples == 0) continue;
+          ++takers;
+          ASSERT_GE(share.samples, std::max(least, largest - 1));
+          ASSERT_LE(share.samples, largest);
+        }
+        ASSERT_EQ(next, samples);
+        ASSERT_EQ(takers, std::min(count, samples / least));
+      }
+    }
+  }
+}
+
 TEST(Batches, EachEpochHasItsOwnRepeatableOrder) {
   std::vector<Window> windows(50);
   for (size_t i = 0; i < windows.size(); ++i) windows[i].offset = i;

@@ -3,7 +3,10 @@
 #include <ATen/ops/zeros.h>
 #include <trainhost/torch/backends.hpp>
 
+#include <array>
+#include <barrier>
 #include <cmath>
+#include <thread>
 
 #include "plugins/cpu/reference.hpp"
 #include "recording.hpp"
@@ -18,7 +21,8 @@ using ::testing::HasSubstr;
 
 class Kit : public ::testing::Test {
  protected:
-  Runner start(const std::string& precision, const kit::StepCompiler& compiler = {}) {
+  Runner start(const std::string& precision, const kit::StepCompiler& compiler = {},
+               const kit::Target& target = {}) {
     const ThHost host{sizeof host, &log,
                       [](void* text, int32_t /*level*/, const char* message) {
                         *static_cast<std::string*>(text) += message;
@@ -26,7 +30,7 @@ class Kit : public ::testing::Test {
                       nullptr, nullptr};
     const sdk::CompileOptions options{0, 16, "", "", {precision, precision == "fp16", ""}};
     return {model.program, weights,
-            kit::compile(model.program, options, {}, compiler, sdk::Host(&host))};
+            kit::compile(model.program, options, target, compiler, sdk::Host(&host))};
   }
 
   static float scale_of(Runner& runner) { return runner.state().at("loss_scale/scale")[0]; }
@@ -90,6 +94,43 @@ TEST_F(Kit, TheNormAndTheClippingDoNotDependOnTheScale) {
   const std::string moment = "optimizer/exp_avg/4.weight";
   EXPECT_LE(largest_difference(states[0].at(moment), states[1].at(moment)),
             1e-3 * largest(states[0].at(moment)));
+}
+
+// What NCCL is given, with two threads for the ranks.
+TEST_F(Kit, AReductionAddsGradientsAndWeighsBuffers) {
+  std::array<at::Tensor, 2> offered;
+  std::barrier meeting(2);
+  const auto start_rank = [&](size_t rank) {
+    return start("fp32", {}, {.sum_over_ranks = [&, rank](const at::Tensor& values) {
+                   offered[rank] = values.clone();
+                   meeting.arrive_and_wait();
+                   values.copy_(offered[0].add(offered[1]));
+                   meeting.arrive_and_wait();
+                 }});
+  };
+  Runner first = start_rank(0);
+  Runner second = start_rank(1);
+  // With none, the second still holds the gradients of the round before.
+  for (const int64_t own : {5, 0}) {
+    first.forward_backward(samples.slice(0, 16 - own));
+    if (own > 0) second.forward_backward(samples.slice(16 - own, own));
+    const Tensors ours = first.state();
+    const Tensors theirs = second.state();
+    {
+      const std::jthread other([&] { second.reduce(own, 16); });
+      first.reduce(16 - own, 16);
+    }
+    EXPECT_EQ(first.state(), second.state());
+    const auto expect = [&](const std::string& name, float our_part, float their_part) {
+      std::vector<float> expected = ours.at(name);
+      for (size_t i = 0; i < expected.size(); ++i)
+        expected[i] = (our_part * expected[i]) + (their_part * theirs.at(name)[i]);
+      EXPECT_LE(largest_difference(first.state().at(name), expected), 1e-6 * largest(expected))
+          << name;
+    };
+    expect("gradient/0.weight", 1, own > 0 ? 1 : 0);
+    expect("1.running_var", static_cast<float>(16 - own) / 16, static_cast<float>(own) / 16);
+  }
 }
 
 TEST_F(Kit, InferenceIsFp32AndCostsTheNextStepNoGradient) {

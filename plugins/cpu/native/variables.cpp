@@ -1,6 +1,9 @@
 #include "native/variables.hpp"
 
 #include <algorithm>
+#include <array>
+
+#include "native/kernels/transpose.hpp"
 
 namespace trainhost::cpu {
 namespace {
@@ -12,15 +15,19 @@ Placement place(const sdk::Variable& variable, Index offset, Index lanes) {
   return {offset, outputs, sdk::element_count(variable.shape) / outputs, stride, variable.group};
 }
 
-// Calls copy(PyTorch's index, ours) for each element, in bands that keep both sides in the cache.
-template <class Copy>
-void for_elements(const Placement& placement, const Copy& copy) {
-  constexpr Index kBand = 16;
-  for (Index band = 0; band < placement.outputs; band += kBand) {
-    for (Index input = 0; input < placement.fan_in; ++input) {
-      for (Index output = band; output < std::min(band + kBand, placement.outputs); ++output) {
-        copy((output * placement.fan_in) + input, (input * placement.stride) + output);
-      }
+// Through a tile, since the kernel stores whole, aligned vectors.
+void read_matrix(const Placement& placement, const float* from, float* to) {
+  constexpr Index kOutputs = 16;
+  constexpr Index kInputs = 256;
+  alignas(64) std::array<float, kOutputs * kInputs> tile;
+  for (Index input = 0; input < placement.fan_in; input += kInputs) {
+    const Index inputs = std::min(kInputs, placement.fan_in - input);
+    for (Index output = 0; output < placement.outputs; output += kOutputs) {
+      const Index outputs = std::min(kOutputs, placement.outputs - output);
+      kernels::transpose(from + (input * placement.stride) + output, placement.stride, inputs,
+                         outputs, {tile.data(), kInputs});
+      for (Index row = 0; row < outputs; ++row)
+        std::copy_n(&tile[row * kInputs], inputs, to + ((output + row) * placement.fan_in) + input);
     }
   }
 }
@@ -67,10 +74,13 @@ void Variables::read(const sdk::State& state, void* destination) const {
     std::copy_n(step_counts(), state.shape[0], static_cast<int64_t*>(destination));
     return;
   }
-  const float* from = array_of(state);
+  const Placement& own = placement(state.variable);
   auto* to = static_cast<float*>(destination);
-  for_elements(placement(state.variable),
-               [=](Index theirs, Index ours) { to[theirs] = from[ours]; });
+  if (own.fan_in == 1) {
+    std::copy_n(array_of(state), own.outputs, to);
+  } else {
+    read_matrix(own, array_of(state), to);
+  }
 }
 
 void Variables::write(const sdk::State& state, const void* source) const {
@@ -79,9 +89,12 @@ void Variables::write(const sdk::State& state, const void* source) const {
     return;
   }
   const auto* from = static_cast<const float*>(source);
-  float* to = array_of(state);
-  for_elements(placement(state.variable),
-               [=](Index theirs, Index ours) { to[ours] = from[theirs]; });
+  const Placement& own = placement(state.variable);
+  if (own.fan_in == 1) {
+    std::copy_n(from, own.outputs, array_of(state));
+  } else {
+    kernels::transpose(from, own.fan_in, own.outputs, own.fan_in, {array_of(state), own.stride});
+  }
 }
 
 }  // namespace trainhost::cpu

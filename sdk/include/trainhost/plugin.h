@@ -304,6 +304,7 @@ typedef struct ThExecutableCalls {
 typedef struct ThPerformanceOptions {
   uint32_t struct_size;
   int32_t threads; /* the most host threads to compute on; 0 leaves it to the plugin */
+  int32_t sharers; /* how many ranks have these same processors to divide; default: 1 */
 } ThPerformanceOptions;
 
 /* On the same scale as ThMemoryEstimate. */

@@ -45,6 +45,7 @@ class Executable final : public sdk::Executable {
  public:
   Executable(const sdk::Program& program, const sdk::CompileOptions& options, const Target& target)
       : device_(target.device),
+        sum_over_ranks_(target.sum_over_ranks),
         usual_samples_(options.usual_samples > 0 ? options.usual_samples : options.max_samples),
         usual_groups_(options.usual_groups),
         training_(program, options.precision, target.device, options.max_samples),
@@ -101,6 +102,11 @@ class Executable final : public sdk::Executable {
   }
   std::optional<ThResult> next_result(bool wait) override {
     return translated([&] { return results_.pop(wait); });
+  }
+
+  void reduce(int64_t own_samples, int64_t all_samples) override {
+    if (!sum_over_ranks_) throw sdk::Error(TH_INVALID, "this device has joined no ranks");
+    on_device(true, [&] { training_.reduce(sum_over_ranks_, own_samples, all_samples); });
   }
 
   void infer(const sdk::Batch& batch, std::span<void* const> outputs) override {
@@ -192,6 +198,7 @@ class Executable final : public sdk::Executable {
   }
 
   c10::Device device_;
+  SumOverRanks sum_over_ranks_;
   int64_t usual_samples_;
   std::vector<ThGroup> usual_groups_;
   Training training_;

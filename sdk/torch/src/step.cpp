@@ -78,6 +78,27 @@ void Training::forward_backward(int64_t samples, std::span<const ThGroup> groups
       at::stack({loss, at::zeros_like(loss), bad_loss_[0].mul(int{TH_OUTCOME_NONFINITE_LOSS})}));
 }
 
+void Training::reduce(const SumOverRanks& sum, int64_t own_samples, int64_t all_samples) const {
+  for (const Group& group : groups_) {
+    if (own_samples == 0) group.gradients.zero_();
+    sum(group.gradients);
+  }
+  std::vector<at::Tensor> parts;
+  for (const at::Tensor& buffer : buffers_) {
+    if (buffer.defined()) parts.push_back(buffer.view({-1}));
+  }
+  if (parts.empty()) return;
+  // In doubles, the mean of equal floats rounds back to them.
+  const at::Tensor mean = at::cat(parts).to(at::kDouble).mul_(own_samples);
+  sum(mean);
+  mean.div_(all_samples);
+  int64_t start = 0;
+  for (const at::Tensor& part : parts) {
+    part.copy_(mean.narrow(0, start, part.numel()));
+    start += part.numel();
+  }
+}
+
 void Training::update() const {
   at::Tensor squares = at::zeros_like(bad_loss_[0]);
   for (const Group& group : groups_) {

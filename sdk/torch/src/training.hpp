@@ -8,6 +8,7 @@
 #include <ATen/core/Tensor.h>
 #include <trainhost/sdk/device.hpp>
 #include <trainhost/sdk/optimizer.hpp>
+#include <trainhost/torch/backends.hpp>
 
 #include <span>
 #include <vector>
@@ -38,6 +39,8 @@ class Training {
                         LayerClock* clock = nullptr) const;
   // Changes nothing but the report unless the controls say that it updates.
   void update() const;
+  // As trainhost/ranks.h has it.
+  void reduce(const SumOverRanks& sum, int64_t own_samples, int64_t all_samples) const;
   std::vector<at::Tensor> infer(int64_t samples) const;
 
   // All that the step reads or writes.

@@ -44,6 +44,8 @@ TEST(Threads, StayWithinAQuotaUnlessAskedFor) {
   EXPECT_EQ(cpu::choose_threads(0, 16, {std::nullopt, 2.5}), 2);
   EXPECT_EQ(cpu::choose_threads(0, 16, {std::nullopt, 0.5}), 1);
   EXPECT_EQ(cpu::choose_threads(5, 2, {std::nullopt, 1}), 5);
+  EXPECT_EQ(cpu::choose_threads(0, 16, {}, 3), 5);
+  EXPECT_EQ(cpu::choose_threads(0, 2, {}, 3), 1);
 }
 
 TEST(Budget, IsTheLesserOfRamAndTheGroup) {

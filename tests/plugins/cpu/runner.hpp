@@ -41,6 +41,9 @@ class Runner {
   ThResult forward_backward(Samples samples, int64_t first_place = 0);
   ThResult train_step(Samples samples);
   ThResult apply_update();
+  void reduce(int64_t own_samples, int64_t all_samples) {
+    executable_->reduce(own_samples, all_samples);
+  }
   std::vector<float> infer(Samples samples);
 
   // All state, the step counts too.

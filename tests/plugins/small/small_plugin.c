@@ -138,6 +138,8 @@ static ThStatus read_state(ThExecutable* self, const char* name, const DLTensor*
                            ThError* error) {
   (void)error;
   if (strcmp(name, "1.bias") == 0) memcpy(destination->data, self->bias, sizeof self->bias);
+  for (int c = 0; c < CLASSES && strcmp(name, "gradient/1.bias") == 0; ++c)
+    ((float*)destination->data)[c] = (float)self->gradient[c];
   return TH_OK;
 }
 
@@ -145,6 +147,8 @@ static ThStatus write_state(ThExecutable* self, const char* name, const DLTensor
                             ThError* error) {
   (void)error;
   if (strcmp(name, "1.bias") == 0) memcpy(self->bias, source->data, sizeof self->bias);
+  for (int c = 0; c < CLASSES && strcmp(name, "gradient/1.bias") == 0; ++c)
+    self->gradient[c] = ((const float*)source->data)[c];
   return TH_OK;
 }
 

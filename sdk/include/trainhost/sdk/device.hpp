@@ -2,6 +2,7 @@
 #pragma once
 
 #include <trainhost/plugin.h>
+#include <trainhost/ranks.h>
 #include <trainhost/sdk/executable.hpp>
 #include <trainhost/sdk/program.hpp>
 #include <trainhost/sdk/records.hpp>
@@ -81,6 +82,9 @@ class Device {
   virtual void synchronize() {}
   virtual void begin_range(std::string_view /*name*/) noexcept {}
   virtual void end_range() noexcept {}
+
+  // The extension of trainhost/ranks.h. If this returns true, its executables must reduce.
+  virtual bool join(const ThRanks& /*ranks*/) { return false; }
 
   // The review extension of trainhost/review.h. By default, nothing is known.
   virtual Assumption assume(const Hardware& hardware, const Program& program,

@@ -64,6 +64,8 @@ class Executable {
   virtual std::vector<ThLayerTime> time_layers(const Batch& /*batch*/, const Step& /*step*/) {
     return {};
   }
+  // That of trainhost/ranks.h, for a device that has joined. By default, it throws TH_UNSUPPORTED.
+  virtual void reduce(int64_t own_samples, int64_t all_samples);
 };
 
 // The results of an executable that finishes each call before it returns.

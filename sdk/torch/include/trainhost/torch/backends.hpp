@@ -14,11 +14,16 @@
 
 namespace trainhost::kit {
 
+// Replaces a contiguous tensor of floats or doubles with its sum over the ranks, in the order of
+// the current stream.
+using SumOverRanks = std::function<void(const at::Tensor&)>;
+
 struct Target {
   c10::Device device = c10::kCPU;
   bool pinned = false;                       // stage batches in page-locked memory
   std::optional<c10::Stream> copy_stream{};  // to upload on, beside the stream that computes
   std::string identity{};                    // the hardware, as far as compiled code depends on it
+  SumOverRanks sum_over_ranks{};             // of a device that has joined
 };
 
 using StepFunction = std::function<void()>;

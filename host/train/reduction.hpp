@@ -1,0 +1,32 @@
+// Gives every rank the gradients of a whole update, and the same running statistics.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "train/job.hpp"
+
+namespace trainhost {
+
+class Reduction {
+ public:
+  Reduction(const Job& job, Executable& executable);
+
+  // The gradients are already scaled by the count of all the samples, so they are only added up.
+  // A device's own reduction has no roll call, so this must follow one.
+  void operator()(int64_t own_samples, int64_t all_samples);
+
+ private:
+  void read(const std::vector<StateEntry>& entries, std::vector<float>& values) const;
+  void write(const std::vector<StateEntry>& entries, const std::vector<float>& values);
+
+  const Job& job_;
+  Executable& executable_;
+  std::vector<StateEntry> gradient_entries_;
+  std::vector<StateEntry> buffer_entries_;
+  std::vector<float> gradients_;
+  std::vector<float> buffers_;
+  std::vector<double> weighted_;  // in which the mean of equal floats is exact
+};
+
+}  // namespace trainhost
