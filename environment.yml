@@ -22,6 +22,7 @@ dependencies:
   - zlib  # libpng needs its headers
   - libjpeg-turbo >=3
   - libhwy >=1.2
+  - xxhash >=0.8
   - dlpack >=1.0
   - openmpi 5.*
   - gtest

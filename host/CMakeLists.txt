@@ -9,6 +9,8 @@ find_package(ONNX REQUIRED)
 find_package(PNG REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp 0.8 REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 # What reads users' files, apart so that the fuzzer needs no more.
 add_library(trainhost_parsers STATIC
@@ -52,8 +54,9 @@ add_library(trainhost_parsers STATIC
   text/text_file.cpp
   installation.cpp)
 target_include_directories(trainhost_parsers PUBLIC .)
+target_include_directories(trainhost_parsers SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
 target_link_libraries(trainhost_parsers
-  PUBLIC trainhost::sdk spdlog::spdlog nlohmann_json::nlohmann_json
+  PUBLIC trainhost::sdk spdlog::spdlog nlohmann_json::nlohmann_json ${XXHASH_LIBRARY}
   PRIVATE Boost::headers FastFloat::fast_float LibArchive::LibArchive libjpeg-turbo::turbojpeg
           PNG::PNG yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
 target_compile_definitions(trainhost_parsers PRIVATE BOOST_DLL_USE_STD_FS)

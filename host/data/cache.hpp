@@ -1,7 +1,9 @@
 // What is kept between runs: downloads, unpacked archives and features. All of it can be deleted.
 #pragma once
 
-#include <boost/hash2/xxh3.hpp>
+#define XXH_STATIC_LINKING_ONLY  // for a state that is a value
+#include <xxhash.h>
+
 #include <filesystem>
 #include <functional>
 #include <span>
@@ -21,8 +23,11 @@ std::filesystem::path cache_folder(std::string_view part);
 void create_whole(const std::filesystem::path& target,
                   const std::function<void(const std::filesystem::path&)>& make);
 
+// XXH3-128 of each part's length and bytes. Not Boost.Hash2's, which in 1.91 departs from it for
+// some lengths of the parts.
 class Digest {
  public:
+  Digest();
   Digest& add(std::string_view bytes);
   template <class Element>
   Digest& add_array(std::span<const Element> elements) {
@@ -31,7 +36,7 @@ class Digest {
   std::string hex() const;
 
  private:
-  boost::hash2::xxh3_128 hash_;
+  XXH3_state_t state_{};
 };
 
 // What `compute` gives, from the cache if an earlier run had the same `content` and feature

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <random>
 
+#include "data/cache.hpp"
 #include "data/split.hpp"
 #include "support/fixtures.hpp"
 
@@ -115,6 +116,24 @@ TEST_F(Folders, WhatCannotBeTrainedOnIsExplained) {
   EXPECT_THAT(rejection([&] { load(0); }), HasSubstr("001.csv: has 5 rows, but"));
   folder.write("data/classes/b/wide.csv", "1,2,3\n");
   EXPECT_THAT(rejection([&] { load(4); }), HasSubstr("wide.csv: has 3 data columns"));
+}
+
+TEST(Digest, IsXxh3OfTheWholeWhateverThePartsLengths) {
+  EXPECT_EQ(Digest().hex(), "99aa06d3014798d86001c324468d497f");  // as xxHash publishes it
+  std::mt19937 random(0);
+  for (int trial = 0; trial < 500; ++trial) {
+    Digest digest;
+    std::string whole;
+    for (int parts = 0; parts < 3; ++parts) {
+      std::string part(random() % (parts == 2 ? 256 : 2048), '\0');
+      for (char& byte : part) byte = static_cast<char>(random());
+      const uint64_t size = part.size();
+      whole.append(reinterpret_cast<const char*>(&size), sizeof size).append(part);
+      digest.add(part);
+    }
+    const XXH128_hash_t expected = XXH3_128bits(whole.data(), whole.size());
+    ASSERT_EQ(digest.hex(), fmt::format("{:016x}{:016x}", expected.high64, expected.low64));
+  }
 }
 
 TEST(Split, CountsFollowModelZooAndLeaveNoShareEmpty) {
