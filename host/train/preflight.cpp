@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kResident = "runtime and data";
 
-// The batches, one's outputs, and the copies of the weights.
+// The batches, one's outputs, the copies of the weights, and the tensor that is being saved.
 uint64_t host_bytes(const Config& config, const sdk::Program& program, int64_t samples,
                     int64_t workers) {
   const auto size = [&](int32_t value) {
@@ -25,9 +25,12 @@ uint64_t host_bytes(const Config& config, const sdk::Program& program, int64_t s
       config.ema_decay > 0 ? 2 : 1;  // the best, and the trained ones during validation
   if (config.is_lbfgs()) copies += (2 * config.lbfgs_history) + 9;
   if (config.quantization != 0) copies += 3;  // the rounded network, its best, and the folded one
-  for (const sdk::Variable& variable : program.variables)
+  int64_t largest = 0;
+  for (const sdk::Variable& variable : program.variables) {
     floats += copies * sdk::element_count(variable.shape);
-  return floats * sizeof(float);
+    largest = std::max(largest, sdk::element_count(variable.shape));
+  }
+  return (floats + largest) * sizeof(float);
 }
 
 }  // namespace
