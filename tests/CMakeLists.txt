@@ -85,6 +85,11 @@ foreach(file ${end_to_end_tests})
   add_test(NAME ${name} COMMAND Python3::Interpreter -m pytest -q -ra ${file}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "TRAINHOST_BUILD=${PROJECT_BINARY_DIR}")
+  # Open MPI's hooks on mmap overwrite AddressSanitizer's, and it leaks as it starts.
+  if(TRAINHOST_SANITIZERS AND name MATCHES "^test_(mapped|ranks|rank_failures)$")
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
+                 OMPI_MCA_memory=^patcher ASAN_OPTIONS=detect_leaks=0)
+  endif()
   # Under the sanitizers, these take longer than CI has.
   if(NOT name MATCHES "^test_(data|plugins|predict|runs|sources)$")
     set_tests_properties(${name} PROPERTIES LABELS long)

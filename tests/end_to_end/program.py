@@ -81,7 +81,9 @@ class Program:
         self.runs = 0
         # Nothing is activated, and nothing of the developer's own applies.
         self.environment = {
-            name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")
+            name: value
+            for name, value in os.environ.items()
+            if name.endswith("SAN_OPTIONS") or name == "OMPI_MCA_memory"
         } | {"PATH": "/usr/bin:/bin", "TRAINHOST_CACHE": str(folder / "cache")}
 
     def __call__(self, *arguments, code=0, output=None, binary=BINARY, **environment):
