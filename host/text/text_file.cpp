@@ -40,6 +40,13 @@ bool is_utf8(std::string_view bytes) {
   return true;
 }
 
+// UTF-8's byte order marks, and DOS's end of file.
+std::string_view without_marks(std::string_view text) {
+  while (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (text.ends_with('\x1A')) text.remove_suffix(1);
+  return text;
+}
+
 void unify_line_ends(std::string& text) {
   if (text.find('\r') == std::string::npos) return;
   size_t kept = 0;
@@ -73,8 +80,8 @@ std::string decode_text(std::string bytes, const std::string& name) {
   } else if (!is_utf8(bytes)) {
     bytes = from_latin1(bytes.starts_with("\xEF\xBB\xBF") ? bytes.substr(3) : bytes);
   }
-  while (bytes.starts_with("\xEF\xBB\xBF")) bytes.erase(0, 3);
-  if (bytes.ends_with('\x1A')) bytes.pop_back();  // DOS's end of file
+  const std::string_view text = without_marks(bytes);
+  bytes.erase(0, text.data() - bytes.data()).resize(text.size());
   unify_line_ends(bytes);
   if (const size_t zero = bytes.find('\0'); zero != std::string::npos) {
     reject("{}:{}: this is binary data, not text; save the file as UTF-8 text", name,
@@ -90,8 +97,7 @@ void decode_in_pieces(std::string_view bytes, const std::string& name,
     return;
   }
   constexpr size_t kPiece = 16384;
-  while (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-  if (bytes.ends_with('\x1A')) bytes.remove_suffix(1);
+  bytes = without_marks(bytes);
   while (!bytes.empty()) {
     std::string piece(bytes.substr(0, std::min(bytes.find('\n', kPiece), bytes.size() - 1) + 1));
     bytes.remove_prefix(piece.size());
