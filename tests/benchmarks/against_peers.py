@@ -22,6 +22,7 @@ from tests.benchmarks.workloads import (
     load_workload,
     print_heading,
     print_row,
+    report_misses,
     trainhost,
 )
 from tests.oracle.torch_model import ROOT
@@ -110,9 +111,7 @@ def main() -> int:
         if mean < MEAN_FLOOR:
             misses.append(f"the mean is under {MEAN_FLOOR}")
     draw(results, arguments.chart)
-    for miss in misses:
-        print(f"missed: {miss}", file=sys.stderr)
-    return 1 if misses else 0
+    return report_misses(misses)
 
 
 if __name__ == "__main__":

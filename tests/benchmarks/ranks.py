@@ -3,7 +3,6 @@
 Run it as: ./dev verify ranks
 """
 
-import argparse
 import json
 import os
 import re
@@ -12,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -20,12 +19,17 @@ from typing import Any
 
 import numpy as np
 
-from tests.benchmarks.workloads import BINARY, interleave, print_heading, print_row
+from tests.benchmarks.workloads import (
+    BINARY,
+    Misses,
+    interleave,
+    print_heading,
+    print_row,
+    run_checks,
+)
 from tests.oracle.torch_model import ROOT
 
 ROUNDS = 7
-# Each check prints a table, and yields what misses its bound.
-Misses = Iterator[str]
 
 
 def command(config: str, folder: Path, keys: dict[str, Any]) -> list[str]:
@@ -130,15 +134,5 @@ def large() -> Misses:
                 yield f"{ranks} ranks take 1 GB or more, or learn nothing"
 
 
-def main() -> int:
-    checks = {check.__name__: check for check in (scaling, reduction, large)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checks", nargs="*", choices=list(checks), help="default: all")
-    misses = [miss for name in parser.parse_args().checks or checks for miss in checks[name]()]
-    for miss in misses:
-        print(f"missed: {miss}", file=sys.stderr)
-    return 1 if misses else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_checks(__doc__, scaling, reduction, large))

@@ -3,13 +3,11 @@
 Run it as: ./dev verify speed
 """
 
-import argparse
 import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,12 +17,14 @@ from tests.benchmarks.torch_peers import pytorch
 from tests.benchmarks.workloads import (
     BINARY,
     Contender,
+    Misses,
     Workload,
     bench,
     interleave,
     load_workload,
     print_heading,
     print_row,
+    run_checks,
     trainhost,
 )
 from tests.oracle.torch_model import ROOT, Layers
@@ -32,8 +32,6 @@ from tests.oracle.torch_model import ROOT, Layers
 CORES = torch.get_num_threads()
 ROUNDS = 5
 SMALL = ["cls1k", "cls13k", "mlp", "lstm", "lenet"]
-# Each check prints a table, and yields what misses its bound.
-Misses = Iterator[str]
 
 
 def pytorches(workload: Workload, *kinds: bool) -> dict[str, Contender]:
@@ -181,15 +179,5 @@ def start() -> Misses:
         yield "--help takes 50 ms or more"
 
 
-def main() -> int:
-    checks = {check.__name__: check for check in (shapes, zoo, busy, libtorch, start)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checks", nargs="*", choices=list(checks), help="default: all")
-    misses = [miss for name in parser.parse_args().checks or checks for miss in checks[name]()]
-    for miss in misses:
-        print(f"missed: {miss}", file=sys.stderr)
-    return 1 if misses else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_checks(__doc__, shapes, zoo, busy, libtorch, start))

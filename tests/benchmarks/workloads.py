@@ -1,10 +1,12 @@
 """The workloads of configs/bench, and trainhost's time for them."""
 
+import argparse
 import json
 import statistics
 import subprocess
+import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,8 @@ SECONDS = 0.5  # of one contender's round
 
 # Returns the milliseconds that a step takes.
 Contender = Callable[[], float]
+# Each check prints a table, and yields what misses its bound.
+Misses = Iterator[str]
 
 
 @dataclass
@@ -92,3 +96,19 @@ def print_heading(*cells: str) -> None:
 def print_row(*cells: object) -> None:
     texts = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells)
     print(f"| {' | '.join(texts)} |", flush=True)
+
+
+def report_misses(misses: Sequence[str]) -> int:
+    """Returns the exit code."""
+    for miss in misses:
+        print(f"missed: {miss}", file=sys.stderr)
+    return 1 if misses else 0
+
+
+def run_checks(description: str | None, *known: Callable[[], Misses]) -> int:
+    """Those that the command line names."""
+    checks = {check.__name__: check for check in known}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("checks", nargs="*", choices=list(checks), help="default: all")
+    names = parser.parse_args().checks or checks
+    return report_misses([miss for name in names for miss in checks[name]()])
