@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(trainhost VERSION 0.1.0 LANGUAGES C CXX)
+project(trainhost VERSION 1.0.0 LANGUAGES C CXX)
 
 option(TRAINHOST_BUILD_HOST "Build the trainhost program" ON)
 set(TRAINHOST_PLUGINS "cpu;mps" CACHE STRING "The plugins to build, of cpu, cuda and mps")
@@ -7,13 +7,9 @@ option(TRAINHOST_BUILD_TESTS "Build the tests (needs GoogleTest, and Python with
 set(TRAINHOST_SANITIZERS "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 include(cmake/Toolchain.cmake)
-include(cmake/TrainhostPlugin.cmake)
 
 # The build tree has an installation's layout, so the host finds plugins and models the same way.
-set(TRAINHOST_PLUGIN_FOLDER lib/trainhost/plugins)
-set(TRAINHOST_MODEL_FOLDER share/trainhost/models)
-
-set(TRAINHOST_PLUGIN_OUTPUT ${PROJECT_BINARY_DIR}/${TRAINHOST_PLUGIN_FOLDER}
+set(TRAINHOST_PLUGIN_OUTPUT ${PROJECT_BINARY_DIR}/lib/trainhost/plugins
     CACHE PATH "Where built plugins go")
 
 if(TRAINHOST_PLUGINS)
@@ -21,10 +17,11 @@ if(TRAINHOST_PLUGINS)
   if(NOT DEFINED TORCH_CUDA_ARCH_LIST)
     set(TORCH_CUDA_ARCH_LIST 9.0)
   endif()
-  find_package(Torch REQUIRED)
+  find_package(Torch 2.10 REQUIRED)
 endif()
 
 add_subdirectory(sdk)
+include(cmake/SdkPackage.cmake)
 if(TRAINHOST_PLUGINS)
   add_subdirectory(sdk/torch)
 endif()
@@ -39,3 +36,4 @@ if(TRAINHOST_BUILD_HOST AND TRAINHOST_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+include(cmake/Archives.cmake)

@@ -15,7 +15,7 @@ dependencies:
   - yaml-cpp >=0.8
   - nlohmann_json
   - fast_float
-  - libarchive
+  - libarchive * lgpl*
   - libcurl
   - libonnx
   - libpng
@@ -39,6 +39,8 @@ dependencies:
   - pyyaml
   - types-pyyaml
   - pytest
+  - jsonschema
+  - pkg-config
   - clangxx 22.*  # for libFuzzer, and its headers for clang-tidy
   - compiler-rt 22.*
   - clang-format 22.*

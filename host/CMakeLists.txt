@@ -22,8 +22,10 @@ add_library(trainhost_parsers STATIC
   config/presets.cpp
   config/quantization_keys.cpp
   config/run_keys.cpp
+  config/schema.cpp
   config/setting.cpp
   config/training_keys.cpp
+  config/unused_keys.cpp
   config/yaml.cpp
   data/cache.cpp
   data/store.cpp
@@ -52,6 +54,7 @@ add_library(trainhost_parsers STATIC
   text/suggestion.cpp
   text/text.cpp
   text/text_file.cpp
+  digest.cpp
   installation.cpp)
 target_include_directories(trainhost_parsers PUBLIC .)
 target_include_directories(trainhost_parsers SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
@@ -73,12 +76,25 @@ add_library(trainhost_host STATIC
   cli/arguments.cpp
   cli/bench_command.cpp
   cli/check_command.cpp
+  cli/check_plugin_command.cpp
+  cli/commands.cpp
+  cli/completion.cpp
   cli/export_command.cpp
   cli/list_commands.cpp
   cli/report_command.cpp
   cli/sweep_command.cpp
   cli/train_command.cpp
   cli/use_commands.cpp
+  conformance/cases.cpp
+  conformance/checks.cpp
+  conformance/exercise.cpp
+  conformance/interface_checks.cpp
+  conformance/loan.cpp
+  conformance/memory_checks.cpp
+  conformance/strict_plugin.cpp
+  conformance/suite.cpp
+  conformance/training_checks.cpp
+  conformance/value_checks.cpp
   data/corpus.cpp
   data/corpus_builder.cpp
   data/data_file.cpp
@@ -139,6 +155,7 @@ add_library(trainhost_host STATIC
   report/html.cpp
   report/pages.cpp
   report/run_view.cpp
+  report/target_facts.cpp
   report/task_plots.cpp
   run/checkpoint.cpp
   run/files.cpp
@@ -187,15 +204,23 @@ add_library(trainhost_host STATIC
   watch/throughput.cpp
   watch/watchers.cpp
   child_process.cpp
+  http.cpp
   parallel.cpp)
 target_link_libraries(trainhost_host
   PUBLIC trainhost_parsers
   PRIVATE Boost::process Boost::program_options CURL::libcurl)
 target_compile_definitions(trainhost_host PRIVATE BOOST_DLL_USE_STD_FS)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS
-  "TRAINHOST_VERSION=\"${PROJECT_VERSION}\";TRAINHOST_PLUGIN_FOLDER=\"${TRAINHOST_PLUGIN_FOLDER}\";TRAINHOST_MODEL_FOLDER=\"${TRAINHOST_MODEL_FOLDER}\"")
+  TRAINHOST_VERSION="${PROJECT_VERSION}")
 
 add_executable(trainhost main.cpp)
+target_link_libraries(trainhost PRIVATE trainhost_host)
+set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+set_target_properties(trainhost PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+  INSTALL_RPATH ${origin}/../lib/trainhost INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS trainhost RUNTIME_DEPENDENCY_SET host RUNTIME DESTINATION bin COMPONENT host)
+_trainhost_search_only(bin/trainhost $ORIGIN/../lib/trainhost host)
 
 # What the host loads only when it needs it.
 function(add_host_module name source library)
@@ -204,28 +229,33 @@ function(add_host_module name source library)
   target_link_libraries(${name} PRIVATE ${library})
   set_target_properties(${name} PROPERTIES
     SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/trainhost
-    BUILD_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/..)
+    INSTALL_RPATH ${origin} INSTALL_RPATH_USE_LINK_PATH ON)
   add_dependencies(trainhost ${name})
+  install(TARGETS ${name} ${ARGN} LIBRARY DESTINATION lib/trainhost COMPONENT host)
+  _trainhost_search_only(lib/trainhost/lib${name}.so $ORIGIN host)
 endfunction()
 
-add_host_module(trainhost_onnx export/onnx_module.cpp ONNX::onnx_proto)
+add_host_module(trainhost_onnx export/onnx_module.cpp ONNX::onnx_proto RUNTIME_DEPENDENCY_SET host)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)
 if(MPI_CXX_FOUND)
+  # Not bundled: the library must be that of the machine's own mpirun.
   add_host_module(trainhost_mpi ranks/mpi_module.cpp MPI::MPI_CXX)
 endif()
+_trainhost_bundle(host lib/trainhost host)
 
-target_link_libraries(trainhost PRIVATE trainhost_host)
-set_target_properties(trainhost PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-# So that a copy with its libraries in ../lib runs anywhere.
-set_property(TARGET trainhost PROPERTY BUILD_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/../lib)
-
-# A link, so that a model added to configs/models needs no rebuild.
+# In the build tree these are links, so that a model added to configs/models needs no rebuild.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/trainhost)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/models
-     ${PROJECT_BINARY_DIR}/${TRAINHOST_MODEL_FOLDER} SYMBOLIC)
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/export/c ${PROJECT_BINARY_DIR}/share/trainhost/c SYMBOLIC)
-foreach(name bench devices.yaml presets targets.yaml)
-  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs/${name}
-       ${PROJECT_BINARY_DIR}/share/trainhost/${name} SYMBOLIC)
+set(data bench conformance devices.yaml models presets quickstart.yaml targets.yaml)
+list(TRANSFORM data PREPEND ${PROJECT_SOURCE_DIR}/configs/)
+foreach(path ${data} ${CMAKE_CURRENT_SOURCE_DIR}/export/c ${CMAKE_CURRENT_SOURCE_DIR}/cli/completion)
+  cmake_path(GET path FILENAME name)
+  file(CREATE_LINK ${path} ${PROJECT_BINARY_DIR}/share/trainhost/${name} SYMBOLIC)
+  if(IS_DIRECTORY ${path})
+    install(DIRECTORY ${path} DESTINATION share/trainhost COMPONENT host)
+  else()
+    install(FILES ${path} DESTINATION share/trainhost COMPONENT host)
+  endif()
 endforeach()
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/trainhost COMPONENT host)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/trainhost COMPONENT host)

@@ -84,8 +84,16 @@ ChildResult run_child(const Child& child) {
   bool has_ended = false;
   running.async_wait([&](const error_code& /*error*/, int /*code*/) { has_ended = true; });
 
-  const Clock::time_point start = Clock::now();
+  Clock::time_point start = Clock::now();
+  const auto pass_lines = [&] {
+    for (size_t end = 0; child.on_line && (end = result.output.find('\n')) != std::string::npos;) {
+      child.on_line(std::string_view(result.output).substr(0, end));
+      result.output.erase(0, end + 1);
+      start = Clock::now();
+    }
+  };
   for (int sent = 0; !has_ended; context.run_one_for(std::chrono::milliseconds(20))) {
+    pass_lines();
     if (sent == 0 && child.signal) {
       sent = child.signal();
       if (sent != 0) kill(-running.id(), sent);
@@ -98,9 +106,16 @@ ChildResult run_child(const Child& child) {
   }
   // What is left in the pipes, which something in the background may hold open for ever.
   context.run_for(std::chrono::milliseconds(100));
+  pass_lines();
   const int status = running.native_exit_code();
   result.exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   return result;
+}
+
+int set_output_aside() {
+  const int output = dup(STDOUT_FILENO);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  return output;
 }
 
 }  // namespace trainhost

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace trainhost {
@@ -16,6 +17,8 @@ struct Child {
   double timeout = 0;          // in seconds; 0 is none
   // Asked every so often for a signal to send the child. The first that is not 0 is sent.
   std::function<int()> signal{};
+  // Gets each line of stdout as it comes, in place of `output`. Each starts the timeout anew.
+  std::function<void(std::string_view)> on_line{};
 };
 
 struct ChildResult {
@@ -28,5 +31,9 @@ struct ChildResult {
 // Runs a program, without a shell, in a process group of its own, which Ctrl-C does not reach. On
 // Linux it gets SIGTERM if this process dies.
 ChildResult run_child(const Child& child);
+
+// For a child that loads a plugin: sends whatever else is printed to stderr, and returns the
+// descriptor of what was stdout.
+int set_output_aside();
 
 }  // namespace trainhost

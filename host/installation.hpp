@@ -8,14 +8,8 @@ namespace trainhost {
 
 std::string_view host_version();
 std::filesystem::path program_path();
-std::filesystem::path bundled_plugin_folder();
-std::filesystem::path model_folder();
-std::filesystem::path preset_folder();
-std::filesystem::path bench_folder();
-std::filesystem::path device_table();
-std::filesystem::path target_table();
-std::filesystem::path c_library_folder();
-std::filesystem::path onnx_module();
-std::filesystem::path mpi_module();
+// A file or folder of lib/trainhost, and of share/trainhost.
+std::filesystem::path installed_library(std::string_view name);
+std::filesystem::path installed_data(std::string_view name);
 
 }  // namespace trainhost

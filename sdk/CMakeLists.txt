@@ -1,4 +1,6 @@
-find_package(dlpack QUIET)
+include(cmake/TrainhostPlugin.cmake)
+
+find_package(dlpack QUIET GLOBAL)
 if(NOT dlpack_FOUND)
   # LibTorch ships the same header under another name.
   find_file(TRAINHOST_DLPACK ATen/dlpack.h HINTS ${TORCH_INCLUDE_DIRS} REQUIRED)
@@ -12,13 +14,4 @@ add_library(trainhost::abi ALIAS trainhost_abi)
 target_include_directories(trainhost_abi INTERFACE include)
 target_link_libraries(trainhost_abi INTERFACE dlpack::dlpack)
 
-add_library(trainhost_sdk STATIC
-  src/device.cpp
-  src/executable.cpp
-  src/executable_calls.cpp
-  src/export.cpp
-  src/optimizer.cpp
-  src/program.cpp
-  src/program_codec.cpp)
-add_library(trainhost::sdk ALIAS trainhost_sdk)
-target_link_libraries(trainhost_sdk PUBLIC trainhost::abi)
+add_subdirectory(src)

@@ -74,6 +74,25 @@ if(APPLE)
   target_link_options(unresolved_plugin PRIVATE LINKER:-undefined,dynamic_lookup)
 endif()
 
+# Apart from the bundled plugins, and never installed with them.
+set(TRAINHOST_PLUGIN_OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/examples)
+foreach(name plain thrifty)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/sdk/examples/${name} ${name} EXCLUDE_FROM_ALL)
+  set_target_properties(trainhost_${name} PROPERTIES EXCLUDE_FROM_ALL OFF)
+endforeach()
+
+# The C example, with a fault of choice at run time.
+get_target_property(plain_sources trainhost_plain SOURCES)
+list(TRANSFORM plain_sources PREPEND ${PROJECT_SOURCE_DIR}/sdk/examples/plain/)
+add_library(sound_plugin OBJECT ${plain_sources})
+target_compile_definitions(sound_plugin PRIVATE trainhost_plugin_entry=sound_entry)
+target_link_libraries(sound_plugin PUBLIC trainhost::abi m)
+set_target_properties(sound_plugin PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_library(trainhost_broken MODULE plugins/broken/broken_plugin.c)
+target_link_libraries(trainhost_broken PRIVATE sound_plugin)
+set_target_properties(trainhost_broken PROPERTIES
+  SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${TRAINHOST_PLUGIN_OUTPUT})
+
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 file(GLOB end_to_end_tests CONFIGURE_DEPENDS end_to_end/test_*.py)
 if(TRAINHOST_SANITIZERS)

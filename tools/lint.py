@@ -91,7 +91,7 @@ def main() -> int:
             run("ruff", "format", "-q", "--diff"),
             run("ruff", "check", "-q"),
             run("mypy"),
-            run("shellcheck", "dev", ".ci/run"),
+            run("shellcheck", "dev", ".ci/run", "host/cli/completion/trainhost.bash"),
             tidy_all(BUILD, ROOT),
         ]
     return 0 if all(results) else 1

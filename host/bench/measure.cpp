@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 std::vector<fs::path> workloads(const Arguments& arguments) {
   std::vector<fs::path> files(arguments.runs.begin(), arguments.runs.end());
   if (files.empty()) {
-    files.assign(fs::directory_iterator(bench_folder()), {});
+    files.assign(fs::directory_iterator(installed_data("bench")), {});
     std::ranges::sort(files);
   }
   for (const fs::path& file : files) {

@@ -10,7 +10,7 @@ namespace trainhost {
 
 std::vector<AssumedDevice> assumed_devices() {
   const std::vector<std::string> keys{"description", "memory", "precisions", "alignment_bytes"};
-  const Setting table = read_yaml_file(device_table());
+  const Setting table = read_yaml_file(installed_data("devices.yaml"));
   std::vector<AssumedDevice> devices;
   for (const Setting& entry : table.items) {
     entry.as_map(keys);

@@ -29,9 +29,8 @@ double multiply_adds(const Review& review) {
   return total;
 }
 
-// A multiply and an add, forward once and backward twice.
-double step_flops(const Review& review) {
-  return 6 * multiply_adds(review) * static_cast<double>(review.batch);
+double step_flops(const Job& job, const Review& review) {
+  return training_flops(job.model) * static_cast<double>(review.batch);
 }
 
 void summary(const Job& job, const Review& review, Findings& out) {
@@ -40,10 +39,16 @@ void summary(const Job& job, const Review& review, Findings& out) {
           sdk::describe(job.dataset.sample_shape), job.dataset.describe_answers());
   out.add("Model: {}, with {} parameters. An epoch is {} batches of {}, at {:.3g} GFLOP each.",
           job.model_name, format_count(job.model.program.parameter_count()), review.batches,
-          review.batch, step_flops(review) / 1e9);
+          review.batch, step_flops(job, review) / 1e9);
   out.add("Device: {}{}.", review.device,
           review.assumed ? ". It is assumed, so all that follows is an estimate and nothing was run"
                          : "");
+  if (job.config.num_gpus > 1) {
+    out.add(
+        "Ranks: this review is of one process with the whole batch; each of the {} ranks will hold "
+        "the model and a share of the batch.",
+        job.config.num_gpus);
+  }
   out.add("Precision: {}{}{}.", review.policy.precision,
           review.policy.loss_scaling ? ", with loss scaling" : "",
           review.policy.reason.empty() ? "" : ", because " + review.policy.reason);
@@ -57,7 +62,7 @@ void summary(const Job& job, const Review& review, Findings& out) {
           review.fits() ? "It fits." : "It does not fit. " + review.remedy);
 }
 
-void bottlenecks(const Job& /*job*/, const Review& review, Findings& out) {
+void bottlenecks(const Job& job, const Review& review, Findings& out) {
   std::vector<LayerReview> layers = review.layers;
   std::ranges::stable_sort(layers, std::greater(), &LayerReview::multiply_adds);
   for (const LayerReview& layer : std::span(layers).first(std::min<size_t>(layers.size(), 3))) {
@@ -71,7 +76,7 @@ void bottlenecks(const Job& /*job*/, const Review& review, Findings& out) {
               layer.op, size.size, size.what, size.multiple, layer.precision);
     }
   }
-  if (review.has_matrix_units && step_flops(review) < kFlopsForAGpu) {
+  if (review.has_matrix_units && step_flops(job, review) < kFlopsForAGpu) {
     out.add("A step is so small that launching its kernels will take longer than running them.");
   }
   if (review.memory) {
@@ -81,7 +86,7 @@ void bottlenecks(const Job& /*job*/, const Review& review, Findings& out) {
   }
 }
 
-void opportunities(const Job& /*job*/, const Review& review, Findings& out) {
+void opportunities(const Job& job, const Review& review, Findings& out) {
   if (review.trial) {
     const TrialRun& fp32 = review.trial->fp32;
     const TrialRun& reduced = review.trial->reduced;
@@ -106,8 +111,10 @@ void opportunities(const Job& /*job*/, const Review& review, Findings& out) {
       out.add("In {}, {} of the layers would have sizes that do not suit Tensor Cores.",
               review.compared, awkward);
   }
-  if (review.has_matrix_units && step_flops(review) < kFlopsForAGpu &&
-      (!review.memory || review.memory->backend != "cuda_graph")) {
+  const sdk::CompileOptions asked = job.requested_options();
+  const bool has_chosen =
+      !asked.backend.empty() || (asked.effort == TH_COMPILE_BEST && !asked.mode.empty());
+  if (review.has_matrix_units && step_flops(job, review) < kFlopsForAGpu && !has_chosen) {
     out.add(
         "`compile_model: 1` with `compile_mode: reduce-overhead` launches the whole step at once.");
   }
@@ -152,11 +159,11 @@ void stability_risks(const Job& /*job*/, const Review& review, Findings& out) {
   }
 }
 
-void hardware(const Job& /*job*/, const Review& review, Findings& out) {
+void hardware(const Job& job, const Review& review, Findings& out) {
   out.add("This device computes in: {}.", review.device_precisions);
-  if (step_flops(review) < kFlopsForAGpu) {
+  if (step_flops(job, review) < kFlopsForAGpu) {
     out.add("At {:.3g} GFLOP a step, a GPU has little to gain over the CPU's native backend.",
-            step_flops(review) / 1e9);
+            step_flops(job, review) / 1e9);
     if (review.fits()) return;
   }
   const uint64_t needed = review.memory ? review.memory->total : 0;

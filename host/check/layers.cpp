@@ -1,5 +1,7 @@
 #include "check/layers.hpp"
 
+#include <algorithm>
+
 #include <map>
 
 #include "model/model.hpp"
@@ -62,6 +64,25 @@ std::vector<LayerReview> review_layers(const sdk::Program& program,
     layers.push_back(std::move(layer));
   }
   return layers;
+}
+
+// A layer's products run forward, again for its weights' gradients, and again for its input's.
+double training_flops(const Model& model) {
+  const sdk::Program& program = model.program;
+  const std::vector<LayerReview> layers =
+      review_layers(program, std::vector<std::string>(program.nodes.size(), "fp32"), 0);
+  std::vector<bool> has_gradient(program.values.size());
+  double flops = 0;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const sdk::Node& node = program.nodes[i];
+    const bool learns = std::ranges::any_of(
+        node.variables, [&](int32_t index) { return model.learns(program.variables[index]); });
+    const bool passes_back = std::ranges::any_of(
+        node.inputs, [&](int32_t value) -> bool { return has_gradient[value]; });
+    for (const int32_t output : node.outputs) has_gradient[output] = learns || passes_back;
+    flops += 2 * layers[i].multiply_adds * (1 + (learns ? 1 : 0) + (passes_back ? 1 : 0));
+  }
+  return flops;
 }
 
 }  // namespace trainhost

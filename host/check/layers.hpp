@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "model/model.hpp"
+
 namespace trainhost {
 
 struct Misalignment {
@@ -28,5 +30,8 @@ struct LayerReview {
 std::vector<LayerReview> review_layers(const sdk::Program& program,
                                        const std::vector<std::string>& precisions,
                                        int64_t alignment_bytes);
+
+// Of one sample's forward and backward pass.
+double training_flops(const Model& model);
 
 }  // namespace trainhost

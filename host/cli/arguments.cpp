@@ -5,55 +5,14 @@
 #include <filesystem>
 #include <sstream>
 
+#include "cli/commands.hpp"
 #include "failure.hpp"
-#include "plugin/probe.hpp"
 #include "text/suggestion.hpp"
 
 namespace trainhost {
 namespace {
 
 namespace po = boost::program_options;
-
-struct Form {
-  std::string word;  // empty for training
-  Command command;
-  size_t files;  // report and bench take more too
-  std::vector<std::string> options;
-};
-
-const std::vector<Form>& forms() {
-  static const std::vector<Form> table{
-      {"",
-       Command::train,
-       1,
-       {"backend", "set", "output", "overwrite", "resume", "profile", "plugin-dir"}},
-      {"check", Command::check, 1, {"backend", "set", "plugin-dir", "json", "assume-device"}},
-      {"sweep",
-       Command::sweep,
-       1,
-       {"backend", "set", "output", "overwrite", "resume", "plugin-dir"}},
-      {"report", Command::report, 1, {"output"}},
-      {"predict",
-       Command::predict,
-       2,
-       {"backend", "set", "plugin-dir", "float", "output", "overwrite"}},
-      {"evaluate", Command::evaluate, 2, {"backend", "set", "plugin-dir", "float", "json"}},
-      {"export",
-       Command::export_model,
-       1,
-       {"backend", "plugin-dir", "float", "format", "output", "overwrite"}},
-      {"bench",
-       Command::bench,
-       0,
-       {"backend", "set", "plugin-dir", "output", "mode", "iterations", "warmup", "thresholds",
-        "fail-on-thresholds", "write-thresholds", "threshold-multiplier", "threshold-floor-ms",
-        "summarize", "group-by-name"}},
-      {"backends", Command::backends, 0, {"json", "plugin-dir"}},
-      {"models", Command::models, 0, {}},
-      {"keys", Command::keys, 0, {}},
-      {kProbeCommand, Command::probe, 1, {}}};
-  return table;
-}
 
 po::options_description describe_bench_options(BenchArguments& into) {
   po::options_description options("For bench", 100);
@@ -73,7 +32,7 @@ po::options_description describe_bench_options(BenchArguments& into) {
       "a new limit is the mean times this (default: 6)");
   add("threshold-floor-ms", po::value(&into.threshold_floor_ms)->value_name("MS"),
       "and at least this (default: 3)");
-  add("summarize", po::value(&into.summarize)->value_name("REPORT"),
+  add("summarize", po::value(&into.summarize)->value_name("FILE"),
       "print a saved report as Markdown, and time nothing");
   add("group-by-name", po::bool_switch(&into.group_by_name), "a table for each workload");
   return options;
@@ -93,11 +52,16 @@ po::options_description describe_options(Arguments& into) {
   add("profile", po::bool_switch(&into.profile), "time the phases and the layers, and advise");
   add("plugin-dir", po::value(&into.plugin_folders)->value_name("DIR"),
       "look for plugins here first; may be repeated");
-  add("json", po::bool_switch(&into.json), "for check, evaluate and backends: print JSON");
+  add("json", po::bool_switch(&into.json),
+      "for check, evaluate, backends and check-plugin: print JSON");
   add("format", po::value(&into.format)->value_name("onnx|c"), "for export");
   add("float", po::bool_switch(&into.wants_float), "use a quantized run's float model");
   add("assume-device", po::value(&into.assumed_device)->value_name("NAME"),
       "for check: estimate for a GPU that is not here, such as h100, a100, t4 or m2");
+  add("compile-backend", po::value(&into.compile_backend)->value_name("NAME"),
+      "for check-plugin: test this one (default: the plugin's choice, and eager)");
+  add("timeout", po::value(&into.timeout)->value_name("SECONDS"),
+      "for check-plugin: a call that takes longer has hung (default: 60)");
   add("version", "print the version");
   add("help,h", "print this help");
   options.add(describe_bench_options(into.bench));
@@ -120,22 +84,16 @@ po::parsed_options parse_words(const std::vector<std::string>& words,
   }
 }
 
-const char* operands_of(const Form& form) {
-  if (form.files == 2) return "a run folder and data";
-  return form.command == Command::report || form.command == Command::export_model ? "a run folder"
-                                                                                  : "a file";
-}
-
 // Takes the command's word, if there is one, off the front of `operands`.
-const Form& take_form(std::vector<std::string>& operands) {
+const Command& take_command(std::vector<std::string>& operands) {
   if (operands.empty()) reject("no config file was given\n\n{}", usage());
   std::vector<std::string> words;
-  for (const Form& form : std::span(forms()).subspan(1)) {
-    if (form.word == operands[0]) {
+  for (const Command& command : std::span(commands()).subspan(1)) {
+    if (command.word == operands[0]) {
       operands.erase(operands.begin());
-      return form;
+      return command;
     }
-    if (form.command != Command::probe) words.push_back(form.word);
+    if (!command.help.empty()) words.push_back(command.word);
   }
   std::error_code unreadable;
   if (operands[0].find_first_of("./") == std::string::npos &&
@@ -143,7 +101,7 @@ const Form& take_form(std::vector<std::string>& operands) {
     reject("{} is neither a config file nor a command; {}", operands[0],
            suggest(operands[0], words));
   }
-  return forms()[0];
+  return commands()[0];
 }
 
 }  // namespace
@@ -163,55 +121,58 @@ Arguments parse_arguments(const std::vector<std::string>& words) {
     reject("{}; see trainhost --help", error.what());
   }
   if (given.contains("help") || given.contains("version")) {
-    arguments.command = given.contains("help") ? Command::help : Command::version;
+    arguments.wants_version = !given.contains("help");
     return arguments;
   }
 
-  const Form& form = take_form(operands);
-  const std::string name = form.word.empty() ? "training" : form.word;
-  const bool takes_more = form.command == Command::report || form.command == Command::bench;
-  if (operands.size() > form.files && !takes_more) {
-    reject("unexpected argument {} for {}; see trainhost --help", operands[form.files], name);
+  const Command& command = take_command(operands);
+  const Operands& wanted = command.operands;
+  const std::string name = command.word.empty() ? "training" : command.word;
+  if (operands.size() > wanted.count && !wanted.takes_more) {
+    reject("unexpected argument {} for {}; see trainhost --help", operands[wanted.count], name);
   }
-  if (operands.size() < form.files)
-    reject("{} needs {}; see trainhost --help", name, operands_of(form));
+  if (operands.size() < wanted.count ||
+      (!wanted.words.empty() && std::ranges::count(wanted.words, operands[0]) == 0))
+    reject("{} needs {}; see trainhost --help", name, wanted.needed);
   for (const auto& [option, value] : given) {
-    if (!value.defaulted() && std::ranges::count(form.options, option) == 0) {
+    if (!value.defaulted() && std::ranges::count(command.options, option) == 0) {
       reject("--{} does not apply to {}; see trainhost --help", option, name);
     }
   }
   if (arguments.resume && arguments.overwrite)
     reject("--resume keeps a run and --overwrite replaces it; give one of them");
-  arguments.command = form.command;
-  if (takes_more) arguments.runs = operands;
+  arguments.command = &command;
+  if (wanted.takes_more) arguments.runs = operands;
   if (!operands.empty()) arguments.file = operands[0];
-  if (form.files == 2) arguments.data = operands[1];
+  if (wanted.count == 2) arguments.data = operands[1];
   return arguments;
 }
 
 std::string usage() {
   Arguments unused;
   std::ostringstream text;
-  text
-      << "Usage:\n"
-         "  trainhost [OPTIONS] config.yaml   train, then test the best weights\n"
-         "  trainhost --resume RUN            go on with a run, from its folder\n"
-         "  trainhost check config.yaml       review the data, precision and memory; save nothing\n"
-         "  trainhost sweep config.yaml       search over config keys, and rank the trials\n"
-         "  trainhost report RUN...           write a run's report, or compare runs\n"
-         "  trainhost predict RUN DATA        write a trained run's predictions, as CSV\n"
-         "  trainhost evaluate RUN DATA       score a trained run on labelled data\n"
-         "  trainhost export RUN --format F   write the model as onnx, or as c for a "
-         "microcontroller\n"
-         "  trainhost bench [config.yaml...]  time training steps, and check them against limits\n"
-         "  trainhost backends [--json]       list the plugins and their devices\n"
-         "  trainhost models                  list the named models\n"
-         "  trainhost keys                    list the config's keys, as Markdown\n\n"
-      << describe_options(unused)
-      << "\nExit codes: 0 done; 1 failed check or unexpected error; 2 bad usage, config or "
-         "data;\n3 backend "
-         "unavailable; 4 refused by the pre-flight; 5 loss diverged; 130 or 143 interrupted.";
+  const auto line = [&](const std::string& form, const std::string& help) {
+    text << fmt::format("  trainhost {:<24}{}\n", form, help);
+  };
+  text << "Usage:\n";
+  line("[OPTIONS] config.yaml", commands()[0].help);
+  line("--resume RUN", "go on with a run, from its folder");
+  for (const Command& command : std::span(commands()).subspan(1)) {
+    if (!command.help.empty()) line(command.word + " " + command.operands.synopsis, command.help);
+  }
+  text << "\n"
+       << describe_options(unused)
+       << "\nExit codes: 0 done; 1 failed check or unexpected error; 2 bad usage, config or "
+          "data;\n3 backend "
+          "unavailable; 4 refused by the pre-flight; 5 loss diverged; 130 or 143 interrupted.";
   return text.str();
+}
+
+std::string option_value_name(const std::string& option) {
+  Arguments unused;
+  const po::options_description options = describe_options(unused);
+  const po::option_description* found = options.find_nothrow(option, false);
+  return found == nullptr ? "" : found->format_parameter();
 }
 
 }  // namespace trainhost

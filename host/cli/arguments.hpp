@@ -9,22 +9,7 @@
 
 namespace trainhost {
 
-enum class Command : uint8_t {
-  help,
-  version,
-  train,
-  check,
-  sweep,
-  report,
-  predict,
-  evaluate,
-  export_model,
-  bench,
-  backends,
-  models,
-  keys,
-  probe
-};
+struct Command;
 
 struct BenchArguments {
   std::string mode = "smoke";
@@ -40,9 +25,10 @@ struct BenchArguments {
 };
 
 struct Arguments {
-  std::vector<std::string> words;  // as they were given
-  Command command = Command::help;
-  std::string file;  // the config, the run, or the plugin to probe
+  std::vector<std::string> words;    // as they were given
+  const Command* command = nullptr;  // null with --help or --version
+  bool wants_version = false;
+  std::string file;  // the first operand: a config, a run or a plugin
   std::string data;
   std::string format;
   std::vector<std::string> runs;  // of report, or the configs of bench
@@ -51,6 +37,8 @@ struct Arguments {
   std::vector<std::string> overrides;
   std::string output;
   std::string assumed_device;
+  std::string compile_backend;
+  double timeout = 60;
   BenchArguments bench;
   bool overwrite = false;
   bool resume = false;
@@ -68,5 +56,8 @@ struct Arguments {
 Arguments parse_arguments(const std::vector<std::string>& words);
 
 std::string usage();
+
+// What follows an option in the help: "DIR", "onnx|c". Empty for a switch, or for no option.
+std::string option_value_name(const std::string& option);
 
 }  // namespace trainhost

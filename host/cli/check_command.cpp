@@ -7,14 +7,14 @@
 #include "failure.hpp"
 #include "plugin/discovery.hpp"
 #include "report/facts.hpp"
+#include "report/target_facts.hpp"
+#include "run/format_version.hpp"
 #include "run/json.hpp"
 #include "text/text.hpp"
 #include "train/transfer.hpp"
 
 namespace trainhost {
 namespace {
-
-constexpr int kFormatVersion = 1;
 
 Json layer_json(const LayerReview& layer) {
   Json misaligned = Json::array();

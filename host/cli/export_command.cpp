@@ -7,6 +7,7 @@
 #include "failure.hpp"
 #include "quantize/rewrite.hpp"
 #include "report/facts.hpp"
+#include "report/target_facts.hpp"
 #include "run/files.hpp"
 #include "run/inference.hpp"
 #include "run/stored_run.hpp"

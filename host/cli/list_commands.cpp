@@ -17,10 +17,13 @@ void print_backend(const PluginFile& plugin, const Probe& probe) {
   };
   fmt::print("{}{}\n", plugin.name, probe.problem.empty() ? "" : " (unavailable)");
   row("problem", probe.problem);
-  if (probe.problem.empty()) row("device", probe.device + ", " + format_bytes(probe.memory_bytes));
+  row("device",
+      probe.device + (probe.memory_bytes == 0 ? "" : ", " + format_bytes(probe.memory_bytes)));
+  if (probe.device_count > 0) row("devices", std::to_string(probe.device_count));
   row("precisions", fmt::format("{}", fmt::join(probe.precisions, ", ")));
   row("compile backends", fmt::format("{}", fmt::join(probe.compile_backends, ", ")));
   row("version", probe.version);
+  row("ABI", probe.abi);
   row("built on", probe.runtime);
   row("file", plugin.path.string());
 }
@@ -47,13 +50,14 @@ int backends_command(const Arguments& arguments) {
   return 0;
 }
 
-int models_command() {
-  const std::vector<ZooModel> models = zoo_models(model_folder());
+int models_command(const Arguments& /*arguments*/) {
+  const std::vector<ZooModel> models = zoo_models(installed_data("models"));
   size_t width = 0;
   for (const ZooModel& model : models) width = std::max(width, model.name.size());
   for (const ZooModel& model : models)
     fmt::print("{:<{}}  {}\n", model.name, width, model.description);
-  fmt::print("\nTheir layers are in {}\n", std::filesystem::canonical(model_folder()).string());
+  fmt::print("\nTheir layers are in {}\n",
+             std::filesystem::canonical(installed_data("models")).string());
   return 0;
 }
 

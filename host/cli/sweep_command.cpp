@@ -6,6 +6,7 @@
 
 #include "cli/commands.hpp"
 #include "failure.hpp"
+#include "ranks/launch.hpp"
 #include "report/facts.hpp"
 #include "report/pages.hpp"
 #include "run/files.hpp"
@@ -65,6 +66,8 @@ void write_report(const RunFolder& folder, const Ledger& ledger) {
 }  // namespace
 
 int sweep_command(const Arguments& arguments) {
+  if (launched_ranks() > 0)
+    reject("a sweep is one process; start it without mpirun or srun, and set training.num_gpus");
   const Config config = load_config(arguments.file, arguments.overrides);
   set_verbosity(config.verbosity);
   if (config.skip_train) config.reject("testing.skip_train", "a sweep trains; remove this");

@@ -84,8 +84,8 @@ struct Start {
 
   Start(const Arguments& arguments, Config& config, Ranks& ranks) {
     if (ranks.is_first()) {
-      destination.emplace(config, choose_model(config, model_folder()).name, arguments.output,
-                          arguments.if_taken());
+      destination.emplace(config, choose_model(config, installed_data("models")).name,
+                          arguments.output, arguments.if_taken());
       is_finished = destination->resumes() && log_if_finished(destination->folder(), config);
       if (!is_finished) check_destination(config, *destination);
       if (!is_finished && destination->resumes())

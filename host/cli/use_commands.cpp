@@ -7,6 +7,7 @@
 #include "failure.hpp"
 #include "quantize/rewrite.hpp"
 #include "run/files.hpp"
+#include "run/format_version.hpp"
 #include "run/inference.hpp"
 #include "run/log.hpp"
 #include "run/records.hpp"
@@ -84,7 +85,7 @@ int evaluate_command(const Arguments& arguments) {
   if (arguments.json) set_verbosity("quiet");
   StoredRun run(arguments.file, arguments.wants_float, arguments.overrides);
   const Dataset dataset = run.load(arguments.data, true);
-  Json json{{"format_version", 1}, {"quantized", is_quantized(run.network.program)}};
+  Json json{{"format_version", kFormatVersion}, {"quantized", is_quantized(run.network.program)}};
   json.update(scores_json(run_over(arguments, run, dataset)->scores(), true));
   if (arguments.json) fmt::print("{}\n", json_text(json, 2));
   log_test(json, run.model.epoch);

@@ -8,6 +8,7 @@
 #include "config/consistency.hpp"
 #include "config/given.hpp"
 #include "config/keys.hpp"
+#include "config/unused_keys.hpp"
 #include "config/yaml.hpp"
 #include "failure.hpp"
 #include "text/suggestion.hpp"
@@ -112,7 +113,7 @@ bool asks_for_default(const std::pair<const std::string, Given>& entry) {
   const Setting& value = entry.second.value;
   return value.kind == Setting::Kind::null || value.is("") ||
          (value.text == "None" &&
-          find_key(entry.first)->type.description.find("none") == std::string::npos);
+          std::ranges::count(find_key(entry.first)->type.accepts.words, "none") == 0);
 }
 
 void choose_alternatives(const fs::path& file, GivenKeys& given) {
@@ -178,6 +179,11 @@ int64_t Config::stride_rows() const {
 
 int64_t Config::downsample_step() const {
   return has_transform("Downsample") ? static_cast<int64_t>((sampling_rate / new_sr) + 1e-9) : 1;
+}
+
+int64_t Config::total_updates(int64_t updates_in_epoch) const {
+  const int64_t updates = updates_in_epoch * training_epochs;
+  return max_steps > 0 ? std::min(updates, max_steps) : updates;
 }
 
 std::string Config::loss_op() const {

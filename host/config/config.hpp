@@ -288,6 +288,8 @@ struct Config : DatasetSettings,
   bool scores_only = false;
   // For `predict`: labels and targets are neither needed nor read.
   std::optional<KnownInput> predicts;
+  // What `image_num_channel: auto` came to in training. It holds only after the transforms.
+  std::optional<int64_t> trained_image_channels;
 
   // Every key with its value, as YAML: running it repeats the run.
   std::string resolved;
@@ -308,6 +310,9 @@ struct Config : DatasetSettings,
   // The loss, where `auto` is the task's.
   std::string loss_op() const;
   bool is_lbfgs() const { return optimizer == "lbfgs"; }
+  // Unless something stops it early.
+  int64_t total_updates(int64_t updates_in_epoch) const;
+
   // One section of `resolved`.
   std::string_view resolved_section(std::string_view section) const;
 

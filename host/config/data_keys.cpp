@@ -26,7 +26,7 @@ std::vector<Key> data_keys() {
        choice(&C::target_cpu, {"auto", "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m7",
                                "cortex-m33", "cortex-m55", "cortex-r5", "c28x", "c29x"}),
        "auto", "auto is the device's, or cortex-m4."},
-      {"common.target_compiler", text(&C::target_compiler), "auto",
+      {"common.target_compiler", text(&C::target_compiler, {"auto", "none"}), "auto",
        "The GCC that measures the code. auto is arm-none-eabi-gcc if it is on the PATH; with none, "
        "code is estimated."},
       {"common.target_check", on_off(&C::target_check), "true",

@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <string>
 
 #include "config/setting.hpp"
@@ -21,9 +20,5 @@ using GivenKeys = std::map<std::string, Given>;  // by "section.key"
 // Adds what the feature preset, the data set's name, the model and a target device imply, in that
 // order of precedence, for the keys that are not given.
 void add_presets(GivenKeys& given);
-
-// Why a key that ModelZoo accepts does nothing here. Empty for any other key. `is_modelzoo` also
-// excuses the slips that ModelZoo's own examples make.
-std::optional<std::string> reason_unused(const std::string& key, bool is_modelzoo);
 
 }  // namespace trainhost

@@ -14,29 +14,31 @@ namespace trainhost::key_types {
 namespace {
 
 namespace fs = std::filesystem;
+using Kind = Accepts::Kind;
+
+Accepts whole(int64_t low, int64_t high) {
+  return {Kind::whole, {static_cast<double>(low), static_cast<double>(high)}};
+}
 
 // For the types that have no use for the folder.
 template <class Read>
-KeyType simple(std::string description, const Read& read) {
-  return {std::move(description),
+KeyType simple(std::string description, Accepts accepts, const Read& read) {
+  return {std::move(description), std::move(accepts),
           [read](const Setting& value, const fs::path& /*folder*/, Config& config) -> std::string {
             return read(value, config);
           }};
 }
 
 template <class Value, class Read>
-KeyType auto_or(const std::string& description, std::optional<Value> Config::* field, Read read) {
-  return simple("auto, or " + description, [=](const Setting& value, Config& config) {
+KeyType auto_or(const std::string& description, Accepts accepts,
+                std::optional<Value> Config::* field, Read read) {
+  accepts.words = {"auto"};
+  return simple("auto, or " + description, accepts, [=](const Setting& value, Config& config) {
     if (value.is("auto")) return std::string("auto");
     config.*field = read(value);
     if constexpr (std::is_same_v<Value, double>) return yaml_real(*(config.*field));
     return fmt::format("{}", *(config.*field));
   });
-}
-
-KeyType whole(KeyType type) {
-  type.is_whole_number = true;
-  return type;
 }
 
 constexpr const char* kDuration = "a time such as 90s, 20m or 2h";
@@ -145,9 +147,10 @@ fs::path read_path(const Setting& value, const fs::path& folder) {
 }
 
 template <class Element>
-KeyType list_of(const std::string& description, std::vector<Element> Config::* field,
-                const auto& read, const auto& write) {
-  return simple("list of " + description, [=](const Setting& value, Config& config) {
+KeyType list_of(const std::string& description, Accepts accepts,
+                std::vector<Element> Config::* field, const auto& read, const auto& write) {
+  accepts.is_list = true;
+  return simple("list of " + description, accepts, [=](const Setting& value, Config& config) {
     std::vector<std::string> texts;
     for (const Setting& item : value.as_items())
       texts.push_back(write((config.*field).emplace_back(read(item))));
@@ -157,27 +160,29 @@ KeyType list_of(const std::string& description, std::vector<Element> Config::* f
 
 }  // namespace
 
-KeyType text(std::string Config::* field) {
-  return simple("text", [=](const Setting& value, Config& config) {
+KeyType text(std::string Config::* field, const std::vector<std::string>& words) {
+  return simple("text", {Kind::text, {}, words}, [=](const Setting& value, Config& config) {
     return yaml_text(config.*field = value.as_text());
   });
 }
 
 KeyType choice(std::string Config::* field, const std::vector<std::string>& choices) {
-  return simple(fmt::format("{}", fmt::join(choices, ", ")),
+  return simple(fmt::format("{}", fmt::join(choices, ", ")), {Kind::only_words, {}, choices},
                 [=](const Setting& value, Config& config) {
                   return config.*field = value.as_choice(choices);
                 });
 }
 
 KeyType path(fs::path Config::* field) {
-  return {"path", [=](const Setting& value, const fs::path& folder, Config& config) {
+  return {"path", {Kind::path}, [=](const Setting& value, const fs::path& folder, Config& config) {
             return yaml_text((config.*field = read_path(value, folder)).string());
           }};
 }
 
 KeyType path_or_url(fs::path Config::* field) {
-  return {"path or URL", [=](const Setting& value, const fs::path& folder, Config& config) {
+  return {"path or URL",
+          {Kind::path},
+          [=](const Setting& value, const fs::path& folder, Config& config) {
             config.*field =
                 is_url(value.as_text()) ? fs::path(value.text) : read_path(value, folder);
             return yaml_text((config.*field).string());
@@ -185,90 +190,94 @@ KeyType path_or_url(fs::path Config::* field) {
 }
 
 KeyType integer(int64_t Config::* field, int64_t low, int64_t high) {
-  return whole(
-      simple(fmt::format("{} to {}", low, high), [=](const Setting& value, Config& config) {
-        return std::to_string(config.*field = value.as_integer(low, high));
-      }));
+  return simple(fmt::format("{} to {}", low, high), whole(low, high),
+                [=](const Setting& value, Config& config) {
+                  return std::to_string(config.*field = value.as_integer(low, high));
+                });
 }
 
 KeyType real(double Config::* field, const Bounds& bounds) {
-  return simple(bounds.describe(), [=](const Setting& value, Config& config) {
+  return simple(bounds.describe(), {Kind::real, bounds}, [=](const Setting& value, Config& config) {
     return yaml_real(config.*field = value.as_real(bounds));
   });
 }
 
 KeyType on_off(bool Config::* field) {
-  return simple("true or false", [=](const Setting& value, Config& config) {
+  return simple("true or false", {Kind::on_off}, [=](const Setting& value, Config& config) {
     return fmt::format("{}", config.*field = value.as_switch());
   });
 }
 
 KeyType auto_or_integer(std::optional<int64_t> Config::* field, int64_t low, int64_t high) {
-  return whole(auto_or(fmt::format("{} to {}", low, high), field,
-                       [=](const Setting& value) { return value.as_integer(low, high); }));
+  return auto_or(fmt::format("{} to {}", low, high), whole(low, high), field,
+                 [=](const Setting& value) { return value.as_integer(low, high); });
 }
 
 KeyType auto_or_real(std::optional<double> Config::* field, const Bounds& bounds) {
-  return auto_or(bounds.describe(), field,
+  return auto_or(bounds.describe(), {Kind::real, bounds}, field,
                  [=](const Setting& value) { return value.as_real(bounds); });
 }
 
 KeyType duration(double Config::* field) {
-  return simple(kDuration, [=](const Setting& value, Config& config) {
+  return simple(kDuration, {Kind::text}, [=](const Setting& value, Config& config) {
     return yaml_real(config.*field = read_duration(value));
   });
 }
 
 KeyType auto_or_duration(std::optional<double> Config::* field) {
-  return auto_or(kDuration, field, &read_duration);
+  return auto_or(kDuration, {Kind::text}, field, &read_duration);
 }
 
 KeyType auto_or_on_off(std::optional<bool> Config::* field) {
-  return auto_or("0 or 1", field, [](const Setting& value) { return value.as_switch(); });
+  return auto_or("0 or 1", {Kind::on_off}, field,
+                 [](const Setting& value) { return value.as_switch(); });
 }
 
 KeyType auto_or_size(std::optional<uint64_t> Config::* field) {
-  return auto_or("a size such as 512MiB", field,
+  return auto_or("a size such as 512MiB", {Kind::text}, field,
                  [](const Setting& value) { return value.as_bytes(); });
 }
 
 KeyType generated_data() {
-  return simple("{samples, shape, classes}", read_generated_data);
+  return simple("{samples, shape, classes}", {Kind::map}, read_generated_data);
 }
 
 KeyType split_shares() {
-  return simple("up to 3 shares", read_split_shares);
+  return simple("up to 3 shares", {Kind::real, {0, 1}, {}, true}, read_split_shares);
 }
 
 KeyType names(std::vector<std::string> Config::* field, const std::vector<std::string>& choices) {
   return list_of(
-      fmt::format("{}", fmt::join(choices, ", ")), field,
+      fmt::format("{}", fmt::join(choices, ", ")), {Kind::only_words, {}, choices}, field,
       [=](const Setting& item) { return item.as_choice(choices); }, std::identity());
 }
 
 KeyType texts(std::vector<std::string> Config::* field) {
-  return list_of("texts", field, [](const Setting& item) { return item.as_text(); }, &yaml_text);
+  return list_of(
+      "texts", {Kind::text}, field, [](const Setting& item) { return item.as_text(); }, &yaml_text);
 }
 
 KeyType integers(std::vector<int64_t> Config::* field, int64_t low, int64_t high) {
   return list_of(
-      "whole numbers", field, [=](const Setting& item) { return item.as_integer(low, high); },
+      "whole numbers", whole(low, high), field,
+      [=](const Setting& item) { return item.as_integer(low, high); },
       [](int64_t number) { return std::to_string(number); });
 }
 
 KeyType reals(std::vector<double> Config::* field, const Bounds& bounds) {
   return list_of(
-      "numbers", field, [=](const Setting& item) { return item.as_real(bounds); }, &yaml_real);
+      "numbers", {Kind::real, bounds}, field,
+      [=](const Setting& item) { return item.as_real(bounds); }, &yaml_real);
 }
 
 KeyType column_list(ColumnChoice Config::* field) {
-  return simple("indices or names", [=](const Setting& value, Config& config) {
-    return read_column_list(value, config.*field);
-  });
+  return simple(
+      "indices or names", {Kind::text, {}, {}, true},
+      [=](const Setting& value, Config& config) { return read_column_list(value, config.*field); });
 }
 
 KeyType keys_and_values(std::optional<Setting> Config::* field, const std::string& form) {
-  return simple(form, [=](const Setting& value, Config& config) {
+  return simple(form, {Kind::map}, [=](const Setting& value, Config& config) {
     if (value.kind != Setting::Kind::map) value.reject_as_not(form);
     config.*field = value;
     return yaml_flow(value);
@@ -276,15 +285,18 @@ KeyType keys_and_values(std::optional<Setting> Config::* field, const std::strin
 }
 
 KeyType logarithm_base() {
-  return simple("e, or more than 1", [](const Setting& value, Config& config) {
-    config.log_base = value.is("e") ? std::numbers::e : value.as_real({1, 1e30, true});
-    return value.is("e") ? "e" : yaml_real(config.log_base);
-  });
+  static constexpr Bounds kBases{1, 1e30, true};
+  return simple("e, or more than 1", {Kind::real, kBases, {"e"}},
+                [](const Setting& value, Config& config) {
+                  config.log_base = value.is("e") ? std::numbers::e : value.as_real(kBases);
+                  return value.is("e") ? "e" : yaml_real(config.log_base);
+                });
 }
 
 // The resolved config holds the file's content, so that it stands alone.
 KeyType augmenters() {
   return {"{AUGMENTER: {...}}, or the path of a YAML file of that",
+          {},
           [](const Setting& value, const fs::path& folder, Config& config) -> std::string {
             const Setting all = value.kind == Setting::Kind::scalar
                                     ? read_yaml_file(read_path(value, folder))
@@ -299,11 +311,12 @@ KeyType augmenters() {
 }
 
 KeyType columns() {
-  return simple("all, a count, or a list of indices or names", read_columns);
+  return simple("all, a count, or a list of indices or names", {Kind::text, {}, {"all"}, true},
+                read_columns);
 }
 
 KeyType layers() {
-  return simple("list of layers", [](const Setting& value, Config& config) {
+  return simple("list of layers", {}, [](const Setting& value, Config& config) {
     config.layers = value;
     std::string lines;
     for (const Setting& layer : value.as_list()) lines += "\n    - " + yaml_flow(layer);
@@ -313,6 +326,7 @@ KeyType layers() {
 
 KeyType stop_command() {
   return {"text, or {run, folder}",
+          {},
           [](const Setting& value, const fs::path& folder, Config& config) {
             const Setting* command = &value;
             config.stop_command_folder = folder;

@@ -9,7 +9,8 @@ inline constexpr int64_t kMillion = 1'000'000;
 inline constexpr Bounds kNotNegative{0, 1e30};
 inline constexpr OnResume kFixed = OnResume::fixed;
 
-KeyType text(std::string Config::* field);
+// `words` are the texts that have a meaning of their own.
+KeyType text(std::string Config::* field, const std::vector<std::string>& words = {});
 KeyType choice(std::string Config::* field, const std::vector<std::string>& choices);
 KeyType path(std::filesystem::path Config::* field);
 KeyType path_or_url(std::filesystem::path Config::* field);

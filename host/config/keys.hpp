@@ -11,13 +11,22 @@
 
 namespace trainhost {
 
+// The outline of a key's values, for the schema, completion and sweeps. `read` is stricter.
+struct Accepts {
+  enum class Kind : uint8_t { only_words, text, path, whole, real, on_off, map, anything };
+  Kind kind = Kind::anything;
+  Bounds bounds{};                   // of a number
+  std::vector<std::string> words{};  // which stand beside the kind's values: "auto"
+  bool is_list = false;              // or one of its items alone
+};
+
 struct KeyType {
   std::string description;
+  Accepts accepts;
   // Stores the value and returns it as YAML. A relative path is taken from `folder`.
   std::function<std::string(const Setting& value, const std::filesystem::path& folder,
                             Config& config)>
       read;
-  bool is_whole_number = false;
 };
 
 // Whether a run that is resumed may have another value.
@@ -53,5 +62,7 @@ const Key* find_key(const std::string& name);
 
 // The table as Markdown.
 std::string key_reference();
+// The table as a JSON Schema.
+std::string config_schema();
 
 }  // namespace trainhost

@@ -12,7 +12,7 @@ namespace {
 
 // Each file maps a name to config sections.
 Setting read_presets(const std::string& name) {
-  return read_yaml_file(preset_folder() / (name + ".yaml"));
+  return read_yaml_file(installed_data("presets") / (name + ".yaml"));
 }
 
 const Setting* find_preset(const Setting& presets, const std::string& name) {
@@ -24,7 +24,7 @@ const Setting* find_preset(const Setting& presets, const std::string& name) {
 void add_keys(const std::string& section, const Setting& keys, GivenKeys& given) {
   for (Setting value : keys.items) {
     value.path = section + "." + value.key;
-    given.try_emplace(value.path, Given{value, preset_folder()});
+    given.try_emplace(value.path, Given{value, installed_data("presets")});
   }
 }
 
@@ -74,39 +74,6 @@ void add_presets(GivenKeys& given) {
   }
   add_preset(defaults, find_preset(defaults, task) == nullptr ? "classification" : task, given);
   add_preset(defaults, "every_task", given);
-}
-
-std::optional<std::string> reason_unused(const std::string& key, bool is_modelzoo) {
-  const std::string leaf = key.substr(key.find('.') + 1);
-  const auto among = [&](std::initializer_list<std::string_view> leaves) {
-    return std::ranges::count(leaves, leaf) > 0;
-  };
-  if (key.starts_with("compilation.") || key == "testing.device_inference") return "TI's compiler";
-  if (leaf == "gof_test") return "the goodness-of-fit test";
-  if (key.starts_with("training.")) {
-    if (leaf.starts_with("nas_")) return "architecture search";
-    if (among({"ondevice_training", "trainable_layers_from_last", "export_samples_per_class"})) {
-      return "on-device training";
-    }
-    if (leaf == "partial_quantization") return "every convolution and linear layer is quantized";
-    if (among({"model_config", "training_device", "lr_warmup_epochs"}) ||
-        (is_modelzoo && leaf == "epochs")) {
-      return "ModelZoo ignores them too";
-    }
-    if (among({"train_output_path", "distributed", "training_master_port"})) {
-      return "ModelZoo's own housekeeping";
-    }
-  }
-  if ((is_modelzoo && key.starts_with("data_processing.")) || key == "dataset.max_num_files" ||
-      key == "dataset.data_split_type" || key == "dataset.data_split_ratio") {
-    return "ModelZoo ignores them too";
-  }
-  if ((key.starts_with("common.") && among({"target_module", "verbose_mode", "download_path"})) ||
-      (key.starts_with("dataset.") && among({"enable", "dataset_download", "dataset_reload"})) ||
-      (key.starts_with(kFeatureSection) && among({"store_feat_ext_data", "feat_ext_store_dir"}))) {
-    return "ModelZoo's own housekeeping";
-  }
-  return std::nullopt;
 }
 
 }  // namespace trainhost

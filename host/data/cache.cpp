@@ -106,22 +106,6 @@ void create_whole(const fs::path& target, const std::function<void(const fs::pat
        target.string(), error.message());
 }
 
-Digest::Digest() {
-  XXH3_128bits_reset(&state_);
-}
-
-Digest& Digest::add(std::string_view bytes) {
-  const uint64_t size = bytes.size();
-  XXH3_128bits_update(&state_, &size, sizeof size);
-  XXH3_128bits_update(&state_, bytes.data(), bytes.size());
-  return *this;
-}
-
-std::string Digest::hex() const {
-  const XXH128_hash_t hash = XXH3_128bits_digest(&state_);
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
 Store<float> cached_features(const Config& config, const std::function<Digest()>& content,
                              const std::function<Store<float>()>& compute) {
   if (!config.cache) return compute();

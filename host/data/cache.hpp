@@ -1,17 +1,14 @@
 // What is kept between runs: downloads, unpacked archives and features. All of it can be deleted.
 #pragma once
 
-#define XXH_STATIC_LINKING_ONLY  // for a state that is a value
-#include <xxhash.h>
-
 #include <filesystem>
 #include <functional>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include "config/config.hpp"
 #include "data/store.hpp"
+#include "digest.hpp"
 
 namespace trainhost {
 
@@ -22,22 +19,6 @@ std::filesystem::path cache_folder(std::string_view part);
 // which is thus whole or absent, whatever other processes do.
 void create_whole(const std::filesystem::path& target,
                   const std::function<void(const std::filesystem::path&)>& make);
-
-// XXH3-128 of each part's length and bytes. Not Boost.Hash2's, which in 1.91 departs from it for
-// some lengths of the parts.
-class Digest {
- public:
-  Digest();
-  Digest& add(std::string_view bytes);
-  template <class Element>
-  Digest& add_array(std::span<const Element> elements) {
-    return add({reinterpret_cast<const char*>(elements.data()), elements.size_bytes()});
-  }
-  std::string hex() const;
-
- private:
-  XXH3_state_t state_{};
-};
 
 // What `compute` gives, from the cache if an earlier run had the same `content` and feature
 // settings. A cache that is damaged or cannot be written costs a warning, and no more.

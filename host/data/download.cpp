@@ -8,12 +8,11 @@
 #include <cctype>
 #include <chrono>
 #include <fstream>
-#include <memory>
 
 #include "clock.hpp"
 #include "data/cache.hpp"
 #include "failure.hpp"
-#include "installation.hpp"
+#include "http.hpp"
 #include "run/log.hpp"
 #include "text/text.hpp"
 
@@ -43,17 +42,13 @@ int show_progress(void* transfer, curl_off_t total, curl_off_t done, curl_off_t 
 }
 
 void download(const std::string& url, const fs::path& file) {
-  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
-  if (!curl) fail(ExitCode::unexpected, "libcurl did not start");
+  const HttpClient curl = start_http_client();
   Transfer transfer{std::ofstream(file, std::ios::binary)};
   std::array<char, CURL_ERROR_SIZE> reason{};
-  const std::string agent = fmt::format("trainhost/{}", host_version());
   const auto set = [&](CURLoption option, auto value) {
     curl_easy_setopt(curl.get(), option, value);
   };
   set(CURLOPT_URL, url.c_str());
-  set(CURLOPT_USERAGENT, agent.c_str());
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_REDIR_PROTOCOLS_STR, lowercase(url).starts_with("https") ? "https" : "http,https");
   set(CURLOPT_FOLLOWLOCATION, 1L);
   set(CURLOPT_MAXREDIRS, 10L);

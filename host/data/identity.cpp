@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-#include "data/cache.hpp"
+#include "digest.hpp"
 
 namespace trainhost {
 namespace {
@@ -46,7 +46,9 @@ std::vector<SourceDigest> digest_sources(const Corpus& corpus) {
 }
 
 std::string digest_dataset(const Dataset& dataset) {
-  static_assert(std::has_unique_object_representations_v<Window>);
+  // Checkpoints store this digest. If windows are ever laid out otherwise, it must still be made
+  // from these four numbers.
+  static_assert(std::has_unique_object_representations_v<Window> && sizeof(Window) == 32);
   Digest digest;
   for (const SourceDigest& source : dataset.sources) digest.add(source.digest);
   for (const std::string& label : dataset.labels) digest.add(label);

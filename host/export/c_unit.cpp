@@ -60,7 +60,7 @@ const std::vector<Paragraph>& library() {
     std::vector<Paragraph> all;
     for (const char* file :
          {"layers.c", "quantized.c", "spectra.c", "spectra_q15.c", "statistics.c"}) {
-      const std::string text = read_text_file(c_library_folder() / file);
+      const std::string text = read_text_file(installed_data("c") / file);
       for (const auto part : std::views::split(text, std::string_view("\n\n"))) {
         std::string own(part.begin(), part.end());
         add_paragraph(own, all);

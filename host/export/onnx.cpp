@@ -10,7 +10,7 @@ namespace trainhost {
 namespace {
 
 auto* load_writer() {
-  void* module = dlopen(onnx_module().c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* module = dlopen(installed_library("libtrainhost_onnx.so").c_str(), RTLD_NOW | RTLD_LOCAL);
   void* writer = module == nullptr ? nullptr : dlsym(module, "trainhost_write_onnx");
   if (writer == nullptr)
     fail(ExitCode::unexpected, "{}; build or install trainhost again", dlerror());

@@ -35,7 +35,7 @@ fs::path find_program(const std::string& name) {
 }
 
 void read_device(const Config& config, Target& target) {
-  const Setting table = read_yaml_file(target_table());
+  const Setting table = read_yaml_file(installed_data("targets.yaml"));
   std::vector<std::string> names;
   for (const Setting& device : table.items) {
     names.push_back(device.key);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "export/target.hpp"
-#include "report/html.hpp"
 #include "run/json.hpp"
 #include "train/job.hpp"
 
@@ -14,10 +13,6 @@ Json review_target(const Job& job);
 Json review_trained(const Job& job, const Network& quantized, Json review);
 
 Json sizes_json(const TargetSizes& sizes);
-// `review` has "float", "quantized" or both.
-Table size_table(const Json& review);
-// Whether it fits, and if not, its largest layers and what to do.
-std::vector<std::string> target_findings(const Json& review);
 
 // Logs it, and refuses a model that does not fit.
 void admit_to_target(const Json& review);

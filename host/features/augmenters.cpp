@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "features/interpolation.hpp"
+#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -141,7 +142,7 @@ Change dropout(const Arguments& arguments) {
   const Setting* given = arguments.setting.find("fill");
   const bool is_word =
       given == nullptr || given->is("ffill") || given->is("bfill") || given->is("mean");
-  const std::string fill = given == nullptr ? "ffill" : given->text;
+  const std::string fill = given == nullptr ? "ffill" : lowercase(trimmed(given->text));
   const double constant = is_word ? 0 : given->as_real({-1e30, 1e30});
   return [=, share = arguments.real("p", 0.05, {0, 1}),
           size = arguments.count("size", 1, arguments.frame_size)](Values& values, Random& random) {

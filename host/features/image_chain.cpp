@@ -143,6 +143,8 @@ Image transformed(Image image, const Config& config, const Image& first) {
     }
     image = transforms().at(name)(image, request);
   }
+  if (config.trained_image_channels)
+    return with_channels(std::move(image), static_cast<int>(*config.trained_image_channels));
   return request.in_its_channels(std::move(image));
 }
 

@@ -149,7 +149,13 @@ std::vector<size_t> known_channels(const Config& config, const KnownInput& known
     }
     return choose_columns(known.channel_names, count, names, where, "the model");
   }
-  if (extra == 0) return choose_columns({}, count, names, where, "the model");
+  if (extra == 0) {
+    // Indices that reach further are of a wider file, from which these columns were taken.
+    const auto* order = std::get_if<std::vector<int64_t>>(&config.variables);
+    const bool reorders = order != nullptr && std::cmp_less(std::ranges::max(*order), count);
+    return choose_columns(reorders ? config.variables : ColumnChoice(), count, names, where,
+                          "the model");
+  }
   std::vector<size_t> channels;
   if (extra > 0 && !is_too_wide) {
     const Task task =

@@ -14,7 +14,7 @@ namespace trainhost {
 Blocks::Blocks(const std::optional<Setting>& own, const std::vector<std::string>& taken) {
   const std::vector<std::string> keys{"arguments", "layers"};
   for (const Setting& table :
-       {read_yaml_file(preset_folder() / "blocks.yaml"), own.value_or(Setting())}) {
+       {read_yaml_file(installed_data("presets") / "blocks.yaml"), own.value_or(Setting())}) {
     for (const Setting& block : table.items) {
       block.as_map(keys);
       if (block.find("layers") == nullptr) block.reject("a block needs `layers:`");

@@ -89,14 +89,17 @@ Model adopt_program(sdk::Program program, const Config& config) {
   return model;
 }
 
+int64_t member_outputs(int64_t answers, const Config& config) {
+  if (config.loss_op() == "gaussian_nll") return 2 * answers;
+  return config.loss_op() == "quantile" ? answers * std::ssize(config.quantiles) : answers;
+}
+
 Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t answers,
                   const Config& config) {
   Model model;
   sdk::Program& program = model.program = start_program(sample_shape, answers, config);
 
-  int64_t outputs = answers;
-  if (program.loss.op == "gaussian_nll") outputs *= 2;
-  if (program.loss.op == "quantile") outputs *= std::ssize(config.quantiles);
+  const int64_t outputs = member_outputs(answers, config);
   GraphBuilder builder(model, outputs, config);
   std::vector<int32_t> ends;
   for (int64_t member = 0; member < config.ensemble_size; ++member) {

@@ -32,6 +32,9 @@ inline constexpr double kLeastVariance = 1e-6;
 Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t answers,
                   const Config& config);
 
+// The numbers that each ensemble member gives.
+int64_t member_outputs(int64_t answers, const Config& config);
+
 // Without a layer: its input, its target, and the config's loss, optimizer and seed.
 sdk::Program start_program(const sdk::Shape& sample_shape, int64_t answers, const Config& config);
 // Of a program that is not built from layers, such as a stored or a quantized one.

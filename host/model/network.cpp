@@ -29,12 +29,6 @@ std::vector<float> Network::bias_of(const sdk::Node& node) const {
   return std::vector<float>(program.variables.at(node.variables.at(0)).shape.at(0));
 }
 
-const sdk::Node* Network::producer(int32_t value) const {
-  const auto found = std::ranges::find(program.nodes, value,
-                                       [](const sdk::Node& node) { return node.outputs[0]; });
-  return found == program.nodes.end() ? nullptr : &*found;
-}
-
 const sdk::Node* Network::sole_user(int32_t value) const {
   const sdk::Node* user = nullptr;
   int64_t uses = std::ranges::count(program.outputs, value);

@@ -21,8 +21,6 @@ struct Network {
   // Of a convolution or a linear layer; zeros if it has none.
   std::vector<float> bias_of(const sdk::Node& node) const;
 
-  // Null for the program's input.
-  const sdk::Node* producer(int32_t value) const;
   // Null unless one node alone uses the value, and it is no output.
   const sdk::Node* sole_user(int32_t value) const;
 };

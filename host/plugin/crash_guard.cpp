@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <utility>
 
 #include "failure.hpp"
 
@@ -16,6 +17,7 @@ constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 std::atomic<int> guards{0};
 std::array<char, 4096> report{};
 size_t report_size = 0;
+bool installs_handlers = true;
 std::array<struct sigaction, NSIG> earlier_actions{};
 
 extern "C" void on_crash(int signal) {
@@ -30,12 +32,15 @@ extern "C" void on_crash(int signal) {
 }  // namespace
 
 void report_plugin_crashes(const std::string& message) {
-  const bool installed = report_size > 0;
   report_size = ("error: " + message + "\n").copy(report.data(), report.size());
-  if (installed) return;
+  if (!std::exchange(installs_handlers, false)) return;
   struct sigaction action{};
   action.sa_handler = on_crash;
   for (const int signal : kSignals) sigaction(signal, &action, &earlier_actions[signal]);
+}
+
+void leave_plugin_crashes_alone() {
+  installs_handlers = false;
 }
 
 CrashGuard::CrashGuard() {

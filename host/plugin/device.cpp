@@ -18,10 +18,6 @@ void log(void* /*context*/, int32_t level, const char* message) noexcept {
   spdlog::log(severity, "{}", sdk::text_of(message));
 }
 
-const void* no_extension(void* /*context*/, const char* /*name*/, uint32_t /*version*/) noexcept {
-  return nullptr;
-}
-
 // Calls body(ThProgram*, ThCompileOptions*).
 template <class Body>
 void with_encoded(const sdk::Program& program, const sdk::CompileOptions& options,
@@ -40,15 +36,10 @@ ThPrecisionRequest encode_request(const sdk::PrecisionRequest& request,
   return {sizeof(ThPrecisionRequest), request.mixed ? 1 : 0, request.precision.c_str(), options};
 }
 
-ThReviewCalls review_calls(const Plugin& plugin) {
-  return plugin.extension<ThReviewCalls>(TH_REVIEW_EXTENSION, TH_REVIEW_VERSION);
-}
-
 }  // namespace
 
 Device::Device(Plugin plugin, int64_t local_rank)
-    : plugin_(std::move(plugin)),
-      services_{sizeof(ThHost), this, log, report_metric, no_extension} {
+    : plugin_(std::move(plugin)), services_{sizeof(ThHost), this, log, report_metric} {
   const auto open = [&](int64_t index) {
     info_ = sdk::blank_record<ThDeviceInfo>();
     plugin_.call("open its device", plugin_.table.open_device, &services_,
@@ -91,8 +82,7 @@ sdk::PrecisionPolicy Device::resolve_precision(const sdk::Program& program,
 sdk::Assumption Device::assume(const sdk::Hardware& hardware, const sdk::Program& program,
                                const sdk::PrecisionRequest& request,
                                const sdk::CompileOptions& options) const {
-  const ThReviewCalls calls = review_calls(plugin_);
-  if (calls.assume == nullptr) {
+  if (plugin_.review.assume == nullptr) {
     fail(ExitCode::backend_unavailable,
          "the {} plugin cannot estimate for other hardware; add --backend cpu", plugin_.name);
   }
@@ -101,8 +91,8 @@ sdk::Assumption Device::assume(const sdk::Hardware& hardware, const sdk::Program
   auto estimate = sdk::blank_record<ThMemoryEstimate>();
   with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* compile) {
     const ThPrecisionRequest record = encode_request(request, compile);
-    plugin_.call("estimate for other hardware", calls.assume, handle_, &facts, encoded, &record,
-                 &policy, &estimate);
+    plugin_.call("estimate for other hardware", plugin_.review.assume, handle_, &facts, encoded,
+                 &record, &policy, &estimate);
   });
   return {sdk::decode_precision(&policy), estimate};
 }
@@ -113,9 +103,9 @@ std::vector<std::string> Device::layer_precisions(const sdk::Program& program,
   std::vector<ThLayerInfo> layers(program.nodes.size(), sdk::blank_record<ThLayerInfo>());
   std::vector<ThLayerInfo*> outputs(layers.size());
   for (size_t i = 0; i < layers.size(); ++i) outputs[i] = &layers[i];
-  if (const ThReviewCalls calls = review_calls(plugin_); calls.describe_layers != nullptr) {
+  if (plugin_.review.describe_layers != nullptr) {
     const ThPrecisionPolicy record = sdk::encode_precision(policy);
-    plugin_.call("describe the layers", calls.describe_layers, handle_,
+    plugin_.call("describe the layers", plugin_.review.describe_layers, handle_,
                  sdk::EncodedProgram(program).get(), &record, assumed ? 1 : 0, outputs.data());
   }
   std::vector<std::string> precisions(layers.size());
@@ -144,10 +134,9 @@ Executable Device::compile(const sdk::Program& program, const sdk::CompileOption
 }
 
 void Device::join(const ThRanks& ranks) {
-  const auto calls = plugin_.extension<ThRankCalls>(TH_RANKS_EXTENSION, TH_RANKS_VERSION);
-  if (calls.join == nullptr || calls.reduce == nullptr) return;
+  if (plugin_.ranks.join == nullptr || plugin_.ranks.reduce == nullptr) return;
   int32_t joined = 0;
-  plugin_.call("join the other ranks", calls.join, handle_, &ranks, &joined);
+  plugin_.call("join the other ranks", plugin_.ranks.join, handle_, &ranks, &joined);
   reduces_ = joined != 0;
 }
 
@@ -166,7 +155,7 @@ std::optional<ThMemoryUsage> Device::memory_usage() const {
   if (plugin_.performance.memory_usage == nullptr) return std::nullopt;
   auto usage = sdk::blank_record<ThMemoryUsage>();
   plugin_.call("measure its memory", plugin_.performance.memory_usage, handle_, &usage);
-  return usage;
+  return usage.peak_bytes == 0 ? std::nullopt : std::optional(usage);
 }
 
 Device::Range::Range(const Device& device, const char* name) : device_(device) {

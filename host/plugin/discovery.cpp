@@ -42,7 +42,7 @@ std::vector<fs::path> plugin_folders(std::span<const std::string> requested) {
   for (const std::string& entry : entries) {
     if (!entry.empty()) folders.push_back(fs::absolute(entry));
   }
-  folders.push_back(bundled_plugin_folder());
+  folders.push_back(installed_library("plugins"));
   return folders;
 }
 
@@ -69,8 +69,7 @@ fs::path find_plugin(const std::string& backend, std::span<const fs::path> folde
   if (backend.find('/') != std::string::npos || backend.ends_with(kSuffix)) {
     fs::path path = fs::absolute(backend);
     if (fs::exists(path, unreadable)) return path;
-    fail(ExitCode::backend_unavailable, "no plugin file at {}; check the path after --backend",
-         path.string());
+    fail(ExitCode::backend_unavailable, "no plugin file at {}; check the path", path.string());
   }
   for (const fs::path& folder : folders) {
     if (fs::exists(folder / file_name(backend), unreadable)) return folder / file_name(backend);

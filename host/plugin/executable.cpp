@@ -1,7 +1,5 @@
 #include "plugin/executable.hpp"
 
-#include <trainhost/ranks.h>
-
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -10,13 +8,22 @@
 
 namespace trainhost {
 
+std::vector<StateEntry> state_entries(const ThExecutableInfo& info) {
+  std::vector<StateEntry> entries;
+  for (const ThStateInfo& state : sdk::elements_of<ThStateInfo>(info.state)) {
+    entries.push_back({std::string(sdk::text_of(state.name)), state.dtype,
+                       sdk::elements_of<int64_t>(state.shape)});
+  }
+  return entries;
+}
+
 Executable::Executable(const Plugin& plugin, const sdk::Program& program, ThExecutable* handle,
                        const ThExecutableInfo& info)
     : plugin_(plugin),
       program_(program),
       handle_(handle),
       backend_(sdk::field_text(info.backend)),
-      state_count_(info.state_count),
+      state_(state_entries(info)),
       input_(port(program.inputs.at(0))),
       target_(port(program.targets.at(0))),
       output_(port(program.outputs.at(0))) {}
@@ -71,8 +78,8 @@ void Executable::train_step(const BatchView& batch, const ThStep& step) {
 }
 
 void Executable::reduce(int64_t own_samples, int64_t all_samples) {
-  const auto calls = plugin_.extension<ThRankCalls>(TH_RANKS_EXTENSION, TH_RANKS_VERSION);
-  plugin_.call("add up the ranks' gradients", calls.reduce, handle_, own_samples, all_samples);
+  plugin_.call("add up the ranks' gradients", plugin_.ranks.reduce, handle_, own_samples,
+               all_samples);
 }
 
 std::optional<ThResult> Executable::next_result(bool wait) {
@@ -99,30 +106,21 @@ void Executable::infer(const BatchView& batch, float* outputs) {
 }
 
 std::vector<ThLayerTime> Executable::time_layers(const BatchView& batch, const ThStep& step) {
-  const auto calls = plugin_.extension<ThProfileCalls>(TH_PROFILE_EXTENSION, TH_PROFILE_VERSION);
-  if (calls.time_layers == nullptr) return {};
+  if (plugin_.profile.time_layers == nullptr) return {};
   std::vector layers(program_.nodes.size() + 1, sdk::blank_record<ThLayerTime>());
   std::vector<ThLayerTime*> outputs(layers.size());
   for (size_t i = 0; i < layers.size(); ++i) outputs[i] = &layers[i];
-  run_batch(calls.time_layers, batch, step, outputs.data());
+  run_batch(plugin_.profile.time_layers, batch, step, outputs.data());
   const auto is_timed = [](const ThLayerTime& layer) { return layer.forward_seconds > 0; };
   return std::ranges::any_of(layers, is_timed) ? layers : std::vector<ThLayerTime>();
 }
 
 std::vector<StateEntry> Executable::training_state() const {
-  std::vector<StateEntry> entries;
-  for (int32_t index = 0; index < state_count_; ++index) {
-    auto info = sdk::blank_record<ThStateInfo>();
-    plugin_.call("list its state", plugin_.executable.describe_state, handle_, index, &info);
-    const std::string name(sdk::text_of(info.name));
-    if (name.starts_with("gradient/") ||
-        std::ranges::count(program_.variables, name, &sdk::Variable::name) > 0) {
-      continue;
-    }
-    StateEntry& entry = entries.emplace_back(StateEntry{name, info.dtype, {}});
-    for (size_t i = 0; i < info.shape.count; ++i)
-      entry.shape.push_back(sdk::element_at<int64_t>(info.shape, i));
-  }
+  std::vector<StateEntry> entries = state_;
+  std::erase_if(entries, [&](const StateEntry& entry) {
+    return entry.name.starts_with("gradient/") ||
+           std::ranges::count(program_.variables, entry.name, &sdk::Variable::name) > 0;
+  });
   return entries;
 }
 

@@ -28,6 +28,8 @@ struct StateEntry {
   sdk::Shape shape;
 };
 
+std::vector<StateEntry> state_entries(const ThExecutableInfo& info);
+
 class Executable {
  public:
   Executable(const Plugin& plugin, const sdk::Program& program, ThExecutable* handle,
@@ -62,6 +64,7 @@ class Executable {
   // The profile extension: a row for each node and one for the loss, or none if it is lacking.
   std::vector<ThLayerTime> time_layers(const BatchView& batch, const ThStep& step);
 
+  const std::vector<StateEntry>& state() const { return state_; }
   // What training depends on besides the variables: the optimizer's state and the plugin's own.
   std::vector<StateEntry> training_state() const;
   void read_state(const StateEntry& entry, void* destination) const;
@@ -88,7 +91,7 @@ class Executable {
   const sdk::Program& program_;
   ThExecutable* handle_;
   std::string backend_;
-  int32_t state_count_;
+  std::vector<StateEntry> state_;
   Port input_;
   Port target_;
   Port output_;

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <trainhost/plugin.h>
+#include <trainhost/profile.h>
+#include <trainhost/ranks.h>
+#include <trainhost/review.h>
 #include <trainhost/sdk/records.hpp>
 
 #include <filesystem>
@@ -12,13 +15,17 @@
 
 namespace trainhost {
 
-// The tables are copies in this host's layout: what an older plugin lacks is null.
+// The tables are copies in this host's layout: what the plugin lacks is null.
 struct Plugin {
   std::filesystem::path path;
   std::string name;
+  decltype(&trainhost_plugin_entry) entry = nullptr;
   ThPlugin table{};
   ThExecutableCalls executable{};
   ThPerformanceHooks performance{};
+  ThReviewCalls review{};
+  ThProfileCalls profile{};
+  ThRankCalls ranks{};
 
   // Adds the ThError argument. A failure ends the run: "the NAME plugin could not ACTION: WHY".
   template <class Function, class... Arguments>
@@ -39,16 +46,11 @@ struct Plugin {
     if (function != nullptr) function(arguments...);
   }
 
-  // All null if the plugin lacks it.
-  template <class Calls>
-  Calls extension(const char* which, uint32_t version) const {
-    const CrashGuard guard;
-    return sdk::read_record(static_cast<const Calls*>(
-        table.get_extension == nullptr ? nullptr : table.get_extension(which, version)));
-  }
-
   [[noreturn]] void report(std::string_view action, ThStatus status, const ThError& error) const;
 };
+
+// "unsupported"
+const char* status_name(ThStatus status);
 
 // The library stays loaded until the process ends. Fails for a file that cannot be loaded, is no
 // plugin, has another major version or lacks a required function.

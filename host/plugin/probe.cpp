@@ -3,15 +3,14 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <iterator>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "child_process.hpp"
 #include "failure.hpp"
 #include "installation.hpp"
 #include "plugin/device.hpp"
 #include "run/json.hpp"
+#include "text/text.hpp"
 
 namespace trainhost {
 
@@ -22,11 +21,6 @@ namespace {
 
 // The first load of a GPU's libraries from a network disk is slow.
 constexpr std::chrono::seconds kTimeLimit(60);
-
-std::vector<std::string> words_of(std::string_view text) {
-  std::istringstream stream{std::string(text)};
-  return {std::istream_iterator<std::string>(stream), {}};
-}
 
 Probe probe_here(const std::filesystem::path& path) {
   Probe probe;
@@ -55,9 +49,7 @@ nlohmann::json probe_json(const Probe& probe) {
 }
 
 void print_probe(const std::filesystem::path& plugin) {
-  // Whatever the plugin prints goes to stderr, and leaves the answer clean.
-  const int answer = dup(STDOUT_FILENO);
-  dup2(STDERR_FILENO, STDOUT_FILENO);
+  const int answer = set_output_aside();
   const std::string json = json_text(probe_json(probe_here(plugin)));
   dprintf(answer, "%s\n", json.c_str());
   close(answer);

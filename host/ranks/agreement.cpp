@@ -5,7 +5,7 @@
 #include <set>
 
 #include "config/keys.hpp"
-#include "data/cache.hpp"
+#include "digest.hpp"
 
 namespace trainhost {
 
@@ -18,12 +18,13 @@ void require_same_config(const Config& config, Ranks& ranks) {
   }
   if (!ranks.are_several()) return;
   const std::set<std::string> may_differ{"training.num_threads", "training.num_workers",
-                                         "training.memory_limit", "training.num_gpus"};
+                                         "training.memory_limit", "training.num_gpus",
+                                         "training.stop_command"};
   const ConfigValues first = config_values(ranks.broadcast(config.resolved), "rank 0's config");
   for (const KeyChange& change :
        changed_keys(first, config_values(config.resolved, config.file.string()))) {
     if (may_differ.contains(change.key) ||
-        find_key(change.key)->type.description.starts_with("path"))
+        find_key(change.key)->type.accepts.kind == Accepts::Kind::path)
       continue;
     config.reject(change.key, fmt::format("this is {}, but {} on rank 0; give all ranks one config",
                                           change.after, change.before));

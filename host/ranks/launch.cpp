@@ -55,14 +55,14 @@ bool launcher_has_terminal() {
 }
 
 const MpiCalls& load_mpi() {
-  if (!fs::exists(mpi_module())) {
+  if (!fs::exists(installed_library("libtrainhost_mpi.so"))) {
     fail(ExitCode::backend_unavailable,
          "several ranks need {}, which is built only where Open MPI is; install that and build "
          "again, or train in one process",
-         mpi_module().string());
+         installed_library("libtrainhost_mpi.so").string());
   }
   // Global, since Open MPI's components look for its symbols there.
-  void* module = dlopen(mpi_module().c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* module = dlopen(installed_library("libtrainhost_mpi.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* entry = module == nullptr ? nullptr : dlsym(module, "trainhost_mpi_calls");
   if (entry == nullptr) {
     fail(ExitCode::backend_unavailable,

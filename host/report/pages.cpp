@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "export/target_review.hpp"
 #include "report/facts.hpp"
+#include "report/target_facts.hpp"
 #include "report/task_plots.hpp"
 #include "text/text.hpp"
 #include "train/progress.hpp"

@@ -10,6 +10,7 @@
 #include "data/identity.hpp"
 #include "failure.hpp"
 #include "run/files.hpp"
+#include "run/format_version.hpp"
 #include "run/records.hpp"
 #include "run/state_json.hpp"
 #include "text/text_file.hpp"
@@ -48,7 +49,7 @@ void save_sources(const RunFolder& folder, const Dataset& dataset) {
   for (const SourceDigest& source : dataset.sources)
     sources.push_back(Json::array({source.name, source.digest}));
   replace_file(folder.sources(),
-               json_text(Json{{"format_version", 1}, {"sources", sources}}) + "\n",
+               json_text(Json{{"format_version", kFormatVersion}, {"sources", sources}}) + "\n",
                Durability::unsynced);
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "run/format_version.hpp"
 #include "run/log.hpp"
 #include "run/stored_run.hpp"
 
@@ -108,7 +109,7 @@ void Recorder::finish(const Summary& summary, const Json& plot) {
   Watchers& watchers = files_->watchers;
   save_best();
   if (!plot.is_null()) {
-    Json versioned{{"format_version", 1}};
+    Json versioned{{"format_version", kFormatVersion}};
     versioned.update(plot);
     replace_file(folder_.plot(), json_text(versioned) + "\n");
   }

@@ -10,12 +10,18 @@
 #include "failure.hpp"
 #include "installation.hpp"
 #include "run/files.hpp"
+#include "run/format_version.hpp"
 #include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
 
-constexpr int kFormatVersion = 1;
+void check_version(const Json& json, const std::filesystem::path& path) {
+  if (const Json& version = field(json, "/format_version"); version > kFormatVersion) {
+    reject("{}: has format {}, and this trainhost reads {}; use a later one", path.string(),
+           text_in(version), kFormatVersion);
+  }
+}
 
 Json or_null(const std::string& text) {
   return text.empty() ? Json() : Json(text);
@@ -115,15 +121,17 @@ Json summary_json(const Job& job, const Summary& summary, const TrainingState& s
           {"target", summary.target}};
 }
 
+bool is_finished(const Json& summary) {
+  const Json& status = field(summary, "/status");
+  return status == "completed" || status == "early_stopped";
+}
+
 Json read_json_file(const std::filesystem::path& path) {
   if (!is_present(path)) return nullptr;
   Json json = Json::parse(read_text_file(path), nullptr, false);
   if (!json.is_object() || !field(json, "/format_version").is_number())
     reject("{}: is damaged; copy it again, or delete it", path.string());
-  if (json.at("format_version") != kFormatVersion) {
-    reject("{}: has format {}, and this trainhost reads {}; use a later one", path.string(),
-           text_in(json.at("format_version")), kFormatVersion);
-  }
+  check_version(json, path);
   return json;
 }
 
@@ -138,6 +146,7 @@ uint64_t read_records(const std::filesystem::path& path,
     bytes += line.size() + 1;
     const Json record = Json::parse(line, nullptr, false);
     if (record.is_object() && field(record, "/global_step").is_number()) {
+      check_version(record, path);
       take(record);
     } else if (line.find_first_not_of(" \t\r") != std::string::npos) {
       spdlog::warn("{}:{}: is no record, and is left out of the curves", path.string(), number);

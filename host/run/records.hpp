@@ -33,6 +33,8 @@ Json scores_json(const std::optional<Scores>& scores, bool with_tables);
 Json record_json(const Record& record);
 Json summary_json(const Job& job, const Summary& summary, const TrainingState& state);
 
+bool is_finished(const Json& summary);
+
 // Of a run's folder. Null if the file is absent; rejects one that is damaged or of a later format.
 Json read_json_file(const std::filesystem::path& path);
 

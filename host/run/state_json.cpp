@@ -2,14 +2,18 @@
 
 namespace trainhost {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Work, batches, samples, seconds, wait_seconds, all_batches,
-                                   all_samples, mean_seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, loss_sum, samples, skipped_steps, seconds, work)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScheduleState, plateaus, stale, lowest_loss)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingState, status, stop_reason, epochs, epoch_updates,
-                                   global_step, steps, epoch_rate, validation_seconds, run, epoch,
-                                   since_step_record, schedule)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, kind, epoch, global_step, steps, learning_rate, tally)
+// With defaults, so that a checkpoint from before a field was added still opens.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Work, batches, samples, seconds, wait_seconds,
+                                                all_batches, all_samples, mean_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Tally, loss_sum, samples, skipped_steps, seconds,
+                                                work)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ScheduleState, plateaus, stale, lowest_loss)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TrainingState, status, stop_reason, epochs,
+                                                epoch_updates, global_step, steps, epoch_rate,
+                                                validation_seconds, run, epoch, since_step_record,
+                                                schedule)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Record, kind, epoch, global_step, steps,
+                                                learning_rate, tally)
 
 Json state_json(const TrainingState& state) {
   Json json = state;

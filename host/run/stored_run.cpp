@@ -5,6 +5,7 @@
 #include "data/corpus.hpp"
 #include "failure.hpp"
 #include "run/files.hpp"
+#include "run/format_version.hpp"
 #include "run/records.hpp"
 #include "text/text.hpp"
 
@@ -21,8 +22,7 @@ Config stored_config(const RunFolder& folder, bool wants_float,
   Config config = load_config(folder.config(), overrides);
   const bool is_quantized = !wants_float && is_present(folder.quantized_weights());
   config.model_path = is_quantized ? folder.quantized_weights() : folder.best_weights();
-  const Json status = field(read_json_file(folder.summary()), "/status");
-  if (status != "completed" && status != "early_stopped") {
+  if (!is_finished(read_json_file(folder.summary()))) {
     spdlog::warn("{}: has not finished, so these are its best {}weights so far",
                  folder.path.string(), is_quantized ? "" : "float ");
   }
@@ -41,7 +41,7 @@ Config reading_config(Config config, const std::string& data, const Fitted& fitt
   config.offset = 0;
   config.cache = false;
   if (fitted.input_kind == "image") {
-    config.image_num_channel = input.at(0);
+    config.trained_image_channels = input.at(0);
     config.image_height = input.at(1);
     config.image_width = input.at(2);
   }
@@ -54,7 +54,8 @@ void save_examples(const RunFolder& folder, const Examples& examples) {
   const auto rows = [&](const char* name, const std::vector<float>& values) {
     return float_source(name, {examples.count, std::ssize(values) / examples.count}, values);
   };
-  write_tensor_file(folder.examples(), {{"trainhost.format_version", "1"}},
+  write_tensor_file(folder.examples(),
+                    {{"trainhost.format_version", std::to_string(kFormatVersion)}},
                     {rows("raw", examples.raw), rows("inputs", examples.inputs)});
 }
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "data/cache.hpp"
+#include "digest.hpp"
 #include "failure.hpp"
 #include "run/files.hpp"
 #include "run/json.hpp"

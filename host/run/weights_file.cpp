@@ -7,13 +7,12 @@
 #include "data/corpus.hpp"
 #include "failure.hpp"
 #include "installation.hpp"
+#include "run/format_version.hpp"
 #include "run/json.hpp"
 #include "run/run_folder.hpp"
 
 namespace trainhost {
 namespace {
-
-constexpr const char* kFormatVersion = "1";
 
 Json names_of(const std::vector<int32_t>& indices, const auto& entries) {
   Json names = Json::array();
@@ -26,6 +25,10 @@ Json graph_json(const sdk::Program& program) {
              {"outputs", names_of(program.outputs, program.values)}};
   for (const int32_t input : program.inputs) {
     graph["shapes"][program.values[input].name] = program.values[input].shape;
+  }
+  graph["buffers"] = Json::array();
+  for (const sdk::Variable& variable : program.variables) {
+    if (!variable.is_parameter) graph["buffers"].push_back(variable.name);
   }
   for (const sdk::Node& node : program.nodes) {
     Json attributes = Json::object();
@@ -49,9 +52,21 @@ sdk::Attribute attribute_from(const Json& json) {
   return json.get<std::vector<int64_t>>();
 }
 
-bool is_parameter(const std::string& name) {
-  const std::string leaf = name.substr(name.rfind('.') + 1);
-  return !leaf.starts_with("running_") && !leaf.ends_with("step") && leaf != "range";
+// A key that a later version has added does not count against an earlier file.
+bool agrees(const Json& stored, const Json& now) {
+  for (const auto& [key, value] : stored.items()) {
+    if (!now.contains(key) || now.at(key) != value) return false;
+  }
+  return stored.is_object();
+}
+
+bool has_same_features(const Json& preprocessing, const Config& config) {
+  const auto values = [&](std::string_view section) {
+    return config_values(std::string(section), config.file.string());
+  };
+  return changed_keys(values(text_in(field(preprocessing, "/features"))),
+                      values(config.resolved_section(kFeatureSection)))
+      .empty();
 }
 
 Json scaling_json(const Scaling& scaling) {
@@ -112,6 +127,20 @@ Json preprocessing_json(const Dataset& dataset, const Config& config) {
   return json;
 }
 
+// Null if it is absent or damaged.
+Json stored_json(const TensorFile& file, const std::string& key) {
+  const Json json =
+      Json::parse(file.metadata.contains(key) ? file.metadata.at(key) : "", nullptr, false);
+  return json.is_discarded() ? Json() : json;
+}
+
+std::string describe_output_change(const TensorFile& file, const Config& config) {
+  const Json stored = stored_json(file, "trainhost.outputs");
+  if (agrees(stored, outputs_json(config))) return "";
+  return fmt::format("its outputs were for {}, and are now for {}", json_text(stored),
+                     json_text(outputs_json(config)));
+}
+
 std::string describe_node(const Json& graph, size_t index) {
   if (index >= graph.at("nodes").size()) return "absent";
   const Json& node = graph.at("nodes").at(index);
@@ -127,7 +156,7 @@ Metadata describe_weights(const sdk::Program& program, int64_t epoch,
                           const Calibration& calibration, const Dataset& dataset,
                           const Config& config) {
   return {{"format", "pt"},
-          {"trainhost.format_version", kFormatVersion},
+          {"trainhost.format_version", std::to_string(kFormatVersion)},
           {"trainhost.version", std::string(host_version())},
           {"trainhost.task", std::string(task_name(config.task))},
           {"trainhost.epoch", std::to_string(epoch)},
@@ -143,7 +172,7 @@ void check_format(const TensorFile& file, const std::filesystem::path& path) {
   const auto version = file.metadata.find("trainhost.format_version");
   if (version == file.metadata.end())
     reject("{}: was not written by trainhost; give a run's best.safetensors", path.string());
-  if (version->second != kFormatVersion) {
+  if (version->second != std::to_string(kFormatVersion)) {
     reject("{}: has format {}, and this trainhost reads {}; use a later one", path.string(),
            version->second, kFormatVersion);
   }
@@ -151,21 +180,16 @@ void check_format(const TensorFile& file, const std::filesystem::path& path) {
 
 std::string describe_model_change(const TensorFile& file, const sdk::Program& program,
                                   const Config& config) {
-  const auto stored = [&](const std::string& key) {
-    return file.metadata.contains(key) ? file.metadata.at(key) : "null";
-  };
-  if (const std::string now = json_text(outputs_json(config)); stored("trainhost.outputs") != now)
-    return fmt::format("its outputs were for {}, and are now for {}", stored("trainhost.outputs"),
-                       now);
+  if (std::string change = describe_output_change(file, config); !change.empty()) return change;
   const Json after = graph_json(program);
-  if (stored("trainhost.graph") == json_text(after)) return "";
   try {
-    const Json before = Json::parse(stored("trainhost.graph"));
+    const Json before = stored_json(file, "trainhost.graph");
     for (size_t i = 0; i < std::max(before.at("nodes").size(), program.nodes.size()); ++i) {
       if (describe_node(before, i) != describe_node(after, i))
         return fmt::format("a layer was {}, and is now {}", describe_node(before, i),
                            describe_node(after, i));
     }
+    if (before.at("shapes").at("input") == after.at("shapes").at("input")) return "";
     return fmt::format("its input was {}, and is now {}",
                        json_text(before.at("shapes").at("input")),
                        json_text(after.at("shapes").at("input")));
@@ -176,15 +200,13 @@ std::string describe_model_change(const TensorFile& file, const sdk::Program& pr
 
 void warn_of_other_inputs(const TensorFile& file, const std::filesystem::path& path,
                           const Dataset& dataset, const Config& config) {
-  const auto stored = file.metadata.find("trainhost.preprocessing");
-  if (stored == file.metadata.end()) return;
-  const Json theirs = Json::parse(stored->second, nullptr, false);
-  const Json ours = preprocessing_json(dataset, config);
-  for (const auto& [key, name] :
-       {std::pair<std::string_view, std::string_view>{"/features", kFeatureSection},
-        {"/normalize", "dataset.normalize"},
-        {"/channel_names", "list of channels"}}) {
-    if (field(theirs, key) == field(ours, key)) continue;
+  const Json theirs = stored_json(file, "trainhost.preprocessing");
+  if (theirs.is_null()) return;
+  for (const auto& [is_same, name] :
+       {std::pair<bool, std::string_view>{has_same_features(theirs, config), kFeatureSection},
+        {field(theirs, "/normalize") == dataset.normalize, "dataset.normalize"},
+        {field(theirs, "/channel_names") == Json(dataset.channel_names), "list of channels"}}) {
+    if (is_same) continue;
     spdlog::warn("{}: was trained with another {}, so its layers now get other inputs",
                  path.string(), name);
   }
@@ -238,11 +260,10 @@ void TrainedModel::read_metadata() {
             preprocessing.at("answer_columns")};
   if (fitted.frame_size < 1) throw std::invalid_argument("frame_size is not positive");
   if (const Json stored = json("calibration");
-      stored.at("settings") == calibration_settings(config_)) {
+      agrees(stored.at("settings"), calibration_settings(config_))) {
     calibration = stored.at("values").get<Calibration>();
   }
-  if (preprocessing.at("features").get<std::string>() !=
-      config_.resolved_section(kFeatureSection)) {
+  if (!has_same_features(preprocessing, config_)) {
     spdlog::warn("{}: was trained with another {} section; its config.yaml has that", path.string(),
                  kFeatureSection);
   }
@@ -252,7 +273,23 @@ void TrainedModel::read_metadata() {
   }
 }
 
-Network TrainedModel::network() const try {
+Network TrainedModel::network() const {
+  Network network = read_network();
+  const sdk::Program& program = network.program;
+  std::string change = describe_output_change(file_, config_);
+  const int64_t stored = sdk::element_count(program.values[program.outputs[0]].shape);
+  const int64_t now =
+      config_.ensemble_size *
+      member_outputs(count_answers(config_, fitted, program.values[program.inputs[0]].shape),
+                     config_);
+  if (change.empty() && stored != now)
+    change = fmt::format("it gives {} numbers, and the config asks for {}", stored, now);
+  if (!change.empty())
+    reject("{}: {}; leave those keys as they were in training", path.string(), change);
+  return network;
+}
+
+Network TrainedModel::read_network() const try {
   const Json graph = Json::parse(file_.metadata.at("trainhost.graph"));
   const sdk::Shape input = graph.at("shapes").at("input");
   Network network{start_program(input, count_answers(config_, fitted, input), config_), {}};
@@ -271,7 +308,8 @@ Network TrainedModel::network() const try {
     for (const Json& name : stored.at("variables")) {
       const TensorFile::Tensor& tensor = file_.tensors.at(name);
       node.variables.push_back(static_cast<int32_t>(program.variables.size()));
-      program.variables.push_back({name, tensor.shape, is_parameter(name)});
+      program.variables.push_back(
+          {name, tensor.shape, std::ranges::count(graph.at("buffers"), name) == 0});
       std::optional<std::vector<float>> floats = tensor.floats();
       if (!floats) throw std::invalid_argument(name.get<std::string>() + " holds no real numbers");
       network.weights.push_back(std::move(*floats));

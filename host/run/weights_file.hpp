@@ -52,6 +52,7 @@ class TrainedModel {
 
  private:
   void read_metadata();
+  Network read_network() const;
 
   const Config& config_;
   TensorFile file_;

@@ -8,6 +8,7 @@
 
 #include "failure.hpp"
 #include "run/files.hpp"
+#include "run/format_version.hpp"
 #include "run/records.hpp"
 #include "text/suggestion.hpp"
 #include "text/text.hpp"
@@ -17,9 +18,10 @@ namespace trainhost {
 namespace {
 
 bool may_change(const std::string& key) {
-  return key == "sweep.trials" || key.starts_with("train_logging.") ||
-         key == "training.num_threads" || key == "training.num_workers" ||
-         key == "training.memory_limit" || key == "training.checkpoint_interval";
+  return key == "sweep.trials" || key == "common.projects_path" || key == "common.run_name" ||
+         key.starts_with("train_logging.") || key == "training.num_threads" ||
+         key == "training.num_workers" || key == "training.memory_limit" ||
+         key == "training.checkpoint_interval";
 }
 
 // The test split never ranks, so that it still tells how good the winner is.
@@ -130,7 +132,7 @@ void Ledger::set(size_t index, const Position& position, const Json& summary,
 void Ledger::save() const {
   Json ranked = Json::array();
   for (const size_t trial : ranking()) ranked.push_back(trials_[trial].at("folder"));
-  const Json json{{"format_version", 1},
+  const Json json{{"format_version", kFormatVersion},
                   {"method", config_.sweep_method},
                   {"metric", metric_.empty() ? Json() : Json(metric_)},
                   {"ranking", ranked},

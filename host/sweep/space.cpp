@@ -46,8 +46,10 @@ std::string checked(const Config& config, const Key& key, const std::string& nam
                                            ? std::filesystem::current_path()
                                            : std::filesystem::absolute(config.file).parent_path();
   const std::string resolved = key.type.read(value, folder, scratch);
-  if (name == "training.model_name") choose_model(scratch, model_folder());
-  return key.type.description.find("path") == std::string::npos ? yaml_flow(value) : resolved;
+  if (name == "training.model_name") choose_model(scratch, installed_data("models"));
+  const Accepts::Kind kind = key.type.accepts.kind;
+  const bool may_hold_path = kind == Accepts::Kind::path || kind == Accepts::Kind::anything;
+  return may_hold_path && value.kind != Setting::Kind::list ? resolved : yaml_flow(value);
 }
 
 void read_range(const Config& config, const Setting& parameter, const Key& key,
@@ -59,7 +61,7 @@ void read_range(const Config& config, const Setting& parameter, const Key& key,
   const Setting* scale = parameter.find("scale");
   dimension.is_logarithmic =
       scale != nullptr && scale->as_choice(std::vector<std::string>{"linear", "log"}) == "log";
-  dimension.is_whole = key.type.is_whole_number;
+  dimension.is_whole = key.type.accepts.kind == Accepts::Kind::whole;
   dimension.low = low->as_real({dimension.is_logarithmic ? 0 : -1e15, 1e15, true});
   dimension.high = high->as_real({dimension.low, 1e15, true});
   for (const Setting* end : {low, high}) checked(config, key, dimension.key, *end);

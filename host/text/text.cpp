@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <map>
+#include <sstream>
 
 namespace trainhost {
 
@@ -48,6 +50,11 @@ std::string shell_word(std::string text) {
     return text;
   replace_all(text, "'", R"('\'')");
   return "'" + text + "'";
+}
+
+std::vector<std::string> words_of(std::string_view text) {
+  std::istringstream stream{std::string(text)};
+  return {std::istream_iterator<std::string>(stream), {}};
 }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {

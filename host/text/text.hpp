@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace trainhost {
 
@@ -12,6 +13,8 @@ namespace trainhost {
 std::string_view trimmed(std::string_view text);
 // ASCII letters only.
 std::string lowercase(std::string_view text);
+// Split at white space.
+std::vector<std::string> words_of(std::string_view text);
 void replace_all(std::string& text, std::string_view from, std::string_view to);
 // In quotes for a message: cut short, and with control characters escaped.
 std::string quote(std::string_view text);

@@ -81,11 +81,10 @@ void log_quantization(const Json& in_float, const Json& quantization) {
 
 bool log_if_finished(const RunFolder& folder, const Config& config) {
   const Json summary = read_json_file(folder.summary());
-  const Json& status = field(summary, "/status");
-  if (status != "completed" && status != "early_stopped") return false;
+  if (!is_finished(summary)) return false;
   const std::string reason = text_in(field(summary, "/stop_reason"));
   spdlog::info("{} is finished: it {} after {} epochs{}", folder.path.string(),
-               status == "completed" ? "completed" : "stopped early",
+               summary.at("status") == "completed" ? "completed" : "stopped early",
                text_in(field(summary, "/epochs")), reason.empty() ? "" : ": " + reason);
   if (field(summary, "/test").is_object()) log_test(summary.at("test"), summary.at("best_epoch"));
   if (field(summary, "/quantization/test").is_object())

@@ -25,10 +25,6 @@ std::string unless(const char* neutral, const std::string& value) {
   return lowercase(value) == neutral ? "" : lowercase(value);
 }
 
-bool is_cpu(const Device& device) {
-  return device.plugin().table.priority == 0;
-}
-
 // The ranks of a machine each see all of its free memory.
 std::optional<ThMemoryEstimate> with_share_of_ram(std::optional<ThMemoryEstimate> estimate,
                                                   size_t sharers) {
@@ -57,8 +53,7 @@ void forbid_dropout(const Config& config, const sdk::Program& program) {
 }
 
 void warn_of_slow_average(const Config& config, int64_t updates_in_epoch) {
-  int64_t updates = updates_in_epoch * config.training_epochs;
-  if (config.max_steps > 0) updates = std::min(updates, config.max_steps);
+  const int64_t updates = config.total_updates(updates_in_epoch);
   const double first_share = std::pow(config.ema_decay, updates);
   if (updates == 0 || first_share < 0.05) return;
   spdlog::warn(
@@ -71,7 +66,7 @@ void warn_of_slow_average(const Config& config, int64_t updates_in_epoch) {
 
 Job::Job(const Config& settings, const std::string& backend,
          std::span<const std::string> plugin_dirs, Ranks& together)
-    : chosen_(choose_model(settings, model_folder())),
+    : chosen_(choose_model(settings, installed_data("models"))),
       plugin_path_(choose_plugin(settings, backend, plugin_dirs)),
       shared_(std::make_shared<Shared>()),
       config(settings),
@@ -110,7 +105,7 @@ Job::Job(const Job& first, const Config& settings, sdk::Program program, StageRu
 
 void Job::join_devices(Device& own) const {
   const int32_t devices = std::max(device.info().device_count, 1);
-  if (!is_cpu(device) && config.num_gpus > devices) {
+  if (device.info().is_host_cpu == 0 && config.num_gpus > devices) {
     config.reject("training.num_gpus",
                   fmt::format("this machine has {} {} device{}; write that", devices,
                               device.plugin().name, devices == 1 ? "" : "s"));
@@ -154,7 +149,7 @@ std::optional<ThMemoryEstimate> Job::estimate_memory(const sdk::CompileOptions& 
 }
 
 int64_t Job::workers() const {
-  return config.num_workers.value_or(is_cpu(device) ? 0 : 2);
+  return config.num_workers.value_or(device.info().is_host_cpu != 0 ? 0 : 2);
 }
 
 int64_t Job::largest_share(int64_t samples) const {
@@ -221,7 +216,7 @@ std::vector<PlannedBatch> Job::choose_batches(const Preflight& preflight,
 sdk::CompileOptions stage_options(const sdk::CompileOptions& first,
                                   std::string_view first_backend) {
   sdk::CompileOptions options;
-  options.effort = first_backend == "eager" ? TH_COMPILE_NEVER : TH_COMPILE_IF_FREE;
+  options.effort = first_backend == TH_EAGER_BACKEND ? TH_COMPILE_NEVER : TH_COMPILE_IF_FREE;
   options.max_samples = first.max_samples;
   options.usual_samples = first.usual_samples;
   return options;

@@ -31,12 +31,10 @@ std::string describe_scores(const Scores& scores, std::span<const std::string> m
 Progress::Progress(const Config& config, const std::string& metric, int64_t updates_in_epoch,
                    int64_t first_step)
     : config_(config),
-      last_step_(config.training_epochs * updates_in_epoch),
+      last_step_(config.total_updates(updates_in_epoch)),
       first_step_(first_step),
       shown_{"loss", metric.ends_with("loss") ? "accuracy" : metric},
-      draws_(has_status_line()) {
-  if (config.max_steps > 0) last_step_ = std::min(last_step_, config.max_steps);
-}
+      draws_(has_status_line()) {}
 
 Progress::~Progress() {
   if (draws_) set_status_line("");

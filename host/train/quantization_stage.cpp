@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "data/cache.hpp"
+#include "digest.hpp"
 #include "failure.hpp"
 #include "quantize/bit_search.hpp"
 #include "quantize/steps.hpp"
@@ -93,7 +93,7 @@ std::optional<Checkpoint> usable_checkpoint(const RunFolder& folder, const Job& 
   } catch (const Failure& failure) {
     spdlog::warn(
         "the quantization stage starts again, since its checkpoint is damaged or is of other "
-        "weights or widths");
+        "weights, widths or another method");
     spdlog::debug("{}", failure.what());
   }
   std::error_code error;  // the first write reports that
@@ -122,6 +122,7 @@ Json train_rounded(const Run& first, Config config, Network& network) {
                                 needs_two_samples(network.program), job.ranks.seat());
   RunIdentity identity(job, plan.batches);
   Digest start;
+  start.add(config.quantization_method);
   for (const std::vector<float>& values : network.weights) start.add_array(std::span(values));
   identity.data_digest += start.hex();
 

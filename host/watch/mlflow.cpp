@@ -8,6 +8,7 @@
 
 #include "report/run_view.hpp"
 #include "run/files.hpp"
+#include "run/format_version.hpp"
 #include "run/records.hpp"
 #include "text/text.hpp"
 
@@ -201,7 +202,7 @@ void MlflowSender::close_run(const Json& summary) {
 }
 
 void MlflowSender::save_progress() const {
-  const Json json{{"format_version", 1},
+  const Json json{{"format_version", kFormatVersion},
                   {"server", server_.name()},
                   {"run_id", run_id_},
                   {"sent_records", sent_records_}};

@@ -5,7 +5,6 @@
 
 #include <cstdlib>
 
-#include "installation.hpp"
 #include "text/text.hpp"
 
 namespace trainhost {
@@ -26,9 +25,7 @@ int check_abandoned(void* is_abandoned, curl_off_t /*total*/, curl_off_t /*done*
 }  // namespace
 
 MlflowServer::MlflowServer(std::string uri, std::function<bool()> is_abandoned)
-    : uri_(std::move(uri)),
-      is_abandoned_(std::move(is_abandoned)),
-      curl_(curl_easy_init(), curl_easy_cleanup) {
+    : uri_(std::move(uri)), is_abandoned_(std::move(is_abandoned)), curl_(start_http_client()) {
   while (uri_.ends_with('/')) uri_.pop_back();
   name_ = uri_;
   if (const size_t at = name_.rfind('@'); at != std::string::npos) {
@@ -38,8 +35,6 @@ MlflowServer::MlflowServer(std::string uri, std::function<bool()> is_abandoned)
   const auto set = [&](CURLoption option, auto value) {
     curl_easy_setopt(curl_.get(), option, value);
   };
-  set(CURLOPT_USERAGENT, fmt::format("trainhost/{}", host_version()).c_str());
-  set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_QUICK_EXIT, 1L);  // or giving up would wait for a name lookup
   set(CURLOPT_CONNECTTIMEOUT, 10L);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <stdexcept>
 #include <string>
 
+#include "http.hpp"
 #include "run/json.hpp"
 
 namespace trainhost {
@@ -37,7 +37,7 @@ class MlflowServer {
   std::string uri_;
   std::string name_;
   std::function<bool()> is_abandoned_;
-  std::unique_ptr<void, void (*)(void*)> curl_;
+  HttpClient curl_;
 };
 
 }  // namespace trainhost

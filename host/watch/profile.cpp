@@ -28,7 +28,7 @@ void advise_on_steps(const ProfiledRun& run, double train_seconds,
                      std::vector<std::string>& advice) {
   if (run.updates == 0) return;
   const double step = train_seconds / static_cast<double>(run.updates);
-  if (run.compile_backend == "eager") {
+  if (run.compile_backend == TH_EAGER_BACKEND) {
     advice.emplace_back("the steps are not compiled: try training.compile_model: 1");
   }
   if (step < 50e-6) {

@@ -31,9 +31,7 @@ std::unique_ptr<sdk::Executable> CpuDevice::compile(const sdk::Program& program,
     return compile_native(program, options.max_samples, {threads_}, host());
 
   const kit::Target target{.identity = processor_name() + processor_features()};
-  kit::StepCompiler compiler;
-  if (choice.name == "aot_eager") compiler = kit::aot_eager();
-  if (choice.name == "inductor") compiler = kit::inductor(target, options, host());
+  const kit::StepCompiler compiler = kit::step_compiler(choice.name, target, options, host());
   std::unique_ptr<sdk::Executable> executable =
       kit::compile(program, options, target, compiler, host());
   if (!choice.fallback_reason.empty()) {

@@ -39,8 +39,10 @@ ThDeviceInfo CpuDevice::describe() const {
   const std::string description = processor_name() + ", " + std::to_string(cores) +
                                   (cores == 1 ? " core, " : " cores, ") +
                                   kernels::instruction_set();
-  return kit::device_info(description, total_memory(), precision_facts(has_bf16()),
-                          compile_backends());
+  ThDeviceInfo info = kit::device_info(description, total_memory(), precision_facts(has_bf16()),
+                                       compile_backends());
+  info.is_host_cpu = 1;
+  return info;
 }
 
 void CpuDevice::configure(const ThPerformanceOptions& options) {

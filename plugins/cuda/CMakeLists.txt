@@ -1,3 +1,8 @@
+cmake_minimum_required(VERSION 3.25)
+project(trainhost_cuda LANGUAGES C CXX)
+find_package(trainhost 1.0 REQUIRED COMPONENTS torch)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
 if(NOT TARGET torch_cuda)
   message(FATAL_ERROR "The CUDA plugin needs a CUDA build of LibTorch, and ${Torch_DIR} is not one")
 endif()
@@ -12,7 +17,7 @@ trainhost_add_plugin(cuda
   precision.cpp
   preflight.cpp)
 target_link_libraries(trainhost_cuda PRIVATE trainhost::torch CUDA::cudart)
-target_compile_definitions(trainhost_cuda PRIVATE TRAINHOST_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(trainhost_cuda PRIVATE TRAINHOST_VERSION="${trainhost_VERSION}")
 
 # The copy that LibTorch itself uses: in its environment, or in the package beside PyPI's wheel.
 set(beside_wheel ${TORCH_INSTALL_PREFIX}/../nvidia/nccl)
@@ -25,3 +30,7 @@ if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
 else()
   message(WARNING "NCCL was not found, so several GPUs will add up gradients through the host")
 endif()
+
+# CUDA's libraries are several gigabytes, and whoever has a GPU has them already.
+trainhost_package_plugin(cuda NEEDS "It needs LibTorch ${Torch_VERSION} for CUDA \
+${CUDAToolkit_VERSION_MAJOR}: link the folder of its libraries as lib/trainhost/plugins/cuda")

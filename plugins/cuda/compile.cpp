@@ -15,10 +15,8 @@ std::unique_ptr<sdk::Executable> CudaDevice::compile(const sdk::Program& program
           name_ + " sm_" + std::to_string(capability_) + " CUDA " + std::to_string(CUDART_VERSION),
       .sum_over_ranks = sum_over_ranks_};
   const std::string backend = choose_backend(options);
-  kit::StepCompiler compiler;
-  if (backend == "aot_eager") compiler = kit::aot_eager();
-  if (backend == "inductor") compiler = kit::inductor(target, options, host());
-  if (backend == "cuda_graph") compiler = cuda_graph();
+  const kit::StepCompiler compiler =
+      backend == "cuda_graph" ? cuda_graph() : kit::step_compiler(backend, target, options, host());
   return kit::compile(program, options, target, compiler, host());
 }
 

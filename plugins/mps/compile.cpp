@@ -15,11 +15,12 @@ std::string choose_backend(const sdk::CompileOptions& options) {
 
 std::unique_ptr<sdk::Executable> MpsDevice::compile(const sdk::Program& program,
                                                     const sdk::CompileOptions& options) {
+  const kit::Target target{.device = device_};
   const kit::StepCompiler compiler =
-      choose_backend(options) == "aot_eager" ? kit::aot_eager() : kit::StepCompiler();
+      kit::step_compiler(choose_backend(options), target, options, host());
   // Some MPS kernels have given wrong results without an error.
   kit::check_against_cpu(program, device_);
-  return kit::compile(program, options, {.device = device_}, compiler, host());
+  return kit::compile(program, options, target, compiler, host());
 }
 
 }  // namespace trainhost::mps

@@ -14,7 +14,12 @@ ThExecutable::ThExecutable(std::unique_ptr<trainhost::sdk::Executable> compiled,
       inputs(program.inputs.size()),
       targets(program.targets.size()),
       outputs(program.outputs.size()),
-      groups(program.group_count) {}
+      groups(program.group_count) {
+  for (const trainhost::sdk::State& entry : state) {
+    state_infos.push_back({sizeof(ThStateInfo), entry.dtype, entry.name.c_str(),
+                           trainhost::sdk::array_of(entry.shape)});
+  }
+}
 
 namespace trainhost::sdk {
 namespace {
@@ -133,16 +138,6 @@ ThStatus infer(ThExecutable* self, const ThBatch* theirs, const ThBatch* outputs
   });
 }
 
-ThStatus describe_state(ThExecutable* self, int32_t index, ThStateInfo* info, ThError* error) {
-  return guarded(error, [&] {
-    if (index < 0 || std::cmp_greater_equal(index, self->state.size())) {
-      throw Error(TH_INVALID, "there is no state number " + std::to_string(index));
-    }
-    const State& state = self->state[index];
-    write_record({0, state.dtype, state.name.c_str(), array_of(state.shape)}, info);
-  });
-}
-
 template <auto Call>
 ThStatus copy_state(ThExecutable* self, const char* name, const DLTensor* tensor, ThError* error) {
   return guarded(error, [&] {
@@ -180,7 +175,6 @@ const ThExecutableCalls* executable_calls() noexcept {
       .train_step = run_batch<&Executable::train_step>,
       .next_result = next_result,
       .infer = infer,
-      .describe_state = describe_state,
       .read_state = copy_state<&Executable::read_state>,
       .write_state = copy_state<&Executable::write_state>};
   return &kCalls;

@@ -17,6 +17,7 @@ struct ThExecutable {
   trainhost::sdk::Program program;
   int64_t max_samples;
   std::vector<trainhost::sdk::State> state;
+  std::vector<ThStateInfo> state_infos;  // views of `state`
   std::vector<void*> inputs;
   std::vector<void*> targets;
   std::vector<void*> outputs;

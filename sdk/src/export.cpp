@@ -20,16 +20,13 @@ CompileOptions decode_options(const ThCompileOptions* theirs) {
   if (options.max_samples < 1 || options.usual_samples > options.max_samples) {
     throw Error(TH_INVALID, "max_samples must be at least 1, and at least usual_samples");
   }
-  std::vector<ThGroup> groups(options.usual_groups.count);
-  for (size_t i = 0; i < groups.size(); ++i)
-    groups[i] = element_at<ThGroup>(options.usual_groups, i);
   return {.effort = options.effort,
           .max_samples = options.max_samples,
           .backend = std::string(text_of(options.backend)),
           .mode = std::string(text_of(options.mode)),
           .precision = decode_precision(options.precision),
           .usual_samples = options.usual_samples,
-          .usual_groups = std::move(groups)};
+          .usual_groups = elements_of<ThGroup>(options.usual_groups)};
 }
 
 std::pair<PrecisionRequest, CompileOptions> decode_request(const ThPrecisionRequest* theirs) {
@@ -79,7 +76,7 @@ ThStatus compile(ThDevice* self, const ThProgram* encoded, const ThCompileOption
     auto compiled = std::make_unique<ThExecutable>(self->device->compile(program, options), program,
                                                    options.max_samples);
     ThExecutableInfo facts{};
-    facts.state_count = static_cast<int32_t>(compiled->state.size());
+    facts.state = array_of(compiled->state_infos);
     set_field(facts.backend, compiled->executable->backend());
     write_record(facts, info);
     *executable = compiled.release();

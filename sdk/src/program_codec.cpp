@@ -6,13 +6,6 @@
 namespace trainhost::sdk {
 namespace {
 
-template <class Element>
-std::vector<Element> elements(const ThArray& array) {
-  std::vector<Element> copy(array.count);
-  for (size_t i = 0; i < copy.size(); ++i) copy[i] = element_at<Element>(array, i);
-  return copy;
-}
-
 void check_index(int32_t index, size_t count, const std::string& owner) {
   if (index < 0 || std::cmp_greater_equal(index, count)) {
     throw Error(TH_INVALID, owner + " refers to entry " + std::to_string(index) + " of a list of " +
@@ -21,14 +14,14 @@ void check_index(int32_t index, size_t count, const std::string& owner) {
 }
 
 std::vector<int32_t> indices(const ThArray& array, size_t count, const std::string& owner) {
-  std::vector<int32_t> copy = elements<int32_t>(array);
+  std::vector<int32_t> copy = elements_of<int32_t>(array);
   for (const int32_t index : copy) check_index(index, count, owner);
   return copy;
 }
 
 Attribute decode_attribute(const ThAttribute& attribute) {
-  if (attribute.integers.count > 0) return elements<int64_t>(attribute.integers);
-  if (attribute.reals.count > 0) return elements<double>(attribute.reals);
+  if (attribute.integers.count > 0) return elements_of<int64_t>(attribute.integers);
+  if (attribute.reals.count > 0) return elements_of<double>(attribute.reals);
   return std::string(text_of(attribute.text));
 }
 
@@ -40,7 +33,7 @@ Node decode_node(const ThNode& source, const Program& program) {
   node.inputs = indices(source.inputs, program.values.size(), owner);
   node.outputs = indices(source.outputs, program.values.size(), owner);
   node.variables = indices(source.variables, program.variables.size(), owner);
-  for (const ThAttribute& attribute : elements<ThAttribute>(source.attributes)) {
+  for (const ThAttribute& attribute : elements_of<ThAttribute>(source.attributes)) {
     node.attributes.emplace(text_of(attribute.name), decode_attribute(attribute));
   }
   return node;
@@ -53,25 +46,27 @@ Program decode_program(const ThProgram* program) {
   Program copy;
   copy.group_count = std::max(source.group_count, 1);
   copy.seed = source.seed;
-  for (const ThValue& value : elements<ThValue>(source.values)) {
+  for (const ThValue& value : elements_of<ThValue>(source.values)) {
     copy.values.push_back({.name = std::string(text_of(value.name)),
-                           .shape = elements<int64_t>(value.shape),
+                           .shape = elements_of<int64_t>(value.shape),
                            .dtype = value.dtype});
   }
-  for (const ThVariable& variable : elements<ThVariable>(source.variables)) {
+  for (const ThVariable& variable : elements_of<ThVariable>(source.variables)) {
     const std::string name(text_of(variable.name));
     check_index(variable.group, copy.group_count, "the group of " + name);
     copy.variables.push_back({.name = name,
-                              .shape = elements<int64_t>(variable.shape),
+                              .shape = elements_of<int64_t>(variable.shape),
                               .is_parameter = variable.kind == TH_VARIABLE_PARAMETER,
                               .group = variable.group});
   }
-  for (const ThNode& node : elements<ThNode>(source.nodes)) {
+  for (const ThNode& node : elements_of<ThNode>(source.nodes)) {
     copy.nodes.push_back(decode_node(node, copy));
   }
   copy.inputs = indices(source.inputs, copy.values.size(), "an input");
   copy.targets = indices(source.targets, copy.values.size(), "a target");
   copy.outputs = indices(source.outputs, copy.values.size(), "an output");
+  if (copy.inputs.size() != 1 || copy.targets.size() != 1 || copy.outputs.size() != 1)
+    throw Error(TH_UNSUPPORTED, "only programs of one input, one target and one output are known");
   copy.loss = decode_node(read_record(source.loss), copy);
   copy.optimizer = decode_node(read_record(source.optimizer), copy);
   return copy;

@@ -23,5 +23,6 @@ add_library(trainhost_torch STATIC
   src/transfer.cpp
   src/warm_up.cpp)
 add_library(trainhost::torch ALIAS trainhost_torch)
-target_include_directories(trainhost_torch PUBLIC include PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+_trainhost_hide_symbols(trainhost_torch)
+target_include_directories(trainhost_torch PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(trainhost_torch PUBLIC trainhost::sdk torch PRIVATE ${CMAKE_DL_LIBS})

@@ -128,6 +128,16 @@ class Host:
         return [json.loads(line) for line in lines]
 
 
+def check_conformance(host: Host, backends: list[str]) -> bool:
+    """Inductor would take a minute for each of the suite's models."""
+    commands = [
+        [*host.command, "check-plugin", host.device, "--compile-backend", backend]
+        for backend in backends
+        if backend != "inductor"
+    ]
+    return not sum(subprocess.run(command, check=False).returncode for command in commands)
+
+
 def check_parity(host: Host, cases: list[tuple[str, str]]) -> bool:
     x, y = write_data(host.folder / "data")
     data = {"input_data_path": "data"}
@@ -226,7 +236,8 @@ def main() -> int:
             # Each of Inductor's takes a minute.
             for precision in (["fp32", *mixed] if backend == "inductor" else facts["precisions"])
         ]
-        passed = check_parity(host, cases)
+        passed = check_conformance(host, backends)
+        passed &= check_parity(host, cases)
         passed &= check_dropout(host, backends)
         if passed and getattr(torch, arguments.device).is_available():
             benchmark(host, cases)

@@ -64,6 +64,10 @@ def test_an_assumed_device_decides_the_precision_and_the_alignment(trainhost):
     )
 
 
+def test_it_says_that_it_reviews_one_of_several_ranks(trainhost):
+    assert "each of the 2 ranks" in str(check(trainhost, training__num_gpus=2)["summary"])
+
+
 def test_risks_come_from_the_data(trainhost):
     x = np.random.default_rng(0).normal(1e5, 1, size=(200, 8))
     np.savez(trainhost.folder / "data.npz", x=x, y=np.arange(200) % 2)

@@ -237,6 +237,7 @@ FIXED_AUGMENTERS = [
     ({"Quantize": {"n_levels": 2}}, np.where(RAMP < 24.5, 12.25, 36.75)),
     ({"Resize": {"size": 2}}, np.linspace(0, 49, 8)),
     ({"Dropout": {"p": 1, "fill": -1}}, np.r_[0, [-1] * 7]),
+    ({"Dropout": {"p": 1, "fill": "BFill"}}, np.full(8, 49)),
     (
         {"Convolve": {"size": 5}},
         np.convolve(np.pad(RAMP, 2, "edge"), np.hanning(5) / 2, "valid"),

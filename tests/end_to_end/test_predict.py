@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from tests.end_to_end.exported import CModel, export_c, onnx_outputs
-from tests.end_to_end.program import SMALL, features, training
+from tests.end_to_end.program import FEATURES, SMALL, features, training
 from tests.end_to_end.test_export import CHAINS, write_series
 from tests.end_to_end.test_report import write_wave
 from tests.end_to_end.test_tasks import write_flagged_series, write_table
@@ -100,6 +100,21 @@ def test_a_table_is_read_by_its_names_with_or_without_its_targets(trainhost):
     assert "new.csv: has 2 data columns, but the model takes 3" in error
 
 
+@pytest.mark.parametrize("setting", ["training.ensemble_size=2", "training.loss=gaussian_nll"])
+def test_a_key_that_changes_what_the_outputs_mean_is_refused(trainhost, setting):
+    run = trainhost.train(write_table(trainhost) | training(loss="mse"))
+    error = trainhost("predict", run.folder, "t.csv", "--set", setting, code=2).err
+    assert "leave those keys as they were in training" in error
+
+
+def test_channels_are_put_in_the_order_that_they_were_trained_in(trainhost):
+    keys = write_series(trainhost) | FRAMES | features(variables=[1, 0])
+    shutil.copytree(trainhost.folder / "data", trainhost.folder / "held")
+    run = trainhost.train(keys | {"testing.test_data": "held"})
+    loss = evaluate(trainhost, run, "held")["loss"]
+    assert loss == pytest.approx(run.summary["test"]["loss"], rel=1e-5)
+
+
 def test_the_last_forecast_is_of_what_follows_the_data(trainhost):
     keys, wave = write_wave(trainhost)
     run = trainhost.train(
@@ -107,6 +122,8 @@ def test_the_last_forecast_is_of_what_follows_the_data(trainhost):
     )
     table = predict(trainhost, run, "wave.csv")
     assert list(table.columns[2:]) == [f"level+{step}" for step in range(1, 7)]
+    longer = f"--set={FEATURES}.forecast_horizon=7"
+    assert "gives 6 numbers" in trainhost("predict", run.folder, "wave.csv", longer, code=2).err
     assert table["row"].iloc[-1] == len(wave) - 24
     assert_allclose(
         table.iloc[-1, 2:].astype(float), 20 + 5 * np.sin(np.arange(600, 606) / 5), atol=1.5
@@ -153,6 +170,20 @@ def test_arrays_series_and_images_of_any_size(trainhost):
     )
     Image.new("RGB", (30, 20), (3, 3, 3)).save(trainhost.folder / "new.png")
     assert predict(trainhost, run, "new.png")["label"].tolist() == ["'=dark()"]
+
+
+def test_images_lose_their_colour_at_the_same_stage_as_in_training(trainhost):
+    pixels = np.random.default_rng(0).integers(0, 256, (12, 13, 11, 3), "uint8")
+    for index, image in enumerate(pixels):
+        folder = trainhost.folder / "pictures" / "ab"[index % 2]
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"{index}.png")
+    shutil.copytree(trainhost.folder / "pictures", trainhost.folder / "held")
+    keys = {"dataset.input_data_path": "pictures", "testing.test_data": "held"}
+    keys |= features(feat_ext_transform=["RESIZE", "GRAYSCALE"], image_height=6, image_width=6)
+    run = trainhost.train(keys | training(model_name="mlp"))
+    loss = evaluate(trainhost, run, "held")["loss"]
+    assert loss == pytest.approx(run.summary["test"]["loss"], rel=1e-6)
 
 
 def test_predict_replaces_no_file_unasked_and_names_what_is_missing(trainhost):

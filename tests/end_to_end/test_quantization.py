@@ -196,6 +196,8 @@ def test_a_run_stopped_in_the_stage_goes_on_to_the_same_model(trainhost, number)
         assert (run.folder / name).read_bytes() == (reference.folder / name).read_bytes()
 
     other = trainhost.interrupt(keys, 20, number)
+    assert "starts again" in trainhost.resume(other, training(quantization_method="PTQ")).err
+    other = trainhost.interrupt(keys, 20, number)
     assert "starts again" in trainhost.resume(other, training(quantization_weight_bitwidth=2)).err
     assert other.summary["quantization"]["average_bits"] == 2
     trainhost(QUICKSTART, "--backend=cpu", "--output", other.folder, "--overwrite")

@@ -124,10 +124,12 @@ def test_the_loss_scale_and_its_counter_are_restored(trainhost):
     run = trainhost.interrupt(keys, 10)
     assert 0 < run.summary["skipped_steps"] < 9
     assert_same_run(trainhost.resume(run), reference)
-    scaler = [name for name in load_file(run.checkpoint_file) if name.startswith("loss_scale/")]
+    scaler = [
+        name for name in load_file(run.checkpoint_file) if name.startswith("plugin/loss_scale/")
+    ]
     assert len(scaler) >= 2
     widened = trainhost.resume(trainhost.interrupt(keys, 10), training(precision="fp32"))
-    assert "no use for loss_scale/" in widened.err
+    assert "no use for plugin/loss_scale/" in widened.err
 
 
 def test_a_run_goes_on_with_another_backend_and_smaller_batches(trainhost):

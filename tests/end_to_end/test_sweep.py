@@ -83,6 +83,14 @@ def test_a_stopped_sweep_goes_on_to_the_same_trials(trainhost, method, number):
     assert len(outcomes(sweep(trainhost, keys | {"sweep.trials": 11}, "--resume"))) == 11
 
 
+def test_a_sweep_goes_on_from_another_working_directory(trainhost):
+    keys = {"sweep.parameters": GRID, "sweep.method": "random"}
+    first = sweep(trainhost, keys | {"sweep.trials": 1})
+    trainhost.folder /= "sweep"
+    sweep(trainhost, keys | {"sweep.trials": 2}, "--resume", name=".")
+    assert len(ledger(first)["trials"]) == 2
+
+
 def test_an_edited_config_stops_the_sweep_and_a_trial_that_never_started_is_tried_again(trainhost):
     config = trainhost.folder / "c.yaml"
     config.write_text(QUICKSTART.read_text())

@@ -1,5 +1,6 @@
 #include "cli/arguments.hpp"
 
+#include "cli/commands.hpp"
 #include "support/fixtures.hpp"
 
 namespace trainhost::testing {
@@ -11,7 +12,7 @@ using ::testing::HasSubstr;
 TEST(Arguments, OptionsGoOnEitherSideOfTheConfig) {
   const Arguments arguments = parse_arguments(
       {"--set", "a.b=1", "--backend", "cpu", "fan.yaml", "--set=c.d=[1, 2]", "--output", "out"});
-  EXPECT_EQ(arguments.command, Command::train);
+  EXPECT_EQ(arguments.command->run, &train_command);
   EXPECT_EQ(arguments.file, "fan.yaml");
   EXPECT_EQ(arguments.backend, "cpu");
   EXPECT_EQ(arguments.output, "out");

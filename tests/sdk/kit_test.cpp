@@ -27,13 +27,13 @@ class Kit : public ::testing::Test {
                       [](void* text, int32_t /*level*/, const char* message) {
                         *static_cast<std::string*>(text) += message;
                       },
-                      nullptr, nullptr};
+                      nullptr};
     const sdk::CompileOptions options{0, 16, "", "", {precision, precision == "fp16", ""}};
     return {model.program, weights,
             kit::compile(model.program, options, target, compiler, sdk::Host(&host))};
   }
 
-  static float scale_of(Runner& runner) { return runner.state().at("loss_scale/scale")[0]; }
+  static float scale_of(Runner& runner) { return runner.state().at("plugin/loss_scale/scale")[0]; }
 
   std::mt19937 random{1};
   Model model =
@@ -46,7 +46,7 @@ class Kit : public ::testing::Test {
 TEST_F(Kit, AnOverflowSkipsTheStepAndHalvesTheScale) {
   Runner runner = start("fp16");
   EXPECT_EQ(scale_of(runner), 65536);
-  runner.write("loss_scale/scale", {0x1p30});
+  runner.write("plugin/loss_scale/scale", {0x1p30});
   EXPECT_EQ(runner.train_step(samples).outcome, TH_OUTCOME_SKIPPED);
   EXPECT_EQ(scale_of(runner), 0x1p29);
   EXPECT_EQ(runner.state().at("0.weight"), weights[0]);
@@ -56,20 +56,20 @@ TEST_F(Kit, AnOverflowSkipsTheStepAndHalvesTheScale) {
 
 TEST_F(Kit, TheScaleDoublesAfter2000GoodUpdatesAndNotMicroBatches) {
   Runner runner = start("fp16");
-  runner.write("loss_scale/scale", {8});
-  runner.write("loss_scale/growth_count", {1998});
+  runner.write("plugin/loss_scale/scale", {8});
+  runner.write("plugin/loss_scale/growth_count", {1998});
   runner.forward_backward(samples);
   runner.step.accumulate = 1;
   runner.train_step(samples);
   EXPECT_EQ(scale_of(runner), 8);
   runner.train_step(samples);
   EXPECT_EQ(scale_of(runner), 16);
-  EXPECT_THAT(runner.state().at("loss_scale/growth_count"), ElementsAre(0));
+  EXPECT_THAT(runner.state().at("plugin/loss_scale/growth_count"), ElementsAre(0));
 }
 
 TEST_F(Kit, TheScaleStopsAtOneAndOverflowsThereEndTheRun) {
   Runner runner = start("fp16");
-  runner.write("loss_scale/scale", {2});
+  runner.write("plugin/loss_scale/scale", {2});
   std::vector<int32_t> outcomes;
   for (int update = 0; update < 9; ++update) {
     runner.write("gradient/4.bias", {0, INFINITY, 0});
@@ -85,7 +85,7 @@ TEST_F(Kit, TheNormAndTheClippingDoNotDependOnTheScale) {
   std::vector<Tensors> states;
   for (const float scale : {64.0F, 1024.0F}) {
     Runner runner = start("fp16");
-    runner.write("loss_scale/scale", {scale});
+    runner.write("plugin/loss_scale/scale", {scale});
     runner.step.clip_norm = 0.01;
     norms.push_back(runner.train_step(samples).gradient_norm);
     states.push_back(runner.state());

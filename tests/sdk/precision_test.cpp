@@ -2,11 +2,11 @@
 
 #include <ATen/ops/randn.h>
 #include <ATen/ops/tensor.h>
-#include <trainhost/torch/ops.hpp>
 
 #include <thread>
 
 #include "fp8.hpp"
+#include "ops.hpp"
 #include "plugins/cpu/reference.hpp"
 #include "precision_guards.hpp"
 #include "support/fixtures.hpp"

@@ -1,20 +1,28 @@
-/* The trainhost plugin ABI. This header is the specification; docs/plugins.md defines the ops.
+/* The trainhost plugin ABI. This header is the specification, and docs/ops.md defines the ops.
+ * trainhost/records.h follows the first rule for you, and `trainhost check-plugin` tests them all.
  *
- * Growth     Every Th struct but ThArray starts with its size in bytes and grows only at the end.
- *            Read no further than struct_size, and take the fields beyond it as zero: zero always
- *            means the default. The caller sets struct_size on an output and zeroes the rest; the
- *            callee writes no further than that, and leaves struct_size alone.
- * Versions   A host loads any plugin with the same major version, older or newer.
- * Ownership  Arguments are borrowed for the length of the call. Whoever allocates frees.
+ * Growth     Every Th struct but ThArray starts with its size in bytes and grows only at the end,
+ *            past any padding. Read no further than struct_size, and take the fields beyond it as
+ *            zero: zero always means the default. The caller sets struct_size on an output and
+ *            zeroes the rest; the callee writes no further than that, and leaves struct_size alone.
+ * Versions   A host loads any plugin with the same major version, older or newer. A field that a
+ *            later minor version adds may be ignored without a wrong result.
+ * Ownership  Arguments, and all that they point to, are borrowed for the length of the call.
+ *            Whoever allocates frees.
  * Errors     No exception, abort or exit crosses. A call that fails returns a status other than
- *            TH_OK and says why in its ThError. After a failed step, only destroy is called.
+ *            TH_OK and says why in its ThError. After a failed training call, next_result or infer,
+ *            that executable is only destroyed. Any other failure leaves everything as it was.
+ * Trust      A plugin checks a device's index, a batch's size, and a state's name and shape. It may
+ *            rely on the host for the rest of this specification.
  * Threads    The host makes one call at a time, from one thread. Host services may be called
  *            from any thread.
  * Text       UTF-8, ending in a zero byte. A null pointer is the empty text.
- * Tensors    DLTensors in host memory (kDLCPU), compact and row-major, in PyTorch's layouts.
+ * Tensors    DLTensors in host memory (kDLCPU), compact and row-major, in PyTorch's layouts. They
+ *            start at `data`: byte_offset is 0, and strides may be null.
  * Order      trainhost_plugin_entry, open_device, configure, resolve_precision, preflight,
- *            compile, write_state for each variable, steps, destroy, close_device. The library
- *            is never unloaded.
+ *            compile, write_state for each variable, steps, destroy, close_device. The host may
+ *            leave out any optional call, and may repeat all from resolve_precision on. A process
+ *            has one device open at a time. The library is never unloaded.
  */
 #ifndef TRAINHOST_PLUGIN_H
 #define TRAINHOST_PLUGIN_H
@@ -41,6 +49,7 @@ enum {
   TH_INTERNAL = 5
 };
 
+/* Of the text fields within structs, with the zero byte. */
 enum { TH_NAME_SIZE = 64, TH_TEXT_SIZE = 1024 };
 
 typedef struct ThError {
@@ -48,7 +57,8 @@ typedef struct ThError {
   char message[TH_TEXT_SIZE];
 } ThError;
 
-/* Element i is at (const char*)data + i * stride. */
+/* Element i is at (const char*)data + i * stride. Numbers lie side by side, so for them `data` is a
+ * plain C array. Structs do not: the other side's may be larger. */
 typedef struct ThArray {
   const void* data;
   uint64_t count;
@@ -66,8 +76,6 @@ typedef struct ThHost {
   void (*log)(void* context, int32_t level, const char* message);
   /* A figure for the run's summary. A later value replaces an earlier one of the same name. */
   void (*report_metric)(void* context, const char* name, double value);
-  /* The table of an optional service, or null if the host has none of that name and version. */
-  const void* (*get_extension)(void* context, const char* name, uint32_t version);
 } ThHost;
 
 /* ---- The program ----------------------------------------------------------------------------- */
@@ -114,10 +122,11 @@ typedef struct ThNode {
   ThArray attributes; /* ThAttribute */
 } ThNode;
 
-/* What to train: shapes and names, and no weights. */
+/* What to train: shapes and names, and no weights. In ABI 1.0, it has one input, one target and one
+ * output, and each layer one output; a plugin that relies on that declines any other program. */
 typedef struct ThProgram {
   uint32_t struct_size;
-  int32_t group_count;
+  int32_t group_count;     /* at least 1 */
   uint64_t seed;           /* for dropout: see trainhost/dropout.h */
   ThArray values;          /* ThValue */
   ThArray variables;       /* ThVariable */
@@ -135,13 +144,16 @@ typedef struct ThDevice ThDevice;
 
 typedef struct ThDeviceInfo {
   uint32_t struct_size;
-  int32_t device_count; /* how many devices open_device would accept */
-  uint64_t memory_bytes;
-  char description[TH_TEXT_SIZE];
-  char precisions[TH_TEXT_SIZE];       /* names with spaces between: "fp32 bf16" */
-  char compile_backends[TH_TEXT_SIZE]; /* likewise: "eager native" */
+  int32_t device_count; /* open_device accepts the indices below this */
+  /* 1: it computes on the host's own cores. The host then keeps its threads off them, and lets any
+   * number of ranks share the device. */
+  int32_t is_host_cpu;
   /* Matrix units, such as Tensor Cores, want each side of a product to be a multiple of this. */
   int32_t matrix_alignment_bytes;
+  uint64_t memory_bytes; /* 0 if unknown */
+  char description[TH_TEXT_SIZE];
+  char precisions[TH_TEXT_SIZE];       /* names with spaces between, fp32 among them: "fp32 bf16" */
+  char compile_backends[TH_TEXT_SIZE]; /* likewise, at least one: "eager native" */
 } ThDeviceInfo;
 
 /* ---- Hook 1: the precision policy ------------------------------------------------------------ */
@@ -170,12 +182,15 @@ enum {
   TH_COMPILE_BEST = 2
 };
 
+/* A plugin with several backends gives this name to the one that compiles nothing. */
+#define TH_EAGER_BACKEND "eager"
+
 struct ThCompileOptions {
   uint32_t struct_size;
   int32_t effort;      /* TH_COMPILE_*; decides where `backend` is empty */
   int64_t max_samples; /* no batch is larger, in training or inference */
-  const char* backend;
-  const char* mode;                   /* reduce-overhead or max-autotune; empty is the default */
+  const char* backend; /* one that is not in ThDeviceInfo.compile_backends is declined */
+  const char* mode;    /* reduce-overhead or max-autotune; empty is the default */
   const ThPrecisionPolicy* precision; /* what resolve_precision gave; null is fp32 */
   int64_t usual_samples;              /* the size of most training batches; default: max_samples */
   /* ThGroup: which groups most steps freeze, and whose statistics. Default: none. */
@@ -199,10 +214,23 @@ typedef struct ThMemoryEstimate {
 
 typedef struct ThExecutable ThExecutable;
 
+/* A variable goes by its own name, and a parameter's gradient by "gradient/NAME". The optimizer's
+ * state is "optimizer/SLOT/NAME", with PyTorch's slot names, and "optimizer/step": int64
+ * [group_count], the updates that each group has had. Gradients and optimizer state start at zero.
+ * A plugin may add state of its own, under this prefix, which the host stores with the rest. */
+#define TH_OWN_STATE_PREFIX "plugin/"
+
+typedef struct ThStateInfo {
+  uint32_t struct_size;
+  DLDataType dtype;
+  const char* name;
+  ThArray shape; /* int64_t */
+} ThStateInfo;
+
 typedef struct ThExecutableInfo {
   uint32_t struct_size;
-  int32_t state_count;        /* see describe_state */
   char backend[TH_NAME_SIZE]; /* the compile backend really used */
+  ThArray state;              /* ThStateInfo: all of it. The plugin's, and valid until destroy */
 } ThExecutableInfo;
 
 /* ---- The executable -------------------------------------------------------------------------- */
@@ -217,7 +245,8 @@ typedef struct ThBatch {
   uint32_t struct_size;
   int64_t samples;     /* 1 to max_samples */
   int64_t first_place; /* the first sample's place among all the samples of this update */
-  ThArray tensors;     /* ThNamedTensor */
+  /* ThNamedTensor: the program's inputs and then any targets, or else its outputs, in its order */
+  ThArray tensors;
 } ThBatch;
 
 typedef struct ThGroup {
@@ -251,25 +280,14 @@ enum {
 /* Parameters and optimizer state change only where the outcome is TH_OUTCOME_DONE. */
 typedef struct ThResult {
   uint32_t struct_size;
-  int32_t outcome; /* TH_OUTCOME_* */
-  int64_t update;
+  int32_t outcome;      /* TH_OUTCOME_* */
+  int64_t update;       /* the step's */
   int64_t samples;      /* 0 from apply_update */
   double loss_sum;      /* over the samples, without loss_factor */
   double gradient_norm; /* before clipping; 0 from forward_backward */
 } ThResult;
 
 enum { TH_MAX_QUEUED_RESULTS = 64 };
-
-/* A variable goes by its own name, and a parameter's gradient by "gradient/NAME". The optimizer's
- * state is "optimizer/SLOT/NAME", with PyTorch's slot names, and "optimizer/step": int64, the
- * updates that each group has had. A plugin may add state of its own, which the host stores with
- * the rest. Gradients and optimizer state start at zero. */
-typedef struct ThStateInfo {
-  uint32_t struct_size;
-  DLDataType dtype;
-  const char* name; /* valid until destroy */
-  ThArray shape;    /* int64_t; valid until destroy */
-} ThStateInfo;
 
 /* The three training calls may return before the device has done the work, once they have no more
  * need of their arguments. Each queues one ThResult; the host leaves at most TH_MAX_QUEUED_RESULTS
@@ -291,8 +309,7 @@ typedef struct ThExecutableCalls {
    * `outputs`. Changes no state. */
   ThStatus (*infer)(ThExecutable* executable, const ThBatch* batch, const ThBatch* outputs,
                     ThError* error);
-  ThStatus (*describe_state)(ThExecutable* executable, int32_t index, ThStateInfo* info,
-                             ThError* error);
+  /* Both copy one whole tensor of ThExecutableInfo.state. */
   ThStatus (*read_state)(ThExecutable* executable, const char* name, const DLTensor* destination,
                          ThError* error);
   ThStatus (*write_state)(ThExecutable* executable, const char* name, const DLTensor* source,
@@ -307,7 +324,7 @@ typedef struct ThPerformanceOptions {
   int32_t sharers; /* how many ranks have these same processors to divide; default: 1 */
 } ThPerformanceOptions;
 
-/* On the same scale as ThMemoryEstimate. */
+/* On the same scale as ThMemoryEstimate; 0 if unknown. */
 typedef struct ThMemoryUsage {
   uint32_t struct_size;
   uint64_t current_bytes;
@@ -318,7 +335,7 @@ typedef struct ThMemoryUsage {
 typedef struct ThPerformanceHooks {
   uint32_t struct_size;
   ThStatus (*configure)(ThDevice* device, const ThPerformanceOptions* options, ThError* error);
-  /* Waits for all queued work. The host calls it before it reads a clock, never once a step. */
+  /* Waits for all queued work. The host calls it before it reads a clock. */
   ThStatus (*synchronize)(ThDevice* device, ThError* error);
   ThStatus (*memory_usage)(ThDevice* device, ThMemoryUsage* usage, ThError* error);
   /* Mark the run's phases ("train", "validate", "test") for a device's profiler. They nest. */
@@ -334,7 +351,7 @@ typedef struct ThPlugin {
   uint32_t abi_major;
   uint32_t abi_minor;
   int32_t priority; /* --backend auto takes the highest that opens; a CPU is 0 */
-  const char* name;
+  const char* name; /* the library's file is libtrainhost_NAME.so */
   const char* version;
   const char* runtime; /* what it is built on: "LibTorch 2.14.1" */
 
@@ -351,8 +368,8 @@ typedef struct ThPlugin {
    * allocating it. May be called many times. */
   ThStatus (*preflight)(ThDevice* device, const ThProgram* program, const ThCompileOptions* options,
                         ThMemoryEstimate* estimate, ThError* error);
-  /* Logs a warning if it uses another backend than was asked for. Several executables may be
-   * alive at once. */
+  /* Declines what it lacks with TH_UNSUPPORTED and the name. Logs a warning if it uses another
+   * backend than was asked for. Several executables may be alive at once. */
   ThStatus (*compile)(ThDevice* device, const ThProgram* program, const ThCompileOptions* options,
                       ThExecutable** executable, ThExecutableInfo* info, ThError* error);
   const ThExecutableCalls* executable;

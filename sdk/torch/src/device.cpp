@@ -1,3 +1,5 @@
+#include <torch/csrc/inductor/aoti_torch/c/shim.h>
+#include <torch/version.h>
 #include <trainhost/sdk/error.hpp>
 #include <trainhost/torch/device.hpp>
 #include <trainhost/torch/memory.hpp>
@@ -20,7 +22,7 @@ std::string joined(std::span<const std::string> words, const char* separator) {
 std::string choose_backend(const sdk::CompileOptions& options, std::span<const std::string> offered,
                            const std::string& free, const std::string& best) {
   if (options.backend.empty()) {
-    if (options.effort == TH_COMPILE_NEVER) return "eager";
+    if (options.effort == TH_COMPILE_NEVER) return TH_EAGER_BACKEND;
     return options.effort == TH_COMPILE_BEST ? best : free;
   }
   if (std::ranges::count(offered, options.backend) == 0) {
@@ -43,6 +45,18 @@ ThDeviceInfo device_info(const std::string& description, uint64_t memory_bytes,
   sdk::set_field(info.precisions, joined(names, " "));
   sdk::set_field(info.compile_backends, joined(backends, " "));
   return info;
+}
+
+// Its C++ interface changes with each minor release, and not always in a way that the loader sees.
+Device::Device(const sdk::Host& host, bool is_gpu) : host_(host), is_gpu_(is_gpu) {
+  const uint64_t loaded = aoti_torch_abi_version();  // a byte for each part, from the highest
+  const uint64_t major = loaded >> 56U;
+  const uint64_t minor = (loaded >> 48U) & 0xFFU;
+  if (major == TORCH_VERSION_MAJOR && minor == TORCH_VERSION_MINOR) return;
+  throw sdk::Error(TH_DEVICE_ERROR, "it is built on LibTorch " TORCH_VERSION
+                                    ", but has been given " +
+                                        std::to_string(major) + "." + std::to_string(minor) +
+                                        "; give it that release, or build it on this one");
 }
 
 Device::Clock::time_point Device::when_idle() {

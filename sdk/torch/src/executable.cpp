@@ -3,11 +3,11 @@
 #include <c10/core/DeviceGuard.h>
 #include <trainhost/sdk/error.hpp>
 #include <trainhost/torch/backends.hpp>
-#include <trainhost/torch/ops.hpp>
 
 #include <algorithm>
 
 #include "layer_clock.hpp"
+#include "ops.hpp"
 #include "precision_guards.hpp"
 #include "training.hpp"
 #include "transfer.hpp"
@@ -209,6 +209,12 @@ class Executable final : public sdk::Executable {
 };
 
 }  // namespace
+
+StepCompiler step_compiler(const std::string& backend, const Target& target,
+                           const sdk::CompileOptions& options, const sdk::Host& host) {
+  if (backend == "aot_eager") return aot_eager();
+  return backend == "inductor" ? inductor(target, options, host) : StepCompiler();
+}
 
 std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
                                          const sdk::CompileOptions& options, const Target& target,

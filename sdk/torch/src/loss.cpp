@@ -1,6 +1,7 @@
+#include "loss.hpp"
+
 #include <ATen/ops/cross_entropy_loss.h>
 #include <ATen/ops/softplus.h>
-#include <trainhost/torch/loss.hpp>
 
 #include <map>
 

@@ -1,7 +1,7 @@
+#include "ops.hpp"
+
 #include <trainhost/dropout.h>
 #include <trainhost/sdk/quantization.hpp>
-#include <trainhost/torch/loss.hpp>
-#include <trainhost/torch/ops.hpp>
 #include <trainhost/torch/precision.hpp>
 
 #include <ATen/core/grad_mode.h>
@@ -35,6 +35,7 @@
 #include <map>
 
 #include "fp8.hpp"
+#include "loss.hpp"
 #include "recurrent.hpp"
 
 namespace trainhost::kit {

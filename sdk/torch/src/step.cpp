@@ -4,13 +4,13 @@
 #include <ATen/ops/where.h>
 #include <ATen/ops/zeros_like.h>
 #include <torch/csrc/autograd/autograd.h>
-#include <trainhost/torch/loss.hpp>
-#include <trainhost/torch/ops.hpp>
 
 #include <cmath>
 #include <functional>
 
 #include "layer_clock.hpp"
+#include "loss.hpp"
+#include "ops.hpp"
 #include "precision_guards.hpp"
 #include "training.hpp"
 

@@ -11,8 +11,8 @@
 namespace trainhost::kit {
 namespace {
 
-constexpr std::array kScalerNames{"loss_scale/scale", "loss_scale/growth_count",
-                                  "loss_scale/floor_overflows"};
+constexpr std::array kScalerNames{"plugin/loss_scale/scale", "plugin/loss_scale/growth_count",
+                                  "plugin/loss_scale/floor_overflows"};
 constexpr double kFirstLossScale = 65536;
 
 }  // namespace

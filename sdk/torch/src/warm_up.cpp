@@ -5,10 +5,11 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/tensor.h>
 #include <trainhost/sdk/error.hpp>
-#include <trainhost/torch/ops.hpp>
 
 #include <cmath>
 #include <map>
+
+#include "ops.hpp"
 
 namespace trainhost::kit {
 namespace {
@@ -64,7 +65,7 @@ void fill_for_trial(const Training& training) {
       fill_uniform(tensor, is_bias ? -0.1 : 0.5, is_bias ? 0.1 : 1.5, random);
     } else if (state.kind == Kind::slot) {
       tensor.fill_(1e-3);  // else Adam's first step is the sign of each rounding error
-    } else if (state.name == "loss_scale/scale") {
+    } else if (state.name == "plugin/loss_scale/scale") {
       tensor.fill_(256);
     }
   }

@@ -5,10 +5,11 @@
 #include <ATen/ops/tensor.h>
 #include <c10/core/GradMode.h>
 #include <trainhost/torch/backends.hpp>
-#include <trainhost/torch/loss.hpp>
-#include <trainhost/torch/ops.hpp>
 
 #include <algorithm>
+
+#include "loss.hpp"
+#include "ops.hpp"
 
 namespace trainhost::testing {
 namespace {

@@ -128,12 +128,6 @@ static ThStatus infer(ThExecutable* self, const ThBatch* batch, const ThBatch* o
   return TH_OK;
 }
 
-static ThStatus describe_state(ThExecutable* self, int32_t index, ThStateInfo* info,
-                               ThError* error) {
-  (void)self, (void)index, (void)info;
-  return fail(error, TH_INVALID, "it lists no state");
-}
-
 static ThStatus read_state(ThExecutable* self, const char* name, const DLTensor* destination,
                            ThError* error) {
   (void)error;
@@ -157,9 +151,8 @@ static ThStatus write_state(ThExecutable* self, const char* name, const DLTensor
 #endif
 
 TH_EXPORT const ThPlugin* trainhost_plugin_entry(uint32_t host_major, uint32_t host_minor) {
-  static ThExecutableCalls calls = {
-      sizeof calls, destroy, forward_backward, apply_update, NULL,
-      next_result,  infer,   describe_state,   read_state,   write_state};
+  static ThExecutableCalls calls = {sizeof calls, destroy, forward_backward, apply_update, NULL,
+                                    next_result,  infer,   read_state,       write_state};
   static ThPlugin table;
   (void)host_major, (void)host_minor;
   memset(&table, 0xff, sizeof table); /* what lies past struct_size must not be read */

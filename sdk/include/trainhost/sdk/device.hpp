@@ -76,9 +76,9 @@ class Device {
   virtual std::unique_ptr<Executable> compile(const Program& program,
                                               const CompileOptions& options) = 0;
 
-  virtual void configure(const ThPerformanceOptions& options) = 0;
-  virtual ThMemoryUsage memory_usage() = 0;
-  // A device without a queue or a profiler has no need of these.
+  // A device without threads, a count of its memory, a queue or a profiler has no need of these.
+  virtual void configure(const ThPerformanceOptions& /*options*/) {}
+  virtual ThMemoryUsage memory_usage() { return {}; }
   virtual void synchronize() {}
   virtual void begin_range(std::string_view /*name*/) noexcept {}
   virtual void end_range() noexcept {}

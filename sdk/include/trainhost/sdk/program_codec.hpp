@@ -9,7 +9,8 @@
 
 namespace trainhost::sdk {
 
-// Copies the program. Throws TH_INVALID for an index out of range.
+// Copies the program. Throws TH_INVALID for an index out of range, and TH_UNSUPPORTED unless it has
+// one input, one target and one output.
 Program decode_program(const ThProgram* program);
 
 // The C view of a Program, which must outlive it.

@@ -1,4 +1,4 @@
-// The ABI's rules for structs, arrays and text, for both sides of it. Nothing here allocates.
+// The ABI's rules for structs, arrays and text, for both sides of it.
 #pragma once
 
 #include <trainhost/plugin.h>
@@ -9,6 +9,7 @@
 #include <ranges>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace trainhost::sdk {
 
@@ -63,6 +64,13 @@ Element element_at(const ThArray& array, size_t index) {
   } else {
     return read_record(static_cast<const Element*>(address));
   }
+}
+
+template <class Element>
+std::vector<Element> elements_of(const ThArray& array) {
+  std::vector<Element> copy(array.count);
+  for (size_t i = 0; i < copy.size(); ++i) copy[i] = element_at<Element>(array, i);
+  return copy;
 }
 
 inline std::string_view text_of(const char* text) {

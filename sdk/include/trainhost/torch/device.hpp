@@ -24,7 +24,9 @@ ThDeviceInfo device_info(const std::string& description, uint64_t memory_bytes,
 // Answers the review extension, and reports the device's time in each range as a metric.
 class Device : public sdk::Device {
  public:
-  Device(const sdk::Host& host, bool is_gpu) : host_(host), is_gpu_(is_gpu) {}
+  // Throws TH_DEVICE_ERROR if the LibTorch that is loaded is another release than the kit was
+  // compiled for.
+  Device(const sdk::Host& host, bool is_gpu);
 
   void begin_range(std::string_view name) noexcept override;
   void end_range() noexcept override;

@@ -29,7 +29,7 @@ struct Target {
 using StepFunction = std::function<void()>;
 
 struct StepCompiler {
-  std::string name = "eager";
+  std::string name = TH_EAGER_BACKEND;
   // May run the step, and may throw.
   std::function<StepFunction(const StepFunction& step, const std::vector<at::Tensor>& tensors)>
       compile{};
@@ -40,6 +40,10 @@ StepCompiler aot_eager();
 // Has PyTorch's Inductor compile that recording, in a Python process, and caches the package.
 StepCompiler inductor(const Target& target, const sdk::CompileOptions& options,
                       const sdk::Host& host);
+
+// One of those two by its name, or else eager.
+StepCompiler step_compiler(const std::string& backend, const Target& target,
+                           const sdk::CompileOptions& options, const sdk::Host& host);
 
 // A compiled step must first match eager in a warm-up. If it does not, or cannot be made, this
 // warns and returns eager. Throws TH_UNSUPPORTED, by name, for an op that the kit lacks.

@@ -1,0 +1,109 @@
+#include "cli/commands.hpp"
+
+#include <fmt/format.h>
+
+#include "config/keys.hpp"
+#include "conformance/suite.hpp"
+#include "plugin/probe.hpp"
+
+namespace trainhost {
+namespace {
+
+int keys_command(const Arguments& /*arguments*/) {
+  fmt::print("{}", key_reference());
+  return 0;
+}
+
+int schema_command(const Arguments& /*arguments*/) {
+  fmt::print("{}\n", config_schema());
+  return 0;
+}
+
+int probe_command(const Arguments& arguments) {
+  print_probe(arguments.file);
+  return 0;
+}
+
+int run_checks_command(const Arguments& arguments) {
+  conformance::run_checks_here({arguments.file, arguments.compile_backend},
+                               std::stoul(arguments.data));
+  return 0;
+}
+
+}  // namespace
+
+const std::vector<Command>& commands() {
+  static const Operands config{"config.yaml", "a file", 1};
+  static const Operands run_and_data{"RUN DATA", "a run folder and data", 2};
+  static const std::vector<Command> table{
+      {"",
+       config,
+       "train, then test the best weights",
+       {"backend", "set", "output", "overwrite", "resume", "profile", "plugin-dir"},
+       train_command},
+      {"check",
+       config,
+       "review the data, precision and memory; save nothing",
+       {"backend", "set", "plugin-dir", "json", "assume-device"},
+       check_command},
+      {"sweep",
+       config,
+       "search over config keys, and rank the trials",
+       {"backend", "set", "output", "overwrite", "resume", "plugin-dir"},
+       sweep_command},
+      {"report",
+       {"RUN...", "a run folder", 1, true},
+       "write a run's report, or compare runs",
+       {"output"},
+       report_command},
+      {"predict",
+       run_and_data,
+       "write a trained run's predictions, as CSV",
+       {"backend", "set", "plugin-dir", "float", "output", "overwrite"},
+       predict_command},
+      {"evaluate",
+       run_and_data,
+       "score a trained run on labelled data",
+       {"backend", "set", "plugin-dir", "float", "json"},
+       evaluate_command},
+      {"export",
+       {"RUN --format F", "a run folder", 1},
+       "write the model as onnx, or as c for a microcontroller",
+       {"backend", "plugin-dir", "float", "format", "output", "overwrite"},
+       export_command},
+      {"bench",
+       {"[config.yaml...]", "", 0, true},
+       "time training steps, and check them against limits",
+       {"backend", "set", "plugin-dir", "output", "mode", "iterations", "warmup", "thresholds",
+        "fail-on-thresholds", "write-thresholds", "threshold-multiplier", "threshold-floor-ms",
+        "summarize", "group-by-name"},
+       bench_command},
+      {"backends",
+       {},
+       "list the plugins and their devices",
+       {"json", "plugin-dir"},
+       backends_command},
+      {"check-plugin",
+       {"PATH|NAME", "a plugin's file or name", 1},
+       "test a plugin against the ABI's specification",
+       {"json", "plugin-dir", "compile-backend", "timeout"},
+       check_plugin_command},
+      {"models", {}, "list the named models", {}, models_command},
+      {"keys", {}, "list the config's keys, as Markdown", {}, keys_command},
+      {"schema", {}, "print the config's JSON Schema, for editors", {}, schema_command},
+      {"completion",
+       {"SHELL", "bash, zsh or fish", 1, false, {"bash", "zsh", "fish"}},
+       "print the completion script for bash, zsh or fish",
+       {},
+       completion_command},
+      {"complete-line", {"", "a line", 1}, "", {}, complete_line_command},
+      {kProbeCommand, {"", "a file", 1}, "", {}, probe_command},
+      {conformance::kChildCommand,
+       {"", "a file and a number", 2},
+       "",
+       {"compile-backend"},
+       run_checks_command}};
+  return table;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace trainhost {
+
+// Of all that a run's folder holds, and of the JSON that commands print. Adding a field does not
+// change it: see docs/compatibility.md.
+inline constexpr int kFormatVersion = 1;
+
+}  // namespace trainhost

@@ -1,0 +1,69 @@
+# The functions that find_package(trainhost) gives.
+
+# trainhost_add_plugin(NAME SOURCE...) builds the backend NAME as the target trainhost_NAME: a module
+# called libtrainhost_NAME.so that exports its entry point and nothing else. It is installed where a
+# host in the same prefix looks, as the component NAME.
+function(trainhost_add_plugin name)
+  set(target trainhost_${name})
+  add_library(${target} MODULE ${ARGN})
+  target_link_libraries(${target} PRIVATE trainhost::abi)
+  _trainhost_hide_symbols(${target})
+  set_target_properties(${target} PROPERTIES
+    PREFIX lib SUFFIX .so
+    INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${name}
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  if(TRAINHOST_PLUGIN_OUTPUT)
+    set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TRAINHOST_PLUGIN_OUTPUT})
+  endif()
+  if(APPLE)
+    target_link_options(${target} PRIVATE LINKER:-exported_symbol,_trainhost_plugin_entry)
+  else()
+    target_link_options(${target} PRIVATE
+      LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin_exports.map)
+  endif()
+  install(TARGETS ${target} RUNTIME_DEPENDENCY_SET ${target}
+          LIBRARY DESTINATION lib/trainhost/plugins COMPONENT ${name})
+endfunction()
+
+# Makes the installed plugin NAME fit for other machines: it looks for its libraries in the folder
+# NAME beside it, and then the system's, and no longer where it was built. On Linux only.
+#
+# trainhost_package_plugin(NAME BUNDLE [FILE...]) copies them there, with any that they load by name.
+# trainhost_package_plugin(NAME NEEDS TEXT) leaves that to the user, who sees TEXT if one is missing.
+function(trainhost_package_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 GIVEN BUNDLE NEEDS "")
+  set(folder lib/trainhost/plugins)
+  if(GIVEN_BUNDLE)
+    _trainhost_bundle(trainhost_${name} ${folder}/${name} ${name} ${GIVEN_UNPARSED_ARGUMENTS})
+  elseif(GIVEN_NEEDS)
+    set(needs ${CMAKE_CURRENT_BINARY_DIR}/libtrainhost_${name}.needs)
+    file(WRITE ${needs} "${GIVEN_NEEDS}\n")
+    install(FILES ${needs} DESTINATION ${folder} COMPONENT ${name})
+  else()
+    message(FATAL_ERROR "trainhost_package_plugin(${name}) needs BUNDLE, or NEEDS and a text")
+  endif()
+  _trainhost_search_only(${folder}/libtrainhost_${name}.so $ORIGIN/${name} ${name})
+endfunction()
+
+function(_trainhost_hide_symbols target)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON CXX_SCAN_FOR_MODULES OFF)
+endfunction()
+
+# What the system has in /lib and /usr/lib stays the system's.
+function(_trainhost_bundle dependency_set folder component)
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    install(RUNTIME_DEPENDENCY_SET ${dependency_set} DESTINATION ${folder} COMPONENT ${component}
+            POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/")
+    install(FILES ${ARGN} DESTINATION ${folder} COMPONENT ${component})
+  endif()
+endfunction()
+
+# INSTALL_RPATH is not enough: conda's compilers add their own folder to whatever they link.
+function(_trainhost_search_only file rpath component)
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    install(CODE "file(RPATH_SET FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${file}\" NEW_RPATH [[${rpath}]])"
+            COMPONENT ${component})
+  endif()
+endfunction()

@@ -1,0 +1,12 @@
+add_library(trainhost_sdk STATIC
+  device.cpp
+  executable.cpp
+  executable_calls.cpp
+  export.cpp
+  optimizer.cpp
+  program.cpp
+  program_codec.cpp)
+add_library(trainhost::sdk ALIAS trainhost_sdk)
+_trainhost_hide_symbols(trainhost_sdk)
+target_compile_features(trainhost_sdk PUBLIC cxx_std_20)
+target_link_libraries(trainhost_sdk PUBLIC trainhost::abi)

@@ -1,0 +1,160 @@
+"""Runs the `sh` blocks of each page, in order, in a new folder and on the unpacked archives."""
+
+import os
+import re
+import shutil
+import subprocess
+import zipfile
+
+import pytest
+
+from tests.end_to_end.program import FAN, ROOT
+from tests.packages.archives import TOOLS, archive, unpack
+
+PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+
+# What cannot be run as it is written.
+SUBSTITUTES = {
+    "--host a:2,b:2": "--oversubscribe",
+    "/shared/run": "shared/run",
+    "srun --mpi=pmix": "mpirun -n 2 --oversubscribe",
+    "tensorboard --logdir": "tensorboard --inspect --logdir",  # else it serves until stopped
+    "/where/they/are": '"$CONDA_PREFIX"',
+    "check_device cuda": "check_device --help",  # needs a GPU
+    "./dev test": "./dev test --show-only",  # CI's own job
+    "ctest --preset release": "ctest --preset release --show-only",
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.S | re.M)
+
+
+class Reader:
+    """Has what the pages take for granted."""
+
+    def __init__(self, folder):
+        self.home, self.folder = folder, folder / "work"
+        self.folder.mkdir()
+        self.prefix = unpack(folder, "host", "sdk", "cpu")
+
+    def run(self, script):
+        for written, instead in SUBSTITUTES.items():
+            script = script.replace(written, instead)
+        environment = {
+            "PATH": f"{self.prefix}/bin:{TOOLS}",
+            "HOME": str(self.home),
+            "CONDA_PREFIX": os.environ["CONDA_PREFIX"],
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        }
+        done = subprocess.run(
+            ["bash", "-xeo", "pipefail", "-c", script],
+            cwd=self.folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        return done.stdout
+
+    def follow(self, page):
+        return self.run("".join(blocks(page, "sh")))
+
+    def have_data(self, page="README.md", more=""):
+        if not FAN.exists():
+            pytest.skip(f"{FAN} is absent")
+        for name in ("fan", "labelled_recordings", "new_recordings"):
+            shutil.copytree(FAN / "classes", self.folder / name)
+        for name in ("fan.yaml", "config.yaml", "my.yaml"):
+            (self.folder / name).write_text(blocks(page, "yaml")[0] + more)
+        with zipfile.ZipFile(self.folder / "my_copy.zip", "w") as copy:
+            for file in FAN.rglob("*.csv"):
+                copy.write(file, file.relative_to(FAN))
+
+    def have_runs(self):
+        self.have_data()
+        self.run("trainhost fan.yaml --output runs/fan")
+
+    def have_clone(self):
+        """This very tree, since the installation from a new clone is another check's."""
+        for name in ("build", "configs", "tests"):
+            (self.folder / name).symlink_to(ROOT / name)
+        (self.folder / "dev").write_text(f'#!/bin/sh\nexec "{ROOT}/dev" "$@"\n')
+        (self.folder / "dev").chmod(0o755)
+
+
+def readme(reader):
+    reader.have_clone()
+    reader.have_data()
+
+
+def install(reader):
+    reader.have_clone()
+    for part in ("host", "cpu"):
+        (reader.folder / archive(part).name).symlink_to(archive(part))
+
+
+def microcontroller(reader):
+    reader.have_data("microcontroller.md")
+    shutil.copy(reader.prefix / "share/doc/trainhost/docs/qemu_startup.c", reader.folder)
+
+
+def watching(reader):
+    reader.have_runs()
+    reader.run("trainhost fan.yaml --output runs/fan_bf16 --set training.precision=bf16")
+
+
+def contributing(reader):
+    reader.folder = ROOT
+
+
+# For each page: what to prepare, and a sign that its commands did their work.
+READINGS = {
+    "README.md": (readme, "model.c"),
+    "bench.md": (Reader.have_data, "eager"),
+    "check.md": (Reader.have_data, '"format_version"'),
+    "contributing.md": (contributing, "Total Tests"),
+    "distributed.md": (Reader.have_data, "4 ranks"),
+    "export.md": (Reader.have_runs, "accuracy"),
+    "install.md": (install, "accuracy"),
+    "microcontroller.md": (microcontroller, "passed"),
+    "modelzoo.md": (Reader.have_data, "accuracy"),
+    "plugin-tutorial.md": (lambda reader: None, "values: sigmoid"),
+    "plugins.md": (lambda reader: None, '"conforms": true'),
+    "precision.md": (Reader.have_clone, "--host"),
+    "runs.md": (Reader.have_runs, "accuracy"),
+    "sweeps.md": (
+        lambda reader: reader.have_data(more=blocks("sweeps.md", "yaml")[0]),
+        "trial-030",
+    ),
+    "watching.md": (watching, "scalars"),
+}
+
+
+def test_every_page_with_commands_is_read_and_every_substitute_is_used():
+    assert set(READINGS) == {page for page in PAGES if blocks(page, "sh")}
+    commands = "".join(block for page in PAGES for block in blocks(page, "sh"))
+    assert [written for written in SUBSTITUTES if written not in commands] == []
+
+
+@pytest.mark.parametrize("page", READINGS)
+def test_the_commands_work(tmp_path, page):
+    prepare, sign = READINGS[page]
+    reader = Reader(tmp_path)
+    prepare(reader)
+    assert sign in reader.follow(page)
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    folder = ROOT if page == "README.md" else ROOT / "docs"
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = folder / (file or page)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

@@ -1,0 +1,161 @@
+"""The archives and installations, where the sources, the build and the environment are not."""
+
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from tests.end_to_end.program import ROOT, Program, Run
+from tests.packages.archives import TOOLS, archive, unpack, without
+
+WHEEL_PYTHON = ROOT / ".dev/wheel/bin/python"
+
+
+class Installed(Program):
+    def __init__(self, folder, prefix):
+        super().__init__(folder)
+        self.prefix = prefix
+
+    def alone(self, *arguments, **options):
+        start = without()
+        return self(
+            *start[1:], self.prefix / "bin/trainhost", *arguments, binary=start[0], **options
+        )
+
+    def beside_sources(self, *arguments, **options):
+        return self(*arguments, binary=self.prefix / "bin/trainhost", **options)
+
+    def backends(self):
+        return {each["name"]: each for each in json.loads(self.alone("backends", "--json").out)}
+
+    def quickstart(self, call, *more):
+        words, output = self.arguments({}, self.prefix / "share/trainhost/quickstart.yaml", None)
+        return call(*words, *more, output=output)
+
+    def build_example(self, name, *settings):
+        source = shutil.copytree(
+            self.prefix / f"share/trainhost/sdk/examples/{name}", self.folder / name
+        )
+        start = [
+            "-S",
+            source,
+            "-GNinja",
+            "-DCMAKE_BUILD_TYPE=Release",
+            f"-DCMAKE_PREFIX_PATH={self.prefix}",
+        ]
+        for words in (
+            ["-B", source / "build", *start, *settings],
+            ["--build", source / "build", "--parallel", "2"],
+        ):
+            subprocess.run(["cmake", *words], env={"PATH": TOOLS}, check=True)
+        return source / f"build/libtrainhost_{name}.so"
+
+
+@pytest.fixture
+def installed(tmp_path):
+    (tmp_path / "a folder").mkdir()
+    yield Installed(tmp_path, unpack(tmp_path / "a folder", "host"))
+    shutil.rmtree(tmp_path / "a folder")
+
+
+def add(installed, *parts):
+    unpack(installed.prefix.parent, *parts)
+
+
+def require_learned(run: Run):
+    assert run.summary["status"] == "completed"
+    assert run.summary["test"]["accuracy"] > 0.9
+
+
+def test_the_sources_are_really_hidden():
+    assert subprocess.check_output([*without(), "ls", "-A", ROOT]) == b""
+    assert Path(sys.prefix).is_relative_to(ROOT)
+
+
+def test_archives_share_no_file_and_match_their_checksums():
+    seen = set()
+    for part in ("host", "sdk", "cpu", "mps"):
+        file = archive(part)
+        with tarfile.open(file) as tar:
+            names = {member.name for member in tar if not member.isdir()}
+        assert not names & seen
+        seen |= names
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()
+        assert Path(f"{file}.sha256").read_text().startswith(digest)
+
+
+def test_a_plugins_archive_adds_its_backend_and_the_quickstart_trains(installed):
+    assert re.search(r"trainhost \d\S+.*ABI 1\.\d", installed.alone("--version").out, re.S)
+    assert installed.backends() == {}
+    add(installed, "cpu")
+    assert installed.backends()["cpu"]["available"]
+    run = installed.quickstart(installed.alone)
+    require_learned(run)
+    assert not run.err
+    assert (run.folder / "model.onnx").exists()
+    installed.alone("export", run.folder, "--format", "c")
+    require_learned(
+        installed.quickstart(installed.alone, "--set", "training.compile_backend=eager")
+    )
+    installed.alone("check-plugin", "cpu")
+
+
+def test_a_plugin_without_its_libtorch_says_what_to_supply(installed):
+    add(installed, "cpu", "mps")
+    problem = installed.backends()["mps"]["problem"]
+    assert re.search(
+        r"libtorch.*It needs LibTorch \d+\.\d+.*lib/trainhost/plugins/mps", problem, re.S
+    )
+    (installed.prefix / "lib/trainhost/plugins/mps").symlink_to("cpu")
+    assert installed.backends()["mps"]["runtime"].startswith("LibTorch")
+
+
+def test_one_host_trains_on_two_libtorch_releases(installed):
+    add(installed, "cpu", "sdk")
+    ask = "import torch; print(torch.__path__[0])"
+    folder = subprocess.check_output([WHEEL_PYTHON, "-c", ask], text=True).strip()
+    plugin = installed.build_example("thrifty", f"-DTRAINHOST_TORCH_FOLDER={folder}")
+    listing = installed.beside_sources("backends", "--json", "--plugin-dir", plugin.parent)
+    runtimes = {each["name"]: each["runtime"] for each in json.loads(listing.out)}
+    assert runtimes["thrifty"].startswith("LibTorch 2.11")
+    assert re.match(r"LibTorch 2\.(?!11)", runtimes["cpu"])
+    eager = ["--set", "training.compile_backend=eager"]
+    ours = installed.quickstart(installed.beside_sources, "--backend", "cpu", *eager)
+    theirs = installed.quickstart(installed.beside_sources, "--backend", plugin, *eager)
+    require_learned(theirs)
+    assert theirs.metrics[0]["train_loss"] == pytest.approx(ours.metrics[0]["train_loss"], rel=0.01)
+    installed.beside_sources("check-plugin", plugin)
+    require_one_symbol(plugin)
+
+
+def require_one_symbol(plugin):
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", "-j", plugin], text=True)
+    assert listing.split() == ["trainhost_plugin_entry"]
+
+
+def test_the_c_example_built_by_clang_trains(installed):
+    add(installed, "sdk")
+    plugin = installed.build_example("plain", "-DCMAKE_C_COMPILER=clang")
+    assert b"clang version" in plugin.read_bytes()
+    require_one_symbol(plugin)
+    subprocess.run(["cmake", "--install", plugin.parent, "--prefix", installed.prefix], check=True)
+    run = installed.quickstart(installed.alone, "--set", "training.model_name=mlp")
+    assert run.summary["backend"] == "plain"
+    require_learned(run)
+
+
+def test_an_installation_from_a_clone_outlives_it(tmp_path):
+    clone = tmp_path / "clone"
+    subprocess.run(["git", "clone", "--quiet", ROOT.as_uri(), clone], check=True)
+    try:
+        subprocess.run([clone / "dev", "install", tmp_path / "made"], check=True)
+    finally:
+        shutil.rmtree(clone)
+    installed = Installed(tmp_path, (tmp_path / "made").rename(tmp_path / "moved"))
+    require_learned(installed.quickstart(installed.alone))
