@@ -42,8 +42,10 @@ Candidates settings(const std::string& begun) {
 
 Candidates plugins() {
   Candidates found{{}, true};
-  for (const PluginFile& plugin : list_plugins(plugin_folders({})))
-    found.words.push_back(plugin.name);
+  for (const PluginFile& plugin : list_plugins(plugin_folders({}))) {
+    // Its name is a file's, and would be put on the line as it is.
+    if (shell_word(plugin.name) == plugin.name) found.words.push_back(plugin.name);
+  }
   return found;
 }
 
@@ -113,10 +115,7 @@ int complete_line_command(const Arguments& arguments) {
   if (!before.empty()) before.erase(before.begin());
   const Candidates found = candidates(before, begun);
   for (const std::string& word : found.words) {
-    // A plugin's name is a file's, and would be put on the line as it is.
-    const std::string value = word.substr(word.find('=') + 1);
-    if (word.starts_with(begun) && (value.empty() || shell_word(value) == value))
-      fmt::print("{}\n", word);
+    if (word.starts_with(begun)) fmt::print("{}\n", word);
   }
   if (found.files) fmt::print(":files\n");
   return 0;

@@ -116,6 +116,8 @@ def test_a_plugin_built_by_clang_on_the_frozen_headers_conforms_and_trains(train
 
 def test_nothing_of_the_interface_is_gone(trainhost, release):
     promised = set((release / "interface.txt").read_text().splitlines())
+    kinds = {line.split()[0] for line in promised}
+    assert kinds == {"command", "key", "choice", "model", "preset", "field"}
     assert sorted(promised - interface(trainhost)) == []
 
 
