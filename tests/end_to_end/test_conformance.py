@@ -40,7 +40,7 @@ def test_every_op_has_a_case_and_a_definition(trainhost):
     for key in ("loss", "optimizer"):
         ops |= set(keys[key]["anyOf"][0]["enum"]) - {"auto", "lbfgs", "sgd_nesterov"}
     cases = yaml.safe_load((FOLDER / "cases.yaml").read_text())["values"]
-    assert ops - {name.split(",")[0] for name in cases} == {"cross_entropy", "sgd"}  # in them all
+    assert ops - {name.split(",")[0] for name in cases} == {"cross_entropy"}  # the default
     assert ops <= set(re.findall(r"`(\w+)`", (ROOT / "docs/ops.md").read_text()))
 
 

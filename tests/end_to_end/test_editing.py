@@ -21,7 +21,10 @@ def schema(trainhost):
 
 
 def test_the_schema_accepts_the_shipped_configs_and_a_resolved_one(trainhost, schema):
-    files = [*ROOT.glob("configs/*.yaml"), trainhost.train(SMALL).folder / "config.yaml"]
+    files = [
+        f for part in ("", "published", "bench") for f in (ROOT / "configs" / part).glob("*.yaml")
+    ]
+    files.append(trainhost.train(SMALL).folder / "config.yaml")
     configs = [file for file in files if file.stem not in ("devices", "targets")]
     assert len(configs) > 5
     for file in configs:
@@ -82,11 +85,12 @@ def in_fish(line):
 def in_zsh(line):
     """Only a line editor completes, so this types into one, and prints what it is offered."""
     setup = r"""PS1=; autoload compinit; compinit -uD; source <(trainhost completion zsh)
+        bindkey ^B kill-whole-line
         compadd() { local -a all; builtin compadd -O all "$@"; print -rl -- $all >>offered
             builtin compadd "$@" }"""
     return f"""zmodload zsh/zpty; zpty shell zsh -fi; zpty -w shell {shlex.quote(setup)}
-        zpty -w shell {shlex.quote(line + chr(9) + chr(21) + "exit")}
-        zpty -r shell >/dev/null; cat offered"""
+        zpty -w shell {shlex.quote(line + chr(9) + chr(2) + "exit")}
+        while zpty -r shell line; do :; done; cat offered"""
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,12 @@ static ThStatus preflight(ThDevice* device, const ThProgram* program,
 
 static ThStatus compile(ThDevice* device, const ThProgram* program, const ThCompileOptions* options,
                         ThExecutable** executable, ThExecutableInfo* info, ThError* error) {
+  ThCompileOptions whole;
+  if (has("overreads")) {
+    whole = *options;
+    whole.struct_size = sizeof whole;
+    options = &whole;
+  }
   const ThStatus status = sound()->compile(device, program, options, executable, info, error);
   if (has("mute")) error->message[0] = '\0';
   return status;
@@ -42,7 +48,6 @@ static ThStatus forward_backward(ThExecutable* executable, const ThBatch* batch,
   static const ThStep* kept;
   ThStep step;
   TH_READ(step, has("keeps") && kept != NULL ? kept : their_step);
-  if (has("overreads")) step = *their_step;
   kept = their_step;
   step.struct_size = sizeof step;
   if (has("gradient") && step.loss_factor == 0) step.loss_factor = 1.01 / (double)batch->samples;
