@@ -217,8 +217,8 @@ add_executable(trainhost main.cpp)
 target_link_libraries(trainhost PRIVATE trainhost_host)
 set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 set_target_properties(trainhost PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
-  INSTALL_RPATH ${origin}/../lib/trainhost INSTALL_RPATH_USE_LINK_PATH ON)
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin INSTALL_RPATH ${origin}/../lib/trainhost)
+_trainhost_build_as_installed(trainhost)
 install(TARGETS trainhost RUNTIME_DEPENDENCY_SET host RUNTIME DESTINATION bin COMPONENT host)
 _trainhost_search_only(bin/trainhost $ORIGIN/../lib/trainhost host)
 
@@ -228,8 +228,8 @@ function(add_host_module name source library)
   target_include_directories(${name} PRIVATE .)
   target_link_libraries(${name} PRIVATE ${library})
   set_target_properties(${name} PROPERTIES
-    SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/trainhost
-    INSTALL_RPATH ${origin} INSTALL_RPATH_USE_LINK_PATH ON)
+    SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/trainhost INSTALL_RPATH ${origin})
+  _trainhost_build_as_installed(${name})
   add_dependencies(trainhost ${name})
   install(TARGETS ${name} ${ARGN} LIBRARY DESTINATION lib/trainhost COMPONENT host)
   _trainhost_search_only(lib/trainhost/lib${name}.so $ORIGIN host)

@@ -14,6 +14,7 @@ function(trainhost_add_plugin name)
     INSTALL_RPATH_USE_LINK_PATH ON)
   if(TRAINHOST_PLUGIN_OUTPUT)
     set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${TRAINHOST_PLUGIN_OUTPUT})
+    _trainhost_build_as_installed(${target})
   endif()
   if(APPLE)
     target_link_options(${target} PRIVATE LINKER:-exported_symbol,_trainhost_plugin_entry)
@@ -51,9 +52,16 @@ function(_trainhost_hide_symbols target)
     VISIBILITY_INLINES_HIDDEN ON CXX_SCAN_FOR_MODULES OFF)
 endfunction()
 
+# Else CMake pads the search path with empty entries, which stand for the working directory.
+function(_trainhost_build_as_installed target)
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
 # What the system has in /lib and /usr/lib stays the system's.
 function(_trainhost_bundle dependency_set folder component)
   if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    # The expression is matched against normalised paths.
+    install(CODE "if(POLICY CMP0207)\n  cmake_policy(SET CMP0207 NEW)\nendif()" COMPONENT ${component})
     install(RUNTIME_DEPENDENCY_SET ${dependency_set} DESTINATION ${folder} COMPONENT ${component}
             POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/")
     install(FILES ${ARGN} DESTINATION ${folder} COMPONENT ${component})

@@ -38,10 +38,12 @@ class Installed(Program):
         words, output = self.arguments({}, self.prefix / "share/trainhost/quickstart.yaml", None)
         return call(*words, *more, output=output)
 
-    def build_example(self, name, *settings):
+    def build_example(self, name, *settings, more=""):
         source = shutil.copytree(
             self.prefix / f"share/trainhost/sdk/examples/{name}", self.folder / name
         )
+        with (source / "CMakeLists.txt").open("a") as project:
+            project.write(more)
         start = [
             "-S",
             source,
@@ -148,6 +150,22 @@ def test_the_c_example_built_by_clang_trains(installed):
     run = installed.quickstart(installed.alone, "--set", "training.model_name=mlp")
     assert run.summary["backend"] == "plain"
     require_learned(run)
+
+
+def test_a_vendors_plugin_bundles_its_own_libraries_and_others(installed):
+    add(installed, "sdk")
+    more = f"""
+        file(WRITE ${{CMAKE_BINARY_DIR}}/driver.c "int driver(void) {{ return 1; }}")
+        add_library(driver SHARED ${{CMAKE_BINARY_DIR}}/driver.c)
+        target_link_libraries(trainhost_plain PRIVATE
+            -Wl,--no-as-needed driver {sys.prefix}/lib/libsleef.so)
+        trainhost_package_plugin(plain BUNDLE)"""
+    build = installed.build_example("plain", more=more).parent
+    subprocess.run(["cmake", "--install", build, "--prefix", installed.prefix], check=True)
+    shutil.rmtree(build)
+    assert installed.backends()["plain"]["available"]
+    shutil.rmtree(installed.prefix / "lib/trainhost/plugins/plain")
+    assert "libdriver.so" in installed.backends()["plain"]["problem"]
 
 
 def test_an_installation_from_a_clone_outlives_it(tmp_path):
