@@ -18,12 +18,12 @@ constexpr const char* kEntry = "trainhost_plugin_entry";
 }
 
 std::string load_problem(const std::string& boost_message) {
-  // Boost wraps the loader's words: "... failed (dlerror: WORDS): Bad file descriptor".
-  const size_t start = boost_message.find("dlerror: ");
+  // Boost wraps the loader's words: "... failed (dlerror system message: WORDS): Bad file ...".
+  const size_t start = boost_message.find(": ", boost_message.find("(dlerror"));
   const std::string words =
       start == std::string::npos
           ? boost_message
-          : boost_message.substr(start + 9, boost_message.rfind(')') - start - 9);
+          : boost_message.substr(start + 2, boost_message.rfind(')') - start - 2);
   const auto says = [&](const char* phrase) { return words.find(phrase) != std::string::npos; };
   if (says("undefined symbol") || says("ymbol not found")) {
     return "has an unresolved symbol (" + words +

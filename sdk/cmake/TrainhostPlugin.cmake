@@ -35,6 +35,8 @@ function(trainhost_package_plugin name)
   cmake_parse_arguments(PARSE_ARGV 1 GIVEN BUNDLE NEEDS "")
   set(folder lib/trainhost/plugins)
   if(GIVEN_BUNDLE)
+    # CMake misreads the entry after its own padding, which would be the folder that conda's compilers add.
+    target_link_libraries(trainhost_${name} PRIVATE $<$<PLATFORM_ID:Linux>:-Wl,-rpath,/nonexistent>)
     _trainhost_bundle(trainhost_${name} ${folder}/${name} ${name} ${GIVEN_UNPARSED_ARGUMENTS})
   elseif(GIVEN_NEEDS)
     set(needs ${CMAKE_CURRENT_BINARY_DIR}/libtrainhost_${name}.needs)

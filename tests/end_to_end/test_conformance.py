@@ -117,4 +117,5 @@ def test_a_plugin_without_its_device_neither_passes_nor_fails(trainhost):
 def test_a_file_that_is_no_plugin(trainhost):
     results = check(trainhost, ROOT / "README.md", code=1)
     assert "cannot be loaded as a plugin" in results["failed"]["loading"]
+    assert "boost" not in results["failed"]["loading"]
     assert "no plugin file at" in trainhost("check-plugin", "./none.so", code=3).err
