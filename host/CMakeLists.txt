@@ -219,7 +219,7 @@ set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 set_target_properties(trainhost PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin INSTALL_RPATH ${origin}/../lib/trainhost)
 _trainhost_build_as_installed(trainhost)
-install(TARGETS trainhost RUNTIME_DEPENDENCY_SET host RUNTIME DESTINATION bin COMPONENT host)
+install(TARGETS trainhost RUNTIME DESTINATION bin COMPONENT host)
 _trainhost_search_only(bin/trainhost $ORIGIN/../lib/trainhost host)
 
 # What the host loads only when it needs it.
@@ -231,18 +231,18 @@ function(add_host_module name source library)
     SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/trainhost INSTALL_RPATH ${origin})
   _trainhost_build_as_installed(${name})
   add_dependencies(trainhost ${name})
-  install(TARGETS ${name} ${ARGN} LIBRARY DESTINATION lib/trainhost COMPONENT host)
+  install(TARGETS ${name} LIBRARY DESTINATION lib/trainhost COMPONENT host)
   _trainhost_search_only(lib/trainhost/lib${name}.so $ORIGIN host)
 endfunction()
 
-add_host_module(trainhost_onnx export/onnx_module.cpp ONNX::onnx_proto RUNTIME_DEPENDENCY_SET host)
+add_host_module(trainhost_onnx export/onnx_module.cpp ONNX::onnx_proto)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)
 if(MPI_CXX_FOUND)
   # Not bundled: the library must be that of the machine's own mpirun.
   add_host_module(trainhost_mpi ranks/mpi_module.cpp MPI::MPI_CXX)
 endif()
-_trainhost_bundle(host lib/trainhost host)
+_trainhost_bundle(lib/trainhost host EXECUTABLES $<TARGET_FILE:trainhost> MODULES $<TARGET_FILE:trainhost_onnx>)
 
 # In the build tree these are links, so that a model added to configs/models needs no rebuild.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/trainhost)

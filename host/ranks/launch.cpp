@@ -66,7 +66,9 @@ const MpiCalls& load_mpi() {
   void* entry = module == nullptr ? nullptr : dlsym(module, "trainhost_mpi_calls");
   if (entry == nullptr) {
     fail(ExitCode::backend_unavailable,
-         "several ranks need Open MPI: {}; install it, or train in one process", dlerror());
+         "several ranks need Open MPI: {}; install it or add its lib folder to LD_LIBRARY_PATH, or "
+         "train in one process",
+         dlerror());
   }
   return *reinterpret_cast<decltype(&trainhost_mpi_calls)>(entry)();
 }

@@ -22,8 +22,7 @@ function(trainhost_add_plugin name)
     target_link_options(${target} PRIVATE
       LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin_exports.map)
   endif()
-  install(TARGETS ${target} RUNTIME_DEPENDENCY_SET ${target}
-          LIBRARY DESTINATION lib/trainhost/plugins COMPONENT ${name})
+  install(TARGETS ${target} LIBRARY DESTINATION lib/trainhost/plugins COMPONENT ${name})
 endfunction()
 
 # Makes the installed plugin NAME fit for other machines: it looks for its libraries in the folder
@@ -37,7 +36,8 @@ function(trainhost_package_plugin name)
   if(GIVEN_BUNDLE)
     # CMake misreads the entry after its own padding, which would be the folder that conda's compilers add.
     target_link_libraries(trainhost_${name} PRIVATE $<$<PLATFORM_ID:Linux>:-Wl,-rpath,/nonexistent>)
-    _trainhost_bundle(trainhost_${name} ${folder}/${name} ${name} ${GIVEN_UNPARSED_ARGUMENTS})
+    _trainhost_bundle(${folder}/${name} ${name} MODULES $<TARGET_FILE:trainhost_${name}>)
+    install(FILES ${GIVEN_UNPARSED_ARGUMENTS} DESTINATION ${folder}/${name} COMPONENT ${name})
   elseif(GIVEN_NEEDS)
     set(needs ${CMAKE_CURRENT_BINARY_DIR}/libtrainhost_${name}.needs)
     file(WRITE ${needs} "${GIVEN_NEEDS}\n")
@@ -59,14 +59,20 @@ function(_trainhost_build_as_installed target)
   set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 endfunction()
 
-# What the system has in /lib and /usr/lib stays the system's.
-function(_trainhost_bundle dependency_set folder component)
+# Installs what the EXECUTABLES and MODULES in ARGN load, but for the system's own in /lib and /usr/lib.
+# install(RUNTIME_DEPENDENCY_SET) would leave out the libraries that the project itself builds.
+function(_trainhost_bundle folder component)
   if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-    # The expression is matched against normalised paths.
-    install(CODE "if(POLICY CMP0207)\n  cmake_policy(SET CMP0207 NEW)\nendif()" COMPONENT ${component})
-    install(RUNTIME_DEPENDENCY_SET ${dependency_set} DESTINATION ${folder} COMPONENT ${component}
-            POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/")
-    install(FILES ${ARGN} DESTINATION ${folder} COMPONENT ${component})
+    list(JOIN ARGN "]] [[" files)
+    string(CONFIGURE [=[
+      if(POLICY CMP0207)
+        cmake_policy(SET CMP0207 NEW) # The expression is matched against normalised paths.
+      endif()
+      file(GET_RUNTIME_DEPENDENCIES [[@files@]]
+           RESOLVED_DEPENDENCIES_VAR libraries POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/")
+      file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/@folder@"
+           TYPE SHARED_LIBRARY FOLLOW_SYMLINK_CHAIN)]=] code @ONLY)
+    install(CODE "${code}" COMPONENT ${component})
   endif()
 endfunction()
 

@@ -10,15 +10,20 @@ get_filename_component(_trainhost_prefix ${CMAKE_CURRENT_LIST_DIR}/../../.. ABSO
 
 # The package of a LibTorch with CUDA, such as PyPI's, wants nvcc. This takes its CPU part alone.
 function(_trainhost_import_torch folder)
-  add_library(torch INTERFACE IMPORTED GLOBAL)
-  target_include_directories(torch INTERFACE ${folder}/include ${folder}/include/torch/csrc/api/include)
-  foreach(name torch_cpu c10)
-    set(library ${folder}/lib/lib${name}${CMAKE_SHARED_LIBRARY_SUFFIX})
-    if(NOT EXISTS ${library})
-      message(FATAL_ERROR "${library} is missing; set TRAINHOST_TORCH_FOLDER to Python's torch folder")
+  set(suffix ${CMAKE_SHARED_LIBRARY_SUFFIX})
+  # In conda's package this is a link, and the headers are beside the library that it leads to.
+  file(REAL_PATH ${folder}/lib/libtorch_cpu${suffix} library)
+  get_filename_component(root ${library}/../.. ABSOLUTE)
+  set(libraries ${library} ${root}/lib/libc10${suffix})
+  set(headers ${root}/include ${root}/include/torch/csrc/api/include)
+  foreach(path ${libraries} ${headers})
+    if(NOT EXISTS ${path})
+      message(FATAL_ERROR "${path} is missing; set TRAINHOST_TORCH_FOLDER to Python's torch folder")
     endif()
-    target_link_libraries(torch INTERFACE ${library})
   endforeach()
+  add_library(torch INTERFACE IMPORTED GLOBAL)
+  target_include_directories(torch INTERFACE ${headers})
+  target_link_libraries(torch INTERFACE ${libraries})
 endfunction()
 
 if(NOT TARGET trainhost::abi)

@@ -37,6 +37,7 @@ class Reader:
         self.home, self.folder = folder, folder / "work"
         self.folder.mkdir()
         self.prefix = unpack(folder, "host", "sdk", "cpu")
+        self.variables = {}
 
     def run(self, script):
         for written, instead in SUBSTITUTES.items():
@@ -45,13 +46,11 @@ class Reader:
             "PATH": f"{self.prefix}/bin:{TOOLS}",
             "HOME": str(self.home),
             "CONDA_PREFIX": os.environ["CONDA_PREFIX"],
-            "OMPI_ALLOW_RUN_AS_ROOT": "1",
-            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         }
         done = subprocess.run(
             ["bash", "-xeo", "pipefail", "-c", script],
             cwd=self.folder,
-            env=environment,
+            env=environment | self.variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -97,6 +96,15 @@ def install(reader):
         (reader.folder / archive(part).name).symlink_to(archive(part))
 
 
+def distributed(reader):
+    reader.have_data()
+    reader.variables = {
+        "LD_LIBRARY_PATH": f"{os.environ['CONDA_PREFIX']}/lib",
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    }
+
+
 def microcontroller(reader):
     reader.have_data("microcontroller.md")
     shutil.copy(reader.prefix / "share/doc/trainhost/docs/qemu_startup.c", reader.folder)
@@ -117,7 +125,7 @@ READINGS = {
     "bench.md": (Reader.have_data, "eager"),
     "check.md": (Reader.have_data, '"format_version"'),
     "contributing.md": (contributing, "Total Tests"),
-    "distributed.md": (Reader.have_data, "4 ranks"),
+    "distributed.md": (distributed, "4 ranks"),
     "export.md": (Reader.have_runs, "accuracy"),
     "install.md": (install, "accuracy"),
     "microcontroller.md": (microcontroller, "passed"),
