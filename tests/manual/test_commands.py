@@ -121,11 +121,11 @@ def contributing(reader):
 
 # For each page: what to prepare, and a sign that its commands did their work.
 READINGS = {
-    "README.md": (readme, "model.c"),
+    "README.md": (readme, "wrote the float model"),
     "bench.md": (Reader.have_data, "eager"),
     "check.md": (Reader.have_data, '"format_version"'),
     "contributing.md": (contributing, "Total Tests"),
-    "distributed.md": (distributed, "4 ranks"),
+    "distributed.md": (distributed, "ranks    4,"),
     "export.md": (Reader.have_runs, "accuracy"),
     "install.md": (install, "accuracy"),
     "microcontroller.md": (microcontroller, "passed"),
