@@ -42,7 +42,7 @@ Refusal refusal_of(const std::string& what, const std::function<void()>& body) {
 void require_refused(const std::string& what, ThStatus status, const std::string& mention,
                      const std::function<void()>& body) {
   const Refusal refusal = refusal_of(what, body);
-  require(refusal.status == status, "for {}, {} should give \"{}\", not \"{}\": {}", what,
+  require(refusal.status == status, R"(for {}, {} should give "{}", not "{}": {})", what,
           refusal.function, status_name(status), status_name(refusal.status), refusal.what());
   require(std::string(refusal.what()).find(mention) != std::string::npos,
           "for {}, the message does not name {}: {}", what, mention, refusal.what());

@@ -80,7 +80,7 @@ def make_model(case: Options, options: Options) -> nn.Module:
             model[index] = CounterDropout(module.p, options["seed"], index)
     for name, variable in variables(model).items():
         # A norm starts as the identity, and attention without a bias, which would hide mistakes.
-        if variable.unique().numel() == 1:
+        if variable.min() == variable.max():
             variable.add_(torch.rand_like(variable) - (0 if name.endswith("var") else 0.5))
     return quantized(model, case["weight_bits"]) if "weight_bits" in case else model
 

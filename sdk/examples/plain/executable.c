@@ -36,7 +36,7 @@ static void add_state(ThExecutable* self, const char* prefix, const char* name, 
                       ThArray shape, void* data) {
   State* state = &self->state[self->state_count++];
   snprintf(state->name, sizeof state->name, "%s%s", prefix, name);
-  memcpy(state->shape, shape.data, shape.count * sizeof(int64_t));
+  for (size_t i = 0; i < shape.count; ++i) state->shape[i] = ((const int64_t*)shape.data)[i];
   shape.data = state->shape;
   state->info = (ThStateInfo){sizeof(ThStateInfo), dtype, state->name, shape};
   state->data = data;
@@ -155,7 +155,9 @@ static ThStatus next_result(ThExecutable* self, int32_t wait, ThResult* result, 
   (void)wait;
   (void)error;
   *found = self->popped < self->pushed;
-  if (*found) TH_WRITE(result, self->results[self->popped++ % TH_MAX_QUEUED_RESULTS]);
+  if (!*found) return TH_OK;
+  const ThResult oldest = self->results[self->popped++ % TH_MAX_QUEUED_RESULTS];
+  TH_WRITE(result, oldest);
   return TH_OK;
 }
 

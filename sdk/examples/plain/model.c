@@ -3,6 +3,10 @@
 
 #include "plain.h"
 
+static int same(const char* text, const char* wanted) {
+  return strcmp(th_text(text), wanted) == 0;
+}
+
 static int32_t index_at(ThArray indices, size_t place) {
   return ((const int32_t*)indices.data)[place];
 }
@@ -18,7 +22,7 @@ static Tensor tensor_of(ThArray shape) {
 
 static ThStatus decline(const ThNode* node, const char* what, ThError* error) {
   return th_fail(error, TH_UNSUPPORTED, "layer %s (%s): %s is not supported", th_text(node->name),
-                 node->op, what);
+                 th_text(node->op), what);
 }
 
 /* `known` ends in null. */
@@ -27,7 +31,7 @@ static ThStatus accept_only(const ThNode* node, const char* const* known, ThErro
     ThAttribute attribute;
     TH_READ_AT(attribute, node->attributes, i);
     const char* const* name = known;
-    while (*name != NULL && strcmp(*name, attribute.name) != 0) ++name;
+    while (*name != NULL && !same(attribute.name, *name)) ++name;
     if (*name == NULL) return decline(node, attribute.name, error);
   }
   return TH_OK;
@@ -37,7 +41,7 @@ static double number(const ThNode* node, const char* name) {
   for (size_t i = 0; i < node->attributes.count; ++i) {
     ThAttribute attribute;
     TH_READ_AT(attribute, node->attributes, i);
-    if (strcmp(attribute.name, name) != 0) continue;
+    if (!same(attribute.name, name)) continue;
     return attribute.reals.count > 0 ? *(const double*)attribute.reals.data
                                      : (double)*(const int64_t*)attribute.integers.data;
   }
@@ -48,7 +52,7 @@ static const char* const kNoAttributes[] = {NULL};
 
 static ThStatus read_layer(const ThNode* node, const Model* model, Layer* layer, ThError* error) {
   layer->activation = find_activation(node->op);
-  if (layer->activation == NULL && strcmp(node->op, "linear") != 0)
+  if (layer->activation == NULL && !same(node->op, "linear"))
     return decline(node, "this op", error);
   layer->input = &model->values[index_at(node->inputs, 0)];
   layer->output = &model->values[index_at(node->outputs, 0)];
@@ -61,22 +65,22 @@ static ThStatus read_layer(const ThNode* node, const Model* model, Layer* layer,
 static ThStatus read_loss(const ThNode* theirs, Model* model, ThError* error) {
   ThNode node;
   TH_READ(node, theirs);
-  model->classifies = strcmp(node.op, "cross_entropy") == 0;
-  if (!model->classifies && strcmp(node.op, "mse") != 0) return decline(&node, "this op", error);
+  model->classifies = same(node.op, "cross_entropy");
+  if (!model->classifies && !same(node.op, "mse")) return decline(&node, "this op", error);
   return accept_only(&node, kNoAttributes, error);
 }
 
 static ThStatus read_optimizer(const ThNode* theirs, Optimizer* optimizer, ThError* error) {
   ThNode node;
   TH_READ(node, theirs);
-  if (strcmp(node.op, "sgd") == 0) {
+  if (same(node.op, "sgd")) {
     *optimizer = (Optimizer){.slot_count = 1,
                              .slots = {"momentum_buffer"},
                              .nesterov = number(&node, "nesterov") != 0,
                              .momentum = number(&node, "momentum")};
     return accept_only(&node, (const char*[]){"momentum", "nesterov", NULL}, error);
   }
-  if (strcmp(node.op, "adam") != 0) return decline(&node, "this op", error);
+  if (!same(node.op, "adam")) return decline(&node, "this op", error);
   *optimizer = (Optimizer){.slot_count = 2,
                            .slots = {"exp_avg", "exp_avg_sq"},
                            .is_adam = 1,

@@ -73,7 +73,7 @@ double gradient_norm(const Model* model, const ThStep* step);
 void update_parameters(const Model* model, const ThStep* step, double norm, int64_t* step_counts);
 
 /* executable.c */
-ThStatus create_executable(const ThProgram* program, int64_t max_samples, ThExecutable** result,
+ThStatus create_executable(const ThProgram* theirs, int64_t max_samples, ThExecutable** result,
                            ThArray* state, ThError* error);
 extern const ThExecutableCalls executable_calls;
 
