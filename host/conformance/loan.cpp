@@ -1,10 +1,14 @@
 #include "conformance/loan.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <trainhost/sdk/program.hpp>
 #include <trainhost/sdk/records.hpp>
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 
 #include "conformance/violation.hpp"
 
@@ -44,6 +48,17 @@ Loan::Block& Loan::block(std::string name, const void* data, size_t size) {
   return added;
 }
 
+const void* Loan::fenced(const void* data, size_t size) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  void* pages = mmap(nullptr, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  fences_.emplace_back(pages, [page](void* first) { munmap(first, 2 * page); });
+  if (mprotect(pages, page, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+  const void* copy = std::memcpy(static_cast<std::byte*>(pages) + page - size, data, size);
+  if (mprotect(pages, page, PROT_READ) != 0) throw std::bad_alloc();
+  return copy;
+}
+
 template <class Record>
 ThArray Loan::records(const std::vector<Record>& ours) {
   if (ours.empty()) return {};
@@ -59,7 +74,9 @@ ThArray Loan::records(const std::vector<Record>& ours) {
 
 template <class Record>
 const Record* Loan::record(const Record& ours) {
-  return static_cast<const Record*>(records(std::vector{ours}).data);
+  const void* copy = records(std::vector{ours}).data;
+  if (sizes_ == Sizes::shorter) copy = fenced(copy, lent_size(ours, sizes_));
+  return static_cast<const Record*>(copy);
 }
 
 ThArray Loan::numbers(const ThArray& ours) {
@@ -194,6 +211,7 @@ ThResult* Loan::lend(ThResult* ours) {
 }
 
 void Loan::end(const char* function) {
+  fences_.clear();
   for (Block& each : blocks_) {
     const size_t size = each.given.size();
     require(std::all_of(each.bytes.begin() + size, each.bytes.end(), is_poison),

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,8 @@ class Loan {
   };
 
   Block& block(std::string name, const void* data, size_t size);
+  // A read-only copy that ends where an unreadable page starts.
+  const void* fenced(const void* data, size_t size);
   template <class Record>
   Record* output(const char* name, Record* ours, size_t last_field);
   template <class Record>
@@ -73,6 +76,7 @@ class Loan {
   Sizes sizes_;
   const void* destination_;
   std::list<Block> blocks_;
+  std::vector<std::shared_ptr<void>> fences_;
 };
 
 }  // namespace trainhost::conformance

@@ -89,7 +89,7 @@ def test_the_c_example_trains_an_mlp_as_the_cpu_plugin_does(trainhost):
         ("overruns", "shorter structs", "preflight wrote past the 128 bytes of ThMemoryEstimate"),
         ("understates", "pre-flight: activations", "a run that it allows may be killed"),
         ("overstates", "pre-flight: weights", "it refuses runs that would fit"),
-        ("overreads", "shorter structs", ""),
+        ("overreads", "shorter structs", "it crashed in or after compile"),
         ("keeps", "values: linear", ""),
         ("mute", "unknown requests", "did not say why"),
         ("exact", "version negotiation", "gets no table"),
