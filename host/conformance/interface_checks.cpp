@@ -74,6 +74,9 @@ Weights whole_run(Subject& subject, const Plugin& plugin) {
   device.configure(1);
   const Case& model = subject.simplest(device);
   sdk::CompileOptions options = subject.options(model);
+  // A struct is shortened only by the last fields that have their defaults.
+  options.usual_samples = 0;
+  options.usual_groups.clear();
   options.precision = device.resolve_precision(model.model.program, {"fp32"}, options);
   device.preflight(model.model.program, options);
   Exercise exercise(device, model, options);
