@@ -42,8 +42,8 @@ static double number(const ThNode* node, const char* name) {
     ThAttribute attribute;
     TH_READ_AT(attribute, node->attributes, i);
     if (!same(attribute.name, name)) continue;
-    return attribute.reals.count > 0 ? *(const double*)attribute.reals.data
-                                     : (double)*(const int64_t*)attribute.integers.data;
+    if (attribute.reals.count > 0) return *(const double*)attribute.reals.data;
+    if (attribute.integers.count > 0) return (double)*(const int64_t*)attribute.integers.data;
   }
   return 0;
 }
