@@ -41,9 +41,9 @@ struct OwnGroup {
   }
 };
 
-class Reader {
+class PipeReader {
  public:
-  Reader(asio::io_context& context, std::string& text) : pipe(context), text_(text) {}
+  PipeReader(asio::io_context& context, std::string& text) : pipe(context), text_(text) {}
 
   void read_on() {
     pipe.async_read_some(asio::buffer(chunk_), [this](const error_code& error, size_t size) {
@@ -67,8 +67,8 @@ ChildResult run_child(const Child& child) {
   ChildResult result;
   asio::io_context context;
   asio::writable_pipe input(context);
-  Reader output(context, result.output);
-  Reader errors(context, result.errors);
+  PipeReader output(context, result.output);
+  PipeReader errors(context, result.errors);
   // Its destructor kills and reaps a child that is still running.
   process::process running(
       context, child.program.string(), child.arguments,

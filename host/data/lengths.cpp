@@ -10,7 +10,7 @@
 namespace trainhost {
 namespace {
 
-constexpr double kMostValues = 0x1p33;
+constexpr double kMostPaddedValues = 0x1p33;
 
 void reject_unequal(const Config& config, const Corpus& corpus) {
   if (config.sequence_length) {
@@ -41,7 +41,7 @@ int64_t equalize_lengths(const Config& config, std::optional<int64_t> trained_le
       config.unequal_lengths == "trim" ? shortest.end : longest.end));
   if (static_cast<double>(length) *
           static_cast<double>(corpus.channels * corpus.recordings.size()) >
-      kMostValues) {
+      kMostPaddedValues) {
     config.reject("dataset.sequence_length",
                   fmt::format("series of {} would need over 32 GiB; set it lower", length));
   }

@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 constexpr int64_t kSizes = 3;
 
 // Decoded side by side.
-constexpr size_t kFilesAtOnce = 256;
+constexpr size_t kSamplesAtOnce = 256;
 
 Store<float> start_samples(int64_t channels, int64_t height, int64_t width, size_t count) {
   Store<float> samples;
@@ -31,8 +31,8 @@ Store<float> start_samples(int64_t channels, int64_t height, int64_t width, size
 
 // Calls take(index, make(index)) in order, with few results in memory at once.
 void in_groups(size_t count, const Config& config, const auto& make, const auto& take) {
-  for (size_t first = 0; first < count; first += kFilesAtOnce) {
-    std::vector<decltype(make(0))> results(std::min(kFilesAtOnce, count - first));
+  for (size_t first = 0; first < count; first += kSamplesAtOnce) {
+    std::vector<decltype(make(0))> results(std::min(kSamplesAtOnce, count - first));
     parallel_for(results.size(), config.num_threads,
                  [&](size_t i) { results[i] = make(first + i); });
     for (size_t i = 0; i < results.size(); ++i) take(first + i, results[i]);

@@ -18,7 +18,7 @@ template <class Value>
 using Draw = std::function<Value(Random&)>;
 
 // One augmenter's arguments. Each may be a list, from which every frame draws one.
-struct Arguments {
+struct AugmenterArguments {
   const Setting& setting;
   int64_t frame_size = 0;
 
@@ -54,7 +54,8 @@ double range_of(const Values& values) {
 }
 
 // How noise or drift joins a value.
-std::function<void(Values&, const Values&, Random&)> disturbance(const Arguments& arguments) {
+std::function<void(Values&, const Values&, Random&)> disturbance(
+    const AugmenterArguments& arguments) {
   return [kind = arguments.word("kind", {"additive", "multiplicative"}),
           normalizes = arguments.on("normalize", true)](Values& values, const Values& amounts,
                                                         Random& random) {
@@ -64,7 +65,7 @@ std::function<void(Values&, const Values&, Random&)> disturbance(const Arguments
   };
 }
 
-Change add_noise(const Arguments& arguments) {
+Change add_noise(const AugmenterArguments& arguments) {
   return [loc = arguments.real("loc", 0, {-1e30, 1e30}),
           scale = arguments.real("scale", 0.1, {0, 1e30}),
           distribution = arguments.word("distr", {"gaussian", "laplace", "uniform"}),
@@ -84,7 +85,7 @@ Change add_noise(const Arguments& arguments) {
   };
 }
 
-Change convolve(const Arguments& arguments) {
+Change convolve(const AugmenterArguments& arguments) {
   return [window = arguments.word("window", {"hann", "hamming", "boxcar"}),
           size = arguments.count("size", 7, arguments.frame_size)](Values& values, Random& random) {
     static const std::map<std::string, double> levels{
@@ -108,12 +109,12 @@ Change convolve(const Arguments& arguments) {
   };
 }
 
-Draw<size_t> required_size(const Arguments& arguments) {
+Draw<size_t> required_size(const AugmenterArguments& arguments) {
   if (arguments.setting.find("size") == nullptr) arguments.setting.reject("needs a size, in rows");
   return arguments.count("size", 1, arguments.frame_size);
 }
 
-Change crop(const Arguments& arguments) {
+Change crop(const AugmenterArguments& arguments) {
   const Setting* resize = arguments.setting.find("resize");
   if (resize != nullptr && resize->as_integer(1, 1 << 30) != arguments.frame_size) {
     resize->reject("a crop is stretched back to frame_size; remove this");
@@ -125,7 +126,7 @@ Change crop(const Arguments& arguments) {
   };
 }
 
-Change drift(const Arguments& arguments) {
+Change drift(const AugmenterArguments& arguments) {
   return [most = arguments.real("max_drift", 0.5, {0, 1e30}),
           points = arguments.count("n_drift_points", 3, 1000),
           disturb = disturbance(arguments)](Values& values, Random& random) {
@@ -138,7 +139,7 @@ Change drift(const Arguments& arguments) {
   };
 }
 
-Change dropout(const Arguments& arguments) {
+Change dropout(const AugmenterArguments& arguments) {
   const Setting* given = arguments.setting.find("fill");
   const bool is_word =
       given == nullptr || given->is("ffill") || given->is("bfill") || given->is("mean");
@@ -160,7 +161,7 @@ Change dropout(const Arguments& arguments) {
   };
 }
 
-Change pool(const Arguments& arguments) {
+Change pool(const AugmenterArguments& arguments) {
   return [kind = arguments.word("kind", {"ave", "max", "min"}),
           size = arguments.count("size", 2, arguments.frame_size)](Values& values, Random& random) {
     const std::string how = kind(random);
@@ -174,7 +175,7 @@ Change pool(const Arguments& arguments) {
   };
 }
 
-Change quantize(const Arguments& arguments) {
+Change quantize(const AugmenterArguments& arguments) {
   return [count = arguments.count("n_levels", 10, 1 << 24),
           how = arguments.word("how", {"uniform", "quantile"})](Values& values, Random& random) {
     const auto levels = static_cast<double>(count(random));
@@ -195,17 +196,17 @@ Change quantize(const Arguments& arguments) {
   };
 }
 
-Change resize(const Arguments& arguments) {
+Change resize(const AugmenterArguments& arguments) {
   return [size = required_size(arguments)](Values& values, Random& random) {
     values = stretched(stretched(values, size(random)), values.size());
   };
 }
 
-Change reverse(const Arguments& /*arguments*/) {
+Change reverse(const AugmenterArguments& /*arguments*/) {
   return [](Values& values, Random& /*random*/) { std::ranges::reverse(values); };
 }
 
-Change time_warp(const Arguments& arguments) {
+Change time_warp(const AugmenterArguments& arguments) {
   return [changes = arguments.count("n_speed_change", 3, 1000),
           most = arguments.real("max_speed_ratio", 3, {1, 1e6})](Values& values, Random& random) {
     const double ratio = most(random);
@@ -219,7 +220,7 @@ Change time_warp(const Arguments& arguments) {
 }
 
 struct Kind {
-  Change (*read)(const Arguments&);
+  Change (*read)(const AugmenterArguments&);
   std::vector<std::string> arguments;
   bool per_channel = false;  // by default
 };
@@ -239,7 +240,7 @@ const std::map<std::string, Kind>& kinds() {
   return table;
 }
 
-Augmenter read_augmenter(const Arguments& arguments) {
+Augmenter read_augmenter(const AugmenterArguments& arguments) {
   const Setting& setting = arguments.setting;
   const Kind& kind = kinds().at(setting.key);
   std::vector<std::string> known = kind.arguments;

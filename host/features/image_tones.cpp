@@ -10,7 +10,7 @@ namespace trainhost {
 namespace {
 
 using Histogram = std::array<int64_t, 256>;
-using Table = std::array<uint8_t, 256>;
+using ToneTable = std::array<uint8_t, 256>;
 
 uint8_t to_byte(double value) {
   return static_cast<uint8_t>(std::clamp(value, 0.0, 255.0));
@@ -28,7 +28,7 @@ Image remapped(Image image, const auto& level) {
     while (counts[lowest] == 0) ++lowest;
     while (counts[highest] == 0) --highest;
     if (lowest == highest) continue;
-    Table table{};
+    ToneTable table{};
     for (int value = 0; value < 256; ++value) table[value] = level(counts, lowest, highest, value);
     for (size_t i = channel; i < image.pixels.size(); i += image.channels) {
       image.pixels[i] = table[image.pixels[i]];
@@ -46,7 +46,7 @@ int reflected(int index, int size) {
 }
 
 // Equalises a tile, after spreading what is over the limit across all the levels.
-Table clipped_table(Histogram counts, double clip_limit, int area) {
+ToneTable clipped_table(Histogram counts, double clip_limit, int area) {
   if (clip_limit > 0) {
     const int64_t limit = std::max<int64_t>(1, static_cast<int64_t>(clip_limit * area / 256));
     int64_t excess = 0;
@@ -57,7 +57,7 @@ Table clipped_table(Histogram counts, double clip_limit, int area) {
     for (int64_t i = 0; i < rest; ++i) ++counts[i * (256 / rest)];
   }
   std::partial_sum(counts.begin(), counts.end(), counts.begin());
-  Table table{};
+  ToneTable table{};
   std::ranges::transform(counts, table.begin(), [&](int64_t below) {
     return to_byte(std::nearbyint(static_cast<float>(below) * (255.0F / static_cast<float>(area))));
   });
@@ -159,7 +159,7 @@ Image clahe(const Image& image, double clip_limit, int tiles_across, int tiles_d
   const int growth = image.width % tiles_across == 0 && image.height % tiles_down == 0 ? 0 : 1;
   const int width = (image.width / tiles_across) + growth;
   const int height = (image.height / tiles_down) + growth;
-  std::vector<Table> tables;
+  std::vector<ToneTable> tables;
   for (int tile = 0; tile < tiles_across * tiles_down; ++tile) {
     Histogram counts{};
     for (int y = 0; y < height; ++y) {

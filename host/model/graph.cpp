@@ -12,7 +12,7 @@ namespace {
 constexpr double kMaxSampleElements = 0x1p31;
 constexpr double kMaxVariableElements = 0x1p42;
 constexpr size_t kMaxNodes = 10'000;
-constexpr int kMaxDepth = 32;
+constexpr int kMaxNesting = 32;
 
 bool has_branches(const std::string& op) {
   return op == "residual" || op == "add" || op == "subtract" || op == "concat";
@@ -73,9 +73,9 @@ int32_t GraphBuilder::add_layers(const Setting& layers, const std::string& prefi
 
 int32_t GraphBuilder::add_layer(const Setting& written, const std::string& prefix, size_t& index,
                                 int32_t value) {
-  if (++depth_ > kMaxDepth) {
+  if (++depth_ > kMaxNesting) {
     written.reject(fmt::format(
-        "blocks and branches are nested more than {} deep; does a block use itself?", kMaxDepth));
+        "blocks and branches are nested more than {} deep; does a block use itself?", kMaxNesting));
   }
   if (program_.nodes.size() >= kMaxNodes)
     written.reject(fmt::format("a model may have {} layers at most", kMaxNodes));

@@ -12,17 +12,18 @@
 namespace trainhost {
 namespace {
 
-constexpr std::array kSignals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+constexpr std::array kCrashSignals{SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 
 std::atomic<int> guards{0};
-std::array<char, 4096> report{};
-size_t report_size = 0;
+std::array<char, 4096> last_words{};
+size_t last_words_size = 0;
 bool installs_handlers = true;
 std::array<struct sigaction, NSIG> earlier_actions{};
 
 extern "C" void on_crash(int signal) {
   if (guards > 0) {
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, report.data(), report_size);
+    [[maybe_unused]] const ssize_t written =
+        write(STDERR_FILENO, last_words.data(), last_words_size);
     _exit(static_cast<int>(ExitCode::backend_unavailable));
   }
   sigaction(signal, &earlier_actions[signal], nullptr);
@@ -32,11 +33,11 @@ extern "C" void on_crash(int signal) {
 }  // namespace
 
 void report_plugin_crashes(const std::string& message) {
-  report_size = ("error: " + message + "\n").copy(report.data(), report.size());
+  last_words_size = ("error: " + message + "\n").copy(last_words.data(), last_words.size());
   if (!std::exchange(installs_handlers, false)) return;
   struct sigaction action{};
   action.sa_handler = on_crash;
-  for (const int signal : kSignals) sigaction(signal, &action, &earlier_actions[signal]);
+  for (const int signal : kCrashSignals) sigaction(signal, &action, &earlier_actions[signal]);
 }
 
 void leave_plugin_crashes_alone() {

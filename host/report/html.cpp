@@ -7,7 +7,7 @@
 namespace trainhost {
 namespace {
 
-constexpr std::string_view kStart = R"(<!DOCTYPE html>
+constexpr std::string_view kPageStart = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="generator" content="trainhost">
 )";
 
@@ -112,12 +112,12 @@ std::string page_text(std::string_view title, const Html& body, bool reloads) {
 <title>{}</title><style>{}</style></head>
 <body>{}</body></html>
 )",
-      kStart, reloads ? R"(<meta http-equiv="refresh" content="5">)" : "", escaped(title), kStyle,
-      body.markup);
+      kPageStart, reloads ? R"(<meta http-equiv="refresh" content="5">)" : "", escaped(title),
+      kStyle, body.markup);
 }
 
 bool is_our_page(std::string_view text) {
-  return text.starts_with(kStart);
+  return text.starts_with(kPageStart);
 }
 
 }  // namespace trainhost

@@ -16,7 +16,7 @@ constexpr double kSufficientDecrease = 1e-4;
 constexpr double kCurvature = 0.9;
 constexpr double kLeastGradient = 1e-7;
 constexpr double kLeastChange = 1e-9;
-constexpr int kMostTrials = 25;
+constexpr int kMostProbes = 25;
 
 double dot(const Vector& a, const Vector& b) {
   double sum = 0;
@@ -59,14 +59,14 @@ Vector search_direction(const LbfgsMemory& memory) {
 }
 
 // The objective along the direction.
-struct Probe {
+struct LinePoint {
   double length = 0;
   double value = 0;
   double slope = 0;
 };
 
 // Where the cubic through both is lowest, or else the middle of the bounds.
-double cubic_minimum(Probe a, Probe b, double low, double high) {
+double cubic_minimum(LinePoint a, LinePoint b, double low, double high) {
   if (a.length > b.length) std::swap(a, b);
   const double sum = a.slope + b.slope - (3 * (a.value - b.value) / (a.length - b.length));
   const double root = std::sqrt((sum * sum) - (a.slope * b.slope));
@@ -78,14 +78,15 @@ double cubic_minimum(Probe a, Probe b, double low, double high) {
 class LineSearch {
  public:
   // Lengths that differ by less than `resolution` count as one.
-  LineSearch(const Probe& start, double resolution, std::function<Probe(double length)> probe)
+  LineSearch(const LinePoint& start, double resolution,
+             std::function<LinePoint(double length)> probe)
       : start_(start), resolution_(resolution), probe_(std::move(probe)) {}
 
   // Lengthens the step until it is good, or has passed a good one.
-  Probe run(double length) {
-    Probe before = start_;
-    Probe now = probe_(length);
-    for (; trials_ < kMostTrials; ++trials_) {
+  LinePoint run(double length) {
+    LinePoint before = start_;
+    LinePoint now = probe_(length);
+    for (; trials_ < kMostProbes; ++trials_) {
       if (!falls_enough(now) || (trials_ > 1 && now.value >= before.value))
         return zoom(before, now);
       if (is_flat_enough(now)) return now;
@@ -98,16 +99,16 @@ class LineSearch {
   }
 
  private:
-  bool falls_enough(const Probe& probe) const {
+  bool falls_enough(const LinePoint& probe) const {
     return probe.value <= start_.value + (kSufficientDecrease * probe.length * start_.slope);
   }
 
-  bool is_flat_enough(const Probe& probe) const {
+  bool is_flat_enough(const LinePoint& probe) const {
     return std::abs(probe.slope) <= -kCurvature * start_.slope;
   }
 
   // A length in the outer tenths of the bracket is taken once, but not twice in a row.
-  double next_length(const Probe& a, const Probe& b) {
+  double next_length(const LinePoint& a, const LinePoint& b) {
     const auto [low, high] = std::minmax(a.length, b.length);
     const double length = cubic_minimum(a, b, low, high);
     const double margin = 0.1 * (high - low);
@@ -116,11 +117,11 @@ class LineSearch {
     return was_near_end_ ? length : inner;
   }
 
-  Probe zoom(Probe best, Probe other) {
+  LinePoint zoom(LinePoint best, LinePoint other) {
     if (other.value < best.value) std::swap(best, other);
-    for (; trials_ < kMostTrials && std::abs(other.length - best.length) >= resolution_;
+    for (; trials_ < kMostProbes && std::abs(other.length - best.length) >= resolution_;
          ++trials_) {
-      const Probe now = probe_(next_length(best, other));
+      const LinePoint now = probe_(next_length(best, other));
       if (!falls_enough(now) || now.value >= best.value) {
         other = now;
         if (other.value < best.value) std::swap(best, other);
@@ -133,9 +134,9 @@ class LineSearch {
     return best;
   }
 
-  Probe start_;
+  LinePoint start_;
   double resolution_;
-  std::function<Probe(double)> probe_;
+  std::function<LinePoint(double)> probe_;
   int trials_ = 0;
   bool was_near_end_ = false;
 };
@@ -152,7 +153,7 @@ double lbfgs_iterate(const Objective& objective, size_t history, Vector& point,
     length = std::min(1.0, 1 / size);
   }
   const Vector direction = search_direction(memory);
-  const Probe start{0, memory.current.value, dot(memory.current.gradient, direction)};
+  const LinePoint start{0, memory.current.value, dot(memory.current.gradient, direction)};
   const bool descends = std::isfinite(start.value) && start.slope <= -kLeastChange;
   if (!descends || largest_magnitude(memory.current.gradient) <= kLeastGradient) return 0;
 
@@ -162,7 +163,7 @@ double lbfgs_iterate(const Objective& objective, size_t history, Vector& point,
     last = objective(moved(point, last_length = at, direction));
     const double slope = dot(last.gradient, direction);
     const bool is_finite = std::isfinite(last.value) && std::isfinite(slope);
-    return Probe{at, is_finite ? last.value : std::numeric_limits<double>::infinity(), slope};
+    return LinePoint{at, is_finite ? last.value : std::numeric_limits<double>::infinity(), slope};
   };
   length = LineSearch(start, kLeastChange / largest_magnitude(direction), probe).run(length).length;
   if (length == 0) return 0;

@@ -16,17 +16,18 @@ namespace {
 
 using Tensors = std::map<std::string, TensorFile::Tensor>;
 
-constexpr const char* kKey = "training.init_from";
+constexpr const char* kInitFromKey = "training.init_from";
 
 TensorFile read_start(const Config& config) {
   const std::filesystem::path path = weights_path(config.init_from);
   std::error_code unreadable;
   if (!std::filesystem::is_regular_file(path, unreadable)) {
-    config.reject(kKey, fmt::format("there is no file {}; give a run folder or a safetensors file",
-                                    path.string()));
+    config.reject(
+        kInitFromKey,
+        fmt::format("there is no file {}; give a run folder or a safetensors file", path.string()));
   }
   if (std::ranges::count(std::array{".pt", ".pth", ".ckpt", ".bin"}, path.extension()) > 0) {
-    config.reject(kKey,
+    config.reject(kInitFromKey,
                   "a pickle is not read, since it can run code; save the weights with "
                   "safetensors.torch.save_file(model.state_dict(), \"model.safetensors\")");
   }
@@ -104,7 +105,7 @@ void check_labels(const Config& config, const TensorFile& file, const Dataset& d
     return;
   }
   config.reject(
-      kKey,
+      kInitFromKey,
       fmt::format("that run's classes are {}, and this one's {}; set training.replace_head: true",
                   theirs->second.substr(0, 200), json_text(Json(dataset.labels)).substr(0, 200)));
 }
@@ -157,7 +158,7 @@ Weights starting_weights(const Config& config, const Model& model, const Dataset
   }
   if (!problems.empty()) {
     config.reject(
-        kKey,
+        kInitFromKey,
         fmt::format(
             "these weights do not fit the model:\n  {}\nMatch names with training.init_rename, "
             "leave layers out with init_skip, or set replace_head: true",

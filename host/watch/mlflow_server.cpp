@@ -10,7 +10,7 @@
 namespace trainhost {
 namespace {
 
-size_t take_bytes(char* bytes, size_t /*one*/, size_t size, void* answer) {
+size_t take_answer(char* bytes, size_t /*one*/, size_t size, void* answer) {
   constexpr size_t kLongestAnswer = 1U << 24U;
   auto& text = *static_cast<std::string*>(answer);
   text.append(bytes, size);
@@ -39,7 +39,7 @@ MlflowServer::MlflowServer(std::string uri, std::function<bool()> is_abandoned)
   set(CURLOPT_QUICK_EXIT, 1L);  // or giving up would wait for a name lookup
   set(CURLOPT_CONNECTTIMEOUT, 10L);
   set(CURLOPT_TIMEOUT, 120L);
-  set(CURLOPT_WRITEFUNCTION, take_bytes);
+  set(CURLOPT_WRITEFUNCTION, take_answer);
   set(CURLOPT_NOPROGRESS, 0L);
   set(CURLOPT_XFERINFOFUNCTION, check_abandoned);
   set(CURLOPT_XFERINFODATA, &is_abandoned_);

@@ -3,7 +3,7 @@
 
 #include "plain.h"
 
-static int same(const char* text, const char* wanted) {
+static int equals(const char* text, const char* wanted) {
   return strcmp(th_text(text), wanted) == 0;
 }
 
@@ -31,7 +31,7 @@ static ThStatus accept_only(const ThNode* node, const char* const* known, ThErro
     ThAttribute attribute;
     TH_READ_AT(attribute, node->attributes, i);
     const char* const* name = known;
-    while (*name != NULL && !same(attribute.name, *name)) ++name;
+    while (*name != NULL && !equals(attribute.name, *name)) ++name;
     if (*name == NULL) return decline(node, attribute.name, error);
   }
   return TH_OK;
@@ -41,7 +41,7 @@ static double number(const ThNode* node, const char* name) {
   for (size_t i = 0; i < node->attributes.count; ++i) {
     ThAttribute attribute;
     TH_READ_AT(attribute, node->attributes, i);
-    if (!same(attribute.name, name)) continue;
+    if (!equals(attribute.name, name)) continue;
     if (attribute.reals.count > 0) return *(const double*)attribute.reals.data;
     if (attribute.integers.count > 0) return (double)*(const int64_t*)attribute.integers.data;
   }
@@ -52,7 +52,7 @@ static const char* const kNoAttributes[] = {NULL};
 
 static ThStatus read_layer(const ThNode* node, const Model* model, Layer* layer, ThError* error) {
   layer->activation = find_activation(node->op);
-  if (layer->activation == NULL && !same(node->op, "linear"))
+  if (layer->activation == NULL && !equals(node->op, "linear"))
     return decline(node, "this op", error);
   layer->input = &model->values[index_at(node->inputs, 0)];
   layer->output = &model->values[index_at(node->outputs, 0)];
@@ -65,22 +65,22 @@ static ThStatus read_layer(const ThNode* node, const Model* model, Layer* layer,
 static ThStatus read_loss(const ThNode* theirs, Model* model, ThError* error) {
   ThNode node;
   TH_READ(node, theirs);
-  model->classifies = same(node.op, "cross_entropy");
-  if (!model->classifies && !same(node.op, "mse")) return decline(&node, "this op", error);
+  model->classifies = equals(node.op, "cross_entropy");
+  if (!model->classifies && !equals(node.op, "mse")) return decline(&node, "this op", error);
   return accept_only(&node, kNoAttributes, error);
 }
 
 static ThStatus read_optimizer(const ThNode* theirs, Optimizer* optimizer, ThError* error) {
   ThNode node;
   TH_READ(node, theirs);
-  if (same(node.op, "sgd")) {
+  if (equals(node.op, "sgd")) {
     *optimizer = (Optimizer){.slot_count = 1,
                              .slots = {"momentum_buffer"},
                              .nesterov = number(&node, "nesterov") != 0,
                              .momentum = number(&node, "momentum")};
     return accept_only(&node, (const char*[]){"momentum", "nesterov", NULL}, error);
   }
-  if (!same(node.op, "adam")) return decline(&node, "this op", error);
+  if (!equals(node.op, "adam")) return decline(&node, "this op", error);
   *optimizer = (Optimizer){.slot_count = 2,
                            .slots = {"exp_avg", "exp_avg_sq"},
                            .is_adam = 1,
