@@ -5,8 +5,12 @@ import functools
 import hashlib
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
+from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 PASSED = BUILD / "clang-tidy-passed"
 SOURCE_FOLDERS = ("host", "sdk", "plugins", "tests")
+
+Entry = dict[str, str]
 
 
 def run(*command: str | Path) -> bool:
@@ -30,28 +36,43 @@ def sources(*patterns: str) -> list[Path]:
     )
 
 
-@functools.cache
-def included_files(build: Path) -> dict[str, list[Path]]:
-    """For each object file, what the compiler read of this project to make it."""
+def each_source(build: Path) -> Iterator[Entry]:
+    """A command for each source of a unity batch, since many checks skip included files."""
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        batched = file.is_relative_to(build) and file.parent.name == "Unity"
+        names = re.findall(r'^#include "(.+)"$', file.read_text(), re.M) if batched else [str(file)]
+        words = shlex.split(entry["command"])
+        flags = words[: words.index("-o")]
+        for name in names:
+            command = shlex.join([*flags, "-c", name])
+            yield {"directory": entry["directory"], "command": command, "file": name}
+
+
+def included_files(database: Path) -> dict[str, set[Path]] | None:
+    """For each source, what the compiler reads of this project. None if a header is missing."""
+    command = ["clang-scan-deps", "-format=experimental-full", f"-compilation-database={database}"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    if done.returncode != 0:
+        return None
     ours = set(sources("*"))
-    listing = subprocess.check_output(["ninja", "-t", "deps"], cwd=build, text=True)
-    files: dict[str, list[Path]] = {}
-    for block in listing.strip().split("\n\n"):
-        head, *lines = block.splitlines()
-        paths = {Path(os.path.normpath(build / line.strip())) for line in lines}
-        files[os.path.normpath(build / head.split(": #deps")[0])] = sorted(paths & ours)
-    return files
+    files: dict[str, set[Path]] = defaultdict(set)
+    for unit in json.loads(done.stdout)["translation-units"]:
+        for job in unit["commands"]:
+            paths = {Path(os.path.normpath(name)) for name in job["file-deps"]}
+            files[job["input-file"]] |= paths & ours
+    return dict(files)
 
 
-def tidy(build: Path, entry: dict[str, str]) -> bool:
+def tidy(database: Path, included: dict[str, set[Path]], entry: Entry) -> bool:
     settings = [ROOT / "environment.yml", ROOT / ".clang-tidy", *sources(".clang-tidy")]
     digest = hashlib.sha256(entry["command"].encode())
-    for file in settings + included_files(build)[os.path.normpath(build / entry["output"])]:
+    for file in settings + sorted(included[entry["file"]]):
         digest.update(file.read_bytes())
     stamp = PASSED / digest.hexdigest()
     if stamp.exists():
         return True
-    command = ["clang-tidy", "--quiet", "-p", str(build), entry["file"]]
+    command = ["clang-tidy", "--quiet", "-p", str(database.parent), entry["file"]]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         stamp.touch()
@@ -63,11 +84,15 @@ def tidy(build: Path, entry: dict[str, str]) -> bool:
 def tidy_all(build: Path, below: Path) -> bool:
     print("lint: clang-tidy", flush=True)
     PASSED.mkdir(exist_ok=True)
-    entries = json.loads((build / "compile_commands.json").read_text())
-    chosen = [entry for entry in entries if Path(entry["file"]).is_relative_to(below)]
-    included_files(build)
+    chosen = [entry for entry in each_source(build) if Path(entry["file"]).is_relative_to(below)]
+    database = build / "lint/compile_commands.json"
+    database.parent.mkdir(exist_ok=True)
+    database.write_text(json.dumps(chosen, indent=2))
+    included = included_files(database)
+    if included is None:
+        return False
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(functools.partial(tidy, build), chosen))
+        results = list(pool.map(functools.partial(tidy, database, included), chosen))
     return bool(results) and all(results)
 
 
