@@ -38,12 +38,14 @@ def sources(*patterns: str) -> list[Path]:
 
 def each_source(build: Path) -> Iterator[Entry]:
     """A command for each source of a unity batch, since many checks skip included files."""
+    # clang-scan-deps looks for clang's own headers beside the compiler, and CUDA's has none.
+    own_headers = subprocess.check_output(["clang", "-print-resource-dir"], text=True).strip()
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
         batched = file.is_relative_to(build) and file.parent.name == "Unity"
         names = re.findall(r'^#include "(.+)"$', file.read_text(), re.M) if batched else [str(file)]
         words = shlex.split(entry["command"])
-        flags = words[: words.index("-o")]
+        flags = [*words[: words.index("-o")], "-resource-dir", own_headers]
         for name in names:
             command = shlex.join([*flags, "-c", name])
             yield {"directory": entry["directory"], "command": command, "file": name}
