@@ -1,4 +1,8 @@
-"""Runs every linter. clang-tidy skips a file that passed with the same text, headers and flags."""
+"""Runs every linter.
+
+Most of clang-tidy's time goes to library headers, so it reads each of the build's unity batches as
+one file. It skips one that has passed, in any checkout, with the same text, headers and flags.
+"""
 
 import argparse
 import functools
@@ -16,8 +20,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
-PASSED = BUILD / "clang-tidy-passed"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+PASSED = CACHE / "trainhost-dev/clang-tidy-passed"
 SOURCE_FOLDERS = ("host", "sdk", "plugins", "tests")
+
+START = "// The text of "
 
 Entry = dict[str, str]
 
@@ -36,8 +43,16 @@ def sources(*patterns: str) -> list[Path]:
     )
 
 
-def each_source(build: Path) -> Iterator[Entry]:
-    """A command for each source of a unity batch, since many checks skip included files."""
+def entry_for(file: Path, flags: list[str], folder: str) -> Entry:
+    return {
+        "directory": folder,
+        "command": shlex.join([*flags, "-c", str(file)]),
+        "file": str(file),
+    }
+
+
+def batches(build: Path, below: Path) -> Iterator[tuple[list[Path], list[str], str]]:
+    """The sources that the build compiles together, with their flags and working folder."""
     # clang-scan-deps looks for clang's own headers beside the compiler, and CUDA's has none.
     own_headers = subprocess.check_output(["clang", "-print-resource-dir"], text=True).strip()
     for entry in json.loads((build / "compile_commands.json").read_text()):
@@ -46,9 +61,31 @@ def each_source(build: Path) -> Iterator[Entry]:
         names = re.findall(r'^#include "(.+)"$', file.read_text(), re.M) if batched else [str(file)]
         words = shlex.split(entry["command"])
         flags = [*words[: words.index("-o")], "-resource-dir", own_headers]
-        for name in names:
-            command = shlex.join([*flags, "-c", name])
-            yield {"directory": entry["directory"], "command": command, "file": name}
+        if files := [Path(name) for name in names if Path(name).is_relative_to(below)]:
+            yield files, flags, entry["directory"]
+
+
+def joined(files: list[Path], flags: list[str], folder: str, into: Path) -> Entry:
+    """Their texts in one file, since many checks pass over what is only included."""
+    name = hashlib.sha256(" ".join(str(file.relative_to(ROOT)) for file in files).encode())
+    whole = into / f"{name.hexdigest()[:16]}.cpp"
+    whole.write_text(
+        "".join(f"{START}{file.relative_to(ROOT)}\n{file.read_text()}" for file in files)
+    )
+    beside = sorted({f"-iquote{file.parent}" for file in files})
+    return entry_for(whole, flags + beside, folder)
+
+
+def with_own_places(report: str, file: Path) -> str:
+    """Names each place in a joined file by the source that it is from."""
+    places = []
+    source, number = str(file), 0
+    for line in file.read_text().split("\n"):
+        number += 1
+        if line.startswith(START):
+            source, number = line.removeprefix(START), 0
+        places.append(f"{source}:{number}")
+    return re.sub(rf"{re.escape(str(file))}:(\d+)", lambda found: places[int(found[1]) - 1], report)
 
 
 def included_files(database: Path) -> dict[str, set[Path]] | None:
@@ -68,8 +105,8 @@ def included_files(database: Path) -> dict[str, set[Path]] | None:
 
 def tidy(database: Path, included: dict[str, set[Path]], entry: Entry) -> bool:
     settings = [ROOT / "environment.yml", ROOT / ".clang-tidy", *sources(".clang-tidy")]
-    digest = hashlib.sha256(entry["command"].encode())
-    for file in settings + sorted(included[entry["file"]]):
+    digest = hashlib.sha256(entry["command"].replace(str(ROOT), "").encode())
+    for file in [*settings, Path(entry["file"]), *sorted(included[entry["file"]])]:
         digest.update(file.read_bytes())
     stamp = PASSED / digest.hexdigest()
     if stamp.exists():
@@ -79,16 +116,24 @@ def tidy(database: Path, included: dict[str, set[Path]], entry: Entry) -> bool:
     if done.returncode == 0:
         stamp.touch()
     else:
-        print(done.stdout or done.stderr, flush=True)
+        print(with_own_places(done.stdout or done.stderr, Path(entry["file"])), flush=True)
     return done.returncode == 0
 
 
-def tidy_all(build: Path, below: Path) -> bool:
+def tidy_all(build: Path, below: Path, each: bool) -> bool:
     print("lint: clang-tidy", flush=True)
-    PASSED.mkdir(exist_ok=True)
-    chosen = [entry for entry in each_source(build) if Path(entry["file"]).is_relative_to(below)]
-    database = build / "lint/compile_commands.json"
-    database.parent.mkdir(exist_ok=True)
+    PASSED.mkdir(parents=True, exist_ok=True)
+    database = build / "lint/joined/compile_commands.json"
+    database.parent.mkdir(parents=True, exist_ok=True)
+    singles: list[Entry] = []
+    chosen: list[Entry] = []
+    for files, flags, folder in batches(build, below):
+        own = [entry_for(file, flags, folder) for file in files]
+        singles += own
+        # The C examples have settings of their own.
+        is_joined = not each and len(files) > 1 and files[0].suffix == ".cpp"
+        chosen += [joined(files, flags, folder, database.parent)] if is_joined else own
+    (build / "lint/compile_commands.json").write_text(json.dumps(singles, indent=2))
     database.write_text(json.dumps(chosen, indent=2))
     included = included_files(database)
     if included is None:
@@ -102,10 +147,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fix", action="store_true", help="format the files, and stop there")
     parser.add_argument("--cuda", action="store_true", help="only clang-tidy, on the CUDA plugin")
+    parser.add_argument(
+        "--each", action="store_true", help="have clang-tidy read each source alone"
+    )
     c_files = sources("*.c", "*.h", "*.cpp", "*.hpp")
     arguments = parser.parse_args()
     if arguments.cuda:
-        results = [tidy_all(BUILD / "cuda", ROOT / "plugins/cuda")]
+        results = [tidy_all(BUILD / "cuda", ROOT / "plugins/cuda", arguments.each)]
     elif arguments.fix:
         results = [
             run("clang-format", "-i", *c_files),
@@ -119,7 +167,7 @@ def main() -> int:
             run("ruff", "check", "-q"),
             run("mypy"),
             run("shellcheck", "dev", ".ci/run", "host/cli/completion/trainhost.bash"),
-            tidy_all(BUILD, ROOT),
+            tidy_all(BUILD, ROOT, arguments.each),
         ]
     return 0 if all(results) else 1
 
