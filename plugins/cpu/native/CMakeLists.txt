@@ -39,7 +39,9 @@ add_library(trainhost_native STATIC
   update.cpp
   variables.cpp)
 # Highway includes a kernel's file again for each vector width.
-set_target_properties(trainhost_native PROPERTIES UNITY_BUILD OFF)
+get_target_property(kernels trainhost_native SOURCES)
+list(FILTER kernels INCLUDE REGEX "^kernels/")
+set_source_files_properties(${kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(trainhost_native PUBLIC ..)
 target_link_libraries(trainhost_native PUBLIC trainhost::sdk PRIVATE hwy::hwy Threads::Threads)
 # One build of the kernels for each vector width. The rest add nothing that they use, and SVE's

@@ -2,6 +2,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(replay LANGUAGES C CXX)
 
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
 set(root ${CMAKE_CURRENT_SOURCE_DIR}/../../../..)
 include(${root}/cmake/Toolchain.cmake)
 add_subdirectory(${root}/sdk sdk)
