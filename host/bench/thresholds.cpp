@@ -55,7 +55,8 @@ void apply_thresholds(const Json& thresholds, Json& report) {
   for (Json& each : report.at("cases")) {
     const std::string id = each.at("id");
     const double limit = limits.contains(id) ? number_in(limits.at(id)) : NAN;
-    const double mean = number_in(field(each, "/mean_ms"));
+    // One pause of the machine moves the mean of a short call many times over.
+    const double median = number_in(field(each, "/median_ms"));
     each["limit_ms"] = limit;
     if (each.contains("error")) {
       failures.push_back(fmt::format("{} failed: {}", id, text_in(each.at("error"))));
@@ -64,9 +65,9 @@ void apply_thresholds(const Json& thresholds, Json& report) {
     } else if (backends.contains(id) && backends.at(id) != backend_of(each)) {
       failures.push_back(fmt::format("{} ran in {}, and its limit is for {}", id, backend_of(each),
                                      text_in(backends.at(id))));
-    } else if (mean > limit) {
+    } else if (median > limit) {
       failures.push_back(
-          fmt::format("{} takes {:.4g} ms, over its limit of {:.4g}", id, mean, limit));
+          fmt::format("{} takes {:.4g} ms, over its limit of {:.4g}", id, median, limit));
     }
   }
   report["failures"] = failures;

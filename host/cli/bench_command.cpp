@@ -33,7 +33,8 @@ Json read_file(const fs::path& path, const std::string& kind, const char* flag) 
 }
 
 void check_destination(const std::string& path, const std::string& kind) {
-  if (!path.empty() && is_present(path) && !is_bench_file(parse_file(path), kind))
+  if (!path.empty() && is_present(path) && !is_stream(path) &&
+      !is_bench_file(parse_file(path), kind))
     reject("{}: holds no {} of trainhost bench, and would be replaced; choose another file", path,
            kind);
 }
@@ -41,7 +42,7 @@ void check_destination(const std::string& path, const std::string& kind) {
 void write_file(const fs::path& path, const Json& json) {
   std::error_code error;  // the write reports that
   fs::create_directories(path.parent_path(), error);
-  replace_file(path, json_text(json, 2) + "\n");
+  write_output(path, json_text(json, 2) + "\n");
 }
 
 void check_arguments(const Arguments& arguments) {
@@ -89,7 +90,7 @@ int conclude(const Arguments& arguments, Json report) {
     const fs::path path = thresholds_path(bench.write_thresholds, report);
     check_destination(path, "thresholds");
     write_file(path, make_thresholds(report, bench.threshold_multiplier, bench.threshold_floor_ms,
-                                     is_present(path) ? parse_file(path) : Json()));
+                                     fs::is_regular_file(path) ? parse_file(path) : Json()));
   }
   if (bench.fail_on_thresholds && !report.at("failures").empty())
     fail(ExitCode::unexpected, "the check failed: {}", text_in(report.at("failures").front()));

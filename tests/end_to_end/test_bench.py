@@ -104,7 +104,22 @@ def test_bad_usage(trainhost, words, message):
     assert read(trainhost, "mine.json") == [1]
 
 
-def test_a_slower_backend_within_the_floor_fails(trainhost):
+def test_each_case_of_the_baseline_fails_at_ten_times_its_recorded_time(trainhost):
+    baseline = json.loads((BASELINES / "cpu/smoke.json").read_text())
+    assert baseline["floor_ms"] == 0
+    trainhost("bench", "--backend", "cpu", *QUICK, "--output", "r.json")
+    report = read(trainhost, "r.json")
+    check = ["--summarize", "r.json", "--thresholds", BASELINES, "--fail-on-thresholds"]
+    for slowdown, code, failures in [(1, 0, 0), (10, 1, 12)]:
+        for case in report["cases"]:
+            case["median_ms"] = (
+                slowdown * baseline["limits_ms"][case["id"]] / baseline["multiplier"]
+            )
+        (trainhost.folder / "r.json").write_text(json.dumps(report))
+        assert trainhost("bench", *check, code=code).out.count("over its limit") == failures
+
+
+def test_a_slower_backend_fails_whatever_its_time(trainhost):
     eager = ["--backend", "cpu", MLP, "--set", "training.compile_backend=eager"]
     run = trainhost("bench", *eager, "--thresholds", BASELINES, "--fail-on-thresholds", code=1)
     assert "ran in eager fp32, and its limit is for native fp32" in run.err
