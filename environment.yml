@@ -39,6 +39,7 @@ dependencies:
   - pyyaml
   - types-pyyaml
   - pytest
+  - pytest-xdist
   - jsonschema
   - pkg-config
   - clangxx 22.*  # for libFuzzer, and its headers for clang-tidy

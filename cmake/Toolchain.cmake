@@ -28,3 +28,8 @@ find_program(TRAINHOST_CCACHE ccache)
 if(TRAINHOST_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${TRAINHOST_CCACHE})
 endif()
+
+# For code whose speed does not matter, which then compiles in half the time.
+function(trainhost_compile_quickly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()

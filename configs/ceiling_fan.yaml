@@ -14,6 +14,8 @@ data_processing_feature_extraction:
 training:
   model_name: CLS_13k_NPU
   optimizer: adam
+  lr_scheduler: cosine
+  weight_decay: 0.0001
   learning_rate: 0.002
   batch_size: 64
   training_epochs: 20

@@ -3,11 +3,16 @@
 # not checked. Parts of one family differ, so common.target_flash and target_ram override these.
 F280013: {cpu: c28x, flash: 256KiB}
 F280015: {cpu: c28x, flash: 384KiB}
+F28002x: {cpu: c28x, flash: 256KiB}
 F28003: {cpu: c28x, flash: 384KiB}
 F28004: {cpu: c28x, flash: 384KiB}
+F2807x: {cpu: c28x, flash: 512KiB}
 F2837: {cpu: c28x, flash: 1024KiB, ram: 200KiB}
+F2837xS: {cpu: c28x, flash: 1024KiB}
+F2838x: {cpu: c28x, flash: 1024KiB}
 F28E12: {cpu: c28x, flash: 64KiB}
 F28P55: {cpu: c28x, flash: 1088KiB, ram: 133KiB}
+F28P551x: {cpu: c28x, flash: 1088KiB}
 F28P65: {cpu: c28x, flash: 1280KiB, ram: 128KiB}
 F29H85: {cpu: c29x, flash: 4352KiB, ram: 452KiB}
 F29P32: {cpu: c29x}
@@ -27,4 +32,4 @@ CC1352: {cpu: cortex-m4, flash: 352KiB, ram: 80KiB}
 CC1354: {cpu: cortex-m33, flash: 1024KiB, ram: 256KiB}
 CC2745: {cpu: cortex-m33, flash: 1024KiB}
 CC2755: {cpu: cortex-m33, flash: 1024KiB, ram: 256KiB}
-CC35X1: {cpu: cortex-m4, flash: 512KiB, ram: 128KiB}
+CC35X1: {cpu: cortex-m33, flash: 512KiB, ram: 128KiB}

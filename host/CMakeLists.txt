@@ -20,6 +20,7 @@ add_library(trainhost_parsers STATIC
   config/key_types.cpp
   config/keys.cpp
   config/presets.cpp
+  config/programs.cpp
   config/quantization_keys.cpp
   config/run_keys.cpp
   config/schema.cpp
@@ -54,6 +55,7 @@ add_library(trainhost_parsers STATIC
   text/suggestion.cpp
   text/text.cpp
   text/text_file.cpp
+  text/url.cpp
   digest.cpp
   installation.cpp)
 target_include_directories(trainhost_parsers PUBLIC .)
@@ -64,7 +66,58 @@ target_link_libraries(trainhost_parsers
           PNG::PNG yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
 target_compile_definitions(trainhost_parsers PRIVATE BOOST_DLL_USE_STD_FS)
 
+# What runs for each value, sample or step.
+add_library(trainhost_loops OBJECT
+  data/choices.cpp
+  data/corpus.cpp
+  data/corpus_builder.cpp
+  data/data_file.cpp
+  data/dataset.cpp
+  data/examples.cpp
+  data/extraction.cpp
+  data/framing.cpp
+  data/generated.cpp
+  data/identity.cpp
+  data/lengths.cpp
+  data/media.cpp
+  data/npz.cpp
+  data/overloads.cpp
+  data/pixels.cpp
+  data/reading.cpp
+  data/resampling.cpp
+  data/scaling.cpp
+  data/split.cpp
+  data/windows.cpp
+  features/audio.cpp
+  features/augmenters.cpp
+  features/fft.cpp
+  features/frame_chain.cpp
+  features/image_chain.cpp
+  features/image_geometry.cpp
+  features/image_tones.cpp
+  features/interpolation.cpp
+  features/q15.cpp
+  features/statistics.cpp
+  plugin/executable.cpp
+  quantize/steps.cpp
+  tasks/anomalies.cpp
+  tasks/classes.cpp
+  tasks/errors.cpp
+  tasks/examples.cpp
+  tasks/scores.cpp
+  tasks/values.cpp
+  train/batches.cpp
+  train/evaluation.cpp
+  train/lbfgs.cpp
+  train/loader.cpp
+  train/perturbation.cpp
+  train/reduction.cpp
+  train/updater.cpp
+  parallel.cpp)
+target_link_libraries(trainhost_loops PRIVATE trainhost_parsers Boost::headers)
+
 add_library(trainhost_host STATIC
+  $<TARGET_OBJECTS:trainhost_loops>
   bench/measure.cpp
   bench/summary.cpp
   bench/thresholds.cpp
@@ -79,12 +132,13 @@ add_library(trainhost_host STATIC
   cli/check_plugin_command.cpp
   cli/commands.cpp
   cli/completion.cpp
+  cli/evaluate_command.cpp
   cli/export_command.cpp
   cli/list_commands.cpp
+  cli/predict_command.cpp
   cli/report_command.cpp
   cli/sweep_command.cpp
   cli/train_command.cpp
-  cli/use_commands.cpp
   conformance/cases.cpp
   conformance/checks.cpp
   conformance/exercise.cpp
@@ -95,56 +149,31 @@ add_library(trainhost_host STATIC
   conformance/suite.cpp
   conformance/training_checks.cpp
   conformance/value_checks.cpp
-  data/corpus.cpp
-  data/corpus_builder.cpp
-  data/data_file.cpp
-  data/dataset.cpp
   data/download.cpp
-  data/examples.cpp
-  data/extraction.cpp
-  data/framing.cpp
-  data/generated.cpp
-  data/identity.cpp
   data/layout.cpp
-  data/lengths.cpp
-  data/media.cpp
-  data/npz.cpp
-  data/pixels.cpp
-  data/reading.cpp
-  data/scaling.cpp
-  data/split.cpp
   data/split_lists.cpp
-  data/windows.cpp
+  export/c_answers.cpp
   export/c_arena.cpp
   export/c_features.cpp
   export/c_layers.cpp
   export/c_quantized_layers.cpp
+  export/c_resampling.cpp
   export/c_sources.cpp
   export/c_unit.cpp
   export/c_writer.cpp
+  export/generated_examples.cpp
   export/onnx.cpp
   export/onnx_ops.cpp
+  export/onnx_units.cpp
   export/target.cpp
   export/target_review.cpp
-  features/audio.cpp
-  features/augmenters.cpp
-  features/fft.cpp
-  features/frame_chain.cpp
-  features/image_chain.cpp
-  features/image_geometry.cpp
-  features/image_tones.cpp
-  features/interpolation.cpp
-  features/q15.cpp
-  features/statistics.cpp
   plugin/crash_guard.cpp
   plugin/device.cpp
   plugin/discovery.cpp
-  plugin/executable.cpp
   plugin/library.cpp
   plugin/probe.cpp
   quantize/bit_search.cpp
   quantize/rewrite.cpp
-  quantize/steps.cpp
   ranks/agreement.cpp
   ranks/launch.cpp
   ranks/ranks.cpp
@@ -161,6 +190,7 @@ add_library(trainhost_host STATIC
   run/files.cpp
   run/inference.cpp
   run/log.cpp
+  run/migration.cpp
   run/recorder.cpp
   run/records.cpp
   run/run_folder.cpp
@@ -172,31 +202,22 @@ add_library(trainhost_host STATIC
   sweep/search.cpp
   sweep/space.cpp
   sweep/trials.cpp
-  tasks/anomalies.cpp
-  tasks/classes.cpp
-  tasks/errors.cpp
-  tasks/examples.cpp
-  tasks/scores.cpp
-  tasks/values.cpp
+  tasks/verdict.cpp
   train/announcements.cpp
-  train/batches.cpp
-  train/evaluation.cpp
+  train/batch_statistics.cpp
   train/interrupt.cpp
   train/job.cpp
-  train/lbfgs.cpp
-  train/loader.cpp
   train/monitor.cpp
   train/preflight.cpp
   train/progress.cpp
   train/quantization_stage.cpp
-  train/reduction.cpp
+  train/recipe.cpp
   train/run.cpp
   train/schedule.cpp
   train/stopping.cpp
   train/timeline.cpp
   train/trainer.cpp
   train/transfer.cpp
-  train/updater.cpp
   watch/mlflow.cpp
   watch/mlflow_server.cpp
   watch/profile.cpp
@@ -204,8 +225,8 @@ add_library(trainhost_host STATIC
   watch/throughput.cpp
   watch/watchers.cpp
   child_process.cpp
-  http.cpp
-  parallel.cpp)
+  http.cpp)
+trainhost_compile_quickly(trainhost_host)
 target_link_libraries(trainhost_host
   PUBLIC trainhost_parsers
   PRIVATE Boost::process Boost::program_options CURL::libcurl)
@@ -258,4 +279,5 @@ foreach(path ${data} ${CMAKE_CURRENT_SOURCE_DIR}/export/c ${CMAKE_CURRENT_SOURCE
   endif()
 endforeach()
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/trainhost COMPONENT host)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/trainhost COMPONENT host)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+        DESTINATION share/doc/trainhost COMPONENT host)

@@ -3,6 +3,8 @@
 #include <curl/curl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "failure.hpp"
@@ -32,6 +34,22 @@ HttpClient start_http_client() {
   curl_easy_setopt(curl.get(), CURLOPT_PROTOCOLS_STR, "http,https");
   if (const char* file = certificate_file()) curl_easy_setopt(curl.get(), CURLOPT_CAINFO, file);
   return curl;
+}
+
+std::string response_header(const HttpClient& client, const char* name) {
+  curl_header* header = nullptr;
+  const CURLHcode code = curl_easy_header(client.get(), name, 0, CURLH_HEADER, -1, &header);
+  return code == CURLHE_OK ? header->value : "";
+}
+
+bool is_transient(long status) {
+  return status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
+double retry_delay(const HttpClient& client, int retry) {
+  curl_off_t asked = 0;
+  curl_easy_getinfo(client.get(), CURLINFO_RETRY_AFTER, &asked);
+  return std::min(asked > 0 ? static_cast<double>(asked) : std::ldexp(0.2, retry), 30.0);
 }
 
 }  // namespace trainhost

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <trainhost/plugin.h>
 
@@ -9,6 +10,15 @@
 
 namespace trainhost {
 namespace {
+
+// A file that is opened while a standard stream is closed takes its number, and then what is
+// printed. These stand-ins refuse writes, as the closed stream did.
+void occupy_standard_streams() {
+  for (int stream = 0; stream <= 2; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != stream)
+      fail(ExitCode::unexpected, "a standard stream is closed; redirect it to a file");
+  }
+}
 
 int run(const Arguments& arguments) {
   if (arguments.command != nullptr) return arguments.command->run(arguments);
@@ -26,6 +36,7 @@ int run(const Arguments& arguments) {
 int main(int argc, char** argv) {
   using namespace trainhost;
   try {
+    occupy_standard_streams();
     start_logging();
     return run(parse_arguments({argv + 1, argv + argc}));
   } catch (const std::exception& error) {

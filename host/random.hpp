@@ -20,7 +20,8 @@ class Random {
     split,
     augmentation,
     validation,
-    search
+    search,
+    perturbation
   };
 
   // Each (purpose, index) has its own stream, so one use never shifts another's numbers.

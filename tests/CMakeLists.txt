@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+include(GoogleTest)
 
 add_subdirectory(fuzz)
 
@@ -7,20 +8,26 @@ function(trainhost_add_test name)
   add_executable(${name} ${TEST_SOURCES})
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${name} PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
-  target_link_libraries(${name} PRIVATE trainhost_host GTest::gmock_main ${TEST_LIBRARIES})
-  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  target_link_libraries(${name} PRIVATE GTest::gmock_main ${TEST_LIBRARIES})
+  trainhost_compile_quickly(${name})
+  # Each case is a test of its own, so that one which is skipped shows as that.
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       TEST_PREFIX ${name}.)
 endfunction()
 
-trainhost_add_test(host_test SOURCES
-  host/arguments_test.cpp
+trainhost_add_test(parsers_test LIBRARIES trainhost_parsers SOURCES
   host/config_test.cpp
   host/csv_test.cpp
-  host/dataset_test.cpp
   host/model_test.cpp
-  host/pitfalls_test.cpp
-  host/steering_test.cpp
-  host/train_test.cpp
+  host/url_test.cpp
   sdk/program_test.cpp)
+trainhost_add_test(host_test LIBRARIES trainhost_host SOURCES
+  host/arguments_test.cpp
+  host/dataset_test.cpp
+  host/pitfalls_test.cpp
+  host/recipe_test.cpp
+  host/steering_test.cpp
+  host/train_test.cpp)
 
 # Two types of one name would link without a word, and corrupt memory. Side by side, they cannot compile.
 file(GLOB_RECURSE host_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/host/*.hpp)
@@ -33,13 +40,14 @@ set_target_properties(all_host_headers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(dump_samples support/dump_samples.cpp)
 target_link_libraries(dump_samples PRIVATE trainhost_host)
+trainhost_compile_quickly(dump_samples)
 set_target_properties(dump_samples PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 if(NOT TARGET trainhost_cpu OR NOT TARGET trainhost_mps)
   return()
 endif()
 
-trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_cpu_device SOURCES
+trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_host trainhost_cpu_device SOURCES
   plugins/cpu/executable_test.cpp
   plugins/cpu/hooks_test.cpp
   plugins/cpu/parity_test.cpp
@@ -51,12 +59,12 @@ trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_cpu_device SOURCES
   sdk/kit_test.cpp
   sdk/precision_test.cpp)
 target_include_directories(cpu_plugin_test PRIVATE ${PROJECT_SOURCE_DIR}/sdk/torch/src)
-trainhost_add_test(gpu_plugins_test LIBRARIES trainhost_mps_device SOURCES
+trainhost_add_test(gpu_plugins_test LIBRARIES trainhost_host trainhost_mps_device SOURCES
   plugins/cuda/decisions_test.cpp
   plugins/mps/hooks_test.cpp
   ${PROJECT_SOURCE_DIR}/plugins/cuda/decisions.cpp)
 target_include_directories(gpu_plugins_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
-trainhost_add_test(cpu_abi_test SOURCES plugins/cpu/abi_test.cpp)
+trainhost_add_test(cpu_abi_test LIBRARIES trainhost_host SOURCES plugins/cpu/abi_test.cpp)
 add_dependencies(cpu_abi_test trainhost_cpu)
 target_compile_definitions(cpu_abi_test PRIVATE CPU_PLUGIN="$<TARGET_FILE:trainhost_cpu>")
 
@@ -92,25 +100,3 @@ add_library(trainhost_broken MODULE plugins/broken/broken_plugin.c)
 target_link_libraries(trainhost_broken PRIVATE sound_plugin)
 set_target_properties(trainhost_broken PROPERTIES
   SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${TRAINHOST_PLUGIN_OUTPUT})
-
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
-file(GLOB end_to_end_tests CONFIGURE_DEPENDS end_to_end/test_*.py)
-if(TRAINHOST_SANITIZERS)
-  # Its minutes go to Python and a compiler, which the sanitizers do not see.
-  list(FILTER end_to_end_tests EXCLUDE REGEX test_inductor)
-endif()
-foreach(file ${end_to_end_tests})
-  get_filename_component(name ${file} NAME_WE)
-  add_test(NAME ${name} COMMAND Python3::Interpreter -m pytest -q -ra ${file}
-           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "TRAINHOST_BUILD=${PROJECT_BINARY_DIR}")
-  # Open MPI's hooks on mmap overwrite AddressSanitizer's, and it leaks as it starts.
-  if(TRAINHOST_SANITIZERS AND name MATCHES "^test_(mapped|ranks|rank_failures)$")
-    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
-                 OMPI_MCA_memory=^patcher ASAN_OPTIONS=detect_leaks=0)
-  endif()
-  # Under the sanitizers, these take longer than CI has.
-  if(NOT name MATCHES "^test_(data|plugins|predict|runs|sources)$")
-    set_tests_properties(${name} PROPERTIES LABELS long)
-  endif()
-endforeach()

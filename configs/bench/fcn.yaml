@@ -12,6 +12,8 @@ model:
 training:
   batch_size: 16
   optimizer: adam
+  learning_rate: 0.002
+  training_epochs: 10
   weight_decay: 0
   lr_scheduler: none
   early_stopping: false

@@ -1,6 +1,4 @@
 # What a task_type implies, for the keys that a config leaves out.
-audio_classification:
-  data_processing_feature_extraction: {sampling_rate: 16000}
 radar_classification:
   data_processing_feature_extraction:
     {data_proc_transforms: [SimpleWindow], frame_size: 8, variables: all}

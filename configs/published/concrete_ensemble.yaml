@@ -14,6 +14,8 @@ training:
   loss: gaussian_nll
   optimizer: adam
   learning_rate: 0.01
+  weight_decay: 0.0001
+  lr_scheduler: cosine
   batch_size: 32
   training_epochs: 40
   early_stopping: false

@@ -7,5 +7,7 @@ training:
   model_name: Lenet5
   optimizer: adam
   learning_rate: 0.002
+  weight_decay: 0.0001
+  lr_scheduler: cosine
   batch_size: 64
   training_epochs: 10

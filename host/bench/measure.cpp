@@ -88,7 +88,8 @@ std::set<int64_t> batch_sizes(const Job& job, const BenchArguments& bench) {
 
 Config load_workload(const fs::path& file, const Arguments& arguments) {
   Config config = load_config(file, arguments.overrides);
-  if (!config.batch_size) config.reject("training.batch_size", "bench needs a number");
+  if (!config.batch_size && !config.is_open("training.batch_size"))
+    config.reject("training.batch_size", "bench needs a number");
   if (config.is_lbfgs())
     config.reject("training.optimizer", "lbfgs has no step of a fixed cost to time; use adam");
   return config;

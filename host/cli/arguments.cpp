@@ -31,7 +31,7 @@ po::options_description describe_bench_options(BenchArguments& into) {
   add("threshold-multiplier", po::value(&into.threshold_multiplier)->value_name("X"),
       "a new limit is the mean times this (default: 6)");
   add("threshold-floor-ms", po::value(&into.threshold_floor_ms)->value_name("MS"),
-      "and at least this (default: 3)");
+      "and at least this (default: 0)");
   add("summarize", po::value(&into.summarize)->value_name("FILE"),
       "print a saved report as Markdown, and time nothing");
   add("group-by-name", po::bool_switch(&into.group_by_name), "a table for each workload");
@@ -50,12 +50,16 @@ po::options_description describe_options(Arguments& into) {
   add("overwrite", po::bool_switch(&into.overwrite), "replace what is there");
   add("resume", po::bool_switch(&into.resume), "go on with the run that the folder holds, if any");
   add("profile", po::bool_switch(&into.profile), "time the phases and the layers, and advise");
+  add("allow-programs", po::bool_switch(&into.allows_programs),
+      "run the stop_command or target_compiler that a config or a run names");
   add("plugin-dir", po::value(&into.plugin_folders)->value_name("DIR"),
       "look for plugins here first; may be repeated");
   add("json", po::bool_switch(&into.json),
       "for check, evaluate, backends and check-plugin: print JSON");
   add("format", po::value(&into.format)->value_name("onnx|c"), "for export");
   add("float", po::bool_switch(&into.wants_float), "use a quantized run's float model");
+  add("embed-samples", po::bool_switch(&into.embeds_samples),
+      "for export: test the C on samples of the data, which it then holds");
   add("assume-device", po::value(&into.assumed_device)->value_name("NAME"),
       "for check: estimate for a GPU that is not here, such as h100, a100, t4 or m2");
   add("compile-backend", po::value(&into.compile_backend)->value_name("NAME"),

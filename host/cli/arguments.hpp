@@ -19,7 +19,7 @@ struct BenchArguments {
   std::string write_thresholds;
   std::string summarize;
   double threshold_multiplier = 6;
-  double threshold_floor_ms = 3;
+  double threshold_floor_ms = 0;
   bool fail_on_thresholds = false;
   bool group_by_name = false;
 };
@@ -45,6 +45,8 @@ struct Arguments {
   bool profile = false;
   bool wants_float = false;
   bool json = false;
+  bool allows_programs = false;
+  bool embeds_samples = false;
 
   IfTaken if_taken() const {
     if (resume) return IfTaken::resume;

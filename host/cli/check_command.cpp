@@ -3,6 +3,7 @@
 
 #include "check/findings.hpp"
 #include "cli/commands.hpp"
+#include "config/programs.hpp"
 #include "export/target_review.hpp"
 #include "failure.hpp"
 #include "plugin/discovery.hpp"
@@ -86,7 +87,8 @@ void print_review(const sdk::Program& program, const Review& review,
 
 int check_command(const Arguments& arguments) {
   spdlog::set_level(spdlog::level::warn);  // stdout is the review's alone
-  const Config config = load_config(arguments.file, arguments.overrides);
+  Config config = load_config(arguments.file, arguments.overrides);
+  withhold_programs(config, arguments.allows_programs);
   std::optional<AssumedDevice> assumed;
   if (!arguments.assumed_device.empty()) assumed = find_assumed_device(arguments.assumed_device);
   const Job job(config, assumed && arguments.backend == "auto" ? kCpuBackend : arguments.backend,

@@ -2,6 +2,8 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
+#include "config/programs.hpp"
+#include "export/generated_examples.hpp"
 #include "export/onnx.hpp"
 #include "export/target_review.hpp"
 #include "failure.hpp"
@@ -10,6 +12,7 @@
 #include "report/target_facts.hpp"
 #include "run/files.hpp"
 #include "run/inference.hpp"
+#include "run/log.hpp"
 #include "run/stored_run.hpp"
 #include "text/text.hpp"
 
@@ -19,7 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 
 void check_free(const Arguments& arguments, const fs::path& file) {
-  if (is_present(file) && !arguments.overwrite)
+  if (is_present(file) && !is_stream(file) && !arguments.overwrite)
     reject("{}: exists already; choose another --output, or add --overwrite", file.string());
 }
 
@@ -61,7 +64,7 @@ void warn_of_what_is_left(const StoredRun& run) {
 
 void export_c(const Arguments& arguments, const StoredRun& run) {
   const fs::path folder =
-      arguments.output.empty() ? run.folder.path / "c" : fs::path(arguments.output);
+      arguments.output.empty() ? run.folder.c_sources() : fs::path(arguments.output);
   const Network network = folded(run.network);
   const Exported model{run.config, run.model.fitted, network, run.model.calibration};
   Golden golden{run.examples(), {}, {}};
@@ -71,6 +74,7 @@ void export_c(const Arguments& arguments, const StoredRun& run) {
     reject("{}: does not fit the run's model and config.yaml; restore those as the run wrote them",
            run.folder.examples().string());
   }
+  if (!arguments.embeds_samples) golden.examples = generate_examples(model, golden.examples);
   golden.outputs = Inference(run.network, run.config, arguments.backend, arguments.plugin_folders)
                        .outputs_for(golden.examples.inputs);
   golden.answers = golden_answers(run, model, golden);
@@ -81,7 +85,9 @@ void export_c(const Arguments& arguments, const StoredRun& run) {
   for (const auto& [name, text] : files) check_free(arguments, folder / name);
   std::error_code error;  // the first write reports that
   fs::create_directories(folder, error);
-  for (const auto& [name, text] : files) replace_file(folder / name, text);
+  for (const auto& [name, text] : files)
+    arguments.output.empty() ? replace_file(folder / name, text)
+                             : write_output(folder / name, text);
   warn_of_what_is_left(run);
 
   const std::string form = is_quantized(network.program) ? "quantized" : "float";
@@ -97,19 +103,23 @@ void export_c(const Arguments& arguments, const StoredRun& run) {
 int export_command(const Arguments& arguments) {
   const std::string format = lowercase(arguments.format);
   if (format != "onnx" && format != "c") reject("export needs --format onnx or --format c");
-  const StoredRun run(arguments.file, arguments.wants_float, {});
+  StoredRun run(arguments.file, arguments.wants_float, {});
   if (format == "c") {
+    run.config.stop_command.clear();  // which only training runs
+    withhold_programs(run.config, arguments.allows_programs);
     export_c(arguments, run);
     return 0;
   }
   const bool is_second = arguments.wants_float && is_present(run.folder.quantized_weights());
-  const fs::path usual = is_second ? run.folder.path / "model_float.onnx" : run.folder.onnx();
+  const fs::path usual = is_second ? run.folder.float_onnx() : run.folder.onnx();
   fs::path path = arguments.output.empty() ? usual : fs::path(arguments.output);
   std::error_code error;  // the write reports that
   if (!path.has_filename() || fs::is_directory(path, error)) path /= usual.filename();
   if (path != usual) check_free(arguments, path);
   fs::create_directories(path.parent_path(), error);
-  write_onnx(path, run.network.program, run.network.weights, run.model.metadata());
+  if (is_stream(path)) set_verbosity("quiet");
+  write_onnx(path, run.network.program, run.network.weights, run.model.metadata(), run.config,
+             run.model.fitted, arguments.output.empty() ? Links::replaced : Links::followed);
   spdlog::info("wrote the {} model to {}",
                is_quantized(run.network.program) ? "quantized" : "float", path.string());
   return 0;

@@ -34,7 +34,7 @@ fs::path page_path(const Arguments& arguments) {
   std::error_code error;  // the write reports that
   if (!path.has_filename() || fs::is_directory(path, error))
     path /= compares ? "comparison.html" : "report.html";
-  if (is_present(path) && !is_our_page(read_bytes(path)))
+  if (is_present(path) && !is_stream(path) && !is_our_page(read_bytes(path)))
     reject("{}: is no report of trainhost's, and would be replaced; choose another --output",
            path.string());
   fs::create_directories(path.parent_path(), error);
@@ -47,9 +47,10 @@ int report_command(const Arguments& arguments) {
   const std::vector<RunView> runs = read_runs(arguments.runs);
   const fs::path path = page_path(arguments);
   try {
-    replace_file(path, runs.size() == 1
-                           ? run_page(runs[0])
-                           : comparison_page(fmt::format("{} runs compared", runs.size()), runs));
+    const std::string page =
+        runs.size() == 1 ? run_page(runs[0])
+                         : comparison_page(fmt::format("{} runs compared", runs.size()), runs);
+    arguments.output.empty() ? replace_file(path, page) : write_output(path, page);
     Table table = run_facts(runs);
     const Table scores = compared_scores(runs);
     table.insert(table.end(), scores.begin() + 1, scores.end());

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cli/commands.hpp"
+#include "config/programs.hpp"
 #include "failure.hpp"
 #include "ranks/launch.hpp"
 #include "report/facts.hpp"
@@ -13,6 +14,7 @@
 #include "run/log.hpp"
 #include "sweep/ledger.hpp"
 #include "sweep/trials.hpp"
+#include "text/url.hpp"
 #include "train/interrupt.hpp"
 
 namespace trainhost {
@@ -38,6 +40,22 @@ int64_t planned_trials(const Config& config, const std::vector<Dimension>& space
     spdlog::warn("only the first {} of the grid's {} points are tried; random would spread them",
                  wanted, grid);
   return grid > 0 ? std::min(grid, wanted) : wanted;
+}
+
+// A trial gets its values with --set, which must not pass for the user's own say.
+void require_say_for_trials(const Config& config, const std::vector<Dimension>& space,
+                            bool is_allowed) {
+  require_say(config, is_allowed);
+  if (is_allowed || config.is_typed("sweep.parameters")) return;
+  for (const Dimension& dimension : space) {
+    const auto is_within = [&](const char* key) { return dimension.key.starts_with(key); };
+    if (std::ranges::any_of(kProgramKeys, is_within) ||
+        is_within("train_logging.mlflow_tracking_uri")) {
+      config.reject(
+          "sweep.parameters",
+          dimension.key + " names a program or a server; if you trust it, add --allow-programs");
+    }
+  }
 }
 
 void remove_trials(const RunFolder& folder) {
@@ -68,11 +86,12 @@ void write_report(const RunFolder& folder, const Ledger& ledger) {
 int sweep_command(const Arguments& arguments) {
   if (launched_ranks() > 0)
     reject("a sweep is one process; start it without mpirun or srun, and set training.num_gpus");
-  const Config config = load_config(arguments.file, arguments.overrides);
+  Config config = load_config(arguments.file, arguments.overrides);
   set_verbosity(config.verbosity);
   if (config.skip_train) config.reject("testing.skip_train", "a sweep trains; remove this");
   const std::vector<Dimension> space = read_space(config);
   const int64_t planned = planned_trials(config, space);
+  require_say_for_trials(config, space, arguments.allows_programs);
   RunDestination destination(config, "sweep", arguments.output, arguments.if_taken());
   if (destination.resumes() && is_present(destination.folder().config()))
     reject("{}: holds a run, and no sweep; choose another --output",
@@ -80,18 +99,20 @@ int sweep_command(const Arguments& arguments) {
   catch_interrupts();
   const RunFolder& folder = destination.claim();
   if (arguments.overwrite) remove_trials(folder);
+  choose_for_trials(folder, config);
   Ledger ledger(folder, config, space);
   log_to_file(folder.log());
   ledger.save();
   spdlog::info("sweep    {}: {} trials by {}, {} of them done", folder.path.string(), planned,
                config.sweep_method, ledger.size());
 
-  TrialRunner runner(arguments);
+  TrialRunner runner(arguments, config);
   const auto try_out = [&](size_t index, const Position& position) {
     if (pending_interrupt() != 0) return;
     const RunFolder trial = trial_folder(folder, index);
     const std::vector<std::string> assignments = ledger.assignments(position);
-    spdlog::info("trial {}/{}  {}", index + 1, planned, fmt::join(assignments, "  "));
+    spdlog::info("trial {}/{}  {}", index + 1, planned,
+                 without_secrets(fmt::format("{}", fmt::join(assignments, "  "))));
     const std::string error = runner.run(trial, assignments);
     if (pending_interrupt() != 0) return;
     Json summary = read_json_file(trial.summary());

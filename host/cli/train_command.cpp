@@ -1,6 +1,7 @@
 #include <spdlog/spdlog.h>
 
 #include "cli/commands.hpp"
+#include "config/programs.hpp"
 #include "export/target_review.hpp"
 #include "failure.hpp"
 #include "installation.hpp"
@@ -119,6 +120,8 @@ int train(const Arguments& given, Ranks& ranks) {
   Start start(arguments, config, ranks);
   if (start.is_finished) return 0;
   std::optional<Checkpoint>& checkpoint = start.checkpoint;
+  if (!checkpoint && !config.skip_train) require_say(config, arguments.allows_programs);
+  withhold_programs(config, arguments.allows_programs);
 
   std::optional<Timeline::Phase> phase(std::in_place, timeline, "load");
   const Job job(config, arguments.backend, arguments.plugin_folders, ranks);
@@ -126,8 +129,10 @@ int train(const Arguments& given, Ranks& ranks) {
   phase.emplace(timeline, "compile");
   Summary summary;
   const Plan plan = plan_run(job, summary);
-  if (!config.batch_size) config.settle("batch_size", std::to_string(plan.batches.front().samples));
+  if (!config.batch_size)
+    config.set("training.batch_size", std::to_string(plan.batches.front().samples));
   const RunIdentity identity(job, plan.batches);
+  log_recipe(job, identity.updates_in_epoch);
   Weights weights;
   if (checkpoint) {
     checkpoint->check(job, identity);

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "config/consistency.hpp"
 #include "config/given.hpp"
@@ -13,11 +14,14 @@
 #include "failure.hpp"
 #include "text/suggestion.hpp"
 #include "text/text.hpp"
+#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* kTyped = "--set ";
 
 // Pairs of which a config needs exactly one.
 const std::array<std::array<std::string, 2>, 2>& alternatives() {
@@ -87,7 +91,7 @@ GivenKeys read_file(const fs::path& file) {
 }
 
 void apply_override(const std::string& assignment, GivenKeys& given) {
-  const std::string where = "--set " + assignment;
+  const std::string where = kTyped + without_secrets(assignment);
   const size_t equals = assignment.find('=');
   if (equals == std::string::npos) reject("{}: expected section.key=VALUE", where);
   const std::string path(trimmed(assignment.substr(0, equals)));
@@ -164,6 +168,12 @@ std::string_view task_name(Task task) {
   return kNames.at(static_cast<size_t>(task));
 }
 
+Task task_of(const std::string& type) {
+  if (type.ends_with("regression")) return Task::regression;
+  if (type.ends_with("forecasting")) return Task::forecasting;
+  return type.find("anomaly") == std::string::npos ? Task::classification : Task::anomaly_detection;
+}
+
 std::string feature_key(std::string_view leaf) {
   return fmt::format("{}.{}", kFeatureSection, leaf);
 }
@@ -177,8 +187,14 @@ int64_t Config::stride_rows() const {
   return static_cast<int64_t>((static_cast<double>(frame_size) * stride_size) + 1e-9);
 }
 
-int64_t Config::downsample_step() const {
-  return has_transform("Downsample") ? static_cast<int64_t>((sampling_rate / new_sr) + 1e-9) : 1;
+double Config::downsample_ratio() const {
+  if (!has_transform("Downsample")) return 1;
+  const double ratio = sampling_rate / new_sr;
+  return resampling == "plain" ? std::floor(ratio + 1e-9) : ratio;
+}
+
+bool Config::is_typed(const std::string& key) const {
+  return places.contains(key) && places.at(key).starts_with(kTyped);
 }
 
 int64_t Config::total_updates(int64_t updates_in_epoch) const {
@@ -198,9 +214,24 @@ std::string_view Config::resolved_section(std::string_view section) const {
   return std::string_view(resolved).substr(start, end - start);
 }
 
-void Config::settle(const std::string& leaf, const std::string& value) {
-  const std::string line = fmt::format("\n  {}: auto\n", leaf);
-  resolved.replace(resolved.find(line), line.size(), fmt::format("\n  {}: {}\n", leaf, value));
+void Config::set(const std::string& key, const std::string& value) {
+  const Key& entry = *find_key(key);
+  open_keys.erase(key);
+  const std::string yaml = entry.type.read(parse_yaml_value(value, file.string(), key), {}, *this);
+  const std::string lead = fmt::format("\n  {}: ", entry.leaf());
+  const size_t start = resolved.find(lead) + lead.size();
+  resolved.replace(start, resolved.find('\n', start) - start, yaml);
+  if (key == "common.task_type") task = task_of(task_type);
+}
+
+void Config::choose(const std::string& key, const std::string& value) {
+  if (!is_open(key)) return;
+  set(key, value);
+  if (!is_open(key)) choices[key] = value;
+}
+
+void Config::adopt(const ConfigValues& values) {
+  for (const auto& [key, value] : values) choose(key, value);
 }
 
 void Config::reject(const std::string& key, const std::string& problem) const {

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,6 +22,8 @@ namespace trainhost {
 enum class Task : uint8_t { classification, regression, forecasting, anomaly_detection };
 
 std::string_view task_name(Task task);
+// Of a value of common.task_type.
+Task task_of(const std::string& type);
 
 struct GeneratedData {
   int64_t samples = 0;
@@ -58,6 +61,7 @@ struct DatasetSettings {
   std::filesystem::path train_indices;
   std::filesystem::path validation_indices;
   std::filesystem::path test_indices;
+  std::string duplicates;
   std::string normalize;
   std::string unequal_lengths;
   std::optional<int64_t> sequence_length;
@@ -75,6 +79,7 @@ struct SeriesSettings {
   int64_t forecast_horizon = 0;
   double sampling_rate = 0;
   double new_sr = 0;
+  std::string resampling;
   double scale = 0;
   int64_t offset = 0;
   std::optional<int64_t> feature_size_per_frame;
@@ -136,9 +141,11 @@ struct TrainingSettings {
   int64_t ensemble_size = 0;
   int64_t seed = 0;
   int64_t training_epochs = 0;
-  std::optional<int64_t> batch_size;  // empty for auto
+  std::optional<int64_t> batch_size;  // empty for the largest that fits
   std::string sampler;
   std::optional<Setting> augmenters;
+  double perturbation = 0;
+  std::string batch_statistics;
   std::string loss;
   double huber_delta = 0;
   std::vector<double> quantiles;
@@ -178,6 +185,7 @@ struct TrainingSettings {
 
 struct SteeringSettings {
   std::string monitor;
+  std::string keep_weights;
   int64_t validate_every_epochs = 0;
   int64_t validate_every_steps = 0;
   int64_t validation_samples = 0;
@@ -207,7 +215,7 @@ struct QuantizationSettings {
   int64_t activation_bits = 0;
   std::optional<int64_t> quantization_epochs;
   std::optional<double> quantization_learning_rate;
-  std::optional<bool> auto_quantization;
+  std::optional<bool> auto_quantization;  // empty for to_fit
   double tolerance_classification = 0;
   double tolerance_regression = 0;
   double tolerance_forecasting = 0;
@@ -266,6 +274,9 @@ struct TestingSettings {
   double threshold_factor = 0;
 };
 
+// A resolved config's values, each as one line of YAML, by "section.key".
+using ConfigValues = std::map<std::string, std::string>;
+
 struct Config : DatasetSettings,
                 SeriesSettings,
                 ImageSettings,
@@ -298,6 +309,14 @@ struct Config : DatasetSettings,
   // Keys and values that were given and have no effect, by the reason.
   std::map<std::string, std::vector<std::string>> unused;
 
+  // The keys whose values are still to be chosen from the data. Their fields mean nothing yet.
+  std::set<std::string> open_keys;
+  // What such keys have come to.
+  ConfigValues choices;
+
+  bool is_open(const std::string& key) const { return open_keys.contains(key); }
+  // Whether the user typed the key's value in this command, rather than having it in a file.
+  bool is_typed(const std::string& key) const;
   // A config that names a target device was written for ModelZoo, and is read as ModelZoo would.
   bool is_modelzoo() const { return !target_device.empty(); }
   // Whether either list of transforms has it.
@@ -305,8 +324,8 @@ struct Config : DatasetSettings,
   bool windowed() const { return has_transform("SimpleWindow"); }
   // frame_size times stride_size, rounded down.
   int64_t stride_rows() const;
-  // Of this many rows, Downsample keeps the first. 1 without it.
-  int64_t downsample_step() const;
+  // The rows of a file for each row that Downsample gives. 1 without it.
+  double downsample_ratio() const;
   // The loss, where `auto` is the task's.
   std::string loss_op() const;
   bool is_lbfgs() const { return optimizer == "lbfgs"; }
@@ -316,8 +335,12 @@ struct Config : DatasetSettings,
   // One section of `resolved`.
   std::string_view resolved_section(std::string_view section) const;
 
-  // Replaces a key's `auto` in `resolved` with the value that it came to.
-  void settle(const std::string& leaf, const std::string& value);
+  // Gives a key another value, as YAML, in its field and in `resolved`.
+  void set(const std::string& key, const std::string& value);
+  // The same, but only for a key that is open.
+  void choose(const std::string& key, const std::string& value);
+  // Closes each open key that has a value here, as an earlier run or another process chose it.
+  void adopt(const ConfigValues& values);
 
   // Throws "fan.yaml:12: KEY: PROBLEM".
   [[noreturn]] void reject(const std::string& key, const std::string& problem) const;
@@ -327,8 +350,7 @@ struct Config : DatasetSettings,
 // in overrides from the working directory. Warns once of all that is unused.
 Config load_config(const std::filesystem::path& file, std::span<const std::string> overrides);
 
-// A resolved config's values, each as one line of YAML, by "section.key". `name` is for messages.
-using ConfigValues = std::map<std::string, std::string>;
+// `name` is for messages.
 ConfigValues config_values(const std::string& resolved, const std::string& name);
 
 struct KeyChange {

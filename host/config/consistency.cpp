@@ -5,15 +5,19 @@
 #include <algorithm>
 #include <functional>
 
-#include "text/text.hpp"
+#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
 
-Task task_of(const std::string& type) {
-  if (type.ends_with("regression")) return Task::regression;
-  if (type.ends_with("forecasting")) return Task::forecasting;
-  return type.find("anomaly") == std::string::npos ? Task::classification : Task::anomaly_detection;
+// Where other keys say what the task is, the data need not.
+void infer_task(Config& config) {
+  const std::string key = "common.task_type";
+  if (config.sampler == "balanced" || config.label_smoothing > 0 || config.loss == "cross_entropy")
+    config.choose(key, "classification");
+  if (config.forecast_horizon > 1) config.choose(key, "forecasting");
+  if (!config.normal_class.empty()) config.choose(key, "anomaly_detection");
+  config.task = task_of(config.task_type);
 }
 
 void drop_idle_transforms(Config& config) {
@@ -31,6 +35,7 @@ void drop_idle_transforms(Config& config) {
   if (config.task_type == "radar_classification") {
     const std::string key = feature_key("stride_size");
     if (config.places.contains(key)) config.unused["ModelZoo ignores them too"].push_back(key);
+    config.choose(key, "0.01");
     config.stride_size = 1 / static_cast<double>(config.frame_size);
   }
 }
@@ -49,7 +54,8 @@ void list_idle_keys(Config& config) {
     idle(config.image_width.has_value(), feature_key("image_width"), "there is no RESIZE");
   }
   if (config.windowed()) {
-    idle(config.unequal_lengths != "error", "dataset.unequal_lengths", "frames have one length");
+    idle(config.unequal_lengths != "error" && !config.is_open("dataset.unequal_lengths"),
+         "dataset.unequal_lengths", "frames have one length");
     idle(config.sequence_length.has_value(), "dataset.sequence_length", "frames have one length");
   }
   if (config.synthetic) {
@@ -60,7 +66,7 @@ void list_idle_keys(Config& config) {
     idle(!config.test_indices.empty(), "dataset.test_indices", kReason);
     idle(config.has_transform("Downsample"), "the transform Downsample", kReason);
     idle(is_given(config.variables), feature_key("variables"), kReason);
-    idle(config.scale != 1, feature_key("scale"), kReason);
+    idle(config.scale != 1 && !config.is_open(feature_key("scale")), feature_key("scale"), kReason);
   }
   if (is_given(config.target_variables) &&
       (config.task == Task::classification || config.task == Task::anomaly_detection)) {
@@ -131,13 +137,14 @@ void check_solver(const Config& config) {
   forbid(config.grad_clip_norm > 0, "training.grad_clip_norm");
   forbid(config.grad_clip_value > 0, "training.grad_clip_value");
   forbid(config.ema_decay > 0, "training.ema_decay");
+  forbid(config.perturbation > 0, "training.perturbation");
   forbid(config.lr_scales.has_value(), "training.lr_scales");
   forbid(config.native_amp, "training.native_amp");
   forbid(config.precision != "auto" && config.precision != "fp32", "training.precision");
 }
 
 void check_steering(const Config& config) {
-  if (config.validate_every_steps > 0 && config.validate_every_epochs != 1)
+  if (config.validate_every_steps > 0 && config.validate_every_epochs > 1)
     config.reject("training.validate_every_steps", "validate_every_epochs is also set; keep one");
   const auto needs_start = [&](bool is_set, const char* key) {
     if (is_set && config.init_from.empty())
@@ -171,7 +178,7 @@ void check_testing(Config& config) {
 }  // namespace
 
 void make_consistent(Config& config) {
-  config.task = task_of(config.task_type);
+  infer_task(config);
   drop_idle_transforms(config);
   list_idle_keys(config);
   check_loss(config);
@@ -179,9 +186,6 @@ void make_consistent(Config& config) {
   check_solver(config);
   check_steering(config);
   check_testing(config);
-  if (config.has_transform("Downsample") && config.new_sr > config.sampling_rate) {
-    config.reject(feature_key("new_sr"), "Downsample needs it to be at most sampling_rate");
-  }
   if (config.synthetic && (config.task == Task::regression || config.task == Task::forecasting)) {
     config.reject("dataset.synthetic", "generated data has classes and no targets; give a path");
   }

@@ -9,13 +9,16 @@ using C = Config;
 std::vector<Key> data_keys() {
   return {
       {"common.task_type",
-       choice(&C::task_type, {"classification", "regression", "forecasting", "anomaly_detection",
-                              "image_classification", "audio_classification",
-                              "radar_classification", "generic_timeseries_classification",
-                              "generic_timeseries_regression", "generic_timeseries_forecasting",
-                              "generic_timeseries_anomalydetection", "motor_fault", "arc_fault",
-                              "blower_imbalance", "ecg_classification", "pir_detection"}),
-       "classification", "What to learn. The last five are ModelZoo's names for classification."},
+       chosen(choice(
+           &C::task_type,
+           {"classification", "regression", "forecasting", "anomaly_detection",
+            "image_classification", "audio_classification", "radar_classification",
+            "generic_timeseries_classification", "generic_timeseries_regression",
+            "generic_timeseries_forecasting", "generic_timeseries_anomalydetection", "motor_fault",
+            "arc_fault", "blower_imbalance", "ecg_classification", "pir_detection"})),
+       "auto",
+       "What to learn. auto is classification, or regression where the labels are quantities. The "
+       "last five are ModelZoo's names for classification."},
       {"common.target_device", text(&C::target_device), "",
        "One of TI's [devices](export.md#the-targets-pre-flight), whose memory the model must fit. "
        "It also marks a config as ModelZoo's, and gives it [ModelZoo's defaults](modelzoo.md)."},
@@ -28,7 +31,7 @@ std::vector<Key> data_keys() {
        "auto", "auto is the device's, or cortex-m4."},
       {"common.target_compiler", text(&C::target_compiler, {"auto", "none"}), "auto",
        "The GCC that measures the code. auto is arm-none-eabi-gcc if it is on the PATH; with none, "
-       "code is estimated."},
+       "code is estimated. Any other [needs your say](training.md#programs-that-a-config-names)."},
       {"common.target_check", on_off(&C::target_check), "true",
        "false skips the target's pre-flight."},
       {"common.run_name", text(&C::run_name), "'{date-time}/{model_name}'",
@@ -56,8 +59,10 @@ std::vector<Key> data_keys() {
        "anomaly detection."},
       {"dataset.normal_class", text(&C::normal_class), "",
        "For anomaly detection: the class that is normal. By default normal, 0, false, ok or good."},
-      {"dataset.split_factor", split_shares(), "[0.6, 0.3, 0.1]",
-       "Training, validation and test. A share may be 0; missing ones divide the rest equally."},
+      {"dataset.split_factor", chosen(split_shares()), "auto",
+       "Training, validation and test. A share may be 0; missing ones divide the rest equally. "
+       "auto is [0.6, 0.3, 0.1], or [less validation](defaults.md#the-data) where the data has its "
+       "own test split."},
       {"dataset.split_rows", integers(&C::split_rows, 0, 1LL << 40), "[]",
        "Counts in place of shares: of each series' rows, or else of samples. Without a third, the "
        "test gets the rest."},
@@ -68,18 +73,24 @@ std::vector<Key> data_keys() {
       {"dataset.split_order", choice(&C::split_order, {"auto", "given", "shuffled"}), "auto",
        "The order in which files or samples fill the splits. auto shuffles a table's rows, the "
        "same way for every seed, and nothing else."},
+      {"dataset.duplicates", chosen(choice(&C::duplicates, {"drop", "keep"})), "auto",
+       "What happens to a copy of a training recording that the shares put in another split. auto "
+       "drops it."},
       {"dataset.train_indices", path(&C::train_indices), "",
        "A text file of the training samples' numbers, from 0."},
       {"dataset.validation_indices", path(&C::validation_indices), "",
        "Likewise. Without it, validation takes its share of the training samples."},
       {"dataset.test_indices", path(&C::test_indices), "", "Likewise."},
-      {"dataset.normalize", choice(&C::normalize, {"none", "zscore", "minmax", "per_sample"}),
-       "none",
+      {"dataset.normalize",
+       chosen(choice(&C::normalize, {"none", "zscore", "minmax", "per_sample"})), "auto",
        "zscore and minmax are fitted on the training rows, for each channel and target. per_sample "
-       "standardises each channel of each sample.",
+       "standardises each channel of each sample. auto is zscore.",
        kFixed},
-      {"dataset.unequal_lengths", choice(&C::unequal_lengths, {"error", "pad", "trim", "resample"}),
-       "error", "What makes whole series the same length.", kFixed},
+      {"dataset.unequal_lengths",
+       chosen(choice(&C::unequal_lengths, {"error", "pad", "trim", "resample"})), "auto",
+       "What makes whole series the same length. auto is resample for the series of a .ts or UCR "
+       "file, and else error.",
+       kFixed},
       {"dataset.sequence_length", auto_or_integer(&C::sequence_length, 1, 100 * kMillion), "auto",
        "That length. auto is the longest training series, or for trim the shortest."},
       {"dataset.cache", on_off(&C::cache), "true", "Keep computed features for the next run."}};
@@ -123,14 +134,22 @@ std::vector<Key> series_keys() {
        "The columns to predict. By default the last for regression, and the channels for "
        "forecasting."},
       {key("frame_size"), integer(&C::frame_size, 1, 100 * kMillion), "1", "Rows in a frame."},
-      {key("stride_size"), real(&C::stride_size, {0, 1000}), "0.01",
-       "The hop between frames as a share of a frame, rounded down; a whole frame if that is 0."},
+      {key("stride_size"), chosen(real(&C::stride_size, {0, 1000})), "auto",
+       "The hop between frames as a share of a frame, rounded down; a whole frame if that is 0. "
+       "auto is a quarter of a frame and at least a row, or one row for a forecast."},
       {key("forecast_horizon"), integer(&C::forecast_horizon, 1, kMillion), "1",
        "The rows after a frame to predict."},
-      {key("sampling_rate"), real(&C::sampling_rate, {0, 1e12, true}), "1", "Rows a second."},
+      {key("sampling_rate"), chosen(real(&C::sampling_rate, {0, 1e12, true})), "auto",
+       "Rows a second. Sound is resampled to it. auto is the lowest rate of the .wav files, for "
+       "audio features at most 16000; or else 1."},
       {key("new_sr"), real(&C::new_sr, {1e-6, 1e12}), "1",
-       "Downsample keeps every floor(sampling_rate / new_sr)-th row, with no filter."},
-      {key("scale"), real(&C::scale, kPositive), "1", "Divides the inputs, and never the targets."},
+       "The rows a second that Downsample gives."},
+      {key("resampling"), chosen(choice(&C::resampling, {"filtered", "plain"})), "auto",
+       "filtered removes what the new rate cannot hold. With plain, Downsample keeps every "
+       "floor(sampling_rate / new_sr)-th row as ModelZoo does, and a .wav series keeps its rate."},
+      {key("scale"), chosen(real(&C::scale, kPositive)), "auto",
+       "Divides the inputs, and never the targets. auto is 1, or the power of two that brings the "
+       "data into range for the Q15 transforms."},
       {key("offset"), integer(&C::offset, 0, kMillion), "0",
        "Also cut frames from starts that are shifted by each multiple of this within a hop."},
       {key("feature_size_per_frame"), auto_or_integer(&C::feature_size_per_frame, 1, kMillion),
@@ -151,7 +170,8 @@ std::vector<Key> series_keys() {
       {key("log_mul"), real(&C::log_mul, {-1e30, 1e30}), "20",
        "LOG_DB is log_mul times the logarithm of log_threshold + x."},
       {key("log_base"), logarithm_base(), "10", "That logarithm's base."},
-      {key("log_threshold"), real(&C::log_threshold, kNotNegative), "1.0e-100", ""},
+      {key("log_threshold"), chosen(real(&C::log_threshold, kNotNegative)), "auto",
+       "auto is about a thousandth of the usual x, so that silence has a floor."},
       {key("window_count"), integer(&C::window_count, 1, 65536), "1",
        "The PIR transforms' and KURT_FE's windows in a frame."},
       {key("chunk_size"), integer(&C::chunk_size, 1, 65536), "1", "The values in each kurtosis."},

@@ -17,8 +17,8 @@ struct Given {
 
 using GivenKeys = std::map<std::string, Given>;  // by "section.key"
 
-// Adds what the feature preset, the data set's name, the model and a target device imply, in that
-// order of precedence, for the keys that are not given.
+// Adds what the feature preset and the task imply, for the keys that are not given. With a target
+// device, the model, the data set's name and ModelZoo's defaults follow, in that order.
 void add_presets(GivenKeys& given);
 
 }  // namespace trainhost

@@ -9,6 +9,7 @@
 
 #include "config/yaml.hpp"
 #include "text/text.hpp"
+#include "text/url.hpp"
 
 namespace trainhost::key_types {
 namespace {
@@ -180,13 +181,13 @@ KeyType path(fs::path Config::* field) {
 }
 
 KeyType path_or_url(fs::path Config::* field) {
-  return {"path or URL",
-          {Kind::path},
-          [=](const Setting& value, const fs::path& folder, Config& config) {
-            config.*field =
-                is_url(value.as_text()) ? fs::path(value.text) : read_path(value, folder);
-            return yaml_text((config.*field).string());
-          }};
+  return {
+      "path or URL",
+      {Kind::path},
+      [=](const Setting& value, const fs::path& folder, Config& config) {
+        config.*field = is_url(value.as_text()) ? fs::path(value.text) : read_path(value, folder);
+        return yaml_text(is_url(value.text) ? storable_url(value.text) : (config.*field).string());
+      }};
 }
 
 KeyType integer(int64_t Config::* field, int64_t low, int64_t high) {
@@ -238,6 +239,27 @@ KeyType auto_or_size(std::optional<uint64_t> Config::* field) {
                  [](const Setting& value) { return value.as_bytes(); });
 }
 
+KeyType chosen(KeyType type, const std::string& word) {
+  const bool lists_words = type.accepts.kind == Kind::only_words || !type.accepts.words.empty();
+  type.description = word + (lists_words ? ", " : ", or ") + type.description;
+  type.accepts.words.insert(type.accepts.words.begin(), word);
+  type.read = [word, read = type.read](const Setting& value, const fs::path& folder,
+                                       Config& config) {
+    if (!value.is(word)) return read(value, folder, config);
+    config.open_keys.insert(value.path);
+    return word;
+  };
+  return type;
+}
+
+KeyType bit_search() {
+  return simple("to_fit, true or false", {Kind::on_off, {}, {"to_fit"}},
+                [](const Setting& value, Config& config) -> std::string {
+                  if (value.is("to_fit")) return "to_fit";
+                  return fmt::format("{}", config.auto_quantization.emplace(value.as_switch()));
+                });
+}
+
 KeyType generated_data() {
   return simple("{samples, shape, classes}", {Kind::map}, read_generated_data);
 }
@@ -280,7 +302,7 @@ KeyType keys_and_values(std::optional<Setting> Config::* field, const std::strin
   return simple(form, {Kind::map}, [=](const Setting& value, Config& config) {
     if (value.kind != Setting::Kind::map) value.reject_as_not(form);
     config.*field = value;
-    return yaml_flow(value);
+    return without_secrets(yaml_flow(value));
   });
 }
 

@@ -36,7 +36,11 @@ KeyType auto_or_duration(std::optional<double> Config::* field);
 KeyType auto_or_on_off(std::optional<bool> Config::* field);
 KeyType auto_or_size(std::optional<uint64_t> Config::* field);
 
+// `word` leaves the key open, for a value that is chosen from the data.
+KeyType chosen(KeyType type, const std::string& word = "auto");
+
 // Those of one key each.
+KeyType bit_search();
 KeyType generated_data();
 KeyType split_shares();
 KeyType columns();

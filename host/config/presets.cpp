@@ -56,13 +56,12 @@ void add_presets(GivenKeys& given) {
   if (const std::string key = feature_key("feature_extraction_name"); !text_of(key).empty()) {
     add_feature_preset(given.at(key).value, given);
   }
-  add_preset(read_presets("models"), text_of("training.model_name"), given);
-
   const Setting tasks = read_presets("tasks");
   const std::string task = text_of("common.task_type");
   add_preset(tasks, task, given);
   if (text_of("common.target_device").empty()) return;
 
+  add_preset(read_presets("models"), text_of("training.model_name"), given);
   if (!given.contains("dataset.synthetic")) {
     add_preset(read_presets("datasets"), text_of("dataset.dataset_name"), given);
   }
@@ -74,6 +73,7 @@ void add_presets(GivenKeys& given) {
   }
   add_preset(defaults, find_preset(defaults, task) == nullptr ? "classification" : task, given);
   add_preset(defaults, "every_task", given);
+  add_preset(defaults, "keys", given);
 }
 
 }  // namespace trainhost

@@ -24,9 +24,9 @@ std::vector<Key> quantization_keys() {
        auto_or_real(&C::quantization_learning_rate, kNotNegative), "auto",
        "auto is a hundredth of learning_rate; a tenth if a layer has 4 bits, and all of it with "
        "2."},
-      {"training.auto_quantization", auto_or_on_off(&C::auto_quantization), "auto",
-       "[Search](quantization.md#the-bit-search) for each layer's width. auto does, except for "
-       "image_classification."},
+      {"training.auto_quantization", chosen(bit_search()), "auto",
+       "[Search](quantization.md#the-bit-search) for each layer's width: true as far as the "
+       "tolerance allows, and to_fit only as far as the target's flash demands. auto is to_fit."},
       {"training.autoquant_tolerance_classification", real(&C::tolerance_classification, {0, 1}),
        "0.05", "The share of the validation accuracy that the search may lose."},
       {"training.autoquant_tolerance_regression", real(&C::tolerance_regression, kNotNegative),

@@ -15,15 +15,21 @@ std::vector<Key> steering_keys() {
        "[metrics](tasks.md). A tie goes to the lower loss. auto is accuracy for classification and "
        "else loss, or train_loss without a validation split.",
        kFixed},
-      {"training.validate_every_epochs", integer(&C::validate_every_epochs, 1, 100 * kMillion), "1",
+      {"training.keep_weights", chosen(choice(&C::keep_weights, {"best", "last"})), "auto",
+       "The weights that the run delivers. auto is the best by the monitor, unless the validation "
+       "split is [too small to judge by](defaults.md#stopping).",
+       kFixed},
+      {"training.validate_every_epochs",
+       chosen(integer(&C::validate_every_epochs, 1, 100 * kMillion)), "auto",
        "Epochs between two validations. The run's last weights are always validated."},
       {"training.validate_every_steps", integer(&C::validate_every_steps, 0, kMostSteps), "0",
        "If not 0, updates between two validations, in place of the epochs."},
       {"training.validation_samples", integer(&C::validation_samples, 0, kMostSteps), "0",
        "If not 0, validate on this many samples, drawn once by the seed.", kFixed},
-      {"training.early_stopping", on_off(&C::early_stopping), "true",
-       "Stop when the monitor stops improving."},
-      {"training.early_stopping_patience", integer(&C::early_stopping_patience, 1, kMillion), "5",
+      {"training.early_stopping", chosen(on_off(&C::early_stopping)), "auto",
+       "Stop when the monitor stops improving. auto does where the best weights are kept."},
+      {"training.early_stopping_patience",
+       chosen(integer(&C::early_stopping_patience, 1, kMillion)), "auto",
        "Stop after this many validations in a row without a gain."},
       {"training.early_stopping_min_delta", real(&C::early_stopping_min_delta, kNotNegative), "0",
        "A gain must be more than this."},
@@ -34,7 +40,8 @@ std::vector<Key> steering_keys() {
       {"training.stop_when", texts(&C::stop_when), "[]",
        "[Rules](training.md#stopping) such as `accuracy >= 0.99 and epoch >= 5`; any one stops."},
       {"training.stop_command", stop_command(), "",
-       "A shell command that gets each validation's record as JSON, and may print `stop`."},
+       "A shell command that gets each validation's record as JSON, and may print `stop`. It "
+       "[needs your say](training.md#programs-that-a-config-names)."},
       {"training.stop_command_timeout", duration(&C::stop_command_timeout), "60",
        "A command that takes longer is killed, and training goes on. 0 is no limit."},
       {"training.checkpoint_interval", auto_or_duration(&C::checkpoint_interval), "auto",
@@ -58,23 +65,24 @@ std::vector<Key> steering_keys() {
 }
 
 std::vector<Key> logging_keys() {
-  return {{"train_logging.verbosity", choice(&C::verbosity, {"quiet", "normal", "debug"}), "normal",
-           "quiet prints only warnings and errors. run.log always has everything."},
-          {"train_logging.log_every_epochs", integer(&C::log_every_epochs, 1, 100 * kMillion), "1",
-           "Epochs between two printed lines. metrics.jsonl has every epoch."},
-          {"train_logging.log_every_steps", integer(&C::log_every_steps, 0, kMostSteps), "0",
-           "If not 0, also record and print the training loss after every so many updates."},
-          {"train_logging.track_performance_metrics", on_off(&C::track_performance_metrics),
-           "false", "Add [throughput](watching.md#throughput) to every record."},
-          {"train_logging.report", on_off(&C::report), "true", "Write and refresh report.html."},
-          {"train_logging.tensorboard", on_off(&C::tensorboard), "true",
-           "Write a TensorBoard event file."},
-          {"train_logging.mlflow_tracking_uri", text(&C::mlflow_tracking_uri), "",
-           "An [MLflow](watching.md#mlflow) server, in place of MLFLOW_TRACKING_URI."},
-          {"train_logging.mlflow_experiment", text(&C::mlflow_experiment), "",
-           "In place of MLFLOW_EXPERIMENT_NAME, or else `trainhost`."},
-          {"train_logging.mlflow_timeout", duration(&C::mlflow_timeout), "5",
-           "The most that a finished run waits for the server."}};
+  return {
+      {"train_logging.verbosity", choice(&C::verbosity, {"quiet", "normal", "debug"}), "normal",
+       "quiet prints only warnings and errors. run.log always has everything."},
+      {"train_logging.log_every_epochs", chosen(integer(&C::log_every_epochs, 1, 100 * kMillion)),
+       "auto", "Epochs between two printed lines. metrics.jsonl has every epoch."},
+      {"train_logging.log_every_steps", integer(&C::log_every_steps, 0, kMostSteps), "0",
+       "If not 0, also record and print the training loss after every so many updates."},
+      {"train_logging.track_performance_metrics", on_off(&C::track_performance_metrics), "false",
+       "Add [throughput](watching.md#throughput) to every record."},
+      {"train_logging.report", on_off(&C::report), "true", "Write and refresh report.html."},
+      {"train_logging.tensorboard", on_off(&C::tensorboard), "true",
+       "Write a TensorBoard event file."},
+      {"train_logging.mlflow_tracking_uri", text(&C::mlflow_tracking_uri), "",
+       "An [MLflow](watching.md#mlflow) server, in place of MLFLOW_TRACKING_URI."},
+      {"train_logging.mlflow_experiment", text(&C::mlflow_experiment), "",
+       "In place of MLFLOW_EXPERIMENT_NAME or MLFLOW_EXPERIMENT_ID, or else `trainhost`."},
+      {"train_logging.mlflow_timeout", duration(&C::mlflow_timeout), "5",
+       "The most that a finished run waits for the server."}};
 }
 
 std::vector<Key> sweep_keys() {
@@ -86,7 +94,8 @@ std::vector<Key> sweep_keys() {
           {"sweep.trials", auto_or_integer(&C::sweep_trials, 1, 10'000), "auto",
            "auto is the whole grid, or else 20."},
           {"sweep.metric", text(&C::sweep_metric), "auto",
-           "The validation metric that ranks the trials. auto is `training.monitor`."}};
+           "The validation metric that ranks the trials. auto is a `training.monitor` that is no "
+           "loss; or else accuracy for classification, and rmse for the rest."}};
 }
 
 }  // namespace trainhost

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
+#include "data/choices.hpp"
+#include "data/resampling.hpp"
 #include "failure.hpp"
 #include "text/suggestion.hpp"
 #include "text/text.hpp"
@@ -18,40 +21,21 @@ bool is_normal(const std::string& label, const Config& config) {
   return word == "normal" || word == "0" || word == "false" || word == "ok" || word == "good";
 }
 
-// Of each run of `length` rows, which are `width` elements each, keeps every `step`-th.
-template <class Element>
-void thin_out(Store<Element>& elements, size_t length, size_t width, size_t step) {
-  size_t kept = 0;
-  for (size_t i = 0; i < elements.size(); ++i) {
-    if (i / width % length % step == 0) elements[kept++] = elements[i];
-  }
-  elements.resize(kept);
-}
-
-void downsample(Series& series, const Config& config) {
-  const int64_t step = config.downsample_step();
-  thin_out(series.values, series.length, 1, step);
-  // A whole sample's targets are one row, the first, and so they stay.
-  thin_out(series.targets, series.length, series.target_count, step);
-  thin_out(series.row_labels, series.length, 1, step);
-  series.length = ((series.length - 1) / step) + 1;
-}
-
 // Where each of `usual` is among a file's `own` names.
 std::vector<int64_t> positions_of(const std::vector<std::string>& usual,
                                   const std::vector<std::string>& own, const std::string& file,
                                   const char* what) {
-  std::vector<std::string> left(own.size());
-  std::ranges::transform(own, left.begin(), lowercase);
+  std::multimap<std::string, int64_t> left;
+  for (int64_t i = 0; i < std::ssize(own); ++i) left.emplace(lowercase(own[i]), i);
   std::vector<int64_t> positions;
   for (const std::string& name : usual) {
-    const auto found = std::ranges::find(left, lowercase(name));
-    if (found == left.end() || usual.size() != own.size()) {
+    const auto [found, end] = left.equal_range(lowercase(name));
+    if (found == end || usual.size() != own.size()) {
       reject("{}: has the {} {}, but the training data has {}; give all files the same names", file,
              what, own, usual);
     }
-    positions.push_back(found - left.begin());
-    *found = "\n";  // taken: no name holds a line end
+    positions.push_back(found->second);
+    left.erase(found);
   }
   return positions;
 }
@@ -107,6 +91,15 @@ void CorpusBuilder::match_targets(Series& series) const {
   series.targets = std::move(ordered);
 }
 
+void CorpusBuilder::downsample(Series& series) const {
+  if (!config_.has_transform("Downsample")) return;
+  if (config_.resampling == "plain") {
+    keep_every(series, std::llround(config_.downsample_ratio()));
+  } else {
+    resample(series, config_.downsample_ratio(), file_->name);
+  }
+}
+
 void CorpusBuilder::prepare(Series& series, const sdk::Shape& shape, bool has_row_targets) {
   for (size_t i = series.target_names.size(); std::cmp_less(i, series.target_count); ++i) {
     series.target_names.push_back(std::to_string(i));
@@ -131,7 +124,6 @@ void CorpusBuilder::prepare(Series& series, const sdk::Shape& shape, bool has_ro
   }
   match_targets(series);
   match_channels(series);
-  if (config_.has_transform("Downsample") && shape.size() < 2) downsample(series, config_);
   if (config_.scale != 1) {
     for (float& value : series.values)
       value = checked_float(value / config_.scale, [&] { return file_->name + ", after scale,"; });
@@ -177,6 +169,7 @@ void CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int
 void CorpusBuilder::add_rows(Series series) {
   const bool framed = is_framed(config_);
   std::vector<int64_t> numbers = numbers_of(series);
+  downsample(series);
   if (framed && config_.task == Task::anomaly_detection && !series.row_labels.empty()) {
     series.target_count = 1;
     for (const uint32_t label : series.row_labels)
@@ -210,6 +203,7 @@ void CorpusBuilder::add_sample(Series sample, int64_t row, const sdk::Shape& sha
     reject("{}: has no targets for {}; give tables, with a row a time step", file_->name,
            task_name(config_.task));
   }
+  if (shape.size() < 2) downsample(sample);
   prepare(sample, shape, false);
   add(sample, 0, sample.length, row, numbers_of(sample)[0]);
 }
@@ -228,9 +222,19 @@ std::vector<std::string> CorpusBuilder::sorted_labels() const {
   return labels;
 }
 
+void CorpusBuilder::check_labels() const {
+  if (config_.task != Task::classification || has_class_folders_) return;
+  std::vector<std::string> labels(numbers_.size());
+  for (const auto& [label, number] : numbers_) labels[number] = label;
+  std::vector<int64_t> counts(labels.size());
+  for (const Recording& each : corpus_.recordings)
+    counts[each.label] += corpus_.has_runs ? each.length : 1;
+  check_labels_are_classes(config_, labels, counts);
+}
+
 Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
   const std::vector<std::string> found = sorted_labels();
-  if (config_.task == Task::anomaly_detection && !found.empty() &&
+  if (config_.task == Task::anomaly_detection && !found.empty() && !config_.scores_only &&
       std::ranges::none_of(found,
                            [&](const std::string& label) { return is_normal(label, config_); })) {
     config_.reject("dataset.normal_class", "no class is known to be the normal one; " +

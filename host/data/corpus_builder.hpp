@@ -26,10 +26,13 @@ class CorpusBuilder {
 
   // Named columns are put in the order of its names, which are the first file's unless it has some.
   Corpus& corpus() { return corpus_; }
+  // Throws NotAClass where the labels within the files are quantities.
+  void check_labels() const;
   // Numbers the classes as `labels` has them, or else in their own order.
   Corpus finish(const std::vector<std::string>& labels);
 
  private:
+  void downsample(Series& series) const;
   void prepare(Series& series, const sdk::Shape& shape, bool has_row_targets);
   void match_channels(Series& series);
   void match_targets(Series& series) const;

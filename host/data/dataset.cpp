@@ -6,16 +6,19 @@
 #include <cmath>
 
 #include "clock.hpp"
+#include "data/choices.hpp"
 #include "data/examples.hpp"
 #include "data/extraction.hpp"
 #include "data/identity.hpp"
 #include "data/lengths.hpp"
+#include "data/overloads.hpp"
 #include "data/pixels.hpp"
 #include "data/reading.hpp"
 #include "data/windows.hpp"
 #include "failure.hpp"
 #include "features/audio.hpp"
 #include "features/frame_chain.hpp"
+#include "formats/series.hpp"
 #include "text/text.hpp"
 
 namespace trainhost {
@@ -23,8 +26,9 @@ namespace {
 
 void check_options(const Config& config, const Corpus& corpus) {
   if (config.task == Task::classification && corpus.labels.size() < 2) {
-    reject("{}: all the data is of one class, {}; classification needs two or more",
-           corpus.sources.front(), quote(corpus.labels.front()));
+    reject("{}: all the data is of one class, {}; classification needs two or more{}",
+           corpus.sources.front(), quote(corpus.labels.front()),
+           corpus.is_table ? ", so name the column that holds them with dataset.label_column" : "");
   }
   const auto needs_series = [&](bool asked, const std::string& key, const char* what) {
     if (!asked || corpus.fixed_shape.empty()) return;
@@ -34,6 +38,10 @@ void check_options(const Config& config, const Corpus& corpus) {
                          corpus.is_table ? ", or cut the rows into frames with SimpleWindow" : ""));
   };
   needs_series(config.windowed(), feature_key("data_proc_transforms"), "SimpleWindow cuts");
+  needs_series(
+      config.has_transform("Downsample") && config.resampling != "plain" && !config.synthetic,
+      feature_key("data_proc_transforms"), "Downsample is for");
+  needs_series(config.perturbation > 0, "training.perturbation", "this is for");
   needs_series(has_frame_transforms(config), feature_key("feat_ext_transform"), "this is for");
   needs_series(config.augmenters.has_value(), "training.augment_config", "this is for");
   needs_series(config.gain_variations && !config.gain_variations->items.empty(),
@@ -162,6 +170,34 @@ void describe_input(const Config& config, const Corpus& corpus, Fitted& fitted) 
       config.task == Task::regression ? std::ssize(corpus.target_names) : int64_t{has_label};
 }
 
+// Of the training split, or of the test for a stored run that has not kept them.
+std::vector<double> usual_answers(const Dataset& dataset) {
+  const std::vector<Window>& windows = dataset.training.empty() ? dataset.test : dataset.training;
+  if (dataset.task == Task::classification) {
+    std::vector<int64_t> counts(dataset.labels.size());
+    for (const Window& window : windows) ++counts[window.label];
+    return {static_cast<double>(std::ranges::max_element(counts) - counts.begin())};
+  }
+  std::vector<double> means(dataset.task == Task::regression ? dataset.answers : 0);
+  for (size_t i = 0; i < means.size(); ++i) {
+    for (const Window& window : windows) means[i] += dataset.targets_of(window)[i];
+    means[i] /= static_cast<double>(windows.size());
+  }
+  return means;
+}
+
+Corpus load_corpus(Config& config, const Fitted& trained) {
+  choose_before_reading(config);
+  if (config.synthetic) return generate_corpus(*config.synthetic, config);
+  try {
+    return read_corpus(config, trained);
+  } catch (const NotAClass&) {
+    if (!config.is_open("common.task_type")) throw;
+  }
+  config.choose("common.task_type", "regression");
+  return read_corpus(config, trained);
+}
+
 // So that the last forecast is from the last rows.
 void end_at_last_rows(const Framing& framing, std::vector<Piece>& pieces) {
   for (Piece& piece : pieces)
@@ -217,7 +253,8 @@ std::string Dataset::describe_answers() const {
   if (task == Task::classification) return fmt::format("{} classes", answers);
   if (task == Task::anomaly_detection) return "an autoencoder";
   const int64_t count = std::ssize(target_names);
-  std::string text = fmt::format("{} target{}", count, count == 1 ? "" : "s");
+  std::string text =
+      count == 1 ? "the target " + quote(target_names[0]) : fmt::format("{} targets", count);
   return answers == count ? text : fmt::format("{} steps of {}", answers / count, text);
 }
 
@@ -234,13 +271,14 @@ std::span<const Window> original_training(const Config& config, const Dataset& d
       .first(dataset.training.size() / (is_augmented ? 1 + config.augment_copies : 1));
 }
 
-Dataset load_dataset(const Config& config, const Fitted* trained) {
+Dataset load_dataset(Config config, const Fitted* trained) {
   const Clock::time_point start = Clock::now();
   Dataset dataset;
-  dataset.normalize = config.normalize;
   if (trained != nullptr) static_cast<Fitted&>(dataset) = *trained;
-  Corpus corpus =
-      config.synthetic ? generate_corpus(*config.synthetic, config) : read_corpus(config, dataset);
+  Corpus corpus = load_corpus(config, dataset);
+  reject_overloads(corpus);
+  choose_from_corpus(config, corpus);
+  if (trained == nullptr) dataset.normalize = config.normalize;
   check_options(config, corpus);
   dataset.sources = digest_sources(corpus);
   if (config.scores_only && corpus.channels != dataset.channels) {
@@ -265,6 +303,7 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
       end_at_last_rows(framing, pieces[2]);
     strips = cut_strips(config, corpus, pieces, framing);
     picker.pick_frames(config, corpus, framing, strips);
+    choose_log_threshold(config, corpus, framing, strips);
     dataset.sample_shape =
         sample_shape_of(config, corpus, framing, extract_frames(config, framing, corpus, strips));
     index_windows(config, corpus, framing, strips, dataset);
@@ -299,6 +338,8 @@ Dataset load_dataset(const Config& config, const Fitted* trained) {
       normalize_targets(corpus, pieces[0], dataset);
   }
   if (corpus.has_pixels) dataset.values = {};
+  if (dataset.usual_answers.empty()) dataset.usual_answers = usual_answers(dataset);
+  dataset.choices.assign(config.choices.begin(), config.choices.end());
   dataset.examples = picker.finish(config, dataset, strips);
   dataset.values.settle();
   dataset.pixels.bytes.settle();

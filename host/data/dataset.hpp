@@ -33,6 +33,8 @@ struct Fitted {
   int64_t channels = 0;        // in the store, where the shape may join them
   std::string input_kind{};    // series, table, array, image or audio
   int64_t answer_columns = 0;  // of labels or targets, in a file of rows
+  // What the baseline answers: the commonest class's index, or each target's normalised mean.
+  std::vector<double> usual_answers{};
 };
 
 // A few samples before and after their preprocessing, for an export's golden vectors.
@@ -79,6 +81,7 @@ struct Dataset : Fitted {
   Examples examples;
   std::vector<Origin> origins;  // of the test split, for `predict`
   double load_seconds = 0;
+  std::vector<std::pair<std::string, std::string>> choices;  // of the config's open keys
 
   // Copies windows into a batch: [sample][sample_shape...], and a label each.
   void gather(std::span<const Window> windows, float* inputs, int64_t* classes) const;
@@ -99,7 +102,7 @@ int64_t count_answers(const Config& config, const Fitted& fitted, const sdk::Sha
 // Of anomaly detection: the training split without its augmented copies.
 std::span<const Window> original_training(const Config& config, const Dataset& dataset);
 
-// With `trained`, nothing is fitted.
-Dataset load_dataset(const Config& config, const Fitted* trained = nullptr);
+// With `trained`, nothing is fitted. Chooses the data's open keys, and lists them in `choices`.
+Dataset load_dataset(Config config, const Fitted* trained = nullptr);
 
 }  // namespace trainhost

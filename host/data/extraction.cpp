@@ -1,6 +1,6 @@
 #include "data/extraction.hpp"
 
-#include <spdlog/spdlog.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -42,17 +42,6 @@ Gains read_gains(const Config& config, const Corpus& corpus) {
                                             ends[1].as_real({-1e30, 1e30})};
   }
   return gains;
-}
-
-void warn_of_q15_range(const Config& config, std::span<const float> values) {
-  if (!config.has_transform("FFT_Q15") || config.has_transform("TO_Q15")) return;
-  const auto [low, high] = std::ranges::minmax(values);
-  if (low >= -32768 && high < 32768 && (low < -1 || high > 1)) return;
-  spdlog::warn(
-      "FFT_Q15 takes whole numbers of 16 bits, but the data runs from {:g} to {:g}, so {}; "
-      "set {}, or for data within 1 add TO_Q15",
-      low, high, low < -1 || high > 1 ? "some wraps around" : "it becomes zeros",
-      feature_key("scale"));
 }
 
 struct Extractor {
@@ -164,7 +153,6 @@ sdk::Shape extract_frames(const Config& config, const Framing& framing, Corpus& 
   }
   const auto compute = [&] { return extractor.compute(computed, base, size); };
   if (has_features) {
-    warn_of_q15_range(config, corpus.values);
     corpus.values = cached_features(config, [&] { return extractor.content(computed); }, compute);
   } else if (size > 0) {
     corpus.values.append(compute());

@@ -12,6 +12,7 @@
 #include "failure.hpp"
 #include "formats/archive.hpp"
 #include "text/text.hpp"
+#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
@@ -50,6 +51,7 @@ fs::path unpacked(const fs::path& archive) {
     content.add({chunk.data(), static_cast<size_t>(in.gcount())});
   }
   fs::path folder = cache_folder("archives") / content.hex();
+  remove_abandoned(folder.parent_path());
   if (fs::exists(folder)) return folder;
   spdlog::info("unpack   {} into {}", archive.string(), folder.string());
   create_whole(folder, [&](const fs::path& partial) {
@@ -65,8 +67,7 @@ class Lister {
   Lister(fs::path top, fs::path shown, const Config& config, Notes& notes)
       : top_(std::move(top)), shown_(std::move(shown)), config_(config), notes_(notes) {}
 
-  // `is_test` is for separate test data, whose split lists are not read, and which may lack a
-  // data_dir.
+  // `is_test` is for separate test data, which may lack a data_dir.
   std::vector<DataFile> list(bool is_test) {
     fs::path root = top_;
     for (int depth = 0; depth < kDeepestFolder && data_folder(root) == root; ++depth) {
@@ -81,7 +82,8 @@ class Lister {
     }
     add_splits(folder);
     if (files_.empty()) reject("{}: holds no {} file", name_of(folder), kFormats);
-    if (!is_test) apply_split_lists(root, folder, files_);
+    if (!is_test || (!config_.predicts && has_test_list(root)))
+      apply_split_lists(root, folder, files_);
     return std::move(files_);
   }
 
@@ -233,7 +235,9 @@ class Lister {
 
 std::vector<DataFile> list_data(const fs::path& path, const std::string& key, const Config& config,
                                 Notes& notes) try {
-  const fs::path local = is_url(path.string()) ? downloaded(path.string()) : path;
+  const bool is_remote = is_url(path.string());
+  const fs::path local = is_remote ? downloaded(path.string(), key) : path;
+  const std::string shown = is_remote ? public_url(path.string()) : path.string();
   if (!fs::exists(local)) {
     config.reject(key, fmt::format("{} does not exist; a relative path starts from the config "
                                    "file's folder, or with --set from the working directory",
@@ -243,11 +247,11 @@ std::vector<DataFile> list_data(const fs::path& path, const std::string& key, co
   if (fs::is_directory(local)) return Lister(local, local, config, notes).list(is_test);
   const Format format = format_of(local, config);
   if (format == Format::idx_labels) config.reject(key, "give the file of images, or its folder");
-  if (format != Format::unknown) return {{local, path.string(), format}};
-  if (is_archive(local)) return Lister(unpacked(local), path, config, notes).list(is_test);
+  if (format != Format::unknown) return {{local, shown, format}};
+  if (is_archive(local)) return Lister(unpacked(local), shown, config, notes).list(is_test);
   config.reject(key, fmt::format("{} is no folder, no zip or tar archive, and no {} file; convert "
                                  "it, or give it the ending of its format",
-                                 path.string(), kFormats));
+                                 shown, kFormats));
 } catch (const fs::filesystem_error& error) {
   reject("{}: cannot be read: {}", (error.path1().empty() ? path : error.path1()).string(),
          error.code().message());

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "data/choices.hpp"
 #include "data/layout.hpp"
+#include "data/resampling.hpp"
 #include "data/split_lists.hpp"
 #include "failure.hpp"
 #include "features/audio.hpp"
@@ -59,6 +61,11 @@ Content parse_file(const DataFile& file, const Config& config) {
       return {parse_ucr(read_text_file(file.path), file.name, config)};
     case Format::wav: {
       Sound sound = parse_wav(read_bytes(file.path), file.name);
+      // At 1, the config says nothing of the rate.
+      if (config.resampling != "plain" && config.sampling_rate != 1) {
+        resample(sound.series, static_cast<double>(sound.rate) / config.sampling_rate, file.name);
+        sound.rate = 0;
+      }
       content.series.push_back(std::move(sound.series));
       content.rate = sound.rate;
       break;
@@ -115,9 +122,9 @@ void read_files(std::span<const DataFile> files, const Config& config, CorpusBui
       if (rate == 0) rate = contents[i].rate;
       if (contents[i].rate != 0 && contents[i].rate != rate) {
         reject(
-            "{}: has {} samples a second, but earlier files have {}; set common.task_type: "
-            "audio_classification, which resamples",
-            files[i].name, contents[i].rate, rate);
+            "{}: has {} samples a second, but earlier files have {}; set {} to the rate that you "
+            "want, and resampling to filtered",
+            files[i].name, contents[i].rate, rate, feature_key("sampling_rate"));
       }
       add_content(files[i], std::move(contents[i]), config, builder);
     }
@@ -161,16 +168,18 @@ void note_reused_tables(std::span<const DataFile> files, Notes& notes) {
 
 }  // namespace
 
-Corpus read_corpus(const Config& config, const Fitted& trained) {
+Corpus read_corpus(Config& config, const Fitted& trained) {
   Notes notes;
   std::vector<DataFile> files;
   if (!config.scores_only)
     files = list_data(config.input_data_path, "dataset.input_data_path", config, notes);
   if (!config.test_data.empty()) add_test_data(config, notes, files);
+  choose_sampling_rate(config, files);
   CorpusBuilder builder(config, notes);
   builder.corpus().channel_names = trained.channel_names;
   builder.corpus().target_names = trained.target_names;
   read_files(files, config, builder);
+  builder.check_labels();
   if (builder.corpus().is_table) note_reused_tables(files, notes);
   notes.warn();
 

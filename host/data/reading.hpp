@@ -9,8 +9,8 @@
 namespace trainhost {
 
 // The input and any separate test data. Classes, channels and targets keep any order that `trained`
-// has for them.
-Corpus read_corpus(const Config& config, const Fitted& trained);
+// has for them. Chooses the sampling rate, if that is open.
+Corpus read_corpus(Config& config, const Fitted& trained);
 
 // The readers behind it.
 void read_npz(const DataFile& file, const Config& config, CorpusBuilder& builder);

@@ -141,7 +141,7 @@ class Splitter {
 };
 
 // A copy of a training file in another split would flatter that split's score.
-void warn_of_copies(const Corpus& corpus, const Pieces& pieces) {
+void review_copies(const Config& config, const Corpus& corpus, Pieces& pieces) {
   const auto bytes_of = [&](const Piece& piece) {
     const std::span<const float> values = corpus.values_of(corpus.recordings[piece.recording]);
     return std::string_view(reinterpret_cast<const char*>(values.data()), values.size_bytes());
@@ -149,15 +149,24 @@ void warn_of_copies(const Corpus& corpus, const Pieces& pieces) {
   std::unordered_map<std::string_view, size_t> trained;
   for (const Piece& piece : pieces[0]) trained.emplace(bytes_of(piece), piece.recording);
   for (size_t split = 1; split < 3; ++split) {
-    std::string example;
-    size_t copies = 0;
-    for (const Piece& piece : pieces[split]) {
+    const auto is_copy = [&](const Piece& piece) {
       const auto found = trained.find(bytes_of(piece));
-      if (found == trained.end() || found->second == piece.recording || copies++ > 0) continue;
-      example = fmt::format("{} equals {}", corpus.name_of(corpus.recordings[piece.recording]),
-                            corpus.name_of(corpus.recordings[found->second]));
-    }
-    if (copies > 0) {
+      return found != trained.end() && found->second != piece.recording;
+    };
+    const auto first = std::ranges::find_if(pieces[split], is_copy);
+    if (first == pieces[split].end()) continue;
+    const Recording& copy = corpus.recordings[first->recording];
+    const std::string example =
+        fmt::format("{} equals {}", corpus.name_of(copy),
+                    corpus.name_of(corpus.recordings[trained.at(bytes_of(*first))]));
+    const int64_t copies = std::ranges::count_if(pieces[split], is_copy);
+    // A split that came with the data is its maker's protocol.
+    if (config.duplicates == "drop" && !is_held_out(copy.place) &&
+        copies < std::ssize(pieces[split])) {
+      std::erase_if(pieces[split], is_copy);
+      spdlog::warn("{} copies of training data are left out of the {} split: {}", copies,
+                   kSplitNames[split], example);
+    } else {
       spdlog::warn("the {} split has {} copies of training data, which flatter its score: {}",
                    kSplitNames[split], copies, example);
     }
@@ -193,7 +202,8 @@ Division split_corpus(const Config& config, const Corpus& corpus) {
   }
   Division division = Splitter(config, corpus).split();
   // A table's rows repeat by chance.
-  if (!corpus.is_table && corpus.recordings.size() > 1) warn_of_copies(corpus, division.pieces);
+  if (!corpus.is_table && corpus.recordings.size() > 1)
+    review_copies(config, corpus, division.pieces);
   return division;
 }
 

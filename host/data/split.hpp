@@ -33,8 +33,8 @@ struct Division {
   std::optional<size_t> starved;  // a split that has a share, and yet is empty
 };
 
-// A validation or test split that the data comes with takes nothing from the rest. Warns of copies
-// of training data in another split.
+// A validation or test split that the data comes with takes nothing from the rest. Copies of
+// training data are dropped from the splits that it makes, and warned of in the others.
 Division split_corpus(const Config& config, const Corpus& corpus);
 
 }  // namespace trainhost

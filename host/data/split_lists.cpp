@@ -69,6 +69,10 @@ bool is_split_list(const fs::path& file) {
   return name.ends_with("_list.txt") && !name.starts_with('.');
 }
 
+bool has_test_list(const fs::path& root) {
+  return std::ranges::count(find_lists(root), Place::test, place_of_list) > 0;
+}
+
 void apply_split_lists(const fs::path& root, const fs::path& folder, std::vector<DataFile>& files) {
   const std::vector<fs::path> lists = find_lists(root);
   if (lists.empty()) return;

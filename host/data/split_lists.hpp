@@ -14,6 +14,9 @@ namespace trainhost {
 // By its name.
 bool is_split_list(const std::filesystem::path& file);
 
+// Whether `root` or its annotations/ has a list of test files.
+bool has_test_list(const std::filesystem::path& root);
+
 // Places `files` as the lists in `root` or its annotations/ say, with paths from `folder`. A file
 // that is in two lists is there twice afterwards.
 void apply_split_lists(const std::filesystem::path& root, const std::filesystem::path& folder,

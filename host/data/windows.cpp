@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace trainhost {
 namespace {
@@ -64,7 +65,8 @@ void add_origins(const Config& config, const Corpus& corpus, const Framing& fram
   const Recording& recording = corpus.recordings[strip.recording];
   for (int64_t frame = framing.first_end() + 1 - framing.joined;
        dataset.origins.size() < dataset.test.size(); frame += framing.skip) {
-    const int64_t row = (strip.first + (frame * framing.hop)) * config.downsample_step();
+    const int64_t row = std::llround(static_cast<double>(strip.first + (frame * framing.hop)) *
+                                     config.downsample_ratio());
     dataset.origins.push_back({recording.source, recording.row >= 0 ? recording.row : row});
   }
 }

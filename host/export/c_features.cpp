@@ -338,6 +338,7 @@ CUnit c_features(const Exported& model) {
       fmt::format("void model_features(const float raw[MODEL_RAW_SIZE], float "
                   "input[MODEL_INPUT_SIZE]) {{\n{}  model_normalize(input);\n}}\n",
                   body));
+  add_resampling(model, unit);
   return unit;
 }
 

@@ -33,16 +33,13 @@ extern "C" {{
 #define MODEL_INPUT_SIZE {}
 #define MODEL_OUTPUT_SIZE {}
 #define MODEL_ANSWERS {}
-
+{}
 /* raw is [channel][row]: {} */
 void model_features(const float raw[MODEL_RAW_SIZE], float input[MODEL_INPUT_SIZE]);
 {}
 void model_run(const float input[MODEL_INPUT_SIZE], float output[MODEL_OUTPUT_SIZE]);
 
-/* {} */
-void model_answers(const float input[MODEL_INPUT_SIZE], const float output[MODEL_OUTPUT_SIZE],
-                   float answers[MODEL_ANSWERS]);
-{}
+{}{}
 #ifdef __cplusplus
 }}
 #endif
@@ -112,12 +109,6 @@ int main(void) {{
 #endif
 )";
 
-std::string quoted_list(const std::vector<std::string>& names) {
-  std::vector<std::string> quoted(names.size());
-  std::ranges::transform(names, quoted.begin(), c_string);
-  return fmt::format("{}", fmt::join(quoted, ", "));
-}
-
 std::string describe_raw(const Exported& model) {
   const Config& config = model.config;
   std::string text = "the values as they are in the data's files.";
@@ -126,59 +117,13 @@ std::string describe_raw(const Exported& model) {
                        model.input_shape().at(1));
   if (model.fitted.input_kind == "audio")
     text = fmt::format("sound from -1 to 1, at {:g} Hz.", config.sampling_rate);
-  if (config.downsample_step() > 1)
-    text += fmt::format("\n * Give only the first of every {} rows.", config.downsample_step());
+  if (model.fitted.input_kind == "series" && config.sampling_rate != 1)
+    text = fmt::format("the values as they are in the data's files, at {:g} a second.",
+                       config.sampling_rate);
+  if (!resampling_declaration(model).empty()) text = "what model_resample gives.";
   if (!model.fitted.channel_names.empty())
-    text += "\n * The channels are " + quoted_list(model.fitted.channel_names) + ".";
+    text += "\n * The channels are " + c_strings(model.fitted.channel_names) + ".";
   return text;
-}
-
-std::string describe_answers(const Exported& model) {
-  const Task task = model.config.task;
-  if (task == Task::classification) return "The probability of each of model_labels.";
-  if (task == Task::anomaly_detection)
-    return "The anomaly score. Above MODEL_THRESHOLD, the sample is anomalous.";
-  return (task == Task::forecasting ? "For each step ahead, the values of " : "The values of ") +
-         quoted_list(model.fitted.target_names) + ".";
-}
-
-// An ensemble's are the means of its members'.
-std::string answers_body(const Exported& model, CUnit& unit) {
-  const Config& config = model.config;
-  const int64_t members = config.ensemble_size;
-  const int64_t each = model.output_size() / members;
-  if (config.task == Task::anomaly_detection) {
-    return fmt::format(R"(  answers[0] = 0;
-  for (int32_t i = 0; i < MODEL_OUTPUT_SIZE; ++i) {{
-    const float error = output[i] - input[i % MODEL_INPUT_SIZE];
-    answers[0] += {} / MODEL_OUTPUT_SIZE;
-  }}
-)",
-                       config.anomaly_score == "mse" ? "error * error" : "fabsf(error)");
-  }
-  std::string body = fmt::format(R"(  (void)input;
-  for (int32_t i = 0; i < MODEL_ANSWERS; ++i) answers[i] = 0;
-  for (int32_t member = 0; member < {}; ++member, output += {}) {{
-)",
-                                 members, each);
-  const std::string share = c_float(1 / static_cast<double>(members));
-  if (config.task == Task::classification)
-    return body +
-           fmt::format("    th_add_softmax(MODEL_ANSWERS, {}, output, answers);\n  }}\n", share);
-  const int64_t median = config.loss_op() == "quantile"
-                             ? std::ranges::find(config.quantiles, 0.5) - config.quantiles.begin()
-                             : 0;
-  body += fmt::format(
-      "    for (int32_t i = 0; i < MODEL_ANSWERS; ++i) answers[i] += {} * output[{} + i];\n  }}\n",
-      share, median * model.answers());
-  const Scaling& scaling = model.fitted.target_scaling;
-  if (scaling.scale.empty()) return body;
-  const std::string scales = unit.constants("scales", CType::float32, scaling.scale);
-  return body + fmt::format(
-                    "  for (int32_t i = 0; i < MODEL_ANSWERS; ++i) answers[i] = answers[i] * {0}[i "
-                    "% {2}] + {1}[i % {2}];\n",
-                    scales, unit.constants("offsets", CType::float32, scaling.offset),
-                    scaling.scale.size());
 }
 
 template <class Number>
@@ -206,11 +151,11 @@ std::string c_header(const Exported& model) {
                      is_quantized(model.network.program) ? "quantized" : "in floats",
                      host_version(), model.fitted.channels, raw.rows(),
                      model.fitted.channels * raw.rows(), model.input_size(), model.output_size(),
-                     model.answers(), describe_raw(model),
+                     model.answers(), resampling_declaration(model), describe_raw(model),
                      model.fitted.input_kind == "series"
                          ? fmt::format(kFrameCalls, raw.frames, raw.frame_size, raw.hop)
                          : "",
-                     describe_answers(model), more);
+                     answers_declarations(model), more);
 }
 
 CUnit c_model(const Exported& model) {
@@ -219,16 +164,12 @@ CUnit c_model(const Exported& model) {
       fmt::format("void model_run(const float input[MODEL_INPUT_SIZE], float "
                   "output[MODEL_OUTPUT_SIZE]) {{\n{}}}\n",
                   LayerWriter(model.network, unit).write_all()));
-  unit.add_code(
-      fmt::format("void model_answers(const float input[MODEL_INPUT_SIZE], const float "
-                  "output[MODEL_OUTPUT_SIZE],\n"
-                  "                   float answers[MODEL_ANSWERS]) {{\n{}}}\n",
-                  answers_body(model, unit)));
+  add_answers(model, unit);
   if (model.config.task != Task::classification) return unit;
   uint64_t bytes = 0;
   for (const std::string& label : model.fitted.labels) bytes += 4 + label.size() + 1;
   unit.add_code(fmt::format("const char* const model_labels[MODEL_ANSWERS] = {{{}}};\n",
-                            quoted_list(model.fitted.labels)),
+                            c_strings(model.fitted.labels)),
                 bytes);
   return unit;
 }

@@ -46,6 +46,17 @@ std::string c_header(const Exported& model);
 CUnit c_model(const Exported& model);
 CUnit c_features(const Exported& model);
 
+// model_resample, for a model whose samples are not the recorded rows themselves. The first is
+// its declaration, and is empty for any other model.
+std::string resampling_declaration(const Exported& model);
+void add_resampling(const Exported& model, CUnit& unit);
+// The floats of a recording that it reads for one sample, as far as that is known.
+int64_t resampling_buffer(const Exported& model);
+
+// model_answers, and model_intervals for a model that has them.
+std::string answers_declarations(const Exported& model);
+void add_answers(const Exported& model, CUnit& unit);
+
 struct Golden {
   Examples examples;
   std::vector<float> outputs;

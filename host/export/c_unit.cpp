@@ -58,8 +58,8 @@ void add_paragraph(const std::string& text, std::vector<Paragraph>& all) {
 const std::vector<Paragraph>& library() {
   static const std::vector<Paragraph> paragraphs = [] {
     std::vector<Paragraph> all;
-    for (const char* file :
-         {"layers.c", "quantized.c", "spectra.c", "spectra_q15.c", "statistics.c"}) {
+    for (const char* file : {"layers.c", "quantized.c", "spectra.c", "spectra_q15.c",
+                             "statistics.c", "resampling.c", "answers.c"}) {
       const std::string text = read_text_file(installed_data("c") / file);
       for (const auto part : std::views::split(text, std::string_view("\n\n"))) {
         std::string own(part.begin(), part.end());
@@ -123,6 +123,12 @@ std::string c_string(std::string_view text) {
     quoted += is_plain && !ends_prefix ? std::string(1, c) : fmt::format("\\{:03o}", code);
   }
   return quoted + "\"";
+}
+
+std::string c_strings(std::span<const std::string> texts) {
+  std::vector<std::string> quoted(texts.size());
+  std::ranges::transform(texts, quoted.begin(), c_string);
+  return fmt::format("{}", fmt::join(quoted, ", "));
 }
 
 std::string CUnit::add_constants(const std::string& name, CType type, std::vector<double> numbers) {

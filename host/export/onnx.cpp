@@ -4,7 +4,7 @@
 
 #include "failure.hpp"
 #include "installation.hpp"
-#include "run/files.hpp"
+#include "run/format_version.hpp"
 
 namespace trainhost {
 namespace {
@@ -20,7 +20,8 @@ auto* load_writer() {
 }  // namespace
 
 void write_onnx(const std::filesystem::path& path, const sdk::Program& program,
-                const Weights& weights, const Metadata& metadata) {
+                const Weights& weights, const Metadata& metadata, const Config& config,
+                const Fitted& fitted, Links links) {
   if (program.parameter_count() > 500'000'000)
     reject("{}: an ONNX file holds 2 GB at most; use best.safetensors", path.string());
   onnx_graph::Graph graph = lower_to_onnx(program, weights);
@@ -30,7 +31,9 @@ void write_onnx(const std::filesystem::path& path, const sdk::Program& program,
     const std::string name = std::string("trainhost.") + key;
     graph.metadata[name] = metadata.at(name);
   }
-  Replacement replacement(path);
+  graph.metadata["trainhost.format_version"] = std::to_string(kFormatVersion);
+  use_own_units(graph, config, fitted);
+  Replacement replacement(path, links);
   if (!load_writer()(graph, replacement.file().descriptor()))
     fail(ExitCode::unexpected,
          "{}: cannot be written; free some space, then run `trainhost export`", path.string());

@@ -3,8 +3,10 @@
 
 #include <filesystem>
 
+#include "data/dataset.hpp"
 #include "export/onnx_graph.hpp"
 #include "model/weights.hpp"
+#include "run/files.hpp"
 #include "run/tensor_file.hpp"
 
 namespace trainhost {
@@ -13,8 +15,13 @@ namespace trainhost {
 // DequantizeLinear.
 onnx_graph::Graph lower_to_onnx(const sdk::Program& program, const Weights& weights);
 
+// Puts the input's scaling in front of the graph and undoes the targets' behind it, so that it
+// works in the data's own units. The graph's metadata then says that nothing is to be scaled.
+void use_own_units(onnx_graph::Graph& graph, Config config, const Fitted& fitted);
+
 // `metadata` is that of a weights file.
 void write_onnx(const std::filesystem::path& path, const sdk::Program& program,
-                const Weights& weights, const Metadata& metadata);
+                const Weights& weights, const Metadata& metadata, const Config& config,
+                const Fitted& fitted, Links links = Links::replaced);
 
 }  // namespace trainhost

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <ranges>
 #include <sstream>
 
@@ -22,6 +23,11 @@ namespace fs = std::filesystem;
 
 // More constants than this take long to compile, and fit no microcontroller.
 constexpr uint64_t kMostCompiledBytes = uint64_t{8} << 20U;
+
+// Of the stack: for the calls into <math.h> and software floating point, and for all of it where
+// no compiler says.
+constexpr uint64_t kLibraryStackBytes = 256;
+constexpr uint64_t kEstimatedStackBytes = 1024;
 
 // Empty if it is neither a path nor on the PATH.
 fs::path find_program(const std::string& name) {
@@ -118,17 +124,28 @@ class Workshop {
   const Target& target_;
 };
 
+// The sum over a file's functions, from what -fstack-usage wrote. None is recursive, so no chain of
+// calls takes more.
+uint64_t stack_in(const fs::path& usage) {
+  std::ifstream lines(usage);
+  uint64_t total = 0;
+  for (std::string line; std::getline(lines, line);)
+    total += std::stoull(line.substr(line.find('\t') + 1));
+  return total;
+}
+
 void compile(const Exported& model, const CUnit& network, const CUnit& features,
              const Target& target, TargetSizes& sizes) {
   const Workshop workshop(target);
   replace_file(workshop.folder / "model.h", c_header(model), Durability::unsynced);
   replace_file(workshop.folder / "model.c", network.text(), Durability::unsynced);
   replace_file(workshop.folder / "features.c", features.text(), Durability::unsynced);
-  const Footprint own = workshop.build({"-c", "model.c"}, "model.o");
-  const Footprint front = workshop.build({"-c", "features.c"}, "features.o");
+  const Footprint own = workshop.build({"-c", "-fstack-usage", "model.c"}, "model.o");
+  const Footprint front = workshop.build({"-c", "-fstack-usage", "features.c"}, "features.o");
   const Footprint all = workshop.build(
       {"model.o", "features.o", "-lm", "--specs=nano.specs", "-nostartfiles",
-       "-Wl,--gc-sections,-e,model_run,-u,model_features,-u,model_answers,-u,model_labels"},
+       "-Wl,--gc-sections,-e,model_run,-u,model_features,-u,model_answers,-u,model_labels",
+       "-Wl,-u,model_resample,-u,model_intervals"},
       "all.elf");
   const auto rest = [&](uint64_t Footprint::* part) {
     return all.*part - std::min(all.*part, own.*part + front.*part);
@@ -137,6 +154,8 @@ void compile(const Exported& model, const CUnit& network, const CUnit& features,
            front,
            {rest(&Footprint::code), rest(&Footprint::read_only), rest(&Footprint::read_write)},
            sizes.buffers,
+           kLibraryStackBytes + std::max(stack_in(workshop.folder / "model.su"),
+                                         stack_in(workshop.folder / "features.su")),
            false};
 }
 
@@ -165,9 +184,13 @@ TargetSizes measure_sizes(const Exported& model, const Target& target) {
   const CUnit features = c_features(model);
   const int char_bytes = target.cpu == "c28x" ? 2 : 1;
   const int64_t buffers = (model.fitted.channels * RawShape(model).frame_size) +
-                          model.input_size() + model.output_size() + model.answers();
-  TargetSizes sizes{
-      network.footprint(char_bytes), features.footprint(char_bytes), {}, buffers * sizeof(float)};
+                          model.input_size() + model.output_size() + model.answers() +
+                          resampling_buffer(model);
+  TargetSizes sizes{network.footprint(char_bytes),
+                    features.footprint(char_bytes),
+                    {},
+                    buffers * sizeof(float),
+                    kEstimatedStackBytes};
   if (target.compiler.empty() || sizes.model.read_only > kMostCompiledBytes) return sizes;
   try {
     compile(model, network, features, target, sizes);

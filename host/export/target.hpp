@@ -26,12 +26,18 @@ struct TargetSizes {
   Footprint model;
   Footprint features;
   Footprint libraries;  // what the linker adds for floating point and <math.h>; 0 in an estimate
-  uint64_t buffers =
-      0;  // the caller's: a frame of each channel, the input, the output and the answers
+  // The caller's: a frame of each channel, the input, the output and the answers.
+  uint64_t buffers = 0;
+  uint64_t stack = 0;  // the most that a call takes
   bool is_estimate = true;
 
-  uint64_t flash() const { return model.total() + features.total() + libraries.total() - ram(); }
-  uint64_t ram() const { return model.read_write + features.read_write + libraries.read_write; }
+  uint64_t variables() const {
+    return model.read_write + features.read_write + libraries.read_write;
+  }
+  uint64_t flash() const {
+    return model.total() + features.total() + libraries.total() - variables();
+  }
+  uint64_t ram() const { return variables() + buffers + stack; }
 };
 
 // Compiled if there is a compiler, unless it is far too large. One that fails costs a warning.

@@ -26,14 +26,18 @@ Network untrained(const Job& job) {
   return network;
 }
 
-Network quantized(const Network& network, const Config& config, int64_t bits) {
-  Network rounded = with_fake_quantization(network, uniform_scheme(network.program, config, bits));
+Network quantized(const Network& network, const Scheme& scheme) {
+  Network rounded = with_fake_quantization(network, scheme);
   for (const sdk::Node& node : rounded.program.nodes) {
     if (node.op == "fake_quantize") rounded.weights[node.variables[1]] = {4};
   }
   update_weight_steps(rounded);
   update_activation_steps(rounded);
   return for_deployment(rounded);
+}
+
+Network quantized(const Network& network, const Config& config, int64_t bits) {
+  return quantized(network, uniform_scheme(network.program, config, bits));
 }
 
 TargetSizes sizes_of(const Job& job, const Network& network, const Target& target) {
@@ -43,6 +47,14 @@ TargetSizes sizes_of(const Job& job, const Network& network, const Target& targe
 bool fits(const TargetSizes& sizes, const Target& target) {
   return sizes.flash() <= target.flash.value_or(UINT64_MAX) &&
          sizes.ram() <= target.ram.value_or(UINT64_MAX);
+}
+
+// ModelZoo's configs are made for TI's firmware, whose buffers are not the floats that this C
+// takes. So the buffers and the stack alone do not refuse one of them.
+bool is_refused(const TargetSizes& sizes, const Target& target) {
+  TargetSizes counted = sizes;
+  if (!target.name.empty()) counted.buffers = counted.stack = 0;
+  return !fits(counted, target);
 }
 
 // By their weights, or by their input and output where it is RAM that is short.
@@ -90,7 +102,8 @@ Json sizes_json(const TargetSizes& sizes) {
           {"code_is_estimate", sizes.is_estimate},
           {"flash_bytes", sizes.flash()},
           {"ram_bytes", sizes.ram()},
-          {"buffer_bytes", sizes.buffers}};
+          {"buffer_bytes", sizes.buffers},
+          {"stack_bytes", sizes.stack}};
 }
 
 Json review_target(const Job& job) {
@@ -115,10 +128,19 @@ Json review_target(const Job& job) {
   review["quantized"] = sizes_json(rounded_sizes);
   judge(job.quantizes() ? rounded : in_float, job.quantizes() ? rounded_sizes : float_sizes, target,
         review);
-  if (review.at("fits") == false && job.quantizes() && searches_bits(config))
-    review["needs_narrower_weights"] = review["fits"] =
-        fits(sizes_of(job, quantized(network, config, kLeastAverageBits), target), target);
+  review["refused"] = is_refused(job.quantizes() ? rounded_sizes : float_sizes, target);
+  if (review.at("refused") == true && job.quantizes() && searches_bits(config)) {
+    const TargetSizes narrow = sizes_of(job, quantized(network, config, kLeastAverageBits), target);
+    review["fits"] = fits(narrow, target);
+    review["needs_narrower_weights"] = !is_refused(narrow, target);
+    review["refused"] = is_refused(narrow, target);
+  }
   return review;
+}
+
+bool fits_target(const Job& job, const Network& network, const Scheme& scheme) {
+  const Target target = describe_target(job.config);
+  return !is_refused(sizes_of(job, quantized(network, scheme), target), target);
 }
 
 Json review_trained(const Job& job, const Network& quantized, Json review) {
@@ -137,7 +159,8 @@ void admit_to_target(const Json& review) {
   for (const std::string& line : table_lines(size_table(review)))
     spdlog::info("{:<9}{}", std::exchange(lead, ""), line);
   const std::vector<std::string> findings = target_findings(review);
-  if (review.at("fits") == false) fail(ExitCode::refused, "{}", fmt::join(findings, "\n"));
+  if (review.at("refused") == true) fail(ExitCode::refused, "{}", fmt::join(findings, "\n"));
+  if (review.at("fits") == false) return spdlog::warn("{}", fmt::join(findings, "\n"));
   for (const std::string& line : findings) spdlog::info("         {}", line);
 }
 

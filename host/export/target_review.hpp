@@ -3,6 +3,7 @@
 #pragma once
 
 #include "export/target.hpp"
+#include "quantize/rewrite.hpp"
 #include "run/json.hpp"
 #include "train/job.hpp"
 
@@ -11,6 +12,9 @@ namespace trainhost {
 Json review_target(const Job& job);
 // With the sizes of the quantized network as it has turned out. Warns if that does not fit.
 Json review_trained(const Job& job, const Network& quantized, Json review);
+
+// Whether this float network would, once it is quantized so.
+bool fits_target(const Job& job, const Network& network, const Scheme& scheme);
 
 Json sizes_json(const TargetSizes& sizes);
 

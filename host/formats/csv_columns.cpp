@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <regex>
 
@@ -17,20 +18,35 @@ bool matches(std::string_view text, const std::regex& pattern) {
   return text.size() <= 64 && std::regex_match(text.begin(), text.end(), pattern);
 }
 
-size_t find_column(const std::string& name, std::span<const std::string> names,
-                   const std::string& where, const std::string& key) {
-  if (names.empty()) reject("{}: has no column names; give {} as indices", where, key);
-  auto found = std::ranges::find(names, name);
-  if (found == names.end()) found = std::ranges::find(names, lowercase(name), lowercase);
-  if (found == names.end()) {
-    reject("{}: has no column {}, which {} names; {}", where, quote(name), key,
-           suggest(name, names));
+// Finds a column by its name, or else by that name in any case.
+class ColumnIndex {
+ public:
+  explicit ColumnIndex(std::span<const std::string> names) : names_(names) {
+    for (size_t column = 0; column < names.size(); ++column) {
+      exact_.emplace(names[column], column);
+      any_case_.emplace(lowercase(names[column]), column);
+    }
   }
-  if (std::ranges::count(names, *found) > 1) {
-    reject("{}: two columns are called {}; rename one", where, quote(name));
+
+  bool contains(const std::string& name) const { return any_case_.contains(lowercase(name)); }
+
+  size_t find(const std::string& name, const std::string& where, const std::string& key) const {
+    if (names_.empty()) reject("{}: has no column names; give {} as indices", where, key);
+    if (!contains(name)) {
+      reject("{}: has no column {}, which {} names; {}", where, quote(name), key,
+             suggest(name, names_));
+    }
+    const std::string& own = exact_.contains(name) ? name : names_[any_case_.at(lowercase(name))];
+    if (exact_.count(own) > 1)
+      reject("{}: two columns are called {}; rename one", where, quote(name));
+    return exact_.find(own)->second;
   }
-  return found - names.begin();
-}
+
+ private:
+  std::span<const std::string> names_;
+  std::multimap<std::string_view, size_t> exact_;
+  std::map<std::string, size_t> any_case_;
+};
 
 }  // namespace
 
@@ -70,7 +86,8 @@ std::vector<size_t> choose_columns(const ColumnChoice& choice, size_t count,
                                    const std::string& key) {
   std::vector<size_t> columns;
   if (const auto* wanted = std::get_if<std::vector<std::string>>(&choice)) {
-    for (const std::string& name : *wanted) columns.push_back(find_column(name, names, where, key));
+    const ColumnIndex index(names);
+    for (const std::string& name : *wanted) columns.push_back(index.find(name, where, key));
   } else if (const auto* indices = std::get_if<std::vector<int64_t>>(&choice)) {
     columns.assign(indices->begin(), indices->end());
   } else {
@@ -140,9 +157,8 @@ std::vector<size_t> known_channels(const Config& config, const KnownInput& known
   const int64_t extra = static_cast<int64_t>(count) - known.channels;
   const bool is_too_wide = extra > known.answer_columns && !is_given(config.variables);
   if (!names.empty() && !known.channel_names.empty()) {
-    const auto is_there = [&](const std::string& name) {
-      return std::ranges::count(names, lowercase(name), lowercase) > 0;
-    };
+    const ColumnIndex index(names);
+    const auto is_there = [&](const std::string& name) { return index.contains(name); };
     if (is_too_wide || !std::ranges::all_of(known.channel_names, is_there)) {
       reject("{}: has the columns {}, but the model takes {}; give the file those", where, names,
              known.channel_names);

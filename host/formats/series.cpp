@@ -8,10 +8,7 @@ namespace trainhost {
 
 std::string numeric_label(double number, const std::string& where) {
   if (!std::isfinite(number) || number != std::floor(number)) {
-    reject(
-        "{} is {}, but a class is a whole number or text; to predict a quantity, set "
-        "common.task_type: regression",
-        where, number);
+    throw NotAClass(fmt::format("{} is {}, but a class is a whole number or text", where, number));
   }
   return fmt::format("{:.0f}", number + 0.0);
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/store.hpp"
+#include "failure.hpp"
 
 namespace trainhost {
 
@@ -24,8 +25,16 @@ struct Series {
   Store<uint32_t> row_labels;       // each row's, among those
 };
 
-// A class as a cell gives it: "1.0" and "1" are the same one. `where` is for the message that
-// rejects a number that is not whole.
+// What was read as a class is a quantity.
+class NotAClass : public Failure {
+ public:
+  explicit NotAClass(const std::string& evidence)
+      : Failure(ExitCode::bad_input,
+                evidence + "; to predict a quantity, set common.task_type: regression") {}
+};
+
+// A class as a cell gives it: "1.0" and "1" are the same one. Throws NotAClass, naming `where`,
+// for a number that is not whole.
 std::string numeric_label(double number, const std::string& where);
 
 [[noreturn]] void reject_value(double value, const std::string& where);

@@ -50,8 +50,7 @@ std::vector<Move> ranked_moves(const Network& network, const Scheme& scheme, dou
 }  // namespace
 
 bool searches_bits(const Config& config) {
-  return config.auto_quantization.value_or(config.task_type != "image_classification") &&
-         config.weight_bits > kLeastAverageBits;
+  return config.auto_quantization.value_or(true) && config.weight_bits > kLeastAverageBits;
 }
 
 std::string tolerated_metric(const Config& config) {
@@ -79,6 +78,7 @@ double average_bits(const sdk::Program& program, const Scheme& scheme) {
 }
 
 Scheme search_bits(const Network& network, Scheme scheme, const Config& config,
+                   const std::function<bool(const Scheme&)>& fits,
                    const std::function<Scores(const Weights&)>& score) {
   const Scores in_float = score(network.weights);
   std::vector<Scheme> schemes{scheme};  // each narrower than the one before
@@ -91,7 +91,7 @@ Scheme search_bits(const Network& network, Scheme scheme, const Config& config,
     }
   }
   size_t good = 0;
-  for (size_t bad = schemes.size(); bad - good > 1;) {
+  for (size_t bad = config.auto_quantization ? schemes.size() : 0; bad > good + 1;) {
     const size_t middle = (good + bad) / 2;
     Weights weights = network.weights;
     for (const sdk::Node& layer : network.program.nodes) {
@@ -100,7 +100,13 @@ Scheme search_bits(const Network& network, Scheme scheme, const Config& config,
     }
     (is_tolerated(config, in_float, score(weights)) ? good : bad) = middle;
   }
-  return schemes[good];
+  if (fits(schemes[good])) return schemes[good];
+  const auto fitting = std::ranges::partition_point(
+      std::span(schemes).subspan(good + 1), [&](const Scheme& each) { return !fits(each); });
+  if (fitting != std::span(schemes).subspan(good + 1).end()) return *fitting;
+  // The pre-flight has found that this fits.
+  for (auto& [layer, bits] : scheme.weight_bits) bits = kLeastAverageBits;
+  return scheme;
 }
 
 }  // namespace trainhost

@@ -20,9 +20,11 @@ bool is_tolerated(const Config& config, const Scores& in_float, const Scores& qu
 // Over all the weights of its layers.
 double average_bits(const sdk::Program& program, const Scheme& scheme);
 
-// Narrows the layers of `scheme` in the order of the loss that this adds for each bit saved, as far
-// as the tolerance allows. `score` is of the float network with other weights.
+// Narrows the layers of `scheme` in the order of the loss that this adds for each bit saved: until
+// it `fits` the target, and with auto_quantization: true on, as far as the tolerance allows.
+// `score` is of the float network with other weights.
 Scheme search_bits(const Network& network, Scheme scheme, const Config& config,
+                   const std::function<bool(const Scheme&)>& fits,
                    const std::function<Scores(const Weights&)>& score);
 
 }  // namespace trainhost

@@ -44,17 +44,19 @@ struct Fields {
   void operator()(Pixels& pixels) { all(pixels.bytes, pixels.levels); }
   void operator()(Scaling& scaling) { all(scaling.offset, scaling.scale); }
   void operator()(SourceDigest& source) { all(source.name, source.digest); }
+  void operator()(std::pair<std::string, std::string>& pair) { all(pair.first, pair.second); }
   void operator()(Examples& examples) { all(examples.count, examples.raw, examples.inputs); }
 
   void operator()(Dataset& own) {
     // Naming them all makes a field that is added an error here.
     auto& [labels, channel_names, target_names, frame_size, normalize, input_scaling,
-           target_scaling, channels, input_kind, answer_columns] = static_cast<Fitted&>(own);
+           target_scaling, channels, input_kind, answer_columns, usual_answers] =
+        static_cast<Fitted&>(own);
     all(labels, channel_names, target_names, frame_size, normalize, input_scaling, target_scaling,
-        channels, input_kind, answer_columns);
+        channels, input_kind, answer_columns, usual_answers);
     all(own.task, own.values, own.pixels, own.targets, own.sample_shape, own.answers, own.hop,
         own.training, own.validation, own.test, own.had_anomalies, own.sources, own.examples,
-        own.origins, own.load_seconds);
+        own.origins, own.load_seconds, own.choices);
   }
 };
 

@@ -98,7 +98,7 @@ Table run_facts(std::span<const RunView> runs) {
 
 Table compared_scores(std::span<const RunView> runs) {
   Table table{headings(runs, "Score")};
-  for (const std::string split : {"test", "validation", "quantization/test"}) {
+  for (const std::string split : {"quantization/test", "test", "validation"}) {
     std::vector<std::string> metrics;
     add_metrics(runs, split, metrics);
     for (const std::string& metric : metrics) {
@@ -137,7 +137,9 @@ Table config_differences(std::span<const RunView> runs) {
 Table own_scores(const RunView& run) {
   std::vector<std::string> metrics;
   for (const char* split : {"validation", "test"}) add_metrics({&run, 1}, split, metrics);
-  Table table{{"Of the best weights", "validation", "test"}};
+  Table table{{field(run.summary, "/quantization").is_null() ? "Of the best weights"
+                                                             : "Of the float weights",
+               "validation", "test"}};
   for (const std::string& metric : metrics) {
     table.push_back({metric, format_score(metric, score_of(run, "validation", metric)),
                      format_score(metric, score_of(run, "test", metric))});

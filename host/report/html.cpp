@@ -22,7 +22,7 @@ h1{font-size:24px;margin:0 0 4px}h2{font-size:17px;margin:26px 0 10px}
 p{margin:4px 0}.note{color:var(--soft)}.error{color:#d55e00;white-space:pre-wrap}
 .cards,.tiles{display:grid;gap:12px;align-items:start}
 .cards{grid-template-columns:repeat(auto-fill,minmax(min(360px,100%),1fr))}
-.tiles{grid-template-columns:repeat(auto-fit,minmax(150px,1fr));margin-top:14px}
+.tiles{grid-template-columns:repeat(auto-fit,minmax(138px,1fr));margin-top:14px}
 figure,.tile,.sheet,details{margin:0;padding:12px 14px;background:var(--card);
 border:1px solid var(--line);border-radius:8px;overflow-x:auto}
 .wide{grid-column:1/-1}section>.sheet+*,.cards+*{margin-top:12px}

@@ -8,6 +8,7 @@
 #include "report/facts.hpp"
 #include "report/target_facts.hpp"
 #include "report/task_plots.hpp"
+#include "tasks/verdict.hpp"
 #include "text/text.hpp"
 #include "train/progress.hpp"
 
@@ -83,13 +84,20 @@ Html tiles(const RunView& run) {
     if (!value.empty())
       all += element(R"(div class="tile")", element("span", name) += element("b", value));
   };
-  const std::string split = field(run.summary, "/test").is_null() ? "validation" : "test";
+  const std::string path = headline_path(run.summary);
+  const Json headline = headline_of(run.summary);
+  const std::string split = (field(headline, "/model") == "quantized" ? "quantized " : "") +
+                            text_in(field(headline, "/split"));
+  const std::string leading = text_in(field(headline, "/metric"));
   for (const std::string metric :
        {"accuracy", "f1", "false_alarm_rate", "rmse", "r2", "coverage"}) {
-    const double value = number_in(field(run.summary, fmt::format("/{}/{}", split, metric)));
-    if (std::isfinite(value))
+    const double value = number_in(field(run.summary, fmt::format("{}/{}", path, metric)));
+    const bool is_idle = metric == "rmse" && leading != "rmse";
+    if (std::isfinite(value) && !is_idle)
       add(fmt::format("{} {}", split, metric), format_metric(metric, value));
   }
+  if (const double baseline = number_in(field(headline, "/baseline")); std::isfinite(baseline))
+    add("baseline " + leading, format_metric(leading, baseline));
   add("best epoch", format_fact(run, "/best_epoch"));
   add("training time", format_fact(run, "/train_seconds"));
   add("parameters", format_fact(run, "/parameters"));
@@ -109,6 +117,9 @@ Html heading(const RunView& run) {
   }
   Html html = element("h1", run.name) += element(R"(p class="note")", status);
   if (!fact("/error").empty()) html += element(R"(p class="error")", fact("/error"));
+  if (const std::string verdict = text_in(field(headline_of(run.summary), "/verdict"));
+      !verdict.empty())
+    html += element(R"(p class="error")", "T" + verdict.substr(1) + ".");
   return html += tiles(run);
 }
 

@@ -44,11 +44,16 @@ std::vector<std::string> target_findings(const Json& review) {
   std::vector<std::string> lines{fmt::format(
       "On {} ({}), the {} model takes {} and {}.", device, text_in(review.at("cpu")), form,
       describe_use(review, "flash", "flash"), describe_use(review, "ram", "RAM"))};
-  lines.push_back(fmt::format("The buffers that you pass it take {} more.",
-                              format_bytes(sizes.at("buffer_bytes"))));
+  const std::string buffers = format_bytes(sizes.at("buffer_bytes"));
+  lines.push_back(
+      sizes.contains("stack_bytes")
+          ? fmt::format("That RAM includes {} for the buffers that you pass it, and {} of stack.",
+                        buffers, format_bytes(sizes.at("stack_bytes")))
+          : fmt::format("The buffers that you pass it take {} more.", buffers));
   if (sizes.at("code_is_estimate") == true)
     lines.emplace_back(
-        "No compiler has measured it: code is an estimate, and leaves out <math.h> and any "
+        "No compiler has measured it: code is an estimate, as is the stack, and leaves out "
+        "<math.h> and any "
         "software floating point.");
   if (review.at("needs_narrower_weights") == true)
     lines.emplace_back("It fits only if the bit search narrows its weights.");
@@ -66,9 +71,12 @@ std::vector<std::string> target_findings(const Json& review) {
   const char* rounding = "set a lower training.quantization_weight_bitwidth, ";
   if (!ram.is_null() && sizes.at("ram_bytes") > ram) rounding = "";  // weights are not in RAM
   if (form == "float") rounding = "set training.quantization: 1, ";
-  lines.push_back(fmt::format(
-      "Use a smaller model or input, {}or skip this check with common.target_check: false.",
-      rounding));
+  lines.push_back(
+      field(review, "/refused") == false
+          ? "This C needs a smaller model or input; firmware with its own buffers may not."
+          : fmt::format("Use a smaller model or input, {}or skip this check with "
+                        "common.target_check: false.",
+                        rounding));
   return lines;
 }
 

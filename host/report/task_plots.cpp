@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "tasks/verdict.hpp"
 #include "text/text.hpp"
 
 namespace trainhost {
@@ -16,16 +17,27 @@ using Matrix = std::vector<std::vector<int64_t>>;
 // More classes than this make no readable matrix.
 constexpr size_t kMostClasses = 40;
 
-Html commonest_confusions(const std::string& title, const Matrix& matrix,
+// Each is a true class, a predicted one and a count.
+Matrix confused_cells(const Json& scores) {
+  if (scores.contains("confusions")) return scores.at("confusions");
+  Matrix cells;
+  const Matrix matrix = scores.at("confusion_matrix");
+  for (int64_t actual = 0; actual < std::ssize(matrix); ++actual) {
+    for (int64_t predicted = 0; predicted < std::ssize(matrix[actual]); ++predicted) {
+      if (matrix[actual][predicted] > 0)
+        cells.push_back({actual, predicted, matrix[actual][predicted]});
+    }
+  }
+  return cells;
+}
+
+Html commonest_confusions(const std::string& title, const Matrix& cells,
                           const std::vector<std::string>& labels) {
   std::vector<Bar> bars;
-  for (size_t actual = 0; actual < labels.size(); ++actual) {
-    for (size_t predicted = 0; predicted < labels.size(); ++predicted) {
-      const int64_t count = matrix.at(actual).at(predicted);
-      if (actual == predicted || count == 0) continue;
-      bars.push_back({fmt::format("{} taken for {}", labels[actual], labels[predicted]),
-                      static_cast<double>(count), format_count(count)});
-    }
+  for (const std::vector<int64_t>& cell : cells) {
+    if (cell.at(0) == cell.at(1)) continue;
+    bars.push_back({fmt::format("{} taken for {}", labels.at(cell[0]), labels.at(cell[1])),
+                    static_cast<double>(cell.at(2)), format_count(cell[2])});
   }
   std::ranges::stable_sort(bars, std::greater(), &Bar::size);
   if (constexpr size_t kShown = 15; bars.size() > kShown + 1) {
@@ -68,16 +80,17 @@ Html confusion_matrix(const std::string& title, const Matrix& matrix,
 }
 
 Html confusions(const Json& summary, const std::string& prefix) {
-  const std::string split = field(summary, "/test").is_null() ? "validation" : "test";
-  const Json& matrix = field(summary, "/" + split + "/confusion_matrix");
-  if (matrix.is_null()) return {};
+  const std::string path = headline_path(summary);
+  const std::string split = path.substr(path.rfind('/') + 1);
+  const Json& scores = field(summary, path);
+  if (!scores.contains("confusion_matrix")) return {};
   std::vector<std::string> labels{"normal", "anomalous"};
   if (summary.at("task") == "classification") labels = field(summary, "/data/labels");
   if (labels.size() > kMostClasses)
     return commonest_confusions(fmt::format("{}Commonest mistakes, {} split", prefix, split),
-                                matrix, labels);
-  return confusion_matrix(fmt::format("{}Confusion matrix, {} split", prefix, split), matrix,
-                          labels);
+                                confused_cells(scores), labels);
+  return confusion_matrix(fmt::format("{}Confusion matrix, {} split", prefix, split),
+                          scores.at("confusion_matrix"), labels);
 }
 
 std::vector<double> numbers(const Json& panel, const std::string& name) {

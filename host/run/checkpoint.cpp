@@ -11,9 +11,11 @@
 #include "failure.hpp"
 #include "run/files.hpp"
 #include "run/format_version.hpp"
+#include "run/migration.hpp"
 #include "run/records.hpp"
 #include "run/state_json.hpp"
 #include "text/text_file.hpp"
+#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
@@ -124,7 +126,8 @@ Checkpoint::Checkpoint(RunFolder folder, std::filesystem::path path)
 }
 
 ConfigValues Checkpoint::stored_config() const {
-  return config_values(file_.metadata.at(kConfigKey), path_.string());
+  return migrated(config_values(file_.metadata.at(kConfigKey), path_.string()),
+                  check_format(file_, path_));
 }
 
 std::vector<KeyChange> Checkpoint::changes_in(const Config& config) const {
@@ -132,10 +135,9 @@ std::vector<KeyChange> Checkpoint::changes_in(const Config& config) const {
 }
 
 void Checkpoint::adapt(Config& config) const {
-  if (!config.batch_size) {
-    config.batch_size = std::stoll(stored_config().at("training.batch_size"));
-    config.settle("batch_size", std::to_string(*config.batch_size));
-  }
+  config.adopt(stored_config());
+  if (!config.batch_size)
+    config.set("training.batch_size", stored_config().at("training.batch_size"));
   std::string others;
   for (const KeyChange& change : changes_in(config)) {
     if (find_key(change.key)->on_resume == OnResume::fixed) {
@@ -144,8 +146,8 @@ void Checkpoint::adapt(Config& config) const {
                                 folder_.path.string(), change.before, change.after, kOtherWay));
     }
     if (!change.key.starts_with("train_logging.") && !change.key.starts_with("model."))
-      others +=
-          fmt::format("\n  {} was {}, and is now {}", change.key, change.before, change.after);
+      others += fmt::format("\n  {} was {}, and is now {}", change.key,
+                            without_secrets(change.before), without_secrets(change.after));
   }
   if (!others.empty()) spdlog::warn("the config has changed since the checkpoint:{}", others);
 }

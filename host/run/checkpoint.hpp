@@ -37,7 +37,7 @@ class Checkpoint {
                                          Ranks& ranks);
 
   // Each rejects what the run cannot go on with. The first also warns of other changes, and gives
-  // an automatic batch size its earlier value.
+  // the open keys and an automatic batch size their earlier values.
   void adapt(Config& config) const;
   void check(const Job& job, const RunIdentity& identity) const;
 

@@ -27,16 +27,22 @@ class OutputFile {
 
  private:
   std::filesystem::path shown_;
-  int descriptor_;
   uint64_t size_;
+  bool is_stream_;
+  int descriptor_;
 };
 
 enum class Durability : uint8_t { synced, unsynced };
 
-// Until it is committed, and after a crash or a full disk, the old file stays whole.
+// A link at a path that the user has named is written through. One in a run's folder, which may
+// have come from anyone, is replaced.
+enum class Links : uint8_t { followed, replaced };
+
+// Until it is committed, and after a crash or a full disk, the old file stays whole. The new one
+// has its permissions. A pipe or a terminal is written to directly.
 class Replacement {
  public:
-  explicit Replacement(const std::filesystem::path& path);
+  explicit Replacement(const std::filesystem::path& path, Links links = Links::replaced);
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement();
@@ -47,12 +53,18 @@ class Replacement {
 
  private:
   std::filesystem::path path_;
-  std::filesystem::path partial_;
+  std::filesystem::path partial_;  // empty for a stream
+  Links links_;
   OutputFile file_;
 };
 
 void replace_file(const std::filesystem::path& path, std::string_view content,
                   Durability durability = Durability::synced);
+// The same at a path that the user has named.
+void write_output(const std::filesystem::path& path, std::string_view content);
+
+// A pipe or a device, which holds nothing that a write would replace.
+bool is_stream(const std::filesystem::path& path);
 
 // False where it cannot be told; whoever opens it reports that.
 bool is_present(const std::filesystem::path& path);

@@ -4,6 +4,6 @@ namespace trainhost {
 
 // Of all that a run's folder holds, and of the JSON that commands print. Adding a field does not
 // change it: see docs/compatibility.md.
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 
 }  // namespace trainhost

@@ -30,9 +30,9 @@ Inference::Inference(const Network& network, const Config& config, const std::st
   executable_.write_weights(network.weights);
 }
 
-void Inference::score(const Dataset& dataset, Scorer& scorer) {
+void Inference::score(const Dataset& dataset, std::span<const Window> windows, Scorer& scorer) {
   BatchBuffer buffer(dataset, batch_size_);
-  evaluate(executable_, buffer, dataset.test, scorer);
+  evaluate(executable_, buffer, windows, scorer);
 }
 
 std::vector<float> Inference::outputs_for(std::span<const float> inputs) {

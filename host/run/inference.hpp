@@ -18,8 +18,7 @@ class Inference {
   Inference(const Network& network, const Config& config, const std::string& backend,
             std::span<const std::string> plugin_dirs);
 
-  // Over the test split.
-  void score(const Dataset& dataset, Scorer& scorer);
+  void score(const Dataset& dataset, std::span<const Window> windows, Scorer& scorer);
   // Both are [sample][element].
   std::vector<float> outputs_for(std::span<const float> inputs);
 

@@ -23,8 +23,7 @@ uint64_t open_folder(const RunFolder& folder, const Job& job, uint64_t metrics_b
     if (!job.trained) save_sources(folder, job.dataset);
     save_examples(folder, job.dataset.examples);
     // From before an earlier checkpoint; they are made again.
-    for (const fs::path& file : {folder.quantized_weights(), folder.onnx()})
-      fs::remove(file, absent);
+    for (const fs::path& file : folder.exports()) fs::remove(file, absent);
     spdlog::info("run      {}", folder.path.string());
   }
   if (metrics_bytes == 0 || (fs::file_size(folder.metrics(), absent) >= metrics_bytes && !absent))
@@ -118,9 +117,10 @@ void Recorder::finish(const Summary& summary, const Json& plot) {
   replace_file(folder_.summary(), json_text(json, 2) + "\n");
   std::error_code absent;
   if (summary.status == state_.status) fs::remove(folder_.previous_checkpoint(), absent);
-  if (state_.best && !job_.stage)
-    spdlog::info("saved the weights of epoch {} to {}", state_.best->epoch,
-                 folder_.best_weights().string());
+  if (!state_.best || job_.stage) return;
+  spdlog::info("saved the weights of epoch {} to {}{}", state_.best->epoch,
+               folder_.best_weights().string(),
+               summary.quantization.is_null() ? "" : ", and the quantized model beside them");
 }
 
 }  // namespace trainhost

@@ -11,6 +11,7 @@
 #include "installation.hpp"
 #include "run/files.hpp"
 #include "run/format_version.hpp"
+#include "tasks/verdict.hpp"
 #include "text/text_file.hpp"
 
 namespace trainhost {
@@ -80,45 +81,48 @@ Json summary_json(const Job& job, const Summary& summary, const TrainingState& s
   constexpr std::array kStatuses{"running", "completed", "early_stopped", "interrupted", "failed"};
   const Dataset& dataset = job.dataset;
   const bool has_score = state.best && (state.best->validation || state.best->tally.samples > 0);
-  return {{"format_version", kFormatVersion},
-          {"trainhost_version", host_version()},
-          {"status", kStatuses.at(static_cast<size_t>(summary.status))},
-          {"stop_reason", or_null(state.stop_reason)},
-          {"error", or_null(summary.error)},
-          {"backend", job.device.plugin().name},
-          {"device", sdk::field_text(job.device.info().description)},
-          {"ranks", job.ranks.seat().count},
-          {"precision", summary.precision},
-          {"compile_backend", summary.compile_backend},
-          {"task", task_name(dataset.task)},
-          {"model", job.model_name},
-          {"parameters", job.model.program.parameter_count()},
-          {"data",
-           {{"sample_shape", dataset.sample_shape},
-            {"labels", dataset.labels},
-            {"targets", dataset.target_names},
-            {"training_samples", dataset.training.size()},
-            {"validation_samples", dataset.validation.size()},
-            {"test_samples", dataset.test.size()},
-            {"load_seconds", dataset.load_seconds}}},
-          {"epochs", state.epochs},
-          {"steps", state.steps},
-          {"skipped_steps", state.run.skipped_steps},
-          {"samples", state.run.samples},
-          {"train_seconds", state.run.seconds},
-          {"validation_seconds", state.validation_seconds},
-          {"monitor", job.monitor.metric()},
-          {"best_epoch", state.best ? Json(state.best->epoch) : Json()},
-          {"best_step", state.best ? Json(state.best->global_step) : Json()},
-          {"best_score", has_score ? Json(job.monitor.score_of(*state.best)) : Json()},
-          {"memory", memory_json(summary)},
-          {"not_run", summary.not_run},
-          {"plugin_metrics", summary.plugin_metrics},
-          {"profile", summary.profile},
-          {"validation", scores_json(state.best ? state.best->validation : std::nullopt, true)},
-          {"test", scores_json(summary.test, true)},
-          {"quantization", summary.quantization},
-          {"target", summary.target}};
+  Json json{{"format_version", kFormatVersion},
+            {"trainhost_version", host_version()},
+            {"status", kStatuses.at(static_cast<size_t>(summary.status))},
+            {"stop_reason", or_null(state.stop_reason)},
+            {"error", or_null(summary.error)},
+            {"backend", job.device.plugin().name},
+            {"device", sdk::field_text(job.device.info().description)},
+            {"ranks", job.ranks.seat().count},
+            {"precision", summary.precision},
+            {"compile_backend", summary.compile_backend},
+            {"task", task_name(dataset.task)},
+            {"model", job.model_name},
+            {"parameters", job.model.program.parameter_count()},
+            {"data",
+             {{"sample_shape", dataset.sample_shape},
+              {"labels", dataset.labels},
+              {"targets", dataset.target_names},
+              {"training_samples", dataset.training.size()},
+              {"validation_samples", dataset.validation.size()},
+              {"test_samples", dataset.test.size()},
+              {"load_seconds", dataset.load_seconds}}},
+            {"chosen", job.config.choices},
+            {"epochs", state.epochs},
+            {"steps", state.steps},
+            {"skipped_steps", state.run.skipped_steps},
+            {"samples", state.run.samples},
+            {"train_seconds", state.run.seconds},
+            {"validation_seconds", state.validation_seconds},
+            {"monitor", job.monitor.metric()},
+            {"best_epoch", state.best ? Json(state.best->epoch) : Json()},
+            {"best_step", state.best ? Json(state.best->global_step) : Json()},
+            {"best_score", has_score ? Json(job.monitor.score_of(*state.best)) : Json()},
+            {"memory", memory_json(summary)},
+            {"not_run", summary.not_run},
+            {"plugin_metrics", summary.plugin_metrics},
+            {"profile", summary.profile},
+            {"validation", scores_json(state.best ? state.best->validation : std::nullopt, true)},
+            {"test", scores_json(summary.test, true)},
+            {"quantization", summary.quantization},
+            {"target", summary.target}};
+  json["headline"] = headline_of(json);
+  return json;
 }
 
 bool is_finished(const Json& summary) {

@@ -16,6 +16,7 @@
 #include "failure.hpp"
 #include "run/files.hpp"
 #include "text/text.hpp"
+#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
@@ -96,24 +97,33 @@ std::vector<fs::path> RunFolder::event_files() const {
   return found;
 }
 
+std::vector<fs::path> RunFolder::exports() const {
+  std::vector<fs::path> all{quantized_weights(), onnx(), float_onnx()};
+  std::error_code unreadable;
+  if (fs::is_symlink(c_sources(), unreadable)) return all;
+  const size_t others = all.size();
+  for (const char* name : {"model.h", "model.c", "features.c", "self_test.c"}) {
+    std::string first_line;
+    std::ifstream file(c_sources() / name);
+    std::getline(file, first_line);
+    if (first_line.find("Written by trainhost") != std::string::npos)
+      all.push_back(c_sources() / name);
+  }
+  if (all.size() > others) all.push_back(c_sources());
+  return all;
+}
+
 std::vector<fs::path> RunFolder::files() const {
   // In this order, what a crash leaves of a run that is being removed is never taken for a whole
   // one.
-  std::vector<fs::path> all{summary(),
-                            previous_checkpoint(),
-                            checkpoint(),
-                            best_weights(),
-                            metrics(),
-                            config(),
-                            sources(),
-                            plot(),
-                            report(),
-                            trace(),
-                            mlflow(),
-                            sweep(),
-                            quantized_weights(),
-                            onnx(),
+  std::vector<fs::path> all{summary(),    previous_checkpoint(),
+                            checkpoint(), best_weights(),
+                            metrics(),    config(),
+                            sources(),    plot(),
+                            report(),     trace(),
+                            mlflow(),     sweep(),
                             examples()};
+  for (const fs::path& file : exports()) all.push_back(file);
   for (const fs::path& file : event_files()) all.push_back(file);
   // With that folder itself, which can be removed once it is empty.
   if (is_present(quantization().path)) {

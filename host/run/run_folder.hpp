@@ -21,6 +21,8 @@ struct RunFolder {
   std::filesystem::path previous_checkpoint() const { return path / "previous.safetensors"; }
   std::filesystem::path quantized_weights() const { return path / "quantized.safetensors"; }
   std::filesystem::path onnx() const { return path / "model.onnx"; }
+  std::filesystem::path float_onnx() const { return path / "model_float.onnx"; }
+  std::filesystem::path c_sources() const { return path / "c"; }
   std::filesystem::path examples() const { return path / "examples.safetensors"; }
   std::filesystem::path sources() const { return path / "data.json"; }
   std::filesystem::path metrics() const { return path / "metrics.jsonl"; }
@@ -39,6 +41,9 @@ struct RunFolder {
   bool holds_run() const;
   std::filesystem::path new_event_file() const;
   std::vector<std::filesystem::path> event_files() const;
+  // What is made from the weights, and is stale once they change. Of the C's folder, it has the
+  // files that trainhost wrote, and then the folder.
+  std::vector<std::filesystem::path> exports() const;
   // All of the above but the log, whether they are there or not.
   std::vector<std::filesystem::path> files() const;
 };

@@ -4,10 +4,12 @@
 
 #include "data/corpus.hpp"
 #include "failure.hpp"
+#include "quantize/rewrite.hpp"
 #include "run/files.hpp"
 #include "run/format_version.hpp"
+#include "run/migration.hpp"
 #include "run/records.hpp"
-#include "text/text.hpp"
+#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
@@ -22,6 +24,7 @@ Config stored_config(const RunFolder& folder, bool wants_float,
   Config config = load_config(folder.config(), overrides);
   const bool is_quantized = !wants_float && is_present(folder.quantized_weights());
   config.model_path = is_quantized ? folder.quantized_weights() : folder.best_weights();
+  adopt_preprocessing(config, config.model_path);
   if (!is_finished(read_json_file(folder.summary()))) {
     spdlog::warn("{}: has not finished, so these are its best {}weights so far",
                  folder.path.string(), is_quantized ? "" : "float ");
@@ -38,7 +41,7 @@ Config reading_config(Config config, const std::string& data, const Fitted& fitt
   config.augmenters.reset();
   config.gain_variations.reset();
   config.augmentation_transform.clear();
-  config.offset = 0;
+  config.perturbation = 0;
   config.cache = false;
   if (fitted.input_kind == "image") {
     config.trained_image_channels = input.at(0);
@@ -79,12 +82,13 @@ Dataset StoredRun::load(const std::string& data, bool has_answers) {
                    input.size() == 1 && !is_framed(config), config.task};
     reading.task = Task::anomaly_detection;  // the task whose data needs no answers
     reading.anomaly_unit = "frame";
+    reading.offset = 0;
     known.target_names.clear();
   }
   Dataset dataset = load_dataset(reading, &known);
   if (dataset.sample_shape != input) {
     reject("{}: gives samples of {}, but the model takes {}; give it data like its training data",
-           data, sdk::describe(dataset.sample_shape), sdk::describe(input));
+           without_secrets(data), sdk::describe(dataset.sample_shape), sdk::describe(input));
   }
   if (has_answers) return dataset;
   dataset.task = config.task;
@@ -92,6 +96,14 @@ Dataset StoredRun::load(const std::string& data, bool has_answers) {
   dataset.answers = count_answers(config, fitted, input);
   dataset.blank_answers();
   return dataset;
+}
+
+void StoredRun::announce() const {
+  spdlog::info("model    {} ({})", model.path.string(),
+               is_quantized(network.program) ? "quantized" : "float");
+  if (needs_calibration(config) && model.calibration.empty())
+    spdlog::warn("{}: has no {} for these keys, so none is applied", model.path.string(),
+                 config.conformal ? "conformal widening" : "threshold");
 }
 
 Examples StoredRun::examples() const {

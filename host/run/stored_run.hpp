@@ -25,6 +25,8 @@ class StoredRun {
   // its labels and targets are placeholders.
   Dataset load(const std::string& data, bool has_answers);
   Examples examples() const;
+  // Says which weights these are, and warns if they lack a calibration that the config asks for.
+  void announce() const;
 
   RunFolder folder;
   Config config;

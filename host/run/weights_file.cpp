@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "data/corpus.hpp"
 #include "failure.hpp"
@@ -112,7 +113,8 @@ Json preprocessing_json(const Dataset& dataset, const Config& config) {
             {"features", config.resolved_section(kFeatureSection)},
             {"normalize", dataset.normalize},
             {"input_scaling", scaling_json(dataset.input_scaling)},
-            {"target_scaling", scaling_json(dataset.target_scaling)}};
+            {"target_scaling", scaling_json(dataset.target_scaling)},
+            {"usual_answers", dataset.usual_answers}};
   json["variables"] = std::visit(
       []<class Choice>(const Choice& choice) {
         if constexpr (std::is_same_v<Choice, std::monostate>) {
@@ -168,14 +170,15 @@ Metadata describe_weights(const sdk::Program& program, int64_t epoch,
           {"trainhost.preprocessing", json_text(preprocessing_json(dataset, config))}};
 }
 
-void check_format(const TensorFile& file, const std::filesystem::path& path) {
+int check_format(const TensorFile& file, const std::filesystem::path& path) {
   const auto version = file.metadata.find("trainhost.format_version");
   if (version == file.metadata.end())
     reject("{}: was not written by trainhost; give a run's best.safetensors", path.string());
-  if (version->second != std::to_string(kFormatVersion)) {
-    reject("{}: has format {}, and this trainhost reads {}; use a later one", path.string(),
-           version->second, kFormatVersion);
+  for (int known = 1; known <= kFormatVersion; ++known) {
+    if (version->second == std::to_string(known)) return known;
   }
+  reject("{}: has format {}, and this trainhost reads up to {}; use a later one", path.string(),
+         version->second, kFormatVersion);
 }
 
 std::string describe_model_change(const TensorFile& file, const sdk::Program& program,
@@ -212,9 +215,22 @@ void warn_of_other_inputs(const TensorFile& file, const std::filesystem::path& p
   }
 }
 
+std::string first_nonfinite(const sdk::Program& program, const Weights& weights) {
+  for (size_t i = 0; i < weights.size(); ++i) {
+    if (!std::ranges::all_of(weights[i], [](float value) { return std::isfinite(value); }))
+      return program.variables[i].name;
+  }
+  return "";
+}
+
 void save_weights(const std::filesystem::path& path, const sdk::Program& program,
                   const Weights& weights, int64_t epoch, const Calibration& calibration,
                   const Dataset& dataset, const Config& config) {
+  if (const std::string name = first_nonfinite(program, weights); !name.empty()) {
+    fail(ExitCode::diverged,
+         "{} is not saved, since {} is NaN or infinite; try a lower training.learning_rate",
+         path.string(), name);
+  }
   std::vector<TensorSource> tensors(weights.size());
   for (size_t i = 0; i < weights.size(); ++i)
     tensors[i] = float_source(program.variables[i].name, program.variables[i].shape, weights[i]);
@@ -257,7 +273,8 @@ void TrainedModel::read_metadata() {
             scaling_from(preprocessing.at("target_scaling")),
             preprocessing.at("channels"),
             preprocessing.at("input_kind"),
-            preprocessing.at("answer_columns")};
+            preprocessing.at("answer_columns"),
+            preprocessing.value("usual_answers", std::vector<double>())};
   if (fitted.frame_size < 1) throw std::invalid_argument("frame_size is not positive");
   if (const Json stored = json("calibration");
       agrees(stored.at("settings"), calibration_settings(config_))) {
@@ -276,6 +293,12 @@ void TrainedModel::read_metadata() {
 Network TrainedModel::network() const {
   Network network = read_network();
   const sdk::Program& program = network.program;
+  if (const std::string name = first_nonfinite(program, network.weights); !name.empty()) {
+    reject(
+        "{}: {} is NaN or infinite, so this is no model; check the data for huge values, and train "
+        "again",
+        path.string(), name);
+  }
   std::string change = describe_output_change(file_, config_);
   const int64_t stored = sdk::element_count(program.values[program.outputs[0]].shape);
   const int64_t now =

@@ -17,8 +17,8 @@ Metadata describe_weights(const sdk::Program& program, int64_t epoch,
                           const Calibration& calibration, const Dataset& dataset,
                           const Config& config);
 
-// Rejects a file that trainhost did not write, or that a later one did.
-void check_format(const TensorFile& file, const std::filesystem::path& path);
+// Returns the file's format. Rejects one that trainhost did not write, or that a later one did.
+int check_format(const TensorFile& file, const std::filesystem::path& path);
 
 // "layer 3 was linear, giving [64], and is now ..."; empty if the file is of this very model.
 std::string describe_model_change(const TensorFile& file, const sdk::Program& program,
@@ -27,6 +27,9 @@ std::string describe_model_change(const TensorFile& file, const sdk::Program& pr
 // Where the file's model was given other features, normalisation or channels than this run's.
 void warn_of_other_inputs(const TensorFile& file, const std::filesystem::path& path,
                           const Dataset& dataset, const Config& config);
+
+// The name of the first tensor that holds a NaN or an infinity; empty if none does.
+std::string first_nonfinite(const sdk::Program& program, const Weights& weights);
 
 void save_weights(const std::filesystem::path& path, const sdk::Program& program,
                   const Weights& weights, int64_t epoch, const Calibration& calibration,

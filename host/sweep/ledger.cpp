@@ -9,9 +9,12 @@
 #include "failure.hpp"
 #include "run/files.hpp"
 #include "run/format_version.hpp"
+#include "run/migration.hpp"
 #include "run/records.hpp"
+#include "tasks/verdict.hpp"
 #include "text/suggestion.hpp"
 #include "text/text.hpp"
+#include "text/url.hpp"
 #include "train/progress.hpp"
 
 namespace trainhost {
@@ -26,9 +29,12 @@ bool may_change(const std::string& key) {
 
 // The test split never ranks, so that it still tells how good the winner is.
 double score_in(const Config& config, const Json& summary, const std::string& metric) {
-  if (summary.at("monitor") == metric) return number_in(summary.at("best_score"));
+  const Json& quantized = field(summary, "/quantization/validation");
+  if (summary.at("monitor") == metric && !quantized.contains(metric))
+    return number_in(summary.at("best_score"));
   std::vector<std::string> metrics{summary.at("monitor")};
-  for (const auto& [name, value] : summary.at("validation").items()) {
+  for (const auto& [name, value] :
+       (quantized.is_null() ? summary.at("validation") : quantized).items()) {
     if (name == metric && !value.is_structured()) return number_in(value);
     if (value.is_number_float() && name != metrics.front()) metrics.push_back(name);
   }
@@ -36,7 +42,23 @@ double score_in(const Config& config, const Json& summary, const std::string& me
                 fmt::format("the trials have no {}; {}", quote(metric), suggest(metric, metrics)));
 }
 
+const Json& validation_loss_in(const Json& summary) {
+  const Json& quantized = field(summary, "/quantization/validation/loss");
+  return quantized.is_null() ? field(summary, "/validation/loss") : quantized;
+}
+
+ConfigValues stored_config(const RunFolder& folder, const Json& stored) {
+  return migrated(config_values(text_in(field(stored, "/config")), folder.sweep().string()),
+                  stored.at("format_version"));
+}
+
 }  // namespace
+
+void choose_for_trials(const RunFolder& folder, Config& config) {
+  const Json stored = read_json_file(folder.sweep());
+  if (!field(stored, "/trials").empty()) config.adopt(stored_config(folder, stored));
+  config.choose("dataset.split_factor", "[0.6, 0.3, 0.1]");
+}
 
 RunFolder trial_folder(const RunFolder& sweep, size_t index) {
   return {sweep.path / fmt::format("trial-{:03}", index + 1)};
@@ -48,6 +70,7 @@ Ledger::Ledger(RunFolder folder, const Config& config, const std::vector<Dimensi
       space_(space),
       metric_(lowercase(config.sweep_metric)) {
   if (metric_ == "auto") metric_.clear();
+  check_comparable();
   const Json stored = read_json_file(folder_.sweep());
   const bool has_work = trial_folder(folder_, 0).holds_run() || !field(stored, "/trials").empty();
   if (!has_work) return;
@@ -57,8 +80,7 @@ Ledger::Ledger(RunFolder folder, const Config& config, const std::vector<Dimensi
         "--overwrite",
         folder_.sweep().string());
   }
-  const ConfigValues before =
-      config_values(text_in(field(stored, "/config")), folder_.sweep().string());
+  const ConfigValues before = stored_config(folder_, stored);
   for (const KeyChange& change :
        changed_keys(before, config_values(config.resolved, config.file.string()))) {
     if (may_change(change.key)) continue;
@@ -68,6 +90,35 @@ Ledger::Ledger(RunFolder folder, const Config& config, const std::vector<Dimensi
   }
   metric_ = text_in(field(stored, "/metric"));
   trials_ = stored.at("trials");
+  // Format 1 has the float model's score for a quantized trial.
+  for (size_t i = 0; stored.at("format_version") == 1 && i < size(); ++i) {
+    const Json summary = read_json_file(trial_folder(folder_, i).summary());
+    if (field(summary, "/quantization").is_object())
+      trials_[i]["score"] = score_in(config_, summary, metric_);
+  }
+}
+
+std::string Ledger::usual_metric(const Json& summary) const {
+  std::string monitor = summary.at("monitor");
+  const bool varies = std::ranges::count(space_, "training.monitor", &Dimension::key) > 0;
+  if (summary.at("validation").is_null() || (!monitor.ends_with("loss") && !varies)) return monitor;
+  return comparable_metric(text_in(summary.at("task")));
+}
+
+void Ledger::check_comparable() const {
+  if (!metric_.ends_with("loss") && !metric_.ends_with("_normalized")) return;
+  std::vector<std::string> keys{"dataset.normalize", "training.loss", "training.huber_delta",
+                                "training.quantiles"};
+  if (config_.task == Task::classification) keys.clear();
+  if (metric_ == "train_loss")
+    keys.insert(keys.end(), {"training.label_smoothing", "training.lambda_reg"});
+  for (const Dimension& dimension : space_) {
+    if (std::ranges::count(keys, dimension.key) == 0) continue;
+    config_.reject("sweep.metric",
+                   fmt::format("{} means something else for each value of {}; rank by {}, on a "
+                               "validation split",
+                               metric_, dimension.key, comparable_metric(task_name(config_.task))));
+  }
 }
 
 double Ledger::cost_of(const Json& trial) const {
@@ -115,14 +166,15 @@ void Ledger::set(size_t index, const Position& position, const Json& summary,
              {"status", error.empty() ? summary.at("status") : Json("failed")},
              {"error", error.empty() ? Json() : Json(error)},
              {"score", nullptr},
-             {"validation_loss", field(summary, "/validation/loss")},
+             {"validation_loss", validation_loss_in(summary)},
              {"epochs", field(summary, "/epochs")},
              {"train_seconds", field(summary, "/train_seconds")},
              {"position", position}};
   for (size_t i = 0; i < space_.size(); ++i)
-    trial["values"][space_[i].key] = space_[i].value_at(position[i]);
+    trial["values"][space_[i].key] = without_secrets(space_[i].value_at(position[i]));
   if (error.empty()) {
-    if (metric_.empty()) metric_ = summary.at("monitor");
+    if (metric_.empty()) metric_ = usual_metric(summary);
+    check_comparable();
     trial["score"] = score_in(config_, summary, metric_);
   }
   trials_[index] = std::move(trial);

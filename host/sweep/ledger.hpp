@@ -13,6 +13,10 @@ namespace trainhost {
 
 RunFolder trial_folder(const RunFolder& sweep, size_t index);
 
+// Closes the open keys that all trials must share: as the sweep in `folder` has them, if there is
+// one, and so that each trial has a validation split to be ranked by.
+void choose_for_trials(const RunFolder& folder, Config& config);
+
 class Ledger {
  public:
   // Takes up the trials that the folder has. Rejects a config that they were not made with.
@@ -37,6 +41,8 @@ class Ledger {
   Table table() const;
 
  private:
+  std::string usual_metric(const Json& summary) const;
+  void check_comparable() const;
   double cost_of(const Json& trial) const;
 
   RunFolder folder_;

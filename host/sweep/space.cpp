@@ -11,6 +11,7 @@
 #include "model/zoo.hpp"
 #include "text/suggestion.hpp"
 #include "text/text.hpp"
+#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
@@ -48,7 +49,8 @@ std::string checked(const Config& config, const Key& key, const std::string& nam
   const std::string resolved = key.type.read(value, folder, scratch);
   if (name == "training.model_name") choose_model(scratch, installed_data("models"));
   const Accepts::Kind kind = key.type.accepts.kind;
-  const bool may_hold_path = kind == Accepts::Kind::path || kind == Accepts::Kind::anything;
+  const bool may_hold_path =
+      (kind == Accepts::Kind::path && !is_url(value.text)) || kind == Accepts::Kind::anything;
   return may_hold_path && value.kind != Setting::Kind::list ? resolved : yaml_flow(value);
 }
 

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <sstream>
 
 #include "child_process.hpp"
@@ -13,8 +14,10 @@
 
 namespace trainhost {
 
-TrialRunner::TrialRunner(const Arguments& arguments)
-    : arguments_(arguments), config_text_(read_bytes(arguments.file)) {}
+TrialRunner::TrialRunner(const Arguments& arguments, const Config& config)
+    : arguments_(arguments), config_(config), config_text_(read_bytes(arguments.file)) {
+  unsetenv("MLFLOW_RUN_ID");  // or all the trials would go into that one run
+}
 
 std::string TrialRunner::run(const RunFolder& trial, const std::vector<std::string>& assignments) {
   // A trial reads the file itself, since a model that is varied brings its own defaults.
@@ -29,6 +32,9 @@ std::string TrialRunner::run(const RunFolder& trial, const std::vector<std::stri
   for (const std::string& folder : arguments_.plugin_folders)
     words.push_back("--plugin-dir=" + folder);
   for (const std::string& assignment : arguments_.overrides) words.push_back("--set=" + assignment);
+  if (arguments_.allows_programs) words.emplace_back("--allow-programs");
+  for (const auto& [key, value] : config_.choices)
+    words.push_back(fmt::format("--set={}={}", key, value));
   for (const std::string& assignment : assignments) words.push_back("--set=" + assignment);
   words.insert(words.end(), {"--set=sweep.parameters=", "--set=sweep.trials=",
                              std::filesystem::absolute(arguments_.file)});

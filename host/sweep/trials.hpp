@@ -13,8 +13,8 @@ namespace trainhost {
 
 class TrialRunner {
  public:
-  // `arguments` are the sweep's.
-  explicit TrialRunner(const Arguments& arguments);
+  // `arguments` and `config` are the sweep's. Each trial gets the config's choices.
+  TrialRunner(const Arguments& arguments, const Config& config);
 
   // Returns why the trial failed, or nothing. Throws where the failure says nothing of its values,
   // such as a full disk. Check for an interrupt first.
@@ -25,6 +25,7 @@ class TrialRunner {
   std::string sort_messages(const std::string& text);
 
   const Arguments& arguments_;
+  const Config& config_;
   std::string config_text_;
   std::set<std::string> warned_;
 };

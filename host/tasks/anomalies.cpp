@@ -24,22 +24,30 @@ class AnomalyScorer final : public Scorer {
     double squares = 0;
     double sizes = 0;
     double losses = 0;
+    const std::vector<double>& units = dataset_.input_scaling.scale;
+    const size_t length = sample.input.size() / dataset_.channels;
+    double own_squares = 0;  // in the data's units
     for (size_t start = 0; start < sample.output.size(); start += sample.input.size()) {
       for (size_t i = 0; i < sample.input.size(); ++i) {
         const double error = double{sample.output[start + i]} - sample.input[i];
         squares += error * error;
         sizes += std::abs(error);
+        const double unit = units.empty() ? 1 : units[i / length];
+        own_squares += error * error * unit * unit;
         losses += point_loss(loss_, error, config_.huber_delta);
       }
     }
     const auto count = static_cast<double>(sample.output.size());
     loss_sum_ += losses / count;
+    square_sum_ += own_squares / count;
     windows_.push_back(sample.window);
     errors_.push_back((config_.anomaly_score == "mse" ? squares : sizes) / count);
   }
 
   Scores scores() const override {
-    Scores scores{std::ssize(errors_), {{"loss", loss_sum_ / static_cast<double>(errors_.size())}}};
+    const auto samples = static_cast<double>(errors_.size());
+    Scores scores{std::ssize(errors_),
+                  {{"loss", loss_sum_ / samples}, {"rmse", std::sqrt(square_sum_ / samples)}}};
     if (!threshold_.empty()) add_detections(scores);
     return scores;
   }
@@ -129,6 +137,8 @@ class AnomalyScorer final : public Scorer {
     scores.add("threshold", threshold_[0]);
     scores.tables["confusion_matrix"] = confusion;
     scores.tables["alarms"] = alarms;
+    const double share = (caught + count(1, 0)) / static_cast<double>(errors_.size());
+    scores.tables["baseline"] = {{"f1", 2 * share / (1 + share)}, {"false_alarm_rate", 1.0}};
   }
 
   const Config& config_;
@@ -138,6 +148,7 @@ class AnomalyScorer final : public Scorer {
   std::vector<Window> windows_;
   std::vector<double> errors_;
   double loss_sum_ = 0;
+  double square_sum_ = 0;
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ bool needs_calibration(const Config& config) {
 
 std::unique_ptr<Scorer> make_scorer(const Config& config, const Dataset& dataset,
                                     const Calibration& calibration) {
-  if (config.task == Task::classification) return class_scorer(dataset);
+  if (config.task == Task::classification) return class_scorer(config, dataset);
   return (config.task == Task::anomaly_detection ? anomaly_scorer : value_scorer)(config, dataset,
                                                                                   calibration);
 }

@@ -76,7 +76,7 @@ std::unique_ptr<Scorer> make_scorer(const Config& config, const Dataset& dataset
 std::vector<std::string> metric_names(const Config& config, const Dataset& dataset);
 
 // The scorers behind it.
-std::unique_ptr<Scorer> class_scorer(const Dataset& dataset);
+std::unique_ptr<Scorer> class_scorer(const Config& config, const Dataset& dataset);
 std::unique_ptr<Scorer> value_scorer(const Config& config, const Dataset& dataset,
                                      const Calibration& calibration);
 std::unique_ptr<Scorer> anomaly_scorer(const Config& config, const Dataset& dataset,
@@ -84,6 +84,9 @@ std::unique_ptr<Scorer> anomaly_scorer(const Config& config, const Dataset& data
 
 // The area under the ROC curve, with ties counting half. NaN unless both have scores.
 double area_under_roc(std::vector<double> positives, std::vector<double> negatives);
+
+// Of the standard normal distribution.
+double normal_quantile(double level);
 
 // Among `samples` misses in rising order and from 1, the one that gives this level of coverage.
 int64_t conformal_rank(int64_t samples, double level);

@@ -18,10 +18,6 @@ using std::numbers::sqrt2;
 // A Gaussian's calibration is checked at the levels 0.05, 0.10, ... 0.95.
 constexpr int kGaussianLevels = 19;
 
-double normal_quantile(double level) {
-  return sqrt2 * boost::math::erf_inv((2 * level) - 1);
-}
-
 double softplus(double x) {
   return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
 }
@@ -79,6 +75,8 @@ class ValueScorer final : public Scorer {
         baseline_.add(answer,
                       dataset_.targets[sample.window.target_offset - count + (answer % count)],
                       actual);
+      } else if (!config_.predicts) {
+        baseline_.add(answer, dataset_.usual_answers.at(answer), actual);
       }
       const double miss = std::max(interval.low - actual, actual - interval.high) / interval.unit;
       const double widening = widening_.empty() ? 0 : widening_[answer];
@@ -196,8 +194,7 @@ class ValueScorer final : public Scorer {
       return start;
     };
     const int64_t count = std::ssize(dataset_.target_names);
-    if (dataset_.task == Task::forecasting)
-      tables["baseline"] = row(Json::object(), baseline_.scores());
+    tables["baseline"] = row(Json::object(), baseline_.scores());
     for (int64_t target = 0; target < count; ++target) {
       tables["per_target"].push_back(row({{"target", dataset_.target_names[target]}},
                                          errors_.scores(target, dataset_.answers, count)));
@@ -219,7 +216,7 @@ class ValueScorer final : public Scorer {
   std::vector<double> standard_quantiles_;
 
   Errors errors_;
-  Errors baseline_;                          // repeats the last value
+  Errors baseline_;                          // repeats the last value, or the training mean
   std::vector<std::vector<double>> misses_;  // [answer][sample]: how far outside its interval
   std::vector<double> below_;                // [level]: the targets under that quantile
   Thinned<Example> examples_;
@@ -232,6 +229,10 @@ class ValueScorer final : public Scorer {
 };
 
 }  // namespace
+
+double normal_quantile(double level) {
+  return sqrt2 * boost::math::erf_inv((2 * level) - 1);
+}
 
 int64_t conformal_rank(int64_t samples, double level) {
   return std::max<int64_t>(

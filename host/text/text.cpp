@@ -111,11 +111,6 @@ std::string format_duration(double seconds) {
                       : fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
 }
 
-bool is_url(std::string_view text) {
-  const std::string start = lowercase(text.substr(0, 8));
-  return start.starts_with("http://") || start == "https://";
-}
-
 std::string format_bytes(uint64_t bytes) {
   constexpr std::array kUnits{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   if (bytes < 1024) return fmt::format("{} B", bytes);

@@ -27,9 +27,6 @@ std::optional<double> parse_real(std::string_view text);
 // In seconds, from "90", "90s", "500ms", "1.5 h", "1h30m" or "1:30:00".
 std::optional<double> parse_duration(std::string_view text);
 
-// By http or https.
-bool is_url(std::string_view text);
-
 // "1.5 GiB"
 std::string format_bytes(uint64_t bytes);
 // "0.25 ms", "12.3 s", "1 h 05 min"

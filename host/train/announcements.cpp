@@ -3,10 +3,17 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
+#include <set>
+
+#include "config/keys.hpp"
+#include "data/corpus.hpp"
 #include "run/files.hpp"
+#include "run/migration.hpp"
 #include "run/records.hpp"
+#include "tasks/verdict.hpp"
 #include "text/text.hpp"
 #include "text/text_file.hpp"
+#include "text/url.hpp"
 #include "train/progress.hpp"
 
 namespace trainhost {
@@ -34,6 +41,32 @@ std::string describe_test(const Json& json) {
   return describe_scores(scores, shown);
 }
 
+// Without those that only say that nothing special is done.
+void log_choices(const Config& config) {
+  constexpr size_t kWidth = 90;
+  static const std::set<std::string> plain{
+      "resampling filtered",     "duplicates drop",   "unequal_lengths error",
+      "sampling_rate 1",         "scale 1",           "log_threshold 1.0e-100",
+      "perturbation 0",          "label_smoothing 0", "batch_statistics measured",
+      "validate_every_epochs 1", "lambda_reg 0"};
+  std::vector<std::string> lines;
+  for (const Key& key : config_keys()) {
+    if (!config.choices.contains(key.name)) continue;
+    const std::string leaf = key.leaf();
+    const std::string item = leaf + " " + config.choices.at(key.name);
+    if (plain.contains(item) || leaf == "stride_size" || leaf == "log_every_epochs" ||
+        (leaf == "early_stopping_patience" && !config.early_stopping) ||
+        (leaf == "split_factor" && !config.split_rows.empty()) ||
+        (leaf == "auto_quantization" && config.quantization == 0))
+      continue;
+    if (!lines.empty()) lines.back() += ",";
+    if (lines.empty() || lines.back().size() + item.size() >= kWidth) lines.emplace_back();
+    lines.back() += " " + item;
+  }
+  const char* lead = "chosen";
+  for (const std::string& line : lines) spdlog::info("{:<8}{}", std::exchange(lead, ""), line);
+}
+
 }  // namespace
 
 void log_inputs(const Job& job) {
@@ -45,11 +78,14 @@ void log_inputs(const Job& job) {
                  job.device.reduces() ? "the plugin" : "MPI");
   }
   spdlog::info("data     {}: {}, samples of {}",
-               job.config.synthetic ? "generated signals" : job.config.input_data_path.string(),
+               job.config.synthetic ? "generated signals"
+                                    : without_secrets(job.config.input_data_path.string()),
                dataset.describe_answers(), sdk::describe(dataset.sample_shape));
   spdlog::info(
       "split    {} training, {} validation, {} test", format_count(std::ssize(dataset.training)),
       format_count(std::ssize(dataset.validation)), format_count(std::ssize(dataset.test)));
+  if (is_framed(job.config))
+    spdlog::info("frames   {} rows, with a hop of {}", dataset.frame_size, dataset.hop);
   int64_t frozen = 0;
   for (const sdk::Variable& variable : program.variables) {
     if (variable.is_parameter && !job.model.learns(variable))
@@ -61,45 +97,67 @@ void log_inputs(const Job& job) {
   for (const std::string& line : layer_table(program)) spdlog::info("         {}", line);
 }
 
-void log_test(const Json& test, int64_t epoch) {
-  spdlog::info("test of epoch {}: {}  ({} samples)", epoch, describe_test(test),
-               format_count(test.at("samples")));
-  if (test.contains("baseline"))
-    spdlog::info("repeating the last value: {}", describe_test(test.at("baseline")));
+void log_recipe(const Job& job, int64_t updates_in_epoch) {
+  const Config& config = job.config;
+  if (job.trained) return;
+  log_choices(config);
+  const bool is_too_small = config.choices.contains("training.keep_weights") &&
+                            config.keep_weights == "last" && !job.held_out.validation.empty();
+  spdlog::info("train    {} updates{}", format_count(config.total_updates(updates_in_epoch)),
+               is_too_small ? "; the validation split is too small to judge by, so the last "
+                              "weights are kept"
+                            : "");
 }
 
-void log_quantization(const Json& in_float, const Json& quantization) {
-  if (!field(quantization, "/float_layers").empty()) {
-    spdlog::info("these layers stay in floating point: {}",
-                 fmt::join(quantization.at("float_layers").get<std::vector<std::string>>(), ", "));
+void log_scores(const std::string& lead, std::string_view task, const Json& scores) {
+  spdlog::info("{}: {}  ({} samples)", lead, describe_test(scores),
+               format_count(scores.at("samples")));
+  if (scores.contains("baseline")) {
+    spdlog::info("baseline, {}: {}", describe_baseline(task, scores),
+                 describe_test(scores.at("baseline")));
   }
-  if (in_float.is_null()) return;
-  const std::string split = quantization.at("test").is_null() ? "validation" : "test";
-  spdlog::info("{}, float:     {}", split, describe_test(in_float));
-  spdlog::info("{}, quantized: {}", split, describe_test(quantization.at(split)));
+  if (const std::string verdict = verdict_on(task, scores); !verdict.empty())
+    spdlog::warn("{}", verdict);
 }
 
-bool log_if_finished(const RunFolder& folder, const Config& config) {
+void log_headline(const Json& summary) {
+  const Json& float_layers = field(summary, "/quantization/float_layers");
+  if (!float_layers.empty()) {
+    spdlog::info("these layers stay in floating point: {}",
+                 fmt::join(float_layers.get<std::vector<std::string>>(), ", "));
+  }
+  const std::string path = headline_path(summary);
+  if (path.empty()) return;
+  const std::string split = path.substr(path.rfind('/') + 1);
+  std::string lead = fmt::format("{} of epoch {}", split, text_in(summary.at("best_epoch")));
+  if (path.starts_with("/quantization")) {
+    spdlog::info("{}, float:     {}", split, describe_test(summary.at(split)));
+    lead = split + ", quantized";
+  }
+  log_scores(lead, text_in(summary.at("task")), field(summary, path));
+}
+
+bool log_if_finished(const RunFolder& folder, Config config) {
   const Json summary = read_json_file(folder.summary());
   if (!is_finished(summary)) return false;
   const std::string reason = text_in(field(summary, "/stop_reason"));
   spdlog::info("{} is finished: it {} after {} epochs{}", folder.path.string(),
                summary.at("status") == "completed" ? "completed" : "stopped early",
                text_in(field(summary, "/epochs")), reason.empty() ? "" : ": " + reason);
-  if (field(summary, "/test").is_object()) log_test(summary.at("test"), summary.at("best_epoch"));
-  if (field(summary, "/quantization/test").is_object())
-    log_quantization(summary.at("test"), summary.at("quantization"));
+  log_headline(summary);
   spdlog::info("its best weights are {}", folder.best_weights().string());
   if (!is_present(folder.config())) return true;
   const ConfigValues before =
-      config_values(read_text_file(folder.config()), folder.config().string());
+      migrated(config_values(read_text_file(folder.config()), folder.config().string()),
+               summary.at("format_version"));
+  config.adopt(before);
   for (const KeyChange& change :
        changed_keys(before, config_values(config.resolved, config.file.string()))) {
     if (change.after == "auto" || change.key.starts_with("train_logging.")) continue;
     spdlog::warn(
         "{} was {}, and {} has no effect on a finished run; to train on, start a new run with "
         "training.init_from",
-        change.key, change.before, change.after);
+        change.key, without_secrets(change.before), without_secrets(change.after));
   }
   return true;
 }

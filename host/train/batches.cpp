@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "random.hpp"
+#include "train/perturbation.hpp"
 
 namespace trainhost {
 
@@ -69,6 +70,16 @@ BatchView BatchBuffer::gather(std::span<const Window> windows, int64_t first_pla
     next = std::ranges::copy(dataset_.targets_of(window), next).out;
   batch.targets = targets_.data();
   return batch;
+}
+
+void BatchBuffer::perturb(const Config& config, int64_t samples, int64_t first) {
+  if (config.perturbation == 0) return;
+  const int64_t size = sdk::element_count(dataset_.sample_shape);
+  for (int64_t i = 0; i < samples; ++i) {
+    Random random(config.seed, Random::Purpose::perturbation, first + i);
+    trainhost::perturb(std::span(inputs_).subspan(i * size, size), dataset_.channels,
+                       config.perturbation, random);
+  }
 }
 
 }  // namespace trainhost

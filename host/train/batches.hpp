@@ -49,6 +49,9 @@ class BatchBuffer {
   int64_t max_samples() const { return std::ssize(classes_); }
   // Valid until the next call.
   BatchView gather(std::span<const Window> windows, int64_t first_place = 0);
+  // Changes the batch's series as training.perturbation says. `first` counts the samples that
+  // the run has trained on before it, so the draws do not depend on the batches or the ranks.
+  void perturb(const Config& config, int64_t samples, int64_t first);
 
  private:
   const Dataset& dataset_;

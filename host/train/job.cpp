@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "check/layers.hpp"
+#include "features/frame_chain.hpp"
 #include "installation.hpp"
 #include "plugin/discovery.hpp"
 #include "quantize/rewrite.hpp"
 #include "ranks/shared_data.hpp"
+#include "run/migration.hpp"
 #include "text/text.hpp"
+#include "train/recipe.hpp"
 
 namespace trainhost {
 namespace {
@@ -62,19 +66,52 @@ void warn_of_slow_average(const Config& config, int64_t updates_in_epoch) {
       updates, 100 * first_share);
 }
 
+std::optional<TrainedModel> open_trained(Config& config) {
+  if (!config.init_from.empty()) adopt_preprocessing(config, config.init_from);
+  if (!config.skip_train) return std::nullopt;
+  adopt_preprocessing(config, config.model_path);
+  return TrainedModel(config);
+}
+
+RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Model& model) {
+  const auto distinct = [&](const std::vector<Window>& windows) {
+    // Each forecast has new targets, however much its frame overlaps.
+    const int64_t rows =
+        config.task == Task::forecasting ? config.forecast_horizon : dataset.frame_size;
+    return std::ssize(windows) * std::min(dataset.hop, rows) / rows;
+  };
+  int64_t validation = distinct(dataset.validation) / (config.conformal ? 2 : 1);
+  if (config.validation_samples > 0) validation = std::min(validation, config.validation_samples);
+  return {.training_samples = std::ssize(dataset.training),
+          .distinct_training = distinct(dataset.training),
+          .distinct_validation = validation,
+          .is_table = dataset.sample_shape.size() == 1,
+          .is_raw_series = dataset.input_kind == "series" && !has_frame_transforms(config),
+          .parameters = model.program.parameter_count(),
+          .flops = training_flops(model)};
+}
+
 }  // namespace
 
-Job::Job(const Config& settings, const std::string& backend,
-         std::span<const std::string> plugin_dirs, Ranks& together)
+const Dataset& Job::load_and_choose(Config& settings) const {
+  const Dataset& loaded = shared_->dataset.emplace(
+      load_once_a_machine(settings, trained ? &trained->fitted : nullptr, ranks));
+  settings.adopt({loaded.choices.begin(), loaded.choices.end()});
+  const Model draft = build_model(chosen_.layers, loaded.sample_shape, loaded.answers, settings);
+  choose_recipe(settings, recipe_facts(settings, loaded, draft));
+  return loaded;
+}
+
+Job::Job(Config& settings, const std::string& backend, std::span<const std::string> plugin_dirs,
+         Ranks& together)
     : chosen_(choose_model(settings, installed_data("models"))),
       plugin_path_(choose_plugin(settings, backend, plugin_dirs)),
       shared_(std::make_shared<Shared>()),
       config(settings),
       ranks(together),
       model_name(chosen_.name),
-      trained(config.skip_train ? std::optional<TrainedModel>(config) : std::nullopt),
-      dataset(shared_->dataset.emplace(
-          load_once_a_machine(config, trained ? &trained->fitted : nullptr, ranks))),
+      trained(open_trained(settings)),
+      dataset(load_and_choose(settings)),
       held_out(shared_->held_out.emplace(config, dataset)),
       monitor(config, dataset, !held_out.validation.empty()),
       stop_rules(config, held_out.validation.empty() ? std::vector<std::string>()

@@ -46,8 +46,8 @@ class Job {
   std::shared_ptr<Shared> shared_;
 
  public:
-  // `backend` and `plugin_dirs` are the command line's.
-  Job(const Config& settings, const std::string& backend, std::span<const std::string> plugin_dirs,
+  // Chooses the open keys of `settings`. `backend` and `plugin_dirs` are the command line's.
+  Job(Config& settings, const std::string& backend, std::span<const std::string> plugin_dirs,
       Ranks& together = Ranks::alone());
 
   // A later stage of `first`, with another program.
@@ -81,6 +81,8 @@ class Job {
   std::optional<StageRules> stage;  // empty for the first
 
  private:
+  // Loads the data, and then chooses the keys that depend on it.
+  const Dataset& load_and_choose(Config& settings) const;
   void join_devices(Device& own) const;
 };
 

@@ -29,16 +29,23 @@ void Loader::choose_samples(Slot& slot) {
   const auto first = order_.begin() + planned.first + planned.own.first;
   slot.windows.assign(first, first + planned.own.samples);
   slot.first_place = planned.first_place + planned.own.first;
+  slot.first_in_run = (epoch_ * std::ssize(order_)) + planned.first + planned.own.first;
   slot.is_ready = false;
   batch_ = (batch_ + 1) % batches_.size();
   if (batch_ == 0) ++epoch_;
+}
+
+BatchView Loader::assemble(Slot& slot) const {
+  const BatchView batch = slot.buffer.gather(slot.windows, slot.first_place);
+  slot.buffer.perturb(config_, batch.samples, slot.first_in_run);
+  return batch;
 }
 
 BatchView Loader::next() {
   if (workers_.empty()) {
     Slot& slot = slots_.front();
     choose_samples(slot);
-    return slot.buffer.gather(slot.windows, slot.first_place);
+    return assemble(slot);
   }
   std::unique_lock lock(mutex_);
   while (requested_ < taken_ + slots_.size()) {
@@ -57,7 +64,7 @@ void Loader::work() {
     if (is_closing_) return;
     Slot& slot = slots_[claimed_++ % slots_.size()];
     lock.unlock();
-    slot.view = slot.buffer.gather(slot.windows, slot.first_place);
+    slot.view = assemble(slot);
     lock.lock();
     slot.is_ready = true;
     has_batch_.notify_one();

@@ -33,12 +33,14 @@ class Loader {
     BatchBuffer buffer;
     std::vector<Window> windows{};
     int64_t first_place = 0;
+    int64_t first_in_run = 0;
     BatchView view{};
     bool is_ready = false;
   };
 
   // Moves on to the next batch.
   void choose_samples(Slot& slot);
+  BatchView assemble(Slot& slot) const;
   void work();
 
   const Config& config_;

@@ -11,7 +11,9 @@
 namespace trainhost {
 
 Monitor::Monitor(const Config& config, const Dataset& dataset, bool has_validation)
-    : metric_(lowercase(config.monitor)), min_delta_(config.early_stopping_min_delta) {
+    : metric_(lowercase(config.monitor)),
+      min_delta_(config.early_stopping_min_delta),
+      keeps_last_(config.keep_weights == "last") {
   const char* usual = config.task == Task::classification ? "accuracy" : "loss";
   if (metric_ == "auto") metric_ = has_validation ? usual : "train_loss";
   std::vector<std::string> metrics = metric_names(config, dataset);
@@ -55,7 +57,7 @@ bool Monitor::observe(const Record& record, MonitorState& state) const {
   } else {
     ++state.stale;
   }
-  return is_best;
+  return is_best || keeps_last_;
 }
 
 }  // namespace trainhost

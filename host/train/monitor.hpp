@@ -17,7 +17,8 @@ class Monitor {
   Monitor(const Config& config, const Dataset& dataset, bool has_validation);
 
   const std::string& metric() const { return metric_; }
-  // Whether this is the best so far. A score that is not finite never is.
+  // Whether these weights are the ones to keep so far. A score that is not finite never is the
+  // best.
   bool observe(const Record& record, MonitorState& state) const;
   double score_of(const Record& record) const;
   // The loss that goes with the metric: of validation, or else of training.
@@ -34,6 +35,7 @@ class Monitor {
   std::string metric_;
   std::optional<int64_t> patience_;
   double min_delta_;
+  bool keeps_last_;
 };
 
 }  // namespace trainhost

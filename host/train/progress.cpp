@@ -15,7 +15,8 @@ std::string format_metric(std::string_view metric, double value) {
   if (metric == "accuracy" || metric == "coverage" || metric == "false_alarm_rate")
     return fmt::format("{:.2f}%", 100 * value);
   const bool is_plain = value == 0 || (std::abs(value) < 1e6 && std::abs(value) >= 1e-3);
-  return is_plain ? fmt::format("{:.4f}", value) : fmt::format("{:.3e}", value);
+  const int decimals = std::abs(value) < 100 ? 4 : std::abs(value) < 10'000 ? 2 : 0;
+  return is_plain ? fmt::format("{:.{}f}", value, decimals) : fmt::format("{:.3e}", value);
 }
 
 std::string describe_scores(const Scores& scores, std::span<const std::string> metrics) {
@@ -75,7 +76,7 @@ void Progress::show(const Record& record, bool is_last) const {
                         format_count(std::llround(static_cast<double>(tally.work.all_samples) /
                                                   tally.work.mean_seconds)));
   }
-  if (record.is_best) line += "  best";
+  if (record.is_best && config_.keep_weights == "best") line += "  best";
   if (tally.skipped_steps > 0)
     line += fmt::format("  ({} steps skipped for overflow)", tally.skipped_steps);
   spdlog::info("{}", line);

@@ -7,10 +7,10 @@
 #include <ranges>
 
 #include "digest.hpp"
+#include "export/target_review.hpp"
 #include "failure.hpp"
 #include "quantize/bit_search.hpp"
 #include "quantize/steps.hpp"
-#include "train/announcements.hpp"
 
 namespace trainhost {
 namespace {
@@ -32,9 +32,17 @@ Scheme choose_scheme(const Run& first, const Network& network) {
   scheme.momentum = 1.0 / static_cast<double>(std::clamp<int64_t>(std::ssize(first.plan.batches),
                                                                   10, kCalibrationBatches));
   if (!searches_bits(job.config)) return scheme;
+  // Only rank 0 has reviewed the target.
+  const bool is_too_large =
+      job.ranks.any(field(first.summary.target, "/needs_narrower_weights") == true);
+  if (!is_too_large && !job.config.auto_quantization) return scheme;
+  const auto fits = [&](const Scheme& candidate) {
+    return !is_too_large ||
+           job.ranks.any(job.ranks.is_first() && fits_target(job, network, candidate));
+  };
   const std::vector<Window> windows = search_windows(job);
   BatchBuffer buffer(job.dataset, first.plan.options.max_samples);
-  return search_bits(network, scheme, job.config, [&](const Weights& weights) {
+  return search_bits(network, scheme, job.config, fits, [&](const Weights& weights) {
     first.executable.write_weights(weights);
     const std::unique_ptr<Scorer> scorer = make_scorer(job.config, job.dataset);
     evaluate(first.executable, buffer, windows, *scorer, job.ranks);
@@ -58,6 +66,7 @@ Config stage_config(Config config, const Scheme& scheme) {
   config.lr_min = config.ema_decay = 0;
   config.validate_every_epochs = 1;
   config.early_stopping = config.report = false;
+  config.log_every_epochs = std::min(config.log_every_epochs, 1 + (config.training_epochs / 10));
   config.stop_when.clear();
   return config;
 }
@@ -167,6 +176,8 @@ void score_deployed(const Run& first, const Config& config, Quantized& result) {
   result.summary["validation"] = scores_json(validation, true);
   result.summary["test"] =
       scores_json(first.summary.test ? std::optional(trainer.test()) : std::nullopt, true);
+  if (!first.summary.test) trainer.review_validation();
+  result.plot = trainer.plot();
   if (validation && in_float && !is_tolerated(config, *in_float, *validation)) {
     const std::string metric = tolerated_metric(config);
     spdlog::warn(
@@ -209,10 +220,6 @@ std::optional<Quantized> run_quantization_stage(const Run& first) {
   config.freeze.clear();  // some of those layers are folded away
   config.lr_scales.reset();
   score_deployed(first, config, result);
-  log_quantization(scores_json(first.summary.test ? first.summary.test
-                                                  : first.state.best.value_or(Record()).validation,
-                               false),
-                   result.summary);
   return result;
 }
 

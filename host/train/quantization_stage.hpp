@@ -12,6 +12,7 @@ struct Quantized {
   int64_t epoch = 0;
   Calibration calibration;
   Json summary;  // `quantization` of summary.json
+  Json plot{};
 };
 
 // Goes on from the stage's own checkpoint, if there is one. Releases the float stage's executable.

@@ -45,7 +45,14 @@ void Run::carry_out() {
     }
     throw;
   }
-  recorder.finish(summary, trainer.plot());
+  if (!job.stage && summary.status != Status::interrupted)
+    log_headline(summary_json(job, summary, state));
+  recorder.finish(summary, quantized_plot.is_null() ? trainer.plot() : quantized_plot);
+}
+
+void Run::checkpoint() {
+  if (job.ranks.is_first()) trainer.prepare_checkpoint();
+  recorder.checkpoint();
 }
 
 void Run::train() {
@@ -60,10 +67,10 @@ void Run::train() {
       progress.show(record, state.status != Status::running);
       recorder.add(record);
     }
-    if (goes_on() && recorder.is_checkpoint_due()) recorder.checkpoint();
+    if (goes_on() && recorder.is_checkpoint_due()) checkpoint();
     if (goes_on() && recorder.is_report_due()) recorder.report(summary, trainer.plot());
   }
-  recorder.checkpoint();
+  checkpoint();
 }
 
 void Run::score() {
@@ -81,7 +88,6 @@ void Run::score() {
   trainer.calibrate();
   if (job.config.test_enabled && !job.dataset.test.empty()) {
     summary.test = trainer.test();
-    log_test(scores_json(summary.test, true), state.best->epoch);
   } else {
     trainer.review_validation();
   }
@@ -102,6 +108,7 @@ void Run::deliver() {
     return;
   }
   summary.quantization = quantized->summary;
+  quantized_plot = quantized->plot;
   const Network& network = quantized->network;
   save_weights(recorder.folder().quantized_weights(), network.program, network.weights,
                quantized->epoch, quantized->calibration, job.dataset, job.config);
@@ -113,7 +120,8 @@ void Run::export_onnx(const sdk::Program& program, const Weights& weights, int64
                       const Calibration& calibration) {
   try {
     write_onnx(recorder.folder().onnx(), program, weights,
-               describe_weights(program, epoch, calibration, job.dataset, job.config));
+               describe_weights(program, epoch, calibration, job.dataset, job.config), job.config,
+               job.dataset);
   } catch (const Failure& failure) {
     spdlog::warn("there is no model.onnx: {}", failure.what());
     summary.not_run.emplace_back("onnx");

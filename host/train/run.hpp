@@ -24,12 +24,14 @@ struct Run {
   Recorder& recorder;
   Timeline& timeline;
   Summary& summary;
+  Json quantized_plot{};
 
   // Whatever happens, the folder ends up with the best weights so far and a summary.
   void carry_out();
 
  private:
   void train();
+  void checkpoint();
   void score();
   void profile(int64_t updates);
   // Any quantization stage, and the files for the device.

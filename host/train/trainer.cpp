@@ -62,7 +62,8 @@ Trainer::Trainer(const Job& job, Executable& executable, const std::vector<Plann
       state_(state),
       timeline_(timeline),
       updater_(job, executable, batches, state, timeline),
-      buffer_(job.dataset, job.largest_share(batches)) {}
+      buffer_(job.dataset, job.largest_share(batches)),
+      statistics_(job, job.largest_share(batches.front().samples)) {}
 
 std::vector<Record> Trainer::advance(Clock::time_point deadline, Progress& progress) {
   if (config_.training_epochs == 0 && state_.global_step == 0) {
@@ -155,10 +156,34 @@ std::vector<Record> Trainer::take_stock() {
   return records;
 }
 
+void Trainer::measure_statistics() {
+  const bool are_frozen = job_.stage && state_.epochs >= job_.stage->statistics_epochs;
+  if (are_frozen || state_.global_step == 0 || measured_step_ == state_.global_step) return;
+  statistics_.measure(executable_, buffer_);
+  measured_step_ = state_.global_step;
+}
+
+void Trainer::prepare_checkpoint() {
+  if (state_.global_step == 0) return;
+  // The stage goes on to train with its statistics, so only its validations may move them.
+  if (!job_.stage) measure_statistics();
+  require_finite_weights();
+}
+
+void Trainer::require_finite_weights() const {
+  std::vector<float> values;
+  for (const sdk::Variable& variable : job_.model.program.variables) {
+    executable_.read_state(variable.name, variable.shape, values);
+    if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
+      updater_.diverge("tensor " + variable.name, state_.global_step - 1);
+  }
+}
+
 void Trainer::judge(Record& record) {
   const Timeline::Phase phase(timeline_, "validate");
-  if (job_.stage) job_.stage->before_validation(executable_, state_.epochs);
   AveragedWeights averaged(job_, executable_);
+  if (job_.stage || !job_.held_out.validation.empty()) measure_statistics();
+  if (job_.stage) job_.stage->before_validation(executable_, state_.epochs);
   std::unique_ptr<Scorer> scorer;
   if (!job_.held_out.validation.empty()) {
     const Device::Range range(job_.device, "validate");
@@ -170,11 +195,14 @@ void Trainer::judge(Record& record) {
   updater_.schedule().observe(state_.epochs, job_.monitor.loss_of(record), state_.schedule);
   record.is_best = job_.monitor.observe(record, state_.monitor);
   if (record.is_best) {
+    measure_statistics();
+    require_finite_weights();
     executable_.read_weights(state_.best_weights);
     state_.best = record;
     shown_ = std::move(scorer);
   }
   averaged.end();
+  if (config_.ema_decay > 0) measured_step_ = -1;
   state_.validation_seconds += job_.ranks.mean(phase.seconds());
 }
 
@@ -241,7 +269,14 @@ Scores Trainer::test() {
   executable_.write_weights(state_.best_weights);
   shown_ = score(job_.dataset.test);
   shown_split_ = "test";
-  return shown_->scores();
+  Scores scores = shown_->scores();
+  if (!std::isfinite(scores["loss"])) {
+    fail(ExitCode::diverged,
+         "the model gives NaN or infinite outputs on the test split, whose inputs reach {:.3g}; "
+         "check it for values far outside the training data's",
+         job_.dataset.largest_magnitude());
+  }
+  return scores;
 }
 
 void Trainer::review_validation() {

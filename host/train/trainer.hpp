@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "train/batch_statistics.hpp"
 #include "train/job.hpp"
 #include "train/progress.hpp"
 #include "train/state.hpp"
@@ -27,6 +28,9 @@ class Trainer {
   // Makes updates until a record is due, or until `deadline` or an interrupt, and returns the
   // records. Afterwards the device is idle, and a checkpoint may be taken.
   std::vector<Record> advance(Clock::time_point deadline, Progress& progress);
+  // Makes the executable's weights fit to be saved: their batch statistics are their own. Throws
+  // ExitCode::diverged if one is not finite.
+  void prepare_checkpoint();
   // In place of training: takes the executable's weights as the best, and as those of `epoch`.
   void adopt(int64_t epoch, Calibration calibration);
 
@@ -45,6 +49,8 @@ class Trainer {
   void run_updates(Clock::time_point deadline, Progress& progress);
   std::vector<Record> take_stock();
   Record make_record(Record::Kind kind, double rate, const Tally& tally) const;
+  void measure_statistics();
+  void require_finite_weights() const;
   // Validates, and keeps the weights if they are the best.
   void judge(Record& record);
   // Why the run must end now, whatever its scores; empty if it need not.
@@ -60,6 +66,8 @@ class Trainer {
   Timeline& timeline_;
   Updater updater_;
   BatchBuffer buffer_;
+  BatchStatistics statistics_;
+  int64_t measured_step_ = -1;  // at which the trained weights' statistics were last measured
   int64_t warm_up_left_ = 2;
   std::unique_ptr<Scorer> shown_;
   const char* shown_split_ = "validation";

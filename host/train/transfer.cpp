@@ -38,18 +38,24 @@ std::string without_last_dot(const std::string& text) {
   return text.ends_with('.') ? text.substr(0, text.size() - 1) : text;
 }
 
-// The first entry of training.init_rename that fits decides.
+// The longest entry of training.init_rename that fits decides, whatever their order.
 std::string renamed(const std::string& name, std::span<const Setting> renames,
                     std::vector<bool>& is_used) {
+  std::optional<size_t> longest;
+  size_t length = 0;
   for (size_t i = 0; i < renames.size(); ++i) {
     const std::string theirs = without_last_dot(renames[i].key);
     if (name != theirs && !name.starts_with(theirs + ".")) continue;
     is_used[i] = true;
-    const bool drops = renames[i].kind == Setting::Kind::null || renames[i].is("");
-    if (!drops) return without_last_dot(renames[i].as_text()) + name.substr(theirs.size());
-    return name.substr(std::min(name.size(), theirs.size() + 1));
+    if (longest && theirs.size() <= length) continue;
+    longest = i;
+    length = theirs.size();
   }
-  return name;
+  if (!longest) return name;
+  const Setting& ours = renames[*longest];
+  if (ours.kind == Setting::Kind::null || ours.is(""))
+    return name.substr(std::min(name.size(), length + 1));
+  return without_last_dot(ours.as_text()) + name.substr(length);
 }
 
 Tensors offered_tensors(const Config& config, const TensorFile& file) {

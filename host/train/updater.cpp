@@ -221,13 +221,24 @@ void Updater::count(const ThResult& result) {
   gradient_norm_ = is_skipped ? std::nan("") : result.gradient_norm;
 }
 
-void Updater::diverge(const char* what, int64_t update) const {
+void Updater::diverge(const std::string& what, int64_t update) const {
+  constexpr float kLarge = 100;
+  const Dataset& dataset = job_.dataset;
+  float targets = 0;
+  for (const float target : dataset.targets) targets = std::max(targets, std::abs(target));
+  const float inputs = dataset.normalize == "per_sample" ? 0 : dataset.largest_magnitude();
+  std::string cause;
+  if (std::max(inputs, targets) > kLarge) {
+    cause = fmt::format("the {} reach {:.3g}, so {}, or ", inputs > targets ? "inputs" : "targets",
+                        std::max(inputs, targets),
+                        dataset.input_scaling.scale.empty() ? "set dataset.normalize: zscore"
+                                                            : "check the data for outliers");
+  }
   fail(ExitCode::diverged,
-       "the {} became NaN or infinite at epoch {}, step {} of {}; try a lower "
-       "training.learning_rate (now {:g}) or training.batch_size (now {}){}",
-       what, state_.epochs + 1, (update % updates_in_epoch_) + 1, updates_in_epoch_,
-       config_.learning_rate, batches_.front().samples,
-       update == 0 ? ", or scale the data down: this was the first step" : "");
+       "the {} became NaN or infinite at epoch {}, step {} of {}; {}try a lower "
+       "training.learning_rate (now {:g}) or training.batch_size (now {})",
+       what, state_.epochs + 1, (update % updates_in_epoch_) + 1, updates_in_epoch_, cause,
+       config_.learning_rate, batches_.front().samples);
 }
 
 }  // namespace trainhost

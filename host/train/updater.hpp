@@ -36,7 +36,7 @@ class Updater {
   bool has_converged() const { return has_converged_; }
 
   // `update` counts from the run's start.
-  [[noreturn]] void diverge(const char* what, int64_t update) const;
+  [[noreturn]] void diverge(const std::string& what, int64_t update) const;
 
  private:
   BatchView next_batch(const PlannedBatch& planned, Clock::time_point& now);

@@ -11,6 +11,7 @@
 #include "run/format_version.hpp"
 #include "run/records.hpp"
 #include "text/text.hpp"
+#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
@@ -20,8 +21,20 @@ constexpr size_t kBatchMetrics = 900;
 constexpr size_t kBatchParameters = 100;
 constexpr size_t kLongestValue = 490;
 
-std::string from_environment(const char* name) {
-  return std::string(sdk::text_of(std::getenv(name)));
+// The credentials in the environment are for the server that it names, or that the user types.
+bool is_trusted(const Config& config, std::string uri) {
+  std::string own = mlflow_variable("MLFLOW_TRACKING_URI");
+  for (std::string* each : {&uri, &own}) each->erase(each->find_last_not_of('/') + 1);
+  if (uri == own || config.is_typed("train_logging.mlflow_tracking_uri")) return true;
+  if (!(mlflow_variable("MLFLOW_TRACKING_TOKEN") + mlflow_variable("MLFLOW_TRACKING_PASSWORD") +
+        mlflow_variable("MLFLOW_TRACKING_CLIENT_CERT_PATH"))
+           .empty()) {
+    spdlog::warn(
+        "MLflow's credentials are not sent to {}, which only the config names; to send them, set "
+        "MLFLOW_TRACKING_URI to that address",
+        public_url(uri));
+  }
+  return false;
 }
 
 int64_t milliseconds(double time) {
@@ -38,7 +51,7 @@ void add_metrics(const Scalars& scalars, int64_t step, double time, Json& metric
 
 std::string mlflow_uri(const Config& config) {
   if (!config.mlflow_tracking_uri.empty()) return config.mlflow_tracking_uri;
-  std::string uri = from_environment("MLFLOW_TRACKING_URI");
+  std::string uri = mlflow_variable("MLFLOW_TRACKING_URI");
   if (uri.empty() || is_url(uri)) return uri;
   spdlog::warn(
       "MLFLOW_TRACKING_URI is no http address, so nothing goes to MLflow; start `mlflow server`, "
@@ -47,7 +60,7 @@ std::string mlflow_uri(const Config& config) {
 }
 
 MlflowSender::MlflowSender(const RunFolder& folder, const Config& config, const std::string& uri)
-    : folder_(folder), config_(config), server_(uri, [this] {
+    : folder_(folder), config_(config), server_(uri, is_trusted(config, uri), [this] {
         const std::scoped_lock lock(mutex_);
         return deadline_ && Clock::now() >= *deadline_;
       }) {
@@ -56,6 +69,7 @@ MlflowSender::MlflowSender(const RunFolder& folder, const Config& config, const 
     run_id_ = text_in(field(earlier, "/run_id"));
     sent_records_ = earlier.value("sent_records", int64_t{0});
   }
+  if (run_id_.empty()) run_id_ = mlflow_variable("MLFLOW_RUN_ID");
   thread_ = std::thread(&MlflowSender::work, this);
 }
 
@@ -111,12 +125,18 @@ void MlflowSender::work() {
 
 std::string MlflowSender::experiment_id() {
   std::string name = config_.mlflow_experiment;
-  if (name.empty()) name = from_environment("MLFLOW_EXPERIMENT_NAME");
+  if (name.empty()) name = mlflow_variable("MLFLOW_EXPERIMENT_NAME");
+  if (std::string id = mlflow_variable("MLFLOW_EXPERIMENT_ID"); name.empty() && !id.empty())
+    return id;
   if (name.empty()) name = "trainhost";
   try {
-    return server_.get("experiments/get-by-name", "experiment_name", name)
-        .at("experiment")
-        .at("experiment_id");
+    const Json experiment =
+        server_.get("experiments/get-by-name", "experiment_name", name).at("experiment");
+    if (field(experiment, "/lifecycle_stage") != "deleted") return experiment.at("experiment_id");
+    throw MlflowError(fmt::format("its experiment {} is deleted; restore that, or name another in "
+                                  "train_logging.mlflow_experiment",
+                                  quote(name)),
+                      "");
   } catch (const MlflowError& error) {
     if (error.code != "RESOURCE_DOES_NOT_EXIST") throw;
   }
@@ -129,10 +149,10 @@ void MlflowSender::open_run() {
                                                      {"run_name", run_name(folder_)},
                                                      {"start_time", milliseconds(unix_time())}});
     run_id_ = answer.at("run").at("info").at("run_id");
-    save_progress();
   } else {
     server_.post("runs/update", {{"run_id", run_id_}, {"status", "RUNNING"}});
   }
+  save_progress();
   try {
     send_parameters();
   } catch (const MlflowError& error) {

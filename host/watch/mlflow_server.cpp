@@ -4,8 +4,11 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <thread>
 
+#include "clock.hpp"
 #include "text/text.hpp"
+#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
@@ -24,14 +27,15 @@ int check_abandoned(void* is_abandoned, curl_off_t /*total*/, curl_off_t /*done*
 
 }  // namespace
 
-MlflowServer::MlflowServer(std::string uri, std::function<bool()> is_abandoned)
+std::string mlflow_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+MlflowServer::MlflowServer(std::string uri, bool is_trusted, std::function<bool()> is_abandoned)
     : uri_(std::move(uri)), is_abandoned_(std::move(is_abandoned)), curl_(start_http_client()) {
   while (uri_.ends_with('/')) uri_.pop_back();
-  name_ = uri_;
-  if (const size_t at = name_.rfind('@'); at != std::string::npos) {
-    const size_t start = name_.find("//") + 2;
-    name_.erase(start, at + 1 - start);
-  }
+  name_ = public_url(uri_);
   const auto set = [&](CURLoption option, auto value) {
     curl_easy_setopt(curl_.get(), option, value);
   };
@@ -43,15 +47,46 @@ MlflowServer::MlflowServer(std::string uri, std::function<bool()> is_abandoned)
   set(CURLOPT_NOPROGRESS, 0L);
   set(CURLOPT_XFERINFOFUNCTION, check_abandoned);
   set(CURLOPT_XFERINFODATA, &is_abandoned_);
-  if (const char* bundle = std::getenv("MLFLOW_TRACKING_SERVER_CERT_PATH"))
-    set(CURLOPT_CAINFO, bundle);
-  if (const char* user = std::getenv("MLFLOW_TRACKING_USERNAME")) {
+  // libcurl keeps credentials from any other host or port that a redirect leads to.
+  set(CURLOPT_FOLLOWLOCATION, 1L);
+  set(CURLOPT_MAXREDIRS, 10L);
+  set(CURLOPT_POSTREDIR, long{CURL_REDIR_POST_ALL});
+  set(CURLOPT_REDIR_PROTOCOLS_STR, lowercase(uri_).starts_with("https") ? "https" : "http,https");
+  if (const std::string bundle = mlflow_variable("MLFLOW_TRACKING_SERVER_CERT_PATH");
+      !bundle.empty())
+    set(CURLOPT_CAINFO, bundle.c_str());
+  const std::string insecure = lowercase(mlflow_variable("MLFLOW_TRACKING_INSECURE_TLS"));
+  if (insecure == "true" || insecure == "1") {
+    set(CURLOPT_SSL_VERIFYPEER, 0L);
+    set(CURLOPT_SSL_VERIFYHOST, 0L);
+  }
+  if (is_trusted) use_credentials();
+}
+
+void MlflowServer::use_credentials() {
+  const auto set = [&](CURLoption option, const std::string& value) {
+    curl_easy_setopt(curl_.get(), option, value.c_str());
+  };
+  const std::string user = mlflow_variable("MLFLOW_TRACKING_USERNAME");
+  const std::string password = mlflow_variable("MLFLOW_TRACKING_PASSWORD");
+  const std::string token = mlflow_variable("MLFLOW_TRACKING_TOKEN");
+  if (!user.empty() && !password.empty()) {
     set(CURLOPT_USERNAME, user);
-    set(CURLOPT_PASSWORD, std::getenv("MLFLOW_TRACKING_PASSWORD"));
-  } else if (const char* token = std::getenv("MLFLOW_TRACKING_TOKEN")) {
-    set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    set(CURLOPT_PASSWORD, password);
+  } else if (!token.empty()) {
+    curl_easy_setopt(curl_.get(), CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     set(CURLOPT_XOAUTH2_BEARER, token);
   }
+  const std::string certificate = mlflow_variable("MLFLOW_TRACKING_CLIENT_CERT_PATH");
+  if (!certificate.empty()) set(CURLOPT_SSLCERT, certificate);
+}
+
+bool MlflowServer::pause(double seconds) const {
+  for (const Clock::time_point end = seconds_from_now(seconds); Clock::now() < end;) {
+    if (is_abandoned_()) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return true;
 }
 
 Json MlflowServer::get(const std::string& endpoint, const std::string& key,
@@ -78,11 +113,16 @@ Json MlflowServer::call(const std::string& path, const std::string& body) {
   } else {
     curl_easy_setopt(curl_.get(), CURLOPT_POSTFIELDS, body.c_str());
   }
-  const CURLcode code = curl_easy_perform(curl_.get());
-  if (code == CURLE_ABORTED_BY_CALLBACK) throw MlflowError("it is too slow to answer", "");
-  if (code != CURLE_OK) throw MlflowError(curl_easy_strerror(code), "");
-  long status = 0;  // NOLINT(google-runtime-int): libcurl's type
-  curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
+  constexpr int kRetries = 5;
+  long status = 0;
+  for (int retry = 0;; ++retry) {
+    text.clear();
+    const CURLcode code = curl_easy_perform(curl_.get());
+    if (code == CURLE_ABORTED_BY_CALLBACK) throw MlflowError("it is too slow to answer", "");
+    if (code != CURLE_OK) throw MlflowError(curl_easy_strerror(code), "");
+    curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
+    if (!is_transient(status) || retry == kRetries || !pause(retry_delay(curl_, retry))) break;
+  }
   Json answer = Json::parse(text, nullptr, false);
   if (status == 200 && answer.is_object()) return answer;
   const std::string message = text_in(field(answer, "/message"));

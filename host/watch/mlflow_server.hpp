@@ -18,11 +18,14 @@ class MlflowError : public std::runtime_error {
   std::string code;  // MLflow's, such as RESOURCE_DOES_NOT_EXIST; empty without its answer
 };
 
+// Empty if it is unset, which MLflow's client takes alike.
+std::string mlflow_variable(const char* name);
+
 class MlflowServer {
  public:
-  // A call is given up soon after `is_abandoned` returns true. Credentials come from MLflow's
-  // environment variables.
-  MlflowServer(std::string uri, std::function<bool()> is_abandoned);
+  // A call is made again after a transient error, and is given up soon after `is_abandoned`
+  // returns true. Only if `is_trusted` does it get the credentials of MLflow's variables.
+  MlflowServer(std::string uri, bool is_trusted, std::function<bool()> is_abandoned);
 
   // The address, without any password.
   const std::string& name() const { return name_; }
@@ -32,6 +35,9 @@ class MlflowServer {
   Json post(const std::string& endpoint, const Json& body);
 
  private:
+  void use_credentials();
+  // False if the call is abandoned meanwhile.
+  bool pause(double seconds) const;
   Json call(const std::string& path, const std::string& body);
 
   std::string uri_;

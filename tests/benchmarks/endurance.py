@@ -24,8 +24,8 @@ TRACKED = "train_logging.track_performance_metrics=true"
 
 
 def run(*settings: str) -> tuple[Records, dict[str, Any]]:
-    """The quickstart's epoch records and summary."""
-    words = [str(ROOT / "build/bin/trainhost"), str(ROOT / "configs/quickstart.yaml")]
+    """The epoch records and the summary of a run on generated series."""
+    words = [str(ROOT / "build/bin/trainhost"), str(ROOT / "tests/support/pinned.yaml")]
     words += [f"--set={setting}" for setting in ("training.early_stopping=false", *settings)]
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(

@@ -43,6 +43,12 @@ SWEEP = ["sweep.parameters={training.learning_rate: {min: 0.01, max: 0.1}}", "sw
 SWEEP += ["sweep.method=random", "training.quantization=0"]
 
 
+FEATURES = ["data_proc_transforms=[Downsample, SimpleWindow]", "sampling_rate=5", "new_sr=2"]
+FEATURES += ["feat_ext_transform=[FFT_FE, FFT_POS_HALF, ABS, LOG_DB]"]
+DOWNSAMPLED = [f"data_processing_feature_extraction.{setting}" for setting in FEATURES]
+DOWNSAMPLED += ["training.quantization=0", "training.stop_command=", "train_logging.report=false"]
+
+
 def write_recordings(folder: Path) -> None:
     random = np.random.default_rng(0)
     for label, rate in (("slow", 0.3), ("fast", 1.2)):
@@ -61,9 +67,12 @@ def make_runs(trainhost: Any, binary: Path) -> None:
 
     write_recordings(trainhost.folder / "recordings")
     (trainhost.folder / "config.yaml").write_text(CONFIG)
-    run("config.yaml", "--output", "finished")
-    run("config.yaml", "--output", "interrupted", code=143, INTERRUPT="1")
-    run("sweep", "config.yaml", "--output", "sweep", *(f"--set={each}" for each in SWEEP))
+    config = ["config.yaml", "--allow-programs", "--output"]
+    run(*config, "finished")
+    run(*config, "interrupted", code=143, INTERRUPT="1")
+    run("sweep", *config, "sweep", *(f"--set={each}" for each in SWEEP))
+    run(*config, "downsampled", *(f"--set={each}" for each in DOWNSAMPLED))
+    run("predict", "downsampled", "recordings/slow", "--output", "downsampled.csv")
     run("predict", "finished", "recordings/slow", "--output", "quantized.csv")
     run("predict", "finished", "recordings/slow", "--output", "float.csv", "--float")
 

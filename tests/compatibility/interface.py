@@ -11,7 +11,7 @@ from tests.end_to_end.program import BUILD, SMALL
 
 DATA = BUILD / "share/trainhost"
 # Their fields are named by the plugin, the model or the data.
-OPEN_ENDED = ("plugin_metrics", "weight_bits", "values", "position")
+OPEN_ENDED = ("plugin_metrics", "weight_bits", "values", "position", "chosen")
 
 
 def commands(trainhost: Any) -> Iterator[str]:
@@ -26,7 +26,7 @@ def commands(trainhost: Any) -> Iterator[str]:
 def keys(trainhost: Any) -> Iterator[str]:
     for section, table in json.loads(trainhost("schema").out)["properties"].items():
         for key, schema in table.get("properties", {}).items():
-            yield f"key {section}.{key} = {json.dumps(schema.get('default'))}"
+            yield f"key {section}.{key}"
             for form in schema.get("anyOf", []):
                 for choice in form.get("enum", []):
                     yield f"choice {section}.{key} {choice}"
@@ -39,7 +39,8 @@ def named_things() -> Iterator[str]:
     for file in DATA.glob("models/*.yaml"):
         model = yaml.safe_load(file.read_text())
         yield f"model {file.stem} {digest(model | {'description': None})}"
-    for file in DATA.glob("presets/*.yaml"):
+    # The other presets are defaults, which may change.
+    for file in (DATA / f"presets/{name}.yaml" for name in ("blocks", "features")):
         for name, preset in yaml.safe_load(file.read_text()).items():
             yield f"preset {file.stem}.{name} {digest(preset)}"
 

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TRAINHOST_BUILD", ROOT / "build"))
 BINARY = BUILD / "bin/trainhost"
 QUICKSTART = ROOT / "configs/quickstart.yaml"
+PINNED = ROOT / "tests/support/pinned.yaml"
 
 FAN = ROOT.parent / "shared/data/ceiling-fan"
 
@@ -52,8 +53,17 @@ class Run:
     folder: Path
 
     @property
+    def warnings(self):
+        """But for the verdict, which most runs of a few steps get."""
+        return [line for line in self.err.splitlines() if "is no better than" not in line]
+
+    @property
     def summary(self):
         return json.loads((self.folder / "summary.json").read_text())
+
+    @property
+    def config(self):
+        return yaml.safe_load((self.folder / "config.yaml").read_text())
 
     @property
     def metrics(self):
@@ -100,7 +110,7 @@ class Program:
         assert done.returncode == code, done.stdout + done.stderr
         return Run(done.returncode, done.stdout, done.stderr, output)
 
-    def arguments(self, keys, config=QUICKSTART, backend="cpu"):
+    def arguments(self, keys, config=PINNED, backend="cpu"):
         """For a run in a new folder, with `keys` set."""
         self.runs += 1
         output = self.folder / f"run{self.runs}"
@@ -109,9 +119,21 @@ class Program:
             words += ["--set", assignment]
         return words, output
 
-    def train(self, keys, *more, config=QUICKSTART, code=0, **environment):
+    def train(self, keys, *more, config=PINNED, code=0, **environment):
         words, output = self.arguments(keys, config, None if "--backend" in more else "cpu")
         return self(*words, *more, code=code, output=output, **environment)
+
+    def train_short(self, keys, *more, command=None, **options):
+        """From a config that has nothing but `keys`, so that the rest are the real defaults."""
+        config = {}
+        for name, value in keys.items():
+            section, key = name.split(".", 1)
+            config.setdefault(section, {})[key] = value
+        file = self.folder / f"short{self.runs}.yaml"
+        file.write_text(json.dumps(config))
+        if command:
+            return self(command, file, *more, **options)
+        return self.train({}, *more, config=file, **options)
 
     def start(self, *arguments, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -121,7 +143,7 @@ class Program:
 
     def resume(self, run, keys=(), *more, code=0, **environment):
         settings = [f"--set={assignment}" for assignment in assignments(dict(keys))]
-        words = ["--resume", run.folder, "--backend", "cpu", *settings, *more]
+        words = ["--resume", run.folder, "--backend", "cpu", "--allow-programs", *settings, *more]
         return self(*words, code=code, output=run.folder, **environment)
 
     def arm(self, step, number):
@@ -137,7 +159,7 @@ class Program:
         code = {"INT": 130, "TERM": 143, "KILL": -9}[number]
         return self.train(keys | self.arm(step, number), code=code, **environment)
 
-    def samples(self, keys, config=QUICKSTART):
+    def samples(self, keys, config=PINNED):
         """What a model would be given: for each split, its `x`, `labels` and `targets`."""
         file = self.folder / "samples.bin"
         run = self(file, config, *assignments(keys), binary=BUILD / "bin/dump_samples")

@@ -57,6 +57,7 @@ def make_data(folder, name, samples, seed):
     return torch.from_numpy(x), torch.from_numpy(y)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("backend", ["eager", "aot_eager", "native"])
 @pytest.mark.parametrize("case", CASES)
 def test_ten_steps_match_pytorch(trainhost, case, backend):
@@ -68,6 +69,7 @@ def test_ten_steps_match_pytorch(trainhost, case, backend):
         "dataset.input_data_path": "data.npz",
         "dataset.split_factor": [1, 0, 0],
         "model.layers": layers,
+        "training.batch_statistics": "running",
         "training.compile_backend": backend,
     }
     untrained = trainhost.train(keys | {"training.learning_rate": 0, "training.training_epochs": 1})
@@ -120,6 +122,8 @@ def test_the_test_scores_are_scikit_learns_for_the_best_weights(trainhost, backe
     predicted = probabilities.argmax(1)
     assert 0.4 < summary["test"]["accuracy"] < 1
     assert summary["test"].pop("confusion_matrix") == confusion_matrix(y, predicted).tolist()
+    baseline = summary["test"].pop("baseline")
+    assert baseline["accuracy"] == pytest.approx(np.mean(y.numpy() == int(baseline["label"])))
     confidence = probabilities.max(1)
     excess = np.bincount((confidence * 15).astype(int), confidence - (predicted == y.numpy()))
     assert summary["test"] == pytest.approx(
@@ -135,12 +139,13 @@ def test_the_test_scores_are_scikit_learns_for_the_best_weights(trainhost, backe
     )
     with safe_open(run.weights_file, "pt") as file:
         metadata = file.metadata()
-    assert metadata["trainhost.format_version"] == "1"
+    assert metadata["trainhost.format_version"] == "2"
     assert metadata["trainhost.epoch"] == str(summary["best_epoch"])
     assert json.loads(metadata["trainhost.labels"]) == ["0", "1", "2"]
     assert len(json.loads(metadata["trainhost.graph"])["nodes"]) == len(model)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("backend", ["eager", "aot_eager"])
 @pytest.mark.parametrize(
     ("precision", "model_name", "input_scale"),

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from tests.end_to_end.program import BUILD, QUICKSTART
+from tests.end_to_end.program import BUILD, PINNED
 
 PARTS = [
     "summary",
@@ -21,7 +21,7 @@ def check(trainhost, *words, code=0, **keys):
     for key, value in keys.items():
         words += ("--set", f"{key.replace('__', '.')}={value}")
     backend = [] if "--backend" in words else ["--backend", "cpu"]
-    return json.loads(trainhost("check", QUICKSTART, "--json", *backend, *words, code=code).out)
+    return json.loads(trainhost("check", PINNED, "--json", *backend, *words, code=code).out)
 
 
 def test_it_has_six_parts_and_a_real_trial_and_writes_nothing(trainhost):
@@ -31,7 +31,7 @@ def test_it_has_six_parts_and_a_real_trial_and_writes_nothing(trainhost):
     assert report["trial"]["fp32"]["backend"] == "native"
     assert 1e-4 < report["trial"]["gradient_error"] < 0.5
     assert sum(layer["parameters"] for layer in report["layers"]) == 3842
-    text = trainhost("check", QUICKSTART, "--backend", "cpu").out
+    text = trainhost("check", PINNED, "--backend", "cpu").out
     assert all(f"\n{part.replace('_', ' ').capitalize()}\n" in text for part in PARTS)
     assert list(trainhost.folder.iterdir()) == []
 
@@ -58,10 +58,7 @@ def test_an_assumed_device_decides_the_precision_and_the_alignment(trainhost):
     assert t4["precision"] == "fp16"
     assert "skipped_steps" in t4["what_to_monitor"][0]
     assert not any(layer["misaligned"] for layer in on("m2", training__native_amp=True)["layers"])
-    assert (
-        "did you mean h100?"
-        in trainhost("check", QUICKSTART, "--assume-device", "h10o", code=2).err
-    )
+    assert "did you mean h100?" in trainhost("check", PINNED, "--assume-device", "h10o", code=2).err
 
 
 def test_it_says_that_it_reviews_one_of_several_ranks(trainhost):
@@ -86,14 +83,13 @@ def test_what_does_not_fit_is_reported_and_refused(trainhost):
     assert not report["memory"]["fits"]
     assert report["trial"] is None
     assert "no known GPU" in report["hardware_recommendations"][-1]
-    trainhost("check", QUICKSTART, "--set", "training.batch_size=0", code=2)
+    trainhost("check", PINNED, "--set", "training.batch_size=0", code=2)
 
 
 def test_a_plugin_without_the_optional_hooks_is_still_checked(trainhost):
     small = ["--backend", BUILD / "tests/plugins/libtrainhost_small.so"]
-    out = trainhost("check", QUICKSTART, *small).out
+    out = trainhost("check", PINNED, *small).out
     assert "no pre-flight" in out
     assert (
-        "--backend cpu"
-        in trainhost("check", QUICKSTART, *small, "--assume-device", "t4", code=3).err
+        "--backend cpu" in trainhost("check", PINNED, *small, "--assume-device", "t4", code=3).err
     )

@@ -11,10 +11,12 @@ import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load_file
+from scipy.special import softmax
 
+from tests.compatibility.freeze import SWEEP
 from tests.compatibility.interface import interface
-from tests.end_to_end.exported import CModel, export_c
-from tests.end_to_end.program import ROOT, SMALL, Run
+from tests.end_to_end.exported import CModel, assert_passes, export_c, onnx_outputs
+from tests.end_to_end.program import FEATURES, ROOT, SMALL, Run
 
 INCLUDE = ROOT / "sdk/include"
 CLANG = ["clang", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
@@ -121,6 +123,28 @@ def test_nothing_of_the_interface_is_gone(trainhost, release):
     assert sorted(promised - interface(trainhost)) == []
 
 
+def test_a_short_config_resumes_a_stored_run_with_what_that_was_trained_with(trainhost, stored):
+    finished, run = stored("finished"), stored("interrupted")
+    resumed = trainhost("config.yaml", "--output=interrupted", "--resume", "--allow-programs")
+    assert "training." not in resumed.err.replace("training.stop_command", "")
+    torch.testing.assert_close(
+        load_file(run.weights_file), load_file(finished.weights_file), rtol=1e-3, atol=1e-4
+    )
+    written = run.config["training"]
+    assert (written["batch_statistics"], written["keep_weights"]) == ("running", "best")
+    assert (written["perturbation"], written["weight_decay"]) == (0, 1e-4)
+    assert run.config[FEATURES]["stride_size"] == 0.01
+
+
+def test_a_stored_run_downsamples_and_takes_logarithms_as_it_did(trainhost, stored):
+    run = trainhost("predict", "downsampled", "recordings/slow")
+    expected = pd.read_csv(trainhost.folder / "downsampled.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(run.out)), expected, atol=1e-5)
+    assert run.err == ""
+    assert_passes(export_c(trainhost, stored("downsampled")))
+    assert "baseline" in trainhost("evaluate", "downsampled", "recordings").out
+
+
 @pytest.mark.parametrize(("form", "tolerance"), [("float", 1e-5), ("quantized", 0.02)])
 def test_a_stored_run_predicts_and_exports_as_it_did(trainhost, stored, form, tolerance):
     flags = ["--float"] if form == "float" else []
@@ -133,6 +157,9 @@ def test_a_stored_run_predicts_and_exports_as_it_did(trainhost, stored, form, to
     raw = pd.read_csv(trainhost.folder / first["file"]).values[first["row"] :][:16].T
     answers = CModel(export_c(trainhost, stored("finished"), *flags)).answers([raw])
     assert list(answers[0]) == pytest.approx(list(first.iloc[3:]), abs=max(tolerance, 1e-4))
+    trainhost("export", "finished", "--format=onnx", "--output=again.onnx", *flags)
+    shares = softmax(onnx_outputs(trainhost.folder / "again.onnx", [raw])[0])
+    assert list(shares) == pytest.approx(list(first.iloc[3:]), abs=max(tolerance, 1e-4))
 
 
 def test_a_stored_checkpoint_resumes_to_the_end_that_it_would_have_had(trainhost, stored):
@@ -161,9 +188,10 @@ def test_a_stored_sweep_goes_on(trainhost, stored):
     # A sweep's data must stay in its place, so this one is told that it was made here.
     file.write_text(file.read_text().replace("/srv/example/runs", str(trainhost.folder)))
     before = json.loads(file.read_text())
-    (trainhost.folder / "again.yaml").write_text(before["config"])
-    words = ["--backend", "cpu", "--output", "sweep", "--resume", "--set=sweep.trials=2"]
-    trainhost("sweep", "again.yaml", *words)
+    words = ["--backend", "cpu", "--output", "sweep", "--resume", "--allow-programs"]
+    settings = [f"--set={setting}" for setting in [*SWEEP, "sweep.trials=2"]]
+    trainhost("sweep", "config.yaml", *words, *settings)
+    assert stored("sweep/trial-002").config["training"]["batch_statistics"] == "running"
     trials = json.loads(file.read_text())["trials"]
     assert [trial["status"] for trial in trials] == ["completed"] * 2
     assert before["trials"][0].items() <= trials[0].items()

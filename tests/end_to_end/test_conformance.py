@@ -80,6 +80,7 @@ def test_the_c_example_trains_an_mlp_as_the_cpu_plugin_does(trainhost):
     assert "layer 0 (batch_norm)" in trainhost.train(SMALL, *plain, code=3).err
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("fault", "name", "detail"),
     [

@@ -10,7 +10,7 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from tests.end_to_end.program import BINARY, QUICKSTART, ROOT, SMALL, assignments
+from tests.end_to_end.program import BINARY, PINNED, ROOT, SMALL, assignments
 
 
 @pytest.fixture
@@ -65,9 +65,7 @@ def test_the_schema_agrees_with_the_program(trainhost, schema, key, value, is_va
     section, leaf = key.split(".")
     assert schema.is_valid({section: {leaf: value}}) == is_valid
     settings = [f"--set={each}" for each in assignments(SMALL | {key: value})]
-    trainhost(
-        QUICKSTART, "--backend", "cpu", "--output", "run", *settings, code=0 if is_valid else 2
-    )
+    trainhost(PINNED, "--backend", "cpu", "--output", "run", *settings, code=0 if is_valid else 2)
 
 
 def in_bash(line):

@@ -88,6 +88,7 @@ def check_exports(trainhost, run, *flags):
     assert_allclose(found, expected, rtol=0, atol=1e-4 if flags else output_step(file))
 
 
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", [*FAMILIES, *OWN])
 def test_onnx_runtime_and_the_c_give_trainhosts_outputs(trainhost, name):
     run = train_case(trainhost, name)
@@ -230,6 +231,7 @@ def train_chain(trainhost, chain, more=()):
     return trainhost.train(keys | training(model_name="mlp", training_epochs=0) | dict(more))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("chain", CHAINS)
 def test_the_features_in_c_are_trainings(trainhost, chain):
     folder = export_c(trainhost, train_chain(trainhost, chain))

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 from scipy.io import wavfile
 
-from tests.end_to_end.program import ROOT, features
+from tests.end_to_end.program import PINNED, ROOT, features
 from tests.oracle.features import mfcc, series_features
 
 PRESETS = yaml.safe_load((ROOT / "configs/presets/features.yaml").read_text())
@@ -26,7 +26,13 @@ def write_classes(trainhost, series):
 
 def check_series(trainhost, series, keys, settings):
     write_classes(trainhost, series)
-    found = trainhost.samples(ALL_TRAINING | features(**keys)).training.x
+    # A pinned key would win over a preset's.
+    base = yaml.safe_load(PINNED.read_text())
+    for key in ["stride_size", *settings]:
+        base["data_processing_feature_extraction"].pop(key, None)
+    config = trainhost.folder / "base.yaml"
+    config.write_text(yaml.safe_dump(base))
+    found = trainhost.samples(ALL_TRAINING | features(**keys), config).training.x
     expected = np.concatenate([series_features(own.astype(float), settings) for own in series])
     if any("Q15" in name for name in settings.get("feat_ext_transform", [])):
         assert_array_equal(found, expected)
@@ -80,7 +86,7 @@ def test_other_chains(trainhost, keys):
 def test_downsampling_comes_before_frames_and_an_offset_adds_shifted_ones(trainhost):
     write_classes(trainhost, np.arange(48).reshape(2, 1, 24))
     keys = features(data_proc_transforms=["Downsample"], sampling_rate=10, new_sr=4, scale=2)
-    keys |= features(feat_ext_transform=["ABS"], frame_size=4, offset=3)
+    keys |= features(feat_ext_transform=["ABS"], frame_size=4, offset=3, resampling="plain")
     data = trainhost.samples(ALL_TRAINING | keys).training
     starts = [0, 4, 8, 3, 7]
     assert_array_equal(data.x[data.labels == 0, 0], np.add.outer(starts, range(4)))
@@ -247,7 +253,7 @@ FIXED_AUGMENTERS = [
 ]
 FRAMES = features(data_proc_transforms=["SimpleWindow"], frame_size=8, stride_size=1)
 THIRDS = {"dataset.input_data_path": "data", "dataset.split_type": "within_files"}
-THIRDS |= {"dataset.split_factor": [0.5, 0.25, 0.25]}
+THIRDS |= {"dataset.split_factor": [0.5, 0.25, 0.25], "dataset.duplicates": "keep"}
 
 
 @pytest.mark.parametrize(("augmenters", "expected"), FIXED_AUGMENTERS)

@@ -64,6 +64,7 @@ def test_twenty_steps_match_eager_and_a_second_run_compiles_nothing(trainhost):
     assert losses(damaged) == losses(run)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.skipif(not FAN.exists(), reason="the ceiling-fan data is not in ../shared")
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
 def test_the_ceiling_fan(trainhost, backend):
@@ -73,10 +74,12 @@ def test_the_ceiling_fan(trainhost, backend):
     assert run.summary["test"]["accuracy"] >= 0.98
 
 
+@pytest.mark.long
 def test_groups_and_the_weight_average_compile(trainhost):
     check_finetuning(trainhost, ["inductor"], freeze_statistics=True)
 
 
+@pytest.mark.long
 def test_attention_and_loss_scaling_compile_with_autotuning(trainhost):
     block = {
         "op": "residual",
@@ -92,6 +95,7 @@ def test_attention_and_loss_scaling_compile_with_autotuning(trainhost):
     assert losses(run) == pytest.approx(losses(trainhost.train(keys)), rel=0.01)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("environment", "cause"),
     [
@@ -111,6 +115,7 @@ def test_without_its_tools_the_run_warns_and_is_eagers_own(trainhost, environmen
     assert run.weights_file.read_bytes() == eager.weights_file.read_bytes()
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 @pytest.mark.parametrize("case", CASES)
 def test_branches_planes_and_recurrence_match_pytorch(trainhost, case):

@@ -111,6 +111,7 @@ def test_a_block_is_its_layers_written_out(trainhost):
     assert repeated.summary["test"] == first.summary["test"]
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("file", sorted((ROOT / "configs/models").iterdir()), ids=lambda f: f.stem)
 def test_every_model_of_the_zoo_takes_steps_that_lower_its_loss(trainhost, file):
     shape = [1, 32, 32] if "2d" in file.read_text() else [2, 256]

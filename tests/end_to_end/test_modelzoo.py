@@ -14,6 +14,12 @@ CONFIGS = [file for file in sorted(EXAMPLES.glob("*/*.yaml")) if "task_type" in 
 FILES = 10  # of each class
 # Its 3 x 128 x 128 input alone is more than its device's RAM.
 TOO_LARGE = {"coffee_bean_classification/config_MSPM0"}
+TOO_LARGE_WITH_BUFFERS = {
+    f"{name}/config_MSPM0"
+    for name in ("ecg_classification", "google_speech_command", "reg_washing_machine")
+}
+# Within a few bytes of its limit, so that the compiler decides.
+BORDERLINE = "electrical_fault/config_MSPM0"
 
 pytestmark = pytest.mark.skipif(not EXAMPLES.exists(), reason="needs ModelZoo's example configs")
 
@@ -98,12 +104,14 @@ def test_they_are_all_there():
     assert len(CONFIGS) == 63
 
 
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("file", CONFIGS, ids=lambda file: f"{file.parent.name}/{file.stem}")
 def test_the_loss_falls_and_the_model_reaches_c(trainhost, file):
     config = yaml.safe_load(file.read_text())
     write_data(trainhost.folder / "data", config)
     keys = {"dataset.input_data_path": "data", "training.training_epochs": 8}
-    fits = f"{file.parent.name}/{file.stem}" not in TOO_LARGE
+    name = f"{file.parent.name}/{file.stem}"
+    fits = name not in TOO_LARGE
     if not fits:
         refused = trainhost.train(keys, config=file, code=4)
         assert "of its 32.0 KiB of RAM" in refused.err
@@ -116,7 +124,14 @@ def test_the_loss_falls_and_the_model_reaches_c(trainhost, file):
     assert run.err.count("have no effect here") <= 1
     quantizes = config["training"].get("quantization", 2) != 0
     assert run.summary["not_run"] == []
-    assert run.summary["target"]["fits"] if fits else run.summary["target"] is None
+    target = run.summary["target"]
+    if not fits:
+        assert target is None
+    elif name == BORDERLINE:
+        assert target["fits"] == (target["quantized"]["ram_bytes"] <= 32 * 1024)
+    else:
+        assert target["fits"] == (name not in TOO_LARGE_WITH_BUFFERS)
+        assert target["fits"] or "It does not fit" in run.err
     assert (run.summary["quantization"] is not None) == quantizes
     if quantizes:
         assert run.summary["quantization"]["epochs"] >= 10

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from tests.end_to_end.exported import CModel, export_c, onnx_outputs
-from tests.end_to_end.program import FAN, QUICKSTART, ROOT, SMALL, Run, assignments, training
+from tests.end_to_end.program import FAN, PINNED, ROOT, SMALL, Run, assignments, training
 from tests.end_to_end.test_against_pytorch import CLASSES, make_data
 from tests.end_to_end.test_report import Page
 from tests.oracle.dropout import CounterDropout
@@ -145,7 +145,7 @@ def test_statistics_and_then_steps_freeze_at_half_time(trainhost):
 
 
 def test_ptq_changes_no_weight(trainhost):
-    run = trainhost.train(INT8 | training(quantization_method="PTQ"))
+    run = trainhost.train(INT8 | training(quantization_method="PTQ", batch_statistics="running"))
     before, after = load_file(run.weights_file), load_file(stage_of(run).checkpoint_file)
     for name, values in before.items():
         assert torch.equal(after[name], values) == ("running" not in name), name
@@ -153,7 +153,11 @@ def test_ptq_changes_no_weight(trainhost):
 
 def test_the_bit_search_goes_as_far_as_its_tolerance(trainhost):
     keys = SMALL | training(
-        quantization=2, training_epochs=20, quantization_epochs=0, learning_rate=0.01
+        quantization=2,
+        auto_quantization=True,
+        training_epochs=20,
+        quantization_epochs=0,
+        learning_rate=0.01,
     )
     loose = trainhost.train(keys | training(autoquant_tolerance_classification=1)).summary[
         "quantization"
@@ -176,13 +180,16 @@ def test_a_search_that_may_lose_nothing_keeps_eight_bits(trainhost):
         "common.task_type": "regression",
         "model.layers": ["linear"],
     }
-    keys |= training(optimizer="lbfgs", quantization=1, quantization_epochs=1)
+    keys |= training(
+        optimizer="lbfgs", quantization=1, auto_quantization=True, quantization_epochs=1
+    )
     exact = trainhost.train(keys | training(autoquant_tolerance_regression=0))
     assert exact.summary["quantization"]["weight_bits"] == {"0": 8}
     assert "beyond its tolerance" in exact.err
     assert trainhost.train(keys).summary["quantization"]["weight_bits"] == {"0": 4}
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("number", ["TERM", "KILL"])
 def test_a_run_stopped_in_the_stage_goes_on_to_the_same_model(trainhost, number):
     keys = SMALL | training(quantization=1, checkpoint_interval=0)
@@ -200,7 +207,7 @@ def test_a_run_stopped_in_the_stage_goes_on_to_the_same_model(trainhost, number)
     other = trainhost.interrupt(keys, 20, number)
     assert "starts again" in trainhost.resume(other, training(quantization_weight_bitwidth=2)).err
     assert other.summary["quantization"]["average_bits"] == 2
-    trainhost(QUICKSTART, "--backend=cpu", "--output", other.folder, "--overwrite")
+    trainhost(PINNED, "--backend=cpu", "--output", other.folder, "--overwrite")
     assert not list(other.folder.glob("quantiz*"))
 
 
@@ -211,8 +218,9 @@ def test_int8_is_within_a_point_of_float_on_the_fan(trainhost):
         ROOT / "configs/ceiling_fan.yaml",
     )
     run, test = trainhost.train(keys, config=config), trainhost.samples({}, config).test
+    raw = trainhost.samples({"dataset.normalize": "none"}, config).test.x
     for outputs in (
-        onnx_outputs(run.folder / "model.onnx", test.x),
+        onnx_outputs(run.folder / "model.onnx", raw),
         CModel(export_c(trainhost, run)).outputs(test.x),
     ):
         assert (outputs.argmax(1) == test.labels).mean() >= run.summary["test"]["accuracy"] - 0.01
@@ -242,12 +250,10 @@ def test_a_model_too_large_for_the_target_is_refused_unless_the_check_is_skipped
     assert "set training.quantization: 1" in refused.err
     assert not refused.folder.exists()
     settings = [f"--set={assignment}" for assignment in assignments(keys)]
-    assert (
-        "Its largest layers are 1 (linear" in trainhost("check", QUICKSTART, *settings, code=4).out
-    )
-    assert not json.loads(trainhost("check", QUICKSTART, *settings, "--json", code=4).out)[
-        "target"
-    ]["fits"]
+    assert "Its largest layers are 1 (linear" in trainhost("check", PINNED, *settings, code=4).out
+    assert not json.loads(trainhost("check", PINNED, *settings, "--json", code=4).out)["target"][
+        "fits"
+    ]
     assert trainhost.train(keys | {"common.target_check": False}).summary["target"] is None
     assert trainhost.train(keys | training(quantization=1)).summary["target"]["fits"]
     assert "of activations" in trainhost.train(UNMEASURED | {"common.target_ram": 100}, code=4).err

@@ -35,6 +35,7 @@ def assert_it_goes_on(trainhost, run):
     assert_same_run(resumed, trainhost.train(ENDLESS | limit))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("rank", [0, 1])
 def test_a_killed_rank_ends_the_job_and_the_checkpoint_is_whole(trainhost, rank):
     run = disturb(trainhost, ENDLESS, rank, signal.SIGKILL)
@@ -58,6 +59,7 @@ def test_one_interrupt_stops_all_after_the_same_update(trainhost, rank):
     assert_it_goes_on(trainhost, run)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("before", "after"), [(2, 3), (3, 1), (1, 2)])
 def test_a_checkpoint_resumes_on_any_number_of_ranks(trainhost, before, after):
     keys = UNEVEN | training(validate_every_steps=5, early_stopping=False)

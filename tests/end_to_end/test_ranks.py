@@ -60,6 +60,7 @@ def test_two_and_three_ranks_match_one_process(trainhost, backend):
         assert run.err == alone.err
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "more",
     [
@@ -101,6 +102,7 @@ def test_batch_norm_sees_a_ranks_share_and_keeps_the_weighted_mean(trainhost, ba
         "model.layers": layers,
     } | training(batch_size=11, sampler="sequential", compile_backend=backend, weight_decay=0)
     keys |= training(optimizer="sgd", momentum=0, learning_rate=0.05, training_epochs=1)
+    keys |= training(batch_statistics="running")
     model = build(layers, [3, 29], CLASSES)
     model.load_state_dict(
         load_file(trainhost.train(keys | training(training_epochs=0)).weights_file)

@@ -18,7 +18,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.end_to_end.program import QUICKSTART, SMALL, Run, features, logging, training
+from tests.end_to_end.program import PINNED, SMALL, Run, features, logging, training
 from tests.end_to_end.test_against_pytorch import OWN
 
 # Seven updates an epoch, the last one short, and a validation in the middle of each.
@@ -55,6 +55,7 @@ def kill_after(process, is_awaited, delay):
     assert process.wait() == -signal.SIGKILL, process.stderr.read()
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("backend", ["native", "eager"])
 def test_fifty_kills_change_no_bit_and_no_record(trainhost, backend):
     keys = STATEFUL | training(compile_backend=backend, training_epochs=300)
@@ -266,7 +267,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(trainhost):
     assert process.returncode == 1
     assert re.search("last.safetensors: cannot be written: .*; free some space", error)
     assert run.checkpoint_file.read_bytes() == good
-    assert not list(run.folder.glob("*.partial"))
+    assert not [file for file in run.folder.iterdir() if file.suffix == ".partial"]
     assert_same_run(trainhost.resume(run), trainhost.train(STATEFUL))
 
 
@@ -274,14 +275,14 @@ def test_an_unwritable_folder_is_an_error_before_any_step(trainhost):
     run = trainhost.interrupt(STATEFUL, 10)
     before = snapshot(run.folder)
     # Permissions would not stop root, but a folder in a file's place does.
-    (run.folder / "config.yaml.partial").mkdir()
+    (run.folder / ".config.yaml.trainhost.partial").mkdir()
     run.folder.chmod(0o555)
     failed = trainhost.resume(run, code=1)
     run.folder.chmod(0o755)
     assert re.search("config.yaml: cannot be written: .*; make it writable", failed.err)
     assert run.checkpoint_file.read_bytes() == before["last.safetensors"]
     assert (run.folder / "metrics.jsonl").read_bytes() == before["metrics.jsonl"]
-    error = trainhost(QUICKSTART, "--output", run.checkpoint_file / "run", code=2).err
+    error = trainhost(PINNED, "--output", run.checkpoint_file / "run", code=2).err
     assert "the run folder cannot be written" in error
 
 
@@ -326,11 +327,11 @@ def test_sigterm_saves_however_often_it_comes_and_ends_the_command(trainhost, ig
 
 
 def test_a_log_that_a_shell_made_is_no_run(trainhost):
-    (trainhost.folder / "config.yaml").write_text(QUICKSTART.read_text())
+    (trainhost.folder / "config.yaml").write_text(PINNED.read_text())
     (trainhost.folder / "run.log").touch()
     assert "would replace" in trainhost("config.yaml", "--output=.", "--overwrite", code=2).err
     assert "run      " + str(trainhost.folder / "data") in trainhost("config.yaml", "--resume").out
-    assert (trainhost.folder / "config.yaml").read_text() == QUICKSTART.read_text()
+    assert (trainhost.folder / "config.yaml").read_text() == PINNED.read_text()
 
 
 def test_a_run_that_diverged_before_any_checkpoint_starts_again(trainhost):

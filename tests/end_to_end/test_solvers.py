@@ -36,7 +36,7 @@ SMOOTH = ["flatten", {"op": "linear", "out_features": 6}, "batch_norm", "relu", 
 def prepare(trainhost, layers, options, samples=15):
     """The keys, the data, and a PyTorch model with the run's first weights."""
     x, y = make_data(trainhost.folder, "data.npz", samples, seed=0)
-    keys = training(early_stopping=False, **options) | {
+    keys = training(early_stopping=False, batch_statistics="running", **options) | {
         "dataset.input_data_path": "data.npz",
         "dataset.split_factor": [1, 0, 0],
         "model.layers": layers,
@@ -69,6 +69,7 @@ def check_twenty_steps(trainhost, keys, expected, model, backend):
     return run
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("case", CASES)
 def test_twenty_steps_match_pytorch(trainhost, case):
     options = twenty_steps(CASES[case])

@@ -6,9 +6,7 @@ import pickle
 import shutil
 import struct
 import tarfile
-import threading
 import zipfile
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -121,51 +119,6 @@ def test_an_archive_that_expands_past_the_limit_is_refused(trainhost):
         "200 times its size" in trainhost.train({"dataset.input_data_path": "big.zip"}, code=2).err
     )
     assert not list((trainhost.folder / "cache/archives").iterdir())
-
-
-@pytest.fixture
-def server(tmp_path):
-    requests = []
-
-    class Handler(SimpleHTTPRequestHandler):
-        def __init__(self, *arguments):
-            super().__init__(*arguments, directory=tmp_path)
-
-        def do_GET(self):
-            requests.append(self.path)
-            if self.path not in ("/moved.zip", "/cut.zip"):
-                super().do_GET()
-                return
-            self.send_response(302 if self.path == "/moved.zip" else 200)
-            self.send_header("Location", "/d.zip")
-            self.send_header("Content-Length", "0" if self.path == "/moved.zip" else "99")
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as own:
-        threading.Thread(target=own.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{own.server_port}", requests
-        own.shutdown()
-
-
-def test_a_url_is_downloaded_once_and_only_whole(trainhost, server):
-    address, requests = server
-    write(trainhost, numbered("top"))
-    shutil.make_archive(trainhost.folder / "d", "zip", trainhost.folder / "top")
-    for path, problem in [
-        ("absent.zip", "404"),
-        ("cut.zip", "cannot be downloaded"),
-        ("top/", "a web page"),
-    ]:
-        assert (
-            problem in trainhost.train({"dataset.input_data_path": f"{address}/{path}"}, code=2).err
-        )
-    assert not [file for file in (trainhost.folder / "cache").rglob("*") if file.is_file()]
-    requests.clear()
-    for _ in range(2):
-        assert (
-            firsts(trainhost.samples({"dataset.input_data_path": f"{address}/moved.zip"})) == USUAL
-        )
-    assert requests == ["/moved.zip", "/d.zip"]
 
 
 def test_a_pickle_is_refused_with_how_to_convert_it(trainhost):
@@ -346,6 +299,8 @@ def test_downsampling_a_whole_series_keeps_its_targets(trainhost):
     x, y = np.arange(10).reshape(2, 1, 5), [[1, 2, 3], [4, 5, 6]]
     np.savez(trainhost.folder / "d.npz", x=x, y=y)
     keys = REGRESSION | {"dataset.input_data_path": "d.npz", "dataset.split_factor": [1]}
-    data = trainhost.samples(keys | features(data_proc_transforms=["Downsample"], sampling_rate=2))
+    keys |= features(data_proc_transforms=["Downsample"], sampling_rate=2)
+    assert trainhost.samples(keys).training.targets.tolist() == y
+    data = trainhost.samples(keys | features(resampling="plain"))
     assert data.training.x[:, 0].tolist() == [[0, 2, 4], [5, 7, 9]]
     assert data.training.targets.tolist() == y

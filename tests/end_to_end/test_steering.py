@@ -104,15 +104,16 @@ def test_the_users_command_sees_each_validation_and_may_stop_the_run(trainhost):
     folder.mkdir()
     command = "cat >> seen.jsonl; [ $(wc -l < seen.jsonl) -lt 3 ] && echo fine || echo stop"
     config = {"dataset": {"synthetic": SMALL["dataset.synthetic"]}}
-    config["training"] = {"model_name": "mlp", "stop_command": command}
+    config["training"] = {"model_name": "mlp", "training_epochs": 10, "stop_command": command}
     (folder / "c.yaml").write_text(json.dumps(config))
-    run = trainhost.train({}, config=folder / "c.yaml")
+    run = trainhost.train({}, "--allow-programs", config=folder / "c.yaml")
     seen = [json.loads(line) for line in (folder / "seen.jsonl").read_text().splitlines()]
     assert [r["validation"] for r in seen] == [r["validation"] for r in run.metrics]
     assert (run.summary["epochs"], run.summary["stop_reason"]) == (3, "stop_command asks for it")
     assert run.out.count("stop_command: fine") == 2
     # The resolved config runs it in the same folder.
-    assert trainhost.train({}, config=run.folder / "config.yaml").summary["epochs"] == 1
+    again = trainhost.train({}, "--allow-programs", config=run.folder / "config.yaml")
+    assert again.summary["epochs"] == 1
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,14 @@ import shutil
 import pytest
 import yaml
 
-from tests.end_to_end.program import QUICKSTART, SMALL, Run, assignments, training
+from tests.end_to_end.program import PINNED, SMALL, Run, assignments, training
 from tests.end_to_end.test_report import Page
 
 GRID = {"training.learning_rate": [1e-5, 0.01, 1e30], "training.batch_size": [32, 64]}
 BASE = SMALL | training(model_name="mlp", optimizer="sgd")
 
 
-def sweep(trainhost, keys, *more, code=0, name="sweep", config=QUICKSTART):
+def sweep(trainhost, keys, *more, code=0, name="sweep", config=PINNED):
     settings = [f"--set={assignment}" for assignment in assignments(BASE | keys)]
     folder = trainhost.folder / name
     words = ["sweep", config, "--backend", "cpu", "--output", folder, *settings, *more]
@@ -45,7 +45,7 @@ def test_a_grid_is_ranked_by_validation_and_outlives_a_diverged_trial(trainhost)
     assert ledger(run)["ranking"] == ranking
     assert f"the best is {run.folder / ranking[0]}" in run.out
     assert [row[1] for row in Page(run.folder / "report.html").rows[1:5]] == ranking
-    assert trainhost.train({}, config=run.folder / ranking[0] / "config.yaml").err == ""
+    assert trainhost.train({}, config=run.folder / ranking[0] / "config.yaml").warnings == []
 
     assert "--resume or --overwrite" in sweep(trainhost, {"sweep.parameters": GRID}, code=2).err
     sweep(trainhost, {"sweep.parameters": {"training.seed": [1]}}, "--overwrite")
@@ -53,6 +53,7 @@ def test_a_grid_is_ranked_by_validation_and_outlives_a_diverged_trial(trainhost)
     assert ledger(run)["metric"] == "accuracy"
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(("method", "number"), [("random", "KILL"), ("tpe", "TERM")])
 def test_a_stopped_sweep_goes_on_to_the_same_trials(trainhost, method, number):
     space = {
@@ -93,7 +94,7 @@ def test_a_sweep_goes_on_from_another_working_directory(trainhost):
 
 def test_an_edited_config_stops_the_sweep_and_a_trial_that_never_started_is_tried_again(trainhost):
     config = trainhost.folder / "c.yaml"
-    config.write_text(QUICKSTART.read_text())
+    config.write_text(PINNED.read_text())
     keys = {"sweep.parameters": {"training.init_from": ["later", None, "run1"]}}
     keys |= training(stop_command="[ -e run1 ] || echo '# edit' >> c.yaml")
     run = sweep(trainhost, keys, config=config, code=2)
@@ -108,7 +109,7 @@ def test_an_edited_config_stops_the_sweep_and_a_trial_that_never_started_is_trie
 
 def test_any_key_may_vary_and_paths_are_the_configs(trainhost):
     first = trainhost.train(BASE)
-    config = yaml.safe_load(QUICKSTART.read_text())
+    config = yaml.safe_load(PINNED.read_text())
     config["sweep"] = {
         "parameters": {"training.init_from": ["../run1", None], "dataset.synthetic.samples": [200]}
     }

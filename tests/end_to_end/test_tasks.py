@@ -112,6 +112,7 @@ def test_regression_scores_are_in_the_targets_units(trainhost):
     assert per_target == pytest.approx(
         dict(zip("uv", ((y - predicted) ** 2).mean(0), strict=True)), 1e-5
     )
+    assert scores.pop("baseline")["rmse"] > scores["rmse"]
     assert scores == pytest.approx(
         {
             "samples": 30,

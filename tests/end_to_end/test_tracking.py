@@ -156,7 +156,7 @@ def test_mlflow_gets_one_run_with_each_record_once_across_a_resume(trainhost, se
     keys = STATEFUL | training(training_epochs=100) | logging(mlflow_timeout=60)
     environment = {"MLFLOW_TRACKING_URI": server.uri, "MLFLOW_TRACKING_TOKEN": "s3cret"}
     run = trainhost.interrupt(keys, 20, **environment, MLFLOW_EXPERIMENT_NAME="fans & pumps")
-    assert trainhost.resume(run, **environment).err == ""
+    assert trainhost.resume(run, **environment).warnings == []
     for name, points in expected_curves(run).items():
         assert sent_curve(server, name) == points
     assert server.calls[0] == ("experiments/create", {"name": "fans & pumps"})
@@ -170,7 +170,7 @@ def test_mlflow_gets_one_run_with_each_record_once_across_a_resume(trainhost, se
 
 
 def test_a_server_that_comes_back_gets_what_it_missed(trainhost, server):
-    server.failures = 1
+    server.failures = 6  # a request and its retries
     # The run waits at its first validation until the server has refused once.
     log = trainhost.folder / "run1/run.log"
     wait = f"until grep -q 'takes no records' {log}; do sleep 0.01; done"

@@ -103,6 +103,17 @@ def test_a_misfit_is_an_error_unless_it_is_excused(trainhost, changes, message, 
     assert torch.equal(load_file(run.weights_file)["0.weight"], model.features[0].weight)
 
 
+def test_the_longest_prefix_renames_whatever_the_order(trainhost):
+    model = Theirs()
+    save_theirs(trainhost, model)
+    layers = [LAYERS[0], {"op": "batch_norm", "name": "norm"}, *LAYERS[2:]]
+    renames = {"features": "", "features.1": "norm", "fc": "classifier"}
+    for order in (renames, dict(reversed(renames.items()))):
+        run = trainhost.train(KEYS | {"model.layers": layers} | training(init_rename=order))
+        saved = load_file(run.weights_file)
+        assert torch.equal(saved["norm.running_mean"], model.features[1].running_mean)
+
+
 def test_slips_in_the_excuses_are_errors_too_and_check_finds_them(trainhost):
     save_theirs(trainhost, Theirs())
     (trainhost.folder / "model.pt").write_bytes(b"PK")
@@ -132,7 +143,7 @@ def test_a_run_starts_from_another_with_a_new_head_for_other_classes(trainhost):
     assert second.metrics[-1]["train_loss"] < second.metrics[0]["train_loss"]
 
     scaled = trainhost.train(keys | training(replace_head=True) | {"dataset.normalize": "zscore"})
-    assert (second.err, "another dataset.normalize" in scaled.err) == ("", True)
+    assert (second.warnings, "another dataset.normalize" in scaled.err) == ([], True)
 
     last = trainhost.train(
         SMALL | training(init_from=str(first.checkpoint_file), training_epochs=0)

@@ -26,14 +26,19 @@ class ConfigFile : public ::testing::Test {
   ScratchFolder folder;
 };
 
-TEST_F(ConfigFile, DefaultsAreModelZoos) {
-  const Config config = load("");
+TEST_F(ConfigFile, OnlyAConfigThatNamesADeviceGetsModelZoosDefaults) {
+  EXPECT_TRUE(load("").is_open("training.optimizer"));
+  const Config config = load("", {"common.target_device=F28P55"});
+  EXPECT_EQ(config.normalize, "none");
+  EXPECT_EQ(config.stride_size, 0.01);
+  EXPECT_EQ(config.log_threshold, 1e-100);
+  EXPECT_EQ(config.resampling, "plain");
   EXPECT_EQ(config.training_epochs, 10);
   EXPECT_EQ(config.batch_size, 64);
   EXPECT_EQ(config.learning_rate, 0.002);
   EXPECT_EQ(config.optimizer, "sgd");
   EXPECT_EQ(config.weight_decay, 1e-4);
-  EXPECT_TRUE(config.early_stopping);
+  EXPECT_TRUE(config.is_open("training.early_stopping"));
   EXPECT_EQ(config.compile_model, std::nullopt);
   EXPECT_THAT(config.split_factor, ElementsAre(0.6, 0.3, 0.1));
 }
@@ -49,7 +54,7 @@ TEST_F(ConfigFile, ValuesAreReadByTheKeysType) {
   EXPECT_TRUE(config.native_amp);
   EXPECT_EQ(config.compile_model, true);
   EXPECT_FALSE(config.early_stopping);
-  EXPECT_EQ(config.batch_size, 64);
+  EXPECT_TRUE(config.is_open("training.batch_size"));
   EXPECT_EQ(config.memory_limit, 3U << 29U);
   EXPECT_EQ(config.training_epochs, 10);
   EXPECT_EQ(config.run_name, "no");
@@ -105,7 +110,7 @@ TEST_F(ConfigFile, OverridesWin) {
   EXPECT_EQ(config.model_name, "");
   EXPECT_THAT(config.split_factor, ElementsAre(0.8, 0.1, 0.1));
   EXPECT_EQ(
-      quickstart_with({"dataset.synthetic.samples=99"}).synthetic.value_or(GeneratedData()).samples,
+      pinned_with({"dataset.synthetic.samples=99"}).synthetic.value_or(GeneratedData()).samples,
       99);
   EXPECT_THAT(rejection([&] { load("", {"training.sede=1"}); }),
               HasSubstr("--set training.sede=1: unknown key training.sede; did you mean seed?"));

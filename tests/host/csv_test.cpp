@@ -16,9 +16,9 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 Series read(const std::string& bytes, const std::vector<std::string>& overrides = {}) {
-  static const Config plain = quickstart_with();
+  static const Config plain = pinned_with();
   return parse_csv(decode_text(bytes, "a.csv"), "a.csv",
-                   overrides.empty() ? plain : quickstart_with(overrides));
+                   overrides.empty() ? plain : pinned_with(overrides));
 }
 
 std::string utf16(const std::string& ascii, bool big_endian) {
@@ -79,8 +79,8 @@ TEST(Csv, VariablesChooseColumnsAfterTime) {
 }
 
 TEST(Csv, ALabelIsTextUnlessItIsANumber) {
-  const Series series = parse_csv("x,kind\nmm,\n1,no\n2,1.0\n3,red\u00A0oak\n4,no\n", "a.csv",
-                                  quickstart_with(), true);
+  const Series series =
+      parse_csv("x,kind\nmm,\n1,no\n2,1.0\n3,red\u00A0oak\n4,no\n", "a.csv", pinned_with(), true);
   EXPECT_THAT(series.names, ElementsAre("x"));
   EXPECT_THAT(series.labels, ElementsAre("no", "1", "red oak"));
   EXPECT_THAT(series.row_labels, ElementsAre(0, 1, 2, 0));

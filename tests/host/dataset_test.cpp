@@ -31,7 +31,7 @@ class Folders : public ::testing::Test {
           "data_processing_feature_extraction.data_proc_transforms=[SimpleWindow]");
       overrides.push_back(fmt::format("data_processing_feature_extraction.frame_size={}", frame));
     }
-    return load_dataset(quickstart_with(overrides));
+    return load_dataset(pinned_with(overrides));
   }
 
   static std::vector<float> sample(const Dataset& dataset, const Window& window) {

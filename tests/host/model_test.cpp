@@ -45,7 +45,7 @@ TEST(Zoo, ParameterCountsAreModelZoos) {
 
 TEST(Zoo, AnUnknownNameGetsASuggestion) {
   const auto choose = [](const std::string& name) {
-    return choose_model(quickstart_with({"training.model_name=" + name}),
+    return choose_model(pinned_with({"training.model_name=" + name}),
                         source_folder() / "configs/models");
   };
   EXPECT_EQ(choose("cls_1k_npu").name, "CLS_1k_NPU");

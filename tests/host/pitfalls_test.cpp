@@ -15,23 +15,23 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 Series table(const std::string& bytes, const std::vector<std::string>& overrides = {}) {
-  return parse_csv(decode_text(bytes, "a.csv"), "a.csv", quickstart_with(overrides));
+  return parse_csv(decode_text(bytes, "a.csv"), "a.csv", pinned_with(overrides));
 }
 
 TEST(Pitfalls, AnExponentWithoutAPointIsANumberAndIsWrittenSoThatPyYamlAgrees) {
-  const Config config = quickstart_with({"training.learning_rate=1e-3", "training.lr_min=1e-7"});
+  const Config config = pinned_with({"training.learning_rate=1e-3", "training.lr_min=1e-7"});
   EXPECT_EQ(config.learning_rate, 0.001);
   EXPECT_THAT(config.resolved, HasSubstr("lr_min: 1.0e-07\n"));
 }
 
 TEST(Pitfalls, NoIsTextExceptForASwitch) {
-  const Config config = quickstart_with({"dataset.normal_class=no", "training.early_stopping=no"});
+  const Config config = pinned_with({"dataset.normal_class=no", "training.early_stopping=no"});
   EXPECT_EQ(config.normal_class, "no");
   EXPECT_FALSE(config.early_stopping);
   EXPECT_THAT(config.resolved, HasSubstr("normal_class: \"no\"\n"));
   for (const auto& [word, value] :
        {std::pair{"0", false}, {"1", true}, {"True", true}, {"False", false}}) {
-    EXPECT_EQ(quickstart_with({std::string("training.native_amp=") + word}).native_amp, value);
+    EXPECT_EQ(pinned_with({std::string("training.native_amp=") + word}).native_amp, value);
   }
 }
 
@@ -50,7 +50,7 @@ TEST(Pitfalls, NumbersIgnoreTheLocale) {
   };
   const std::locale before = std::locale::global({std::locale::classic(), new German});
   std::setlocale(LC_NUMERIC, "de_DE.UTF-8");  // the C library's too, where it has one
-  const Config config = quickstart_with({"training.learning_rate=0.125", "training.seed=12345"});
+  const Config config = pinned_with({"training.learning_rate=0.125", "training.seed=12345"});
   const Series series = table("1.5,2.250\n");
   const std::string json = json_text(Json{1234.5});
   std::locale::global(before);

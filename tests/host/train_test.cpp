@@ -59,7 +59,7 @@ TEST(Batches, EachEpochHasItsOwnRepeatableOrder) {
   for (size_t i = 0; i < windows.size(); ++i) windows[i].offset = i;
   const auto order = [&](int64_t epoch) {
     std::vector<size_t> offsets;
-    for (const Window& window : epoch_order(windows, quickstart_with(), epoch)) {
+    for (const Window& window : epoch_order(windows, pinned_with(), epoch)) {
       offsets.push_back(window.offset);
     }
     return offsets;
@@ -74,7 +74,7 @@ TEST(Batches, TheBalancedSamplerDrawsEachClassAsOften) {
   std::vector<Window> windows(6000);
   for (size_t i = 0; i < windows.size(); ++i) windows[i] = {i, 0, i < 60 ? 2 : 0};
   const std::vector<Window> order =
-      epoch_order(windows, quickstart_with({"training.sampler=balanced"}), 0);
+      epoch_order(windows, pinned_with({"training.sampler=balanced"}), 0);
   std::multiset<size_t> rare;
   for (const Window& window : order) {
     if (window.label == 2) rare.insert(window.offset);
@@ -84,11 +84,18 @@ TEST(Batches, TheBalancedSamplerDrawsEachClassAsOften) {
   EXPECT_EQ(std::set(rare.begin(), rare.end()).size(), 60);
 }
 
+Dataset two_classes() {
+  Dataset dataset;
+  dataset.labels = {"a", "b"};
+  dataset.usual_answers = {0};
+  return dataset;
+}
+
 // A mark an epoch, until it stops: B for a new best.
 std::string watch(const std::vector<std::pair<double, double>>& accuracies_and_losses,
                   std::vector<std::string> overrides = {}) {
   overrides.emplace_back("training.early_stopping_patience=2");
-  const Monitor monitor(quickstart_with(overrides), {}, true);
+  const Monitor monitor(pinned_with(overrides), two_classes(), true);
   MonitorState state;
   std::string marks;
   for (const auto& [accuracy, loss] : accuracies_and_losses) {
@@ -122,9 +129,10 @@ TEST(Monitor, ANaNIsNeverBestAndBlocksNothing) {
 }
 
 TEST(Monitor, AValidationMetricNeedsAValidationSplit) {
-  EXPECT_EQ(Monitor(quickstart_with(), {}, false).metric(), "train_loss");
-  EXPECT_THAT(rejection([] { Monitor(quickstart_with({"training.monitor=f1"}), {}, false); }),
-              ::testing::HasSubstr("needs a validation split"));
+  EXPECT_EQ(Monitor(pinned_with(), two_classes(), false).metric(), "train_loss");
+  EXPECT_THAT(
+      rejection([] { Monitor(pinned_with({"training.monitor=f1"}), two_classes(), false); }),
+      ::testing::HasSubstr("needs a validation split"));
 }
 
 TEST(ChildProcess, GivesItsOutputOrIsStopped) {

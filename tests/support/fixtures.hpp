@@ -56,14 +56,14 @@ inline std::filesystem::path source_folder() {
   return SOURCE_FOLDER;
 }
 
-inline Config quickstart_with(const std::vector<std::string>& overrides = {}) {
-  return load_config(source_folder() / "configs/quickstart.yaml", overrides);
+inline Config pinned_with(const std::vector<std::string>& overrides = {}) {
+  return load_config(source_folder() / "tests/support/pinned.yaml", overrides);
 }
 
 inline Model model_of(const std::string& layers, const sdk::Shape& sample_shape, int64_t classes,
                       const std::vector<std::string>& overrides = {}) {
   return build_model(parse_yaml(layers, "layers.yaml"), sample_shape, classes,
-                     quickstart_with(overrides));
+                     pinned_with(overrides));
 }
 
 inline std::string zoo_layers(const std::string& name) {

@@ -67,11 +67,13 @@ static void th_transform(const th_fourier* f, const th_real* x, int32_t count, i
     return;
   }
   for (int32_t bin = 0; 2 * bin <= size; ++bin) {
+    /* A constant adds only to the first bin. Left in, its rounding would fill the others. */
+    const th_real level = bin > 0 && given == size ? x[0] : 0;
     th_real re = 0, im = 0;
     for (int32_t i = 0, k = 0; i < given; ++i, k += k + bin < size ? bin : bin - size) {
       const th_real* turn = f->turns + 2 * (2 * k <= size ? k : size - k);
-      re += x[i % count] * turn[0];
-      im += x[i % count] * (2 * k <= size ? -turn[1] : turn[1]);
+      re += (x[i % count] - level) * turn[0];
+      im += (x[i % count] - level) * (2 * k <= size ? -turn[1] : turn[1]);
     }
     f->re[(size - bin) % size] = f->re[bin] = re;
     f->im[(size - bin) % size] = -im;

@@ -68,8 +68,8 @@ Network network_of(const Case& c, std::mt19937& random) {
   const Model model = model_of(c.layers, c.shape, c.classes, c.keys);
   Network network{model.program, draw_weights(model, random)};
   if (c.weight_bits == 0) return network;
-  network = with_fake_quantization(network,
-                                   uniform_scheme(model.program, quickstart_with(), c.weight_bits));
+  network =
+      with_fake_quantization(network, uniform_scheme(model.program, pinned_with(), c.weight_bits));
   for (const sdk::Node& node : network.program.nodes) {
     if (node.op == "fake_quantize")
       network.weights[node.variables[1]] = {1.5};  // so that some clip

@@ -1,16 +1,20 @@
-// Checks the native backend against the trials on stdin, which the parity test saves.
+// Checks the native backend against the trials on stdin, which the parity test saves. With an
+// argument, it checks only one in so many.
 #include <iostream>
 
 #include "native/kernels/layout.hpp"
 #include "plugins/cpu/trial.hpp"
 
 // NOLINTNEXTLINE(bugprone-exception-escape): an exception fails the check, as it should
-int main() {
+int main(int argc, char** argv) {
+  const int every = argc > 1 ? std::stoi(argv[1]) : 1;
   std::ios::sync_with_stdio(false);
   int count = 0;
   int failed = 0;
-  for (; std::cin.peek() != EOF; ++count) {
+  for (int index = 0; std::cin.peek() != EOF; ++index) {
     const trainhost::testing::Trial trial = trainhost::testing::read_trial(std::cin);
+    if (index % every != 0) continue;
+    ++count;
     const std::vector<std::string> faults = check_native(trial);
     if (faults.empty()) continue;
     ++failed;

@@ -1,0 +1,205 @@
+#include "data/choices.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "config/yaml.hpp"
+#include "features/audio.hpp"
+#include "features/frame_chain.hpp"
+#include "formats/series.hpp"
+#include "parallel.hpp"
+#include "text/text.hpp"
+#include "text/text_file.hpp"
+
+namespace trainhost {
+namespace {
+
+constexpr const char* kTaskKey = "common.task_type";
+
+bool may_train(const Recording& recording) {
+  return !is_held_out(recording.place);
+}
+
+// Whether the config asks for something that only a validation split gives.
+bool asks_for_validation(const Config& config) {
+  const std::string monitor = lowercase(config.monitor);
+  return config.conformal || config.task == Task::anomaly_detection ||
+         (monitor != "auto" && monitor != "train_loss") || config.early_stopping ||
+         config.early_stopping_patience > 0 || config.keep_weights == "best" ||
+         config.validation_samples > 0 || !config.stop_when.empty() ||
+         !config.stop_command.empty() || config.auto_quantization.value_or(false);
+}
+
+// With a test split of its own, the data spares a validation split only what that needs.
+std::string usual_shares(const Config& config, const Corpus& corpus) {
+  const bool has_test = std::ranges::count(corpus.recordings, Place::test, &Recording::place) > 0;
+  if (!has_test || asks_for_validation(config) || is_framed(config)) return "[0.6, 0.3, 0.1]";
+  const int64_t samples = std::ranges::count_if(corpus.recordings, may_train);
+  if (samples >= 11 * kEnoughToJudge) return "[0.9, 0.1, 0]";
+  // A dense network learns a small table by heart, unless something stops it.
+  return corpus.is_table && samples >= 11 * kEnoughToJudge / 2 ? "[0.8, 0.2, 0]" : "[1, 0, 0]";
+}
+
+// TO_Q15 takes values within 1, and FFT_Q15 without it whole numbers of 16 bits.
+void fit_into_q15(Config& config, Corpus& corpus) {
+  const std::string key = feature_key("scale");
+  const bool converts = config.has_transform("TO_Q15");
+  if (config.synthetic || config.scores_only || config.skip_train ||
+      !(converts || config.has_transform("FFT_Q15")))
+    return;
+  const double limit = converts ? 1 : 32768;
+  const bool centres = config.has_transform("RAW_FE") && config.dc_remove;
+  double peak = 0;
+  double beyond = 0;
+  double count = 0;
+  for (const Recording& recording : corpus.recordings) {
+    if (!may_train(recording)) continue;
+    for (int64_t channel = 0; channel < corpus.channels; ++channel) {
+      const auto rows =
+          corpus.values_of(recording).subspan(channel * recording.length, recording.length);
+      const auto [low, high] = std::ranges::minmax(rows);
+      const double centre = centres ? (double{low} + high) / 2 : 0;
+      for (const float value : rows) {
+        peak = std::max(peak, std::abs(value - centre));
+        beyond += std::abs(value - centre) > limit ? 1 : 0;
+        ++count;
+      }
+    }
+  }
+  if (peak == 0 || (peak <= limit && peak > limit / 256)) return;
+  const double factor = std::exp2(std::ceil(std::log2(peak / limit)));
+  if (config.is_open(key)) {
+    config.choose(key, yaml_real(factor));
+    for (float& value : corpus.values) value = static_cast<float>(value / factor);
+    return;
+  }
+  const bool vanishes = peak <= limit / 32768;
+  if (beyond == 0 && !vanishes) return;
+  const std::string problem = fmt::format(
+      "the data reaches {:g} after it, but {} takes values {}, so {}; write {:g}", peak,
+      converts ? "TO_Q15" : "FFT_Q15", converts ? "within 1" : "of 16 bits, as whole numbers",
+      vanishes ? "all become zeros"
+               : fmt::format("{:.2g}% of them {}", 100 * beyond / count,
+                             converts ? "are clipped" : "wrap around"),
+      config.scale * factor);
+  if (vanishes || beyond > count / 2) config.reject(key, problem);
+  spdlog::warn("{}: {}", key, problem);
+}
+
+}  // namespace
+
+void choose_before_reading(Config& config) {
+  config.choose(feature_key("resampling"), "filtered");
+  config.choose("dataset.duplicates", "drop");
+  if (config.is_open(feature_key("scale"))) config.scale = 1;
+  if (config.synthetic) config.choose(feature_key("sampling_rate"), "1");
+  const bool needs_every_row = config.task == Task::forecasting || config.anomaly_unit == "row";
+  const double least = 1 / static_cast<double>(config.frame_size);
+  const double usual = needs_every_row ? least : std::max(least, 0.25);
+  // Without SimpleWindow, only the PIR statistics read it.
+  config.choose(feature_key("stride_size"), yaml_real(config.windowed() ? usual : 0.01));
+}
+
+void choose_sampling_rate(Config& config, std::span<const DataFile> files) {
+  const std::string key = feature_key("sampling_rate");
+  if (config.is_open(key)) {
+    std::vector<int64_t> rates(files.size());
+    parallel_for(files.size(), config.num_threads, [&](size_t i) {
+      if (files[i].format == Format::wav && !is_held_out(files[i].place))
+        rates[i] = parse_wav(read_bytes(files[i].path), files[i].name).rate;
+    });
+    std::erase(rates, 0);
+    // Speech needs no more, and a microcontroller has no room for more.
+    if (wants_audio_features(config)) rates.push_back(16000);
+    config.choose(key, std::to_string(rates.empty() ? 1 : std::ranges::min(rates)));
+  }
+  if (config.has_transform("Downsample") && config.new_sr > config.sampling_rate)
+    config.reject(feature_key("new_sr"), "Downsample needs it to be at most sampling_rate");
+}
+
+void check_labels_are_classes(const Config& config, std::span<const std::string> labels,
+                              std::span<const int64_t> counts) {
+  constexpr int64_t kFewClasses = 20;
+  if (!config.is_open(kTaskKey) || std::ssize(labels) <= kFewClasses) return;
+  const auto distinct = static_cast<double>(labels.size());
+  const auto once = static_cast<double>(std::ranges::count(counts, 1));
+  std::vector<double> numbers;
+  for (const std::string& label : labels) {
+    const std::optional<double> number = parse_real(label);
+    if (!number && once < distinct / 2) return;
+    if (!number) {
+      config.reject(
+          kTaskKey,
+          fmt::format("the labels are {} different texts, such as {}, and {} of them occur once; "
+                      "make them plain numbers if they are quantities, name another column with "
+                      "dataset.label_column, or write classification",
+                      distinct, quote(label), once));
+    }
+    numbers.push_back(*number);
+  }
+  const auto [low, high] = std::ranges::minmax(numbers);
+  const bool is_sparse = high - low > 2 * distinct;
+  // Classes are numbered without gaps, and each has several samples.
+  if (once < distinct / 10 && !is_sparse) return;
+  const std::string facts =
+      fmt::format("the labels are {} different whole numbers from {:g} to {:g}, {} of them once",
+                  distinct, low, high, once);
+  if (once >= distinct / 4 && is_sparse) throw NotAClass(facts);
+  config.reject(
+      kTaskKey,
+      facts + ", which could be classes or quantities; write classification or regression");
+}
+
+void choose_from_corpus(Config& config, Corpus& corpus) {
+  config.choose(kTaskKey, "classification");
+  config.choose("dataset.split_factor", usual_shares(config, corpus));
+  const bool is_scaled =
+      config.image_mean != std::vector{0.0} || config.image_scale != std::vector{1.0};
+  config.choose("dataset.normalize", corpus.has_pixels && is_scaled ? "none" : "zscore");
+  // A file of labelled series holds whole samples; a folder's recordings may want frames.
+  const auto differs = [&](const Recording& each) {
+    return each.length != corpus.recordings[0].length;
+  };
+  const bool resamples = !is_framed(config) && corpus.recordings[0].row >= 0 &&
+                         std::ranges::any_of(corpus.recordings, differs);
+  config.choose("dataset.unequal_lengths", resamples ? "resample" : "error");
+  fit_into_q15(config, corpus);
+  config.choose(feature_key("scale"), "1");
+  if (!config.has_transform("LOG_DB")) config.choose(feature_key("log_threshold"), "1.0e-100");
+}
+
+void choose_log_threshold(Config& config, const Corpus& corpus, const Framing& framing,
+                          std::span<const Strip> strips) {
+  constexpr size_t kMostStrips = 256;
+  constexpr int64_t kFramesOfAStrip = 16;
+  const std::string key = feature_key("log_threshold");
+  if (!config.is_open(key)) return;
+  Config linear = config;
+  std::ranges::replace(linear.feat_ext_transform, std::string("LOG_DB"), std::string("CONCAT"));
+  const FrameChain chain(linear, framing.size);
+  std::vector<double> sizes;  // each frame's median, in each channel
+  const size_t training = std::ranges::count(strips, 0, &Strip::split);
+  for (size_t i = 0; i < training; i += 1 + (training / kMostStrips)) {
+    const Strip& strip = strips[i];
+    const Recording& recording = corpus.recordings[strip.recording];
+    for (int64_t frame = 0; frame < strip.frames; frame += 1 + (strip.frames / kFramesOfAStrip)) {
+      for (int64_t channel = 0; channel < corpus.channels; ++channel) {
+        const auto rows = corpus.values_of(recording).subspan(
+            (channel * recording.length) + strip.first + (frame * framing.hop), framing.size);
+        // A sensor at rest says nothing of a signal's size.
+        if (std::ranges::count(rows, rows[0]) == std::ssize(rows)) continue;
+        std::vector<double> values = chain({rows.begin(), rows.end()});
+        std::ranges::sort(values);
+        if (const double median = values[values.size() / 2]; median > 0) sizes.push_back(median);
+      }
+    }
+  }
+  std::ranges::sort(sizes);
+  // From the quieter frames, so that the floor hides none of their spectrum.
+  const double usual = sizes.empty() ? 1 : sizes[sizes.size() / 10];
+  config.choose(key, fmt::format("1.0e{:+}", std::lround(std::log10(usual)) - 3));
+}
+
+}  // namespace trainhost

@@ -1,0 +1,11 @@
+// Made-up samples for the C's self-test, so that firmware holds none of the user's data.
+#pragma once
+
+#include "export/c_sources.hpp"
+
+namespace trainhost {
+
+// As many as `real`, at about the level and the spread of its channels: tones in noise.
+Examples generate_examples(const Exported& model, const Examples& real);
+
+}  // namespace trainhost

@@ -1,0 +1,45 @@
+#include "run/migration.hpp"
+
+#include "failure.hpp"
+#include "run/json.hpp"
+#include "run/run_folder.hpp"
+#include "run/weights_file.hpp"
+
+namespace trainhost {
+
+ConfigValues migrated(ConfigValues stored, int format_version) {
+  if (format_version != 1) return stored;
+  stored.insert({{"dataset.duplicates", "keep"},
+                 {feature_key("resampling"), "plain"},
+                 {"training.perturbation", "0.0"},
+                 {"training.batch_statistics", "running"},
+                 {"training.keep_weights", "best"}});
+  const auto search = stored.find("training.auto_quantization");
+  if (search != stored.end() && search->second == "auto")
+    search->second = stored["common.task_type"] == "image_classification" ? "false" : "true";
+  return stored;
+}
+
+void adopt_preprocessing(Config& config, const std::filesystem::path& source) try {
+  const std::filesystem::path path = weights_path(source);
+  TensorFile file = read_tensor_file(path);
+  if (!file.metadata.contains("trainhost.preprocessing")) {
+    config.choose("dataset.normalize", "none");
+    return;
+  }
+  const int version = check_format(file, path);
+  const Json stored = Json::parse(file.metadata.at("trainhost.preprocessing"));
+  ConfigValues values = migrated(config_values(stored.at("features"), path.string()), version);
+  std::erase_if(values,
+                [](const auto& entry) { return !entry.first.starts_with(kFeatureSection); });
+  values["dataset.normalize"] = stored.at("normalize");
+  if (stored.at("unequal_lengths") != "error")
+    values["dataset.unequal_lengths"] = stored.at("unequal_lengths");
+  // New data for these weights may have another task.
+  if (config.skip_train) values["common.task_type"] = file.metadata["trainhost.task"];
+  config.adopt(values);
+} catch (const std::exception&) {
+  return;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,26 @@
+// Addresses, and how they are shown and stored without the passwords and tokens in them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace trainhost {
+
+// By http or https.
+bool is_url(std::string_view text);
+
+// Without a user, a password, a query or a fragment.
+std::string public_url(std::string_view url);
+// The same for each address within a text.
+std::string without_secrets(std::string_view text);
+
+// The name of its download in the cache. A password plays no part in it.
+std::string download_key(std::string_view url);
+
+// What a run's files hold. In place of any secret it has the download's key, so that the run can
+// go on from the cache.
+std::string storable_url(std::string_view url);
+// Whether storable_url has taken a secret out of it.
+bool lacks_secret(std::string_view url);
+
+}  // namespace trainhost

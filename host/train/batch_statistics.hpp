@@ -1,0 +1,37 @@
+// Batch norm's running averages trail the weights by tens of updates. This measures the
+// statistics that the weights really give.
+#pragma once
+
+#include <vector>
+
+#include "plugin/executable.hpp"
+#include "train/batches.hpp"
+#include "train/job.hpp"
+
+namespace trainhost {
+
+class BatchStatistics {
+ public:
+  // `batch` is the size of this rank's usual batch.
+  BatchStatistics(const Job& job, int64_t batch);
+
+  // Replaces the running statistics of each batch norm that is not frozen, from forward passes
+  // over a fixed sample of the training split. It changes nothing else, and needs no other rank.
+  void measure(Executable& executable, BatchBuffer& buffer) const;
+
+ private:
+  struct Layer {
+    const sdk::Variable* mean;
+    const sdk::Variable* variance;
+    double momentum;
+    double values_in_sample;  // of one channel
+  };
+
+  const Job& job_;
+  int64_t batch_;
+  std::vector<Layer> layers_;
+  std::vector<const sdk::Variable*> other_buffers_;  // which a forward pass moves too
+  std::vector<Window> windows_;
+};
+
+}  // namespace trainhost

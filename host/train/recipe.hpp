@@ -1,0 +1,25 @@
+// The open keys that say how a model is trained. docs/defaults.md gives the rules, and what they
+// score.
+#pragma once
+
+#include <cstdint>
+
+#include "config/config.hpp"
+
+namespace trainhost {
+
+struct RecipeFacts {
+  int64_t training_samples = 0;
+  // Frames that overlap count by their share of new rows.
+  int64_t distinct_training = 0;
+  int64_t distinct_validation = 0;
+  bool is_table = false;
+  bool is_raw_series = false;  // rows in time, with no features made of them
+  int64_t parameters = 0;
+  double flops = 0;  // of one sample's forward and backward pass
+};
+
+// Chooses them all. What the config gives is kept, and the rest is chosen to suit it.
+void choose_recipe(Config& config, const RecipeFacts& facts);
+
+}  // namespace trainhost
