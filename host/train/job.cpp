@@ -121,6 +121,7 @@ Job::Job(Config& settings, const std::string& backend, std::span<const std::stri
   device.configure(static_cast<int>(config.num_threads.value_or(0)),
                    static_cast<int>(ranks.core_sharers()));
   if (ranks.are_several()) join_devices(*shared_->device);
+  suit_plugin(settings);
   if (config.is_lbfgs()) forbid_dropout(config, model.program);
   if (quantizes() && std::ranges::none_of(model.program.nodes, is_product))
     config.reject("training.quantization",
@@ -139,6 +140,26 @@ Job::Job(const Job& first, const Config& settings, sdk::Program program, StageRu
       model(adopt_program(std::move(program), config)),
       device(first.device),
       stage(std::move(rules)) {}
+
+bool Job::is_accepted(const sdk::Program& program) const try {
+  sdk::CompileOptions options = with_samples(requested_options(), 2);
+  if (device.preflight(program, options)) return true;
+  options.effort = TH_COMPILE_NEVER;
+  options.backend = options.mode = "";
+  device.compile(program, options);
+  return true;
+} catch (const Failure&) {
+  return false;  // the run's own call reports it
+}
+
+void Job::suit_plugin(Config& settings) {
+  const Config basic = with_basic_recipe(settings);
+  if (basic.choices == settings.choices || is_accepted(model.program)) return;
+  Model simpler = build_model(chosen_.layers, dataset.sample_shape, dataset.answers, basic);
+  if (!is_accepted(simpler.program)) return;
+  settings = basic;
+  model = std::move(simpler);
+}
 
 void Job::join_devices(Device& own) const {
   const int32_t devices = std::max(device.info().device_count, 1);

@@ -83,6 +83,9 @@ class Job {
  private:
   // Loads the data, and then chooses the keys that depend on it.
   const Dataset& load_and_choose(Config& settings) const;
+  bool is_accepted(const sdk::Program& program) const;
+  // Chooses a recipe that the plugin has, where it declines the usual one.
+  void suit_plugin(Config& settings);
   void join_devices(Device& own) const;
 };
 

@@ -147,4 +147,18 @@ void choose_recipe(Config& config, const RecipeFacts& facts) {
   RecipeChooser(config, facts).choose_all();
 }
 
+Config with_basic_recipe(Config config) {
+  const auto take_back = [&](const std::string& leaf, const std::string& value) {
+    const auto chosen = config.choices.find("training." + leaf);
+    if (chosen == config.choices.end()) return;
+    chosen->second = value;
+    config.set(chosen->first, value);
+  };
+  if (config.optimizer == "adamw") take_back("optimizer", "adam");
+  if (config.optimizer == "adam") take_back("weight_decay", "0.0001");
+  take_back("label_smoothing", "0");
+  take_back("lambda_reg", "0");
+  return config;
+}
+
 }  // namespace trainhost

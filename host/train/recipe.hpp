@@ -22,4 +22,7 @@ struct RecipeFacts {
 // Chooses them all. What the config gives is kept, and the rest is chosen to suit it.
 void choose_recipe(Config& config, const RecipeFacts& facts);
 
+// Takes back the choices that a simple plugin may lack: AdamW, label smoothing and the penalty.
+Config with_basic_recipe(Config config);
+
 }  // namespace trainhost

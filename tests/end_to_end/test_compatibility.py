@@ -114,6 +114,13 @@ def test_a_plugin_built_by_clang_on_the_frozen_headers_conforms_and_trains(train
     run = trainhost.train(SMALL | {"training.model_name": "mlp"}, "--backend", plugin)
     assert run.summary["backend"] == "plain"
     assert run.metrics[-1]["train_loss"] < run.metrics[0]["train_loss"]
+    keys = {"dataset.synthetic": SMALL["dataset.synthetic"], "training.model_name": "mlp"}
+    short = trainhost.train_short(keys, "--backend", plugin)
+    assert short.summary["headline"]["verdict"] is None
+    chosen = short.config["training"]
+    assert (chosen["optimizer"], chosen["label_smoothing"]) == ("adam", 0)
+    asked = keys | {"training.optimizer": "adamw"}
+    assert "unsupported" in trainhost.train_short(asked, "--backend", plugin, code=3).err
 
 
 def test_nothing_of_the_interface_is_gone(trainhost, release):
