@@ -121,7 +121,9 @@ def large() -> Misses:
         print_heading("10 GB", "Samples", "Anonymous MB", "Loading, s", "An epoch, s", "Accuracy")
         for ranks in (1, 2):
             output, peak = folder / f"run{ranks}", 0
-            words = command("quickstart.yaml", output, keys | {"training.num_gpus": ranks})
+            words = command(
+                "../tests/support/pinned.yaml", output, keys | {"training.num_gpus": ranks}
+            )
             with subprocess.Popen(words, env=environment, stdout=subprocess.DEVNULL) as process:
                 while process.poll() is None:
                     peak = max(peak, anonymous_bytes(output))

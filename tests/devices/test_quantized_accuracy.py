@@ -18,7 +18,7 @@ def measure(trainhost, run, raw, labels):
     x = model.call("model_features", "INPUT_SIZE", raw)
     found = [
         (y.argmax(1) == labels).mean()
-        for y in (model.outputs(x), onnx_outputs(run.folder / "model.onnx", x))
+        for y in (model.outputs(x), onnx_outputs(run.folder / "model.onnx", raw))
     ]
     summary = run.summary
     stage = summary["quantization"]
@@ -40,7 +40,7 @@ def test_the_ceiling_fan(tmp_path, method, bits, most_lost):
         PLAIN | training(quantization_method=method, quantization_weight_bitwidth=bits),
         config=config,
     )
-    test = trainhost.samples({}, config).test
+    test = trainhost.samples({"dataset.normalize": "none"}, config).test
     in_float, quantized = measure(trainhost, run, test.x, test.labels)
     assert quantized >= in_float - most_lost
 

@@ -21,7 +21,8 @@ SUBSTITUTES = {
     "tensorboard --logdir": "tensorboard --inspect --logdir",  # else it serves until stopped
     "/where/they/are": '"$CONDA_PREFIX"',
     "check_device cuda": "check_device --help",  # needs a GPU
-    "./dev test": "./dev test --show-only",  # CI's own job
+    "./dev test": "./dev test --collect-only",  # CI's own job
+    "python -m pytest": "python -m pytest --collect-only",
     "ctest --preset release": "ctest --preset release --show-only",
 }
 
