@@ -80,9 +80,8 @@ Html confusion_matrix(const std::string& title, const Matrix& matrix,
 }
 
 Html confusions(const Json& summary, const std::string& prefix) {
-  const std::string path = headline_path(summary);
-  const std::string split = path.substr(path.rfind('/') + 1);
-  const Json& scores = field(summary, path);
+  const std::string split = text_in(field(headline_of(summary), "/split"));
+  const Json& scores = field(summary, headline_path(summary));
   if (!scores.contains("confusion_matrix")) return {};
   std::vector<std::string> labels{"normal", "anomalous"};
   if (summary.at("task") == "classification") labels = field(summary, "/data/labels");

@@ -135,9 +135,9 @@ std::vector<KeyChange> Checkpoint::changes_in(const Config& config) const {
 }
 
 void Checkpoint::adapt(Config& config) const {
-  config.adopt(stored_config());
-  if (!config.batch_size)
-    config.set("training.batch_size", stored_config().at("training.batch_size"));
+  const ConfigValues stored = stored_config();
+  config.adopt(stored);
+  if (!config.batch_size) config.set("training.batch_size", stored.at("training.batch_size"));
   std::string others;
   for (const KeyChange& change : changes_in(config)) {
     if (find_key(change.key)->on_resume == OnResume::fixed) {

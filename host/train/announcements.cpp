@@ -128,7 +128,7 @@ void log_headline(const Json& summary) {
   }
   const std::string path = headline_path(summary);
   if (path.empty()) return;
-  const std::string split = path.substr(path.rfind('/') + 1);
+  const std::string split = text_in(headline_of(summary).at("split"));
   std::string lead = fmt::format("{} of epoch {}", split, text_in(summary.at("best_epoch")));
   if (path.starts_with("/quantization")) {
     spdlog::info("{}, float:     {}", split, describe_test(summary.at(split)));

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <fmt/format.h>
+#include <trainhost/sdk/records.hpp>
 
 #include <cstdlib>
 #include <thread>
@@ -28,8 +29,7 @@ int check_abandoned(void* is_abandoned, curl_off_t /*total*/, curl_off_t /*done*
 }  // namespace
 
 std::string mlflow_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
+  return std::string(sdk::text_of(std::getenv(name)));
 }
 
 MlflowServer::MlflowServer(std::string uri, bool is_trusted, std::function<bool()> is_abandoned)
