@@ -21,6 +21,13 @@ dependencies:
   - libpng
   - zlib  # libpng needs its headers
   - libjpeg-turbo >=3
+  - libexif
+  - libsndfile
+  - soxr
+  - libparquet
+  - libmatio
+  - expat
+  - icu
   - libhwy >=1.2
   - xxhash >=0.8
   - dlpack >=1.0
@@ -34,6 +41,8 @@ dependencies:
   - scikit-learn
   - scipy
   - pandas
+  - pyarrow-core
+  - openpyxl
   - pillow
   - pip
   - pyyaml

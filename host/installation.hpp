@@ -12,4 +12,14 @@ std::filesystem::path program_path();
 std::filesystem::path installed_library(std::string_view name);
 std::filesystem::path installed_data(std::string_view name);
 
+// Loads one of the installed libraries, with its symbols kept local. Where it is missing, fails
+// with `remedy`.
+void* module_symbol(std::string_view module, const char* symbol, std::string_view remedy);
+
+template <class Function>
+Function* module_function(std::string_view module, const char* symbol,
+                          std::string_view remedy = "build or install trainhost again") {
+  return reinterpret_cast<Function*>(module_symbol(module, symbol, remedy));
+}
+
 }  // namespace trainhost

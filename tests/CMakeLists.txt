@@ -19,6 +19,7 @@ trainhost_add_test(parsers_test LIBRARIES trainhost_parsers SOURCES
   host/config_test.cpp
   host/csv_test.cpp
   host/model_test.cpp
+  host/times_test.cpp
   host/url_test.cpp
   sdk/program_test.cpp)
 trainhost_add_test(host_test LIBRARIES trainhost_host SOURCES

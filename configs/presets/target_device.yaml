@@ -28,9 +28,12 @@ every_task:
 # What any other config has chosen from its data. Batch statistics and stopping are left open.
 keys:
   common: {task_type: classification}
-  dataset: {split_factor: [0.6, 0.3, 0.1], normalize: none, unequal_lengths: error}
+  dataset:
+    {split_factor: [0.6, 0.3, 0.1], normalize: none, unequal_lengths: error, time_column: none,
+     series_column: none, group_column: none}
   data_processing_feature_extraction:
-    {stride_size: 0.01, sampling_rate: 1, resampling: plain, scale: 1, log_threshold: 1.0e-100}
+    {stride_size: 0.01, sampling_rate: 1, resampling: plain, scale: 1, log_threshold: 1.0e-100,
+     target_at: mean}
   training:
     {training_epochs: 10, batch_size: 64, perturbation: 0, label_smoothing: 0, optimizer: sgd,
      learning_rate: 0.002, weight_decay: 0.0001, lr_scheduler: cosineannealinglr}

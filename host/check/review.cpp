@@ -45,14 +45,14 @@ InputRange measure_inputs(const Job& job) {
   constexpr size_t kMostWindows = 2000;
   const Dataset& dataset = job.dataset;
   const int64_t size = sdk::element_count(dataset.sample_shape);
-  const int64_t length = size / dataset.channels;
+  const int64_t length = dataset.sample_shape.size() == 1 ? 1 : size / dataset.channels;
   InputRange range;
   struct Moments {
     double count = 0;
     double mean = 0;
     double squares = 0;
   };
-  std::vector<Moments> channels(dataset.channels);
+  std::vector<Moments> channels(size / length);
   BatchBuffer buffer(dataset, 1);
   for (size_t i = 0; i < dataset.training.size();
        i += 1 + (dataset.training.size() / kMostWindows)) {

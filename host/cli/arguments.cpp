@@ -55,7 +55,10 @@ po::options_description describe_options(Arguments& into) {
   add("plugin-dir", po::value(&into.plugin_folders)->value_name("DIR"),
       "look for plugins here first; may be repeated");
   add("json", po::bool_switch(&into.json),
-      "for check, evaluate, backends and check-plugin: print JSON");
+      "for inspect, check, evaluate, backends and check-plugin: print JSON");
+  add("folds", po::value(&into.folds)->value_name("K"), "for cv (default: 5)");
+  add("future", po::bool_switch(&into.wants_future),
+      "for predict: only the forecast past the data's end, a dated line a step");
   add("format", po::value(&into.format)->value_name("onnx|c"), "for export");
   add("float", po::bool_switch(&into.wants_float), "use a quantized run's float model");
   add("embed-samples", po::bool_switch(&into.embeds_samples),
@@ -156,7 +159,7 @@ std::string usage() {
   Arguments unused;
   std::ostringstream text;
   const auto line = [&](const std::string& form, const std::string& help) {
-    text << fmt::format("  trainhost {:<24}{}\n", form, help);
+    text << fmt::format("  trainhost {:<26}{}\n", form, help);
   };
   text << "Usage:\n";
   line("[OPTIONS] config.yaml", commands()[0].help);

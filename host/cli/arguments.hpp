@@ -39,11 +39,13 @@ struct Arguments {
   std::string assumed_device;
   std::string compile_backend;
   double timeout = 60;
+  int64_t folds = 5;
   BenchArguments bench;
   bool overwrite = false;
   bool resume = false;
   bool profile = false;
   bool wants_float = false;
+  bool wants_future = false;
   bool json = false;
   bool allows_programs = false;
   bool embeds_samples = false;

@@ -30,6 +30,8 @@ const std::vector<Command>& commands();
 
 int train_command(const Arguments& given);
 int check_command(const Arguments& arguments);
+int inspect_command(const Arguments& arguments);
+int cv_command(const Arguments& arguments);
 int sweep_command(const Arguments& arguments);
 int report_command(const Arguments& arguments);
 int predict_command(const Arguments& arguments);

@@ -36,6 +36,7 @@ std::vector<double> golden_answers(const StoredRun& run, const Exported& model,
   Dataset dataset;
   static_cast<Fitted&>(dataset) = model.fitted;
   dataset.task = config.task;
+  dataset.sample_shape = model.input_shape();
   dataset.answers = count_answers(config, dataset, model.input_shape());
   dataset.test.resize(golden.examples.count);
   dataset.blank_answers();
@@ -75,6 +76,7 @@ void export_c(const Arguments& arguments, const StoredRun& run) {
            run.folder.examples().string());
   }
   if (!arguments.embeds_samples) golden.examples = generate_examples(model, golden.examples);
+  if (!model.fitted.encoding.empty()) golden.examples = encode_examples(model, golden.examples);
   golden.outputs = Inference(run.network, run.config, arguments.backend, arguments.plugin_folders)
                        .outputs_for(golden.examples.inputs);
   golden.answers = golden_answers(run, model, golden);

@@ -51,8 +51,8 @@ int report_command(const Arguments& arguments) {
         runs.size() == 1 ? run_page(runs[0])
                          : comparison_page(fmt::format("{} runs compared", runs.size()), runs);
     arguments.output.empty() ? replace_file(path, page) : write_output(path, page);
-    Table table = run_facts(runs);
-    const Table scores = compared_scores(runs);
+    TextTable table = run_facts(runs);
+    const TextTable scores = compared_scores(runs);
     table.insert(table.end(), scores.begin() + 1, scores.end());
     for (const std::string& line : table_lines(table)) spdlog::info("{}", line);
   } catch (const Failure&) {

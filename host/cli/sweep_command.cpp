@@ -58,17 +58,6 @@ void require_say_for_trials(const Config& config, const std::vector<Dimension>& 
   }
 }
 
-void remove_trials(const RunFolder& folder) {
-  std::error_code absent;
-  for (size_t index = 0; index < kMostTrials; ++index) {
-    const RunFolder trial = trial_folder(folder, index);
-    if (!trial.holds_run()) continue;
-    for (const fs::path& file : trial.files()) fs::remove(file, absent);
-    fs::remove(trial.log(), absent);
-    fs::remove(trial.path, absent);  // unless the user has put something there
-  }
-}
-
 void write_report(const RunFolder& folder, const Ledger& ledger) {
   std::vector<RunView> best;
   for (const size_t trial : ledger.ranking()) {
@@ -98,7 +87,8 @@ int sweep_command(const Arguments& arguments) {
            destination.folder().path.string());
   catch_interrupts();
   const RunFolder& folder = destination.claim();
-  if (arguments.overwrite) remove_trials(folder);
+  for (size_t index = 0; arguments.overwrite && index < kMostTrials; ++index)
+    remove_run(trial_folder(folder, index));
   choose_for_trials(folder, config);
   Ledger ledger(folder, config, space);
   log_to_file(folder.log());

@@ -161,6 +161,25 @@ void warn_of_unused(const Config& config) {
   if (!lines.empty()) spdlog::warn("{}: these have no effect here:{}", config.file.string(), lines);
 }
 
+Config resolve(const fs::path& file, GivenKeys given) {
+  Config config;
+  config.file = file;
+  // Before the presets, so that a model that --set replaces brings none.
+  if (given.contains("model.layers") && given.at("model.layers").overrides &&
+      !asks_for_default(*given.find("model.layers")) && given.contains("training.model_name") &&
+      !given.at("training.model_name").overrides) {
+    given.erase("training.model_name");
+  }
+  add_presets(given);
+  sort_out_keys(given, config);
+  std::erase_if(given, asks_for_default);
+  choose_alternatives(file, given);
+  read_keys(given, config);
+  make_consistent(config);
+  warn_of_unused(config);
+  return config;
+}
+
 }  // namespace
 
 std::string_view task_name(Task task) {
@@ -183,7 +202,13 @@ bool Config::has_transform(std::string_view name) const {
          std::ranges::count(feat_ext_transform, name) > 0;
 }
 
+std::optional<std::string> Config::mapped_label(const std::string& label) const {
+  const auto found = label_map.find(label);
+  return found == label_map.end() ? label : found->second;
+}
+
 int64_t Config::stride_rows() const {
+  if (hop) return *hop;
   return static_cast<int64_t>((static_cast<double>(frame_size) * stride_size) + 1e-9);
 }
 
@@ -240,24 +265,20 @@ void Config::reject(const std::string& key, const std::string& problem) const {
 }
 
 Config load_config(const fs::path& file, std::span<const std::string> overrides) {
-  Config config;
-  config.file = file;
   GivenKeys given = read_file(file);
   for (const std::string& assignment : overrides) apply_override(assignment, given);
-  // Before the presets, so that a model that --set replaces brings none.
-  if (given.contains("model.layers") && given.at("model.layers").overrides &&
-      !asks_for_default(*given.find("model.layers")) && given.contains("training.model_name") &&
-      !given.at("training.model_name").overrides) {
-    given.erase("training.model_name");
-  }
-  add_presets(given);
-  sort_out_keys(given, config);
-  std::erase_if(given, asks_for_default);
-  choose_alternatives(file, given);
-  read_keys(given, config);
-  make_consistent(config);
-  warn_of_unused(config);
-  return config;
+  return resolve(file, std::move(given));
+}
+
+Config load_data_config(const fs::path& file, std::span<const std::string> overrides) {
+  const std::string ending = lowercase(file.extension().string());
+  const bool is_config = (ending == ".yaml" || ending == ".yml") && !is_url(file.string());
+  GivenKeys given = is_config ? read_file(file) : GivenKeys();
+  if (!is_config) apply_override("dataset.input_data_path=" + yaml_text(file.string()), given);
+  for (const std::string& assignment : overrides) apply_override(assignment, given);
+  if (!given.contains("model.layers") && !given.contains("training.model_name"))
+    apply_override("training.model_name=mlp", given);
+  return resolve(without_secrets(file.string()), std::move(given));
 }
 
 ConfigValues config_values(const std::string& resolved, const std::string& name) {

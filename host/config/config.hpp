@@ -31,12 +31,17 @@ struct GeneratedData {
   int64_t classes = 0;
 };
 
-// All of them, the first so many, those at these indices, or those with these names.
+// Whichever the data suggests, the first so many, those at these indices, or those with these
+// names, which may be none.
 using ColumnChoice =
     std::variant<std::monostate, int64_t, std::vector<int64_t>, std::vector<std::string>>;
 
 inline bool is_given(const ColumnChoice& choice) {
   return !std::holds_alternative<std::monostate>(choice);
+}
+
+inline bool names_some(const ColumnChoice& choice) {
+  return is_given(choice) && choice != ColumnChoice(std::vector<std::string>());
 }
 
 inline constexpr std::string_view kFeatureSection = "data_processing_feature_extraction";
@@ -50,9 +55,28 @@ struct DatasetSettings {
   std::optional<GeneratedData> synthetic;
   std::string data_dir;
   std::string format;
+  std::string reading;
+  std::vector<std::string> exclude;
+  std::string encoding;
+  std::string sheet;
+  std::optional<int64_t> skip_rows;
+  std::optional<int64_t> header_row;  // -1 for none
   std::string separator;
   std::string decimal_mark;
+  std::string date_order;
+  bool channels_last = false;
   ColumnChoice label_column;
+  ColumnChoice time_column;
+  ColumnChoice series_column;
+  ColumnChoice group_column;
+  ColumnChoice ignore_columns;
+  ColumnChoice category_columns;
+  std::string label_pattern;
+  std::string group_pattern;
+  std::map<std::string, std::optional<std::string>> label_map;
+  std::string missing;
+  std::vector<std::string> missing_values;
+  std::optional<double> max_gap;
   std::string normal_class;
   std::array<double, 3> split_factor{};  // training, validation, test
   std::vector<int64_t> split_rows;
@@ -61,6 +85,8 @@ struct DatasetSettings {
   std::filesystem::path train_indices;
   std::filesystem::path validation_indices;
   std::filesystem::path test_indices;
+  int64_t folds = 0;
+  int64_t fold = 0;
   std::string duplicates;
   std::string normalize;
   std::string unequal_lengths;
@@ -76,7 +102,12 @@ struct SeriesSettings {
   ColumnChoice target_variables;
   int64_t frame_size = 0;
   double stride_size = 0;
+  std::optional<int64_t> hop;
+  std::string target_at;
   int64_t forecast_horizon = 0;
+  ColumnChoice future_variables;
+  std::vector<std::string> calendar_features;
+  int64_t season = 0;
   double sampling_rate = 0;
   double new_sr = 0;
   std::string resampling;
@@ -143,6 +174,7 @@ struct TrainingSettings {
   int64_t training_epochs = 0;
   std::optional<int64_t> batch_size;  // empty for the largest that fits
   std::string sampler;
+  std::optional<Setting> class_weights;  // none, or a word or a map
   std::optional<Setting> augmenters;
   double perturbation = 0;
   std::string batch_statistics;
@@ -263,6 +295,7 @@ struct SweepSettings {
 struct TestingSettings {
   bool test_enabled = false;
   std::filesystem::path test_data;
+  std::filesystem::path future_data;
   bool skip_train = false;
   std::filesystem::path model_path;
   double interval_level = 0;
@@ -299,6 +332,10 @@ struct Config : DatasetSettings,
   bool scores_only = false;
   // For `predict`: labels and targets are neither needed nor read.
   std::optional<KnownInput> predicts;
+  // What training.class_weights comes to for each class; empty for none.
+  std::vector<double> weight_of_class;
+  // For `inspect`: the facts that training has no use for are gathered too.
+  bool inspects = false;
   // What `image_num_channel: auto` came to in training. It holds only after the transforms.
   std::optional<int64_t> trained_image_channels;
 
@@ -319,10 +356,14 @@ struct Config : DatasetSettings,
   bool is_typed(const std::string& key) const;
   // A config that names a target device was written for ModelZoo, and is read as ModelZoo would.
   bool is_modelzoo() const { return !target_device.empty(); }
+  // Whether what the data holds may decide how it is read.
+  bool infers() const { return reading != "plain"; }
+  // Empty for a class that label_map leaves out.
+  std::optional<std::string> mapped_label(const std::string& label) const;
   // Whether either list of transforms has it.
   bool has_transform(std::string_view name) const;
   bool windowed() const { return has_transform("SimpleWindow"); }
-  // frame_size times stride_size, rounded down.
+  // The hop, or else frame_size times stride_size, rounded down.
   int64_t stride_rows() const;
   // The rows of a file for each row that Downsample gives. 1 without it.
   double downsample_ratio() const;
@@ -349,6 +390,9 @@ struct Config : DatasetSettings,
 // `overrides` are "section.key=VALUE". Relative paths are taken from the file's folder, and those
 // in overrides from the working directory. Warns once of all that is unused.
 Config load_config(const std::filesystem::path& file, std::span<const std::string> overrides);
+
+// For `inspect`: `file` is a config that need not name a model, or else the data itself.
+Config load_data_config(const std::filesystem::path& file, std::span<const std::string> overrides);
 
 // `name` is for messages.
 ConfigValues config_values(const std::string& resolved, const std::string& name);

@@ -13,9 +13,11 @@ namespace {
 // Where other keys say what the task is, the data need not.
 void infer_task(Config& config) {
   const std::string key = "common.task_type";
-  if (config.sampler == "balanced" || config.label_smoothing > 0 || config.loss == "cross_entropy")
+  if (config.sampler == "balanced" || config.label_smoothing > 0 ||
+      config.loss == "cross_entropy" || config.class_weights)
     config.choose(key, "classification");
-  if (config.forecast_horizon > 1) config.choose(key, "forecasting");
+  if (config.forecast_horizon > 1 || is_given(config.future_variables))
+    config.choose(key, "forecasting");
   if (!config.normal_class.empty()) config.choose(key, "anomaly_detection");
   config.task = task_of(config.task_type);
 }
@@ -36,6 +38,7 @@ void drop_idle_transforms(Config& config) {
     const std::string key = feature_key("stride_size");
     if (config.places.contains(key)) config.unused["ModelZoo ignores them too"].push_back(key);
     config.choose(key, "0.01");
+    config.hop.reset();
     config.stride_size = 1 / static_cast<double>(config.frame_size);
   }
 }
@@ -58,6 +61,7 @@ void list_idle_keys(Config& config) {
          "dataset.unequal_lengths", "frames have one length");
     idle(config.sequence_length.has_value(), "dataset.sequence_length", "frames have one length");
   }
+  idle(config.hop && !config.windowed(), feature_key("hop"), "there is no SimpleWindow");
   if (config.synthetic) {
     constexpr const char* kReason = "the data is generated";
     idle(!config.test_data.empty(), "testing.test_data", kReason);
@@ -106,6 +110,37 @@ void check_loss(const Config& config) {
   }
 }
 
+void check_reading(const Config& config) {
+  const bool has_classes =
+      config.task == Task::classification || config.task == Task::anomaly_detection;
+  if (config.class_weights &&
+      (config.task != Task::classification || config.sampler != "shuffle")) {
+    config.reject("training.class_weights",
+                  "these are for a classification whose sampler is shuffle; remove one");
+  }
+  if (!config.label_pattern.empty() && (!has_classes || is_given(config.label_column))) {
+    config.reject("dataset.label_pattern",
+                  "this gives a file its class, in place of a label_column; remove one");
+  }
+  if (!config.label_map.empty() && !has_classes)
+    config.reject("dataset.label_map", "this is for classes; remove it");
+  if (config.folds == 1 || config.fold > std::max<int64_t>(config.folds, 1))
+    config.reject("dataset.folds", "give 2 or more, and at least dataset.fold");
+  const bool has_lists = !config.train_indices.empty() || !config.validation_indices.empty() ||
+                         !config.test_indices.empty();
+  if (config.folds > 0 && !config.split_rows.empty())
+    config.reject("dataset.split_rows", "the folds divide the data; remove this");
+  if (has_lists && (!config.group_pattern.empty() || names_some(config.group_column)))
+    config.reject("dataset.train_indices", "the groups divide the data; remove one");
+  if (!is_given(config.future_variables)) return;
+  if (config.task != Task::forecasting || config.has_transform("Downsample") ||
+      config.frame_size < config.forecast_horizon) {
+    config.reject(feature_key("future_variables"),
+                  "these are for a forecast without Downsample, whose frame_size is at least its "
+                  "horizon");
+  }
+}
+
 void check_forecasting(const Config& config) {
   if (!config.windowed()) {
     config.reject(feature_key("data_proc_transforms"),
@@ -138,6 +173,7 @@ void check_solver(const Config& config) {
   forbid(config.grad_clip_value > 0, "training.grad_clip_value");
   forbid(config.ema_decay > 0, "training.ema_decay");
   forbid(config.perturbation > 0, "training.perturbation");
+  forbid(config.class_weights.has_value(), "training.class_weights");
   forbid(config.lr_scales.has_value(), "training.lr_scales");
   forbid(config.native_amp, "training.native_amp");
   forbid(config.precision != "auto" && config.precision != "fp32", "training.precision");
@@ -182,6 +218,7 @@ void make_consistent(Config& config) {
   drop_idle_transforms(config);
   list_idle_keys(config);
   check_loss(config);
+  check_reading(config);
   if (config.task == Task::forecasting) check_forecasting(config);
   check_solver(config);
   check_steering(config);

@@ -49,14 +49,53 @@ std::vector<Key> data_keys() {
       {"dataset.format", choice(&C::format, {"auto", "table", "ucr"}), "auto",
        "A ucr text file has a series on each line, after its label. auto takes a .tsv or .txt file "
        "whose name ends in _TRAIN or _TEST for one."},
+      {"dataset.reading", chosen(choice(&C::reading, {"inferred", "plain"})), "auto",
+       "auto is inferred. With [plain](columns.md#plain-reading), no column gets a role from its "
+       "values, and rows and pixels stay as they are stored.",
+       kFixed},
+      {"dataset.exclude", texts(&C::exclude), "[]",
+       "Files and folders to pass over, such as 'meta/*' or '*.log'."},
+      {"dataset.encoding", text_encoding(), "utf-8", "Of text files that have no byte-order mark."},
+      {"dataset.sheet", text(&C::sheet), "", "The sheet of a workbook; by default the first."},
+      {"dataset.skip_rows", auto_or_integer(&C::skip_rows, 0, kMillion), "auto",
+       "Lines to pass over at the top of each file, before the table is looked for."},
+      {"dataset.header_row", header_place(), "auto",
+       "The line with the columns' names, from 0, after those that are skipped."},
       {"dataset.separator",
        choice(&C::separator, {"auto", "comma", "semicolon", "tab", "bar", "space"}), "auto",
        "What separates the cells of a CSV file."},
       {"dataset.decimal_mark", choice(&C::decimal_mark, {"auto", "point", "comma"}), "auto",
        "Whether a CSV file writes a half as 0.5 or 0,5."},
+      {"dataset.date_order", choice(&C::date_order, {"auto", "day_first", "month_first"}), "auto",
+       "Whether 01/02/2024 is in February or January."},
+      {"dataset.channels_last", chosen(on_off(&C::channels_last)), "auto",
+       "Whether an array's samples are [length, channels] or [height, width, channels], as in "
+       "Keras. auto goes by the shape."},
       {"dataset.label_column", column_list(&C::label_column), "",
-       "A table's column of classes, targets or anomaly flags. By default the last, and none for "
-       "anomaly detection."},
+       "A table's column of classes, targets or anomaly flags. By default the one called label or "
+       "target, or else the last; none for anomaly detection."},
+      {"dataset.time_column", role_columns(&C::time_column), "auto",
+       "The column that [orders the rows](columns.md#roles), or a date's and a time's."},
+      {"dataset.series_column", role_columns(&C::series_column), "auto",
+       "The columns that say which series a row belongs to."},
+      {"dataset.group_column", role_columns(&C::group_column), "auto",
+       "Rows that agree in these columns are in one split."},
+      {"dataset.ignore_columns", column_list(&C::ignore_columns), "[]", "Columns to leave out."},
+      {"dataset.category_columns", column_list(&C::category_columns), "[]",
+       "Columns of a table that are categories, though they hold numbers, identifiers or many "
+       "texts."},
+      {"dataset.label_pattern", pattern(&C::label_pattern), "",
+       "Takes each file's class from its name, or else its path: what the first brackets match."},
+      {"dataset.group_pattern", pattern(&C::group_pattern), "", "Likewise its group."},
+      {"dataset.label_map", class_renaming(), "",
+       "Renames or merges classes. null leaves one out."},
+      {"dataset.missing", chosen(choice(&C::missing, {"fill", "drop", "error"})), "auto",
+       "What a [missing cell](columns.md#missing-cells) leads to. auto is fill."},
+      {"dataset.missing_values", texts(&C::missing_values), "[]",
+       "More that stands for a missing cell, such as -999 or ERR."},
+      {"dataset.max_gap", auto_or_real(&C::max_gap, {1, 1e30}), "auto",
+       "The most usual steps of time between two rows of a frame. A longer one is a "
+       "[gap](columns.md#series)."},
       {"dataset.normal_class", text(&C::normal_class), "",
        "For anomaly detection: the class that is normal. By default normal, 0, false, ok or good."},
       {"dataset.split_factor", chosen(split_shares()), "auto",
@@ -71,8 +110,11 @@ std::vector<Key> data_keys() {
        "Give each file to one split, or cut each file's rows into three runs. A single series is "
        "always cut."},
       {"dataset.split_order", choice(&C::split_order, {"auto", "given", "shuffled"}), "auto",
-       "The order in which files or samples fill the splits. auto shuffles a table's rows, the "
-       "same way for every seed, and nothing else."},
+       "The order in which files or samples fill the splits. auto is by time for a table that has "
+       "one. It shuffles other tables, the same way for every seed, and nothing else."},
+      {"dataset.folds", integer(&C::folds, 0, 1000), "0",
+       "If not 0, the test split is one of so many folds. `trainhost cv` sets it."},
+      {"dataset.fold", integer(&C::fold, 1, 1000), "1", "Which of them."},
       {"dataset.duplicates", chosen(choice(&C::duplicates, {"drop", "keep"})), "auto",
        "What happens to a copy of a training recording that the shares put in another split. auto "
        "drops it."},
@@ -128,8 +170,9 @@ std::vector<Key> series_keys() {
                                                                  "BINARIZE",     "MFCC"}),
        "[]", "See [Features](features.md)."},
       {key("variables"), columns(), "all",
-       "The channels to use. Counts and indices (from 0) leave out time columns; all also leaves "
-       "out a label or a regression's targets."},
+       "The channels to use. Counts and indices (from 0) leave out time columns; all is every "
+       "column "
+       "that has no [other role](columns.md#roles)."},
       {key("target_variables"), column_list(&C::target_variables), "[]",
        "The columns to predict. By default the last for regression, and the channels for "
        "forecasting."},
@@ -137,10 +180,21 @@ std::vector<Key> series_keys() {
       {key("stride_size"), chosen(real(&C::stride_size, {0, 1000})), "auto",
        "The hop between frames as a share of a frame, rounded down; a whole frame if that is 0. "
        "auto is a quarter of a frame and at least a row, or one row for a forecast."},
+      {key("hop"), auto_or_integer(&C::hop, 1, 100 * kMillion), "auto",
+       "The rows between the starts of two frames, in place of stride_size."},
+      {key("target_at"), chosen(choice(&C::target_at, {"end", "mean"})), "auto",
+       "A regression's target for a frame: that of its last row, or the mean. auto is end."},
       {key("forecast_horizon"), integer(&C::forecast_horizon, 1, kMillion), "1",
        "The rows after a frame to predict."},
+      {key("future_variables"), column_list(&C::future_variables), "[]",
+       "The channels of a forecast that are [known over its horizon](columns.md#forecasts)."},
+      {key("calendar_features"), names(&C::calendar_features, {"day", "week", "year"}), "[]",
+       "Adds the sine and the cosine of each row's place in these cycles."},
+      {key("season"), chosen(integer(&C::season, 1, 100 * kMillion)), "auto",
+       "The rows in a cycle, for a forecast's seasonal baseline and MASE. auto goes by the dates' "
+       "step."},
       {key("sampling_rate"), chosen(real(&C::sampling_rate, {0, 1e12, true})), "auto",
-       "Rows a second. Sound is resampled to it. auto is the lowest rate of the .wav files, for "
+       "Rows a second. Sound is resampled to it. auto is the lowest rate of the sound files, for "
        "audio features at most 16000; or else 1."},
       {key("new_sr"), real(&C::new_sr, {1e-6, 1e12}), "1",
        "The rows a second that Downsample gives."},

@@ -3,12 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/regex.hpp>
 #include <cmath>
 #include <cstdlib>
 #include <numbers>
 
 #include "config/yaml.hpp"
 #include "text/text.hpp"
+#include "text/text_file.hpp"
 #include "text/url.hpp"
 
 namespace trainhost::key_types {
@@ -296,6 +298,68 @@ KeyType column_list(ColumnChoice Config::* field) {
   return simple(
       "indices or names", {Kind::text, {}, {}, true},
       [=](const Setting& value, Config& config) { return read_column_list(value, config.*field); });
+}
+
+KeyType role_columns(ColumnChoice Config::* field) {
+  return simple("auto, none, or indices or names", {Kind::text, {}, {"auto", "none"}, true},
+                [=](const Setting& value, Config& config) -> std::string {
+                  if (value.is("auto")) return "auto";
+                  config.*field = std::vector<std::string>();
+                  return value.is("none") ? "none" : read_column_list(value, config.*field);
+                });
+}
+
+KeyType pattern(std::string Config::* field) {
+  return simple("regular expression", {Kind::text}, [=](const Setting& value, Config& config) {
+    if (boost::regex(value.as_text(), boost::regex::no_except).status() != 0)
+      value.reject_as_not("a regular expression, such as '^(\\d+)_'");
+    return yaml_text(config.*field = value.text);
+  });
+}
+
+KeyType text_encoding() {
+  return simple("text", {Kind::text}, [](const Setting& value, Config& config) {
+    if (!is_known_encoding(value.as_text()))
+      value.reject_as_not("an encoding, such as utf-8, utf-16le, windows-1251 or shift_jis");
+    return yaml_text(config.encoding = lowercase(value.text));
+  });
+}
+
+KeyType header_place() {
+  Accepts accepts = whole(0, kMillion);
+  accepts.words = {"auto", "none"};
+  return simple("auto, none, or a line", accepts,
+                [](const Setting& value, Config& config) -> std::string {
+                  if (value.is("auto")) return "auto";
+                  config.header_row = value.is("none") ? -1 : value.as_integer(0, kMillion);
+                  return value.is("none") ? "none" : std::to_string(*config.header_row);
+                });
+}
+
+KeyType class_renaming() {
+  constexpr const char* kForm = "{LABEL: CLASS or null}";
+  return simple(kForm, {Kind::map}, [](const Setting& value, Config& config) {
+    if (value.kind != Setting::Kind::map) value.reject_as_not(kForm);
+    for (const Setting& item : value.items) {
+      config.label_map[canonical_text(item.key)] =
+          item.kind == Setting::Kind::null ? std::nullopt : std::optional(item.as_text());
+    }
+    return yaml_flow(value);
+  });
+}
+
+KeyType weights_of_classes() {
+  return simple("none, balanced, rare, or {CLASS: WEIGHT}",
+                {Kind::map, {}, {"none", "balanced", "rare"}},
+                [](const Setting& value, Config& config) -> std::string {
+                  config.class_weights.reset();
+                  if (value.is("none")) return "none";
+                  config.class_weights = value;
+                  if (value.kind != Setting::Kind::map)
+                    return value.as_choice(std::vector<std::string>{"none", "balanced", "rare"});
+                  for (const Setting& item : value.items) item.as_real({1e-6, 1e6});
+                  return yaml_flow(value);
+                });
 }
 
 KeyType keys_and_values(std::optional<Setting> Config::* field, const std::string& form) {

@@ -26,6 +26,10 @@ KeyType integers(std::vector<int64_t> Config::* field, int64_t low, int64_t high
 KeyType reals(std::vector<double> Config::* field, const Bounds& bounds);
 KeyType column_list(ColumnChoice Config::* field);
 
+// `auto` leaves it to the data, and `none` is a list of no names.
+KeyType role_columns(ColumnChoice Config::* field);
+KeyType pattern(std::string Config::* field);
+
 // Kept as it was written, for the stage that knows its form.
 KeyType keys_and_values(std::optional<Setting> Config::* field, const std::string& form);
 
@@ -40,6 +44,10 @@ KeyType auto_or_size(std::optional<uint64_t> Config::* field);
 KeyType chosen(KeyType type, const std::string& word = "auto");
 
 // Those of one key each.
+KeyType text_encoding();
+KeyType header_place();
+KeyType class_renaming();
+KeyType weights_of_classes();
 KeyType bit_search();
 KeyType generated_data();
 KeyType split_shares();

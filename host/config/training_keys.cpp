@@ -32,6 +32,10 @@ std::vector<Key> training_keys() {
        "The order of an epoch's samples. balanced draws as many, with replacement, from every "
        "class equally often.",
        kFixed},
+      {"training.class_weights", chosen(weights_of_classes()), "auto",
+       "How much a class's samples [count](training.md#class-weights). auto is rare where a class "
+       "has under a tenth of the commonest one's samples.",
+       kFixed},
       {"training.augment_config", augmenters(), "",
        "[Augmenters](features.md#augmentation) for copies of the training frames.", kFixed},
       {"training.perturbation", chosen(real(&C::perturbation, {0, 2})), "auto",
@@ -134,6 +138,8 @@ std::vector<Key> testing_keys() {
        "Score the best weights on the test split."},
       {"testing.test_data", path_or_url(&C::test_data), "",
        "Separate test data. The input is then split into training and validation only."},
+      {"testing.future_data", path(&C::future_data), "",
+       "For `predict`: a table with the `future_variables` of the rows after the data's end."},
       {"testing.skip_train", on_off(&C::skip_train), "false",
        "Score `model_path`, and train nothing."},
       {"testing.model_path", path(&C::model_path), "", "A run folder, or its best.safetensors."},

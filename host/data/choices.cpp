@@ -11,7 +11,6 @@
 #include "formats/series.hpp"
 #include "parallel.hpp"
 #include "text/text.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
@@ -34,6 +33,7 @@ bool asks_for_validation(const Config& config) {
 
 // With a test split of its own, the data spares a validation split only what that needs.
 std::string usual_shares(const Config& config, const Corpus& corpus) {
+  if (config.folds > 0) return "[0.8, 0.2, 0]";
   const bool has_test = std::ranges::count(corpus.recordings, Place::test, &Recording::place) > 0;
   if (!has_test || asks_for_validation(config) || is_framed(config)) return "[0.6, 0.3, 0.1]";
   const int64_t samples = std::ranges::count_if(corpus.recordings, may_train);
@@ -93,6 +93,9 @@ void fit_into_q15(Config& config, Corpus& corpus) {
 void choose_before_reading(Config& config) {
   config.choose(feature_key("resampling"), "filtered");
   config.choose("dataset.duplicates", "drop");
+  config.choose("dataset.reading", "inferred");
+  config.choose("dataset.missing", config.infers() ? "fill" : "error");
+  config.choose(feature_key("target_at"), "end");
   if (config.is_open(feature_key("scale"))) config.scale = 1;
   if (config.synthetic) config.choose(feature_key("sampling_rate"), "1");
   const bool needs_every_row = config.task == Task::forecasting || config.anomaly_unit == "row";
@@ -107,8 +110,8 @@ void choose_sampling_rate(Config& config, std::span<const DataFile> files) {
   if (config.is_open(key)) {
     std::vector<int64_t> rates(files.size());
     parallel_for(files.size(), config.num_threads, [&](size_t i) {
-      if (files[i].format == Format::wav && !is_held_out(files[i].place))
-        rates[i] = parse_wav(read_bytes(files[i].path), files[i].name).rate;
+      if (files[i].format == Format::sound && !is_held_out(files[i].place))
+        rates[i] = rate_of_sound(files[i].path, files[i].name);
     });
     std::erase(rates, 0);
     // Speech needs no more, and a microcontroller has no room for more.
@@ -155,6 +158,10 @@ void check_labels_are_classes(const Config& config, std::span<const std::string>
 void choose_from_corpus(Config& config, Corpus& corpus) {
   config.choose(kTaskKey, "classification");
   config.choose("dataset.split_factor", usual_shares(config, corpus));
+  config.choose("dataset.channels_last", "false");
+  const bool has_season = config.task == Task::forecasting && !config.has_transform("Downsample");
+  config.choose(feature_key("season"),
+                std::to_string(has_season ? corpus.roles.cadence.usual_season() : 1));
   const bool is_scaled =
       config.image_mean != std::vector{0.0} || config.image_scale != std::vector{1.0};
   config.choose("dataset.normalize", corpus.has_pixels && is_scaled ? "none" : "zscore");
@@ -163,6 +170,7 @@ void choose_from_corpus(Config& config, Corpus& corpus) {
     return each.length != corpus.recordings[0].length;
   };
   const bool resamples = !is_framed(config) && corpus.recordings[0].row >= 0 &&
+                         !corpus.recordings[0].is_stretch &&
                          std::ranges::any_of(corpus.recordings, differs);
   config.choose("dataset.unequal_lengths", resamples ? "resample" : "error");
   fit_into_q15(config, corpus);

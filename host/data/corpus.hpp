@@ -10,11 +10,14 @@
 
 #include "config/config.hpp"
 #include "data/data_file.hpp"
+#include "data/roles.hpp"
 #include "data/store.hpp"
+#include "data/survey.hpp"
+#include "formats/series.hpp"
 
 namespace trainhost {
 
-// A file, a run of rows of one class, or one of the samples in a file.
+// A file, an unbroken stretch of its rows, or one of the samples in a file.
 struct Recording {
   size_t offset = 0;   // into Corpus::values, where it is [channel][length]
   int64_t length = 0;  // time steps; 1 for features, and height * width for an image
@@ -23,6 +26,12 @@ struct Recording {
   int64_t row = -1;    // within its file, if that holds several
   size_t target_offset = 0;
   Place place = Place::open;
+  bool is_stretch = false;  // then `row` is its first
+  uint32_t series = 0;      // the stretches of one series have the same number
+  uint32_t key = 0;         // among Corpus::texts: its series' name, or its identifier
+  uint32_t group = 0;       // likewise
+  uint32_t fact_count = 0;  // in Corpus::facts, of its rows before any Downsample and those after
+  size_t fact = 0;
 };
 
 struct Corpus {
@@ -37,6 +46,20 @@ struct Corpus {
   bool has_runs = false;                   // each was a run of a table's rows
   bool has_pixels = false;                 // from 0 to 255
 
+  bool has_deep_pixels = false;  // some are not whole numbers
+
+  Roles roles;
+  Survey survey;
+  std::vector<TextIndex> categories;  // of each channel; a value is a category's code
+  // What is subtracted from each channel and target, so that a float holds a counter's low digits.
+  // Empty where that is nothing.
+  std::vector<double> input_origins;
+  std::vector<double> target_origins;
+  TextIndex texts;
+  Store<RowFact> facts;
+  // For `predict`: [fact][answer], in the data's units, or a class among `texts`. NaN if unknown.
+  Store<double> truths;
+
   // A recording's are [target], or [length][target]. For anomaly detection, they flag its rows.
   Store<float> targets;
   std::vector<std::string> target_names;
@@ -45,6 +68,9 @@ struct Corpus {
   // For messages: "fan/a.csv" or "fan.npz [12]".
   std::string name_of(const Recording& recording) const;
   std::span<const float> values_of(const Recording& recording) const;
+  // Of one of its rows, before any Downsample.
+  RowFact fact_of(const Recording& recording, int64_t row) const;
+  ColumnKind kind_of(int64_t channel) const;
 };
 
 // Whether series are cut into frames, rather than taken whole.

@@ -9,8 +9,10 @@
 #include "data/choices.hpp"
 #include "data/resampling.hpp"
 #include "failure.hpp"
+#include "features/frame_chain.hpp"
 #include "text/suggestion.hpp"
 #include "text/text.hpp"
+#include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
@@ -47,10 +49,53 @@ std::string describe_form(const sdk::Shape& shape, size_t targets, bool has_row_
   return form;
 }
 
+// Where values are this many times their spread, a float has under ten bits for their differences.
+constexpr double kFarFromZero = 0x1p14;
+
+std::vector<double> origins_of(std::span<const Store<double>> columns, const Scaling& trained,
+                               const auto& is_number) {
+  std::vector<double> origins(columns.size());
+  for (size_t i = 0; i < columns.size(); ++i) {
+    double low = INFINITY;
+    double high = -low;
+    if (i < trained.offset.size()) {
+      low = trained.offset[i];
+      high = low + (trained.scale[i] / 2);
+    } else if (is_number(i)) {
+      for (const double value : columns[i]) {
+        low = std::min(low, value);
+        high = std::max(high, value);
+      }
+    }
+    if (high > low && std::abs(low) > kFarFromZero * (high - low)) origins[i] = low;
+  }
+  if (std::ranges::count(origins, 0) == std::ssize(origins)) origins.clear();
+  return origins;
+}
+
 }  // namespace
 
+void CorpusBuilder::set_origins(std::span<const Store<double>> inputs,
+                                std::span<const Store<double>> targets) {
+  // Only a normalisation that follows at once takes an origin out again.
+  const bool is_fitted = config_.scores_only
+                             ? !trained_inputs_.offset.empty()
+                             : config_.normalize != "none" && config_.normalize != "per_sample";
+  if (!corpus_.recordings.empty() || !config_.infers() || !is_fitted) return;
+  if (!config_.predicts)
+    corpus_.target_origins = origins_of(targets, trained_targets_, [](size_t) { return true; });
+  if (config_.scale != 1 || has_frame_transforms(config_) || config_.augmenters ||
+      config_.gain_variations || config_.unequal_lengths == "pad" ||
+      config_.unequal_lengths == "trim")
+    return;
+  corpus_.input_origins = origins_of(inputs, trained_inputs_, [&](size_t channel) {
+    return corpus_.kind_of(static_cast<int64_t>(channel)) == ColumnKind::number;
+  });
+}
+
 void CorpusBuilder::start_file(const DataFile& file) {
-  file_ = &file;
+  file_ = file;
+  file_group_ = corpus_.texts.code_of(file.group);
   corpus_.sources.push_back(file.name);
   has_class_folders_ |= file.label.has_value();
 }
@@ -60,7 +105,7 @@ void CorpusBuilder::match_channels(Series& series) {
     reject(
         "{}: has {} data columns, but {} has {}; give all files the same columns, or choose "
         "some with {}",
-        file_->name, series.channels, corpus_.sources.front(), corpus_.channels,
+        file_.name, series.channels, corpus_.sources.front(), corpus_.channels,
         feature_key("variables"));
   }
   std::vector<std::string>& names = corpus_.channel_names;
@@ -68,7 +113,7 @@ void CorpusBuilder::match_channels(Series& series) {
   if (series.names.empty() || series.names == names) return;
 
   Store<float> ordered;
-  for (const int64_t channel : positions_of(names, series.names, file_->name, "columns")) {
+  for (const int64_t channel : positions_of(names, series.names, file_.name, "columns")) {
     ordered.append(std::span(series.values).subspan(channel * series.length, series.length));
   }
   series.values = std::move(ordered);
@@ -83,7 +128,7 @@ void CorpusBuilder::match_targets(Series& series) const {
     return;
   }
   const std::vector<int64_t> order =
-      positions_of(corpus_.target_names, series.target_names, file_->name, "targets");
+      positions_of(corpus_.target_names, series.target_names, file_.name, "targets");
   Store<float> ordered;
   for (size_t row = 0; row < series.targets.size(); row += order.size()) {
     for (const int64_t target : order) ordered.push_back(series.targets[row + target]);
@@ -96,7 +141,7 @@ void CorpusBuilder::downsample(Series& series) const {
   if (config_.resampling == "plain") {
     keep_every(series, std::llround(config_.downsample_ratio()));
   } else {
-    resample(series, config_.downsample_ratio(), file_->name);
+    resample(series, config_.downsample_ratio(), file_.name);
   }
 }
 
@@ -118,17 +163,45 @@ void CorpusBuilder::prepare(Series& series, const sdk::Shape& shape, bool has_ro
       series.target_count != std::ssize(corpus_.target_names) ||
       has_row_targets != corpus_.has_row_targets) {
     reject(
-        "{}: holds {}, but {} holds {}; give all the data one form", file_->name,
+        "{}: holds {}, but {} holds {}; give all the data one form", file_.name,
         describe_form(shape, series.target_count, has_row_targets), corpus_.sources.front(),
         describe_form(corpus_.fixed_shape, corpus_.target_names.size(), corpus_.has_row_targets));
   }
   match_targets(series);
   match_channels(series);
-  if (config_.scale != 1) {
-    for (float& value : series.values)
-      value = checked_float(value / config_.scale, [&] { return file_->name + ", after scale,"; });
+  shift_and_scale(series);
+  for (const std::string& text : series.notes) note(text);
+}
+
+void CorpusBuilder::shift_and_scale(Series& series) const {
+  const auto origin = [&](const std::vector<double>& origins, size_t i) {
+    return series.is_shifted || i >= origins.size() ? 0 : origins[i];
+  };
+  for (int64_t channel = 0; channel < series.channels; ++channel) {
+    const ColumnKind kind = corpus_.kind_of(channel);
+    const double scale =
+        kind == ColumnKind::category || kind == ColumnKind::date ? 1 : config_.scale;
+    const double shift = origin(corpus_.input_origins, channel);
+    if (scale == 1 && shift == 0) continue;
+    for (float& value : std::span(series.values).subspan(channel * series.length, series.length)) {
+      if (!std::isnan(value))
+        value =
+            checked_float((value - shift) / scale, [&] { return file_.name + ", after scale,"; });
+    }
   }
-  for (const std::string& note : series.notes) notes_.add(note, file_->name);
+  for (size_t i = 0; !corpus_.target_origins.empty() && i < series.targets.size(); ++i)
+    series.targets[i] = static_cast<float>(series.targets[i] -
+                                           origin(corpus_.target_origins, i % series.target_count));
+}
+
+size_t CorpusBuilder::add_facts(const Series& series) {
+  const size_t first = corpus_.facts.size();
+  corpus_.facts.append(series.facts);
+  if (series.truths.empty()) return first;
+  const size_t width = series.truths.size() / series.facts.size();
+  while (corpus_.truths.size() < first * width) corpus_.truths.push_back(std::nan(""));
+  corpus_.truths.append(series.truths);
+  return first;
 }
 
 int64_t CorpusBuilder::number_of(const std::string& label) {
@@ -142,16 +215,21 @@ std::vector<int64_t> CorpusBuilder::numbers_of(const Series& series) {
   numbers.reserve(series.labels.size());
   for (const std::string& label : series.labels) numbers.push_back(number_of(label));
   if (!numbers.empty()) return numbers;
-  if (!file_->label && config_.task == Task::classification) {
-    reject("{}: has no class; put each class's files in a folder named after it", file_->name);
+  if (config_.predicts) return {0};
+  if (!file_.label && config_.task == Task::classification) {
+    reject("{}: has no class; put each class's files in a folder named after it", file_.name);
   }
-  return {file_->label ? number_of(*file_->label) : 0};
+  return {file_.label ? number_of(*file_.label) : 0};
 }
 
-void CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int64_t row,
-                        int64_t label) {
-  corpus_.recordings.push_back({corpus_.values.size(), length, label, corpus_.sources.size() - 1,
-                                row, corpus_.targets.size(), file_->place});
+Recording& CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int64_t row,
+                              int64_t label) {
+  Recording& added = corpus_.recordings.emplace_back(
+      Recording{corpus_.values.size(), length, label, corpus_.sources.size() - 1, row,
+                corpus_.targets.size(), file_.place});
+  added.series = series_;
+  added.key = series.keys.empty() ? 0 : series.keys[0];
+  added.group = series.groups.empty() ? file_group_ : series.groups[0];
   for (int64_t channel = 0; channel < series.channels; ++channel) {
     const int64_t start = (channel * series.length) + first;
     if (length == 1) {
@@ -164,10 +242,49 @@ void CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int
       std::span(series.targets)
           .subspan(first * series.target_count,
                    (corpus_.has_row_targets ? length : 1) * series.target_count));
+  return added;
 }
 
-void CorpusBuilder::add_rows(Series series) {
+void CorpusBuilder::add_samples(Series rows) {
+  const std::vector<int64_t> numbers = numbers_of(rows);
+  if (config_.resampling == "plain" && config_.has_transform("Downsample")) {
+    downsample(rows);
+    rows.facts = {};
+    rows.truths = {};
+    rows.keys = rows.groups = {};
+  }
+  prepare(rows, {rows.channels}, false);
+  corpus_.is_table = true;
+  const size_t fact = add_facts(rows);
+  const size_t start = corpus_.values.size();
+  corpus_.values.resize(start + rows.values.size());
+  // In tiles, so that neither side's cache lines are fetched for one value.
+  constexpr int64_t kTile = 256;
+  for (int64_t first = 0; first < rows.length; first += kTile) {
+    for (int64_t channel = 0; channel < rows.channels; ++channel) {
+      const float* from = &rows.values[channel * rows.length];
+      float* to = &corpus_.values[start + channel];
+      for (int64_t row = first; row < std::min(first + kTile, rows.length); ++row)
+        to[row * rows.channels] = from[row];
+    }
+  }
+  if (corpus_.recordings.empty()) corpus_.recordings.reserve(rows.length);
+  for (int64_t row = 0; row < rows.length; ++row) {
+    corpus_.recordings.push_back({start + (row * rows.channels), 1,
+                                  numbers[rows.row_labels.empty() ? 0 : rows.row_labels[row]],
+                                  corpus_.sources.size() - 1,
+                                  rows.facts.empty() ? row : rows.facts[row].row,
+                                  corpus_.targets.size() + (row * rows.target_count), file_.place,
+                                  false, ++series_, rows.keys.empty() ? 0 : rows.keys[row],
+                                  rows.groups.empty() ? file_group_ : rows.groups[row],
+                                  rows.facts.empty() ? 0U : 1U, fact + row});
+  }
+  corpus_.targets.append(rows.targets);
+}
+
+void CorpusBuilder::add_stretch(Series series) {
   const bool framed = is_framed(config_);
+  const int64_t rows = series.length;
   std::vector<int64_t> numbers = numbers_of(series);
   downsample(series);
   if (framed && config_.task == Task::anomaly_detection && !series.row_labels.empty()) {
@@ -180,32 +297,64 @@ void CorpusBuilder::add_rows(Series series) {
   const auto label_of = [&](int64_t row) {
     return numbers[series.row_labels.empty() ? 0 : series.row_labels[row]];
   };
-  const bool is_table = config_.predicts ? config_.predicts->is_table : !framed && !file_->label;
-  prepare(series, is_table ? sdk::Shape{series.channels} : sdk::Shape(),
-          !is_table && series.target_count > 0);
-  corpus_.is_table = is_table;
+  prepare(series, {}, series.target_count > 0);
+  corpus_.is_table = false;
+  if (!series.goes_on) ++series_;
   if (corpus_.values.empty()) corpus_.values.reserve(series.values.size());
-  if (is_table && corpus_.recordings.empty()) corpus_.recordings.reserve(series.length);
-  if (!is_table && series.row_labels.empty()) {
-    add(series, 0, series.length, -1, numbers[0]);
-    return;
+  if (config_.predicts && file_.label && series.truths.empty()) {
+    for (int64_t row = std::ssize(series.facts); row < rows; ++row)
+      series.facts.push_back({row, std::nan("")});
+    series.truths.resize(series.facts.size());
+    std::ranges::fill(series.truths, corpus_.texts.code_of(*file_.label));
   }
-  corpus_.has_runs = !is_table;
+  const size_t fact = add_facts(series);
+  corpus_.has_runs |= !series.row_labels.empty();
   for (int64_t first = 0, end = 1; first < series.length; first = end++) {
-    while (!is_table && end < series.length && label_of(end) == label_of(first)) ++end;
-    add(series, first, end - first, first, label_of(first));
+    while (end < series.length && label_of(end) == label_of(first)) ++end;
+    const int64_t start = std::min<int64_t>(
+        rows - 1, std::llround(static_cast<double>(first) * config_.downsample_ratio()));
+    const int64_t row = series.facts.empty() ? start : series.facts[start].row;
+    Recording& added = add(series, first, end - first,
+                           row == 0 && series.row_labels.empty() ? -1 : row, label_of(first));
+    added.is_stretch = true;
+    if (series.facts.empty()) continue;
+    added.fact = fact + start;
+    added.fact_count = series.facts.size() - start;
   }
 }
 
 void CorpusBuilder::add_sample(Series sample, int64_t row, const sdk::Shape& shape) {
+  if (!sample.labels.empty()) {
+    const std::optional<std::string> label = config_.mapped_label(sample.labels[0]);
+    if (!label && !config_.predicts) return;
+    sample.labels[0] = label.value_or("");
+  }
+  if (config_.predicts) {
+    const std::string truth = sample.labels.empty() ? file_.label.value_or("") : sample.labels[0];
+    if (!truth.empty()) {
+      sample.truths.push_back(config_.predicts->task == Task::regression
+                                  ? parse_real(truth).value_or(NAN)
+                                  : corpus_.texts.code_of(truth));
+    }
+    sample.labels.clear();
+    // A file's frames go by their rows, and the samples within a file by their places.
+    for (int64_t i = 0;
+         !sample.truths.empty() && i < (row < 0 && shape.empty() ? sample.length : 1); ++i) {
+      sample.facts.push_back({row < 0 ? i : row, std::nan("")});
+      if (i > 0) sample.truths.push_back(sample.truths[0]);
+    }
+  }
   if (config_.task == Task::forecasting ||
       (config_.task == Task::regression && sample.targets.empty())) {
-    reject("{}: has no targets for {}; give tables, with a row a time step", file_->name,
+    reject("{}: has no targets for {}; give tables, with a row a time step", file_.name,
            task_name(config_.task));
   }
   if (shape.size() < 2) downsample(sample);
   prepare(sample, shape, false);
-  add(sample, 0, sample.length, row, numbers_of(sample)[0]);
+  ++series_;
+  Recording& added = add(sample, 0, sample.length, row, numbers_of(sample)[0]);
+  added.fact = add_facts(sample);
+  added.fact_count = sample.facts.size();
 }
 
 // Folders' names sort by their bytes, as in ModelZoo, and numbers in a file by their values.
@@ -233,6 +382,8 @@ void CorpusBuilder::check_labels() const {
 }
 
 Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
+  if (corpus_.recordings.empty())
+    config_.reject("dataset.label_map", "this leaves no sample; keep some classes");
   const std::vector<std::string> found = sorted_labels();
   if (config_.task == Task::anomaly_detection && !found.empty() && !config_.scores_only &&
       std::ranges::none_of(found,
@@ -253,8 +404,10 @@ Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
   }
   std::vector<int64_t> renumbered(found.size(), -1);
   for (int64_t index = 0; index < std::ssize(corpus_.labels); ++index) {
-    if (numbers_.contains(corpus_.labels[index]))
-      renumbered[numbers_.at(corpus_.labels[index])] = index;
+    for (const std::string& label :
+         {canonical_text(corpus_.labels[index]), corpus_.labels[index]}) {
+      if (numbers_.contains(label)) renumbered[numbers_.at(label)] = index;
+    }
   }
   std::erase_if(corpus_.recordings,
                 [](const Recording& each) { return each.place == Place::left_out; });
@@ -262,8 +415,8 @@ Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
     if (renumbered[recording.label] < 0) {
       const std::string& label = *std::ranges::find(
           found, recording.label, [&](const std::string& each) { return numbers_.at(each); });
-      reject("{}: the training data has no class {}; {}", corpus_.name_of(recording), quote(label),
-             suggest(label, corpus_.labels));
+      reject("{}: the training data has no class {}, unless dataset.label_map renames it; {}",
+             corpus_.name_of(recording), quote(label), suggest(label, corpus_.labels));
     }
     recording.label = renumbered[recording.label];
   }

@@ -8,19 +8,28 @@
 #include <vector>
 
 #include "data/corpus.hpp"
+#include "data/scaling.hpp"
 #include "formats/series.hpp"
 
 namespace trainhost {
 
 class CorpusBuilder {
  public:
-  CorpusBuilder(const Config& config, Notes& notes) : config_(config), notes_(notes) {}
+  // The scalings are a trained model's, or else empty.
+  CorpusBuilder(const Config& config, Notes& notes, const Scaling& inputs, const Scaling& targets)
+      : config_(config), notes_(notes), trained_inputs_(inputs), trained_targets_(targets) {}
 
-  // What is added comes from this file until the next call. It must outlive them.
+  // What is added comes from this file until the next call.
   void start_file(const DataFile& file);
+  const DataFile& file() const { return file_; }
+  void note(const std::string& text) { notes_.add(text, file_.name); }
+  // From the first table's channels and targets, unless something has been added.
+  void set_origins(std::span<const Store<double>> inputs, std::span<const Store<double>> targets);
 
-  // A row a time step, or where the rows have the labels and there are no frames, a row a sample.
-  void add_rows(Series series);
+  // A row a sample.
+  void add_samples(Series rows);
+  // A row a time step.
+  void add_stretch(Series series);
   // With one label or one row of targets. It is a series unless it has a `shape`.
   void add_sample(Series sample, int64_t row = -1, const sdk::Shape& shape = {});
 
@@ -35,9 +44,12 @@ class CorpusBuilder {
   void downsample(Series& series) const;
   void prepare(Series& series, const sdk::Shape& shape, bool has_row_targets);
   void match_channels(Series& series);
+  void shift_and_scale(Series& series) const;
+  // Returns where they start.
+  size_t add_facts(const Series& series);
   void match_targets(Series& series) const;
   // Rows [first, first + length), and the targets that are theirs.
-  void add(const Series& series, int64_t first, int64_t length, int64_t row, int64_t label);
+  Recording& add(const Series& series, int64_t first, int64_t length, int64_t row, int64_t label);
   // Of each of its labels, or else of the file's alone.
   std::vector<int64_t> numbers_of(const Series& series);
   int64_t number_of(const std::string& label);
@@ -45,8 +57,12 @@ class CorpusBuilder {
 
   const Config& config_;
   Notes& notes_;
+  const Scaling& trained_inputs_;
+  const Scaling& trained_targets_;
   Corpus corpus_;
-  const DataFile* file_ = nullptr;
+  DataFile file_;
+  uint32_t file_group_ = 0;
+  uint32_t series_ = 0;
   std::map<std::string, int64_t> numbers_;  // in the order met
   bool has_class_folders_ = false;
 };

@@ -2,22 +2,41 @@
 
 #include <spdlog/spdlog.h>
 
+#include <fstream>
+
 #include "text/text.hpp"
 
 namespace trainhost {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+// Other JSON files describe the data, or have nothing to do with it.
+bool is_acquisition(const fs::path& file) {
+  std::string start(4096, ' ');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  return start.find("\"payload\"") != std::string::npos;
+}
+
+}  // namespace
+
 Format format_of(const fs::path& file, const Config& config) {
   static const std::map<std::string, Format> formats{
-      {".csv", Format::table},    {".tsv", Format::table}, {".txt", Format::table},
-      {".npy", Format::npy},      {".ts", Format::ts},     {".npz", Format::npz},
-      {".wav", Format::wav},      {".png", Format::image}, {".jpg", Format::image},
-      {".jpeg", Format::image},   {".bmp", Format::image}, {".pkl", Format::pickle},
+      {".csv", Format::table},       {".tsv", Format::table},  {".txt", Format::table},
+      {".npy", Format::npy},         {".ts", Format::ts},      {".npz", Format::npz},
+      {".parquet", Format::parquet}, {".pq", Format::parquet}, {".xlsx", Format::xlsx},
+      {".xlsm", Format::xlsx},       {".mat", Format::mat},    {".arff", Format::arff},
+      {".tsf", Format::tsf},         {".wav", Format::sound},  {".flac", Format::sound},
+      {".ogg", Format::sound},       {".opus", Format::sound}, {".mp3", Format::sound},
+      {".aif", Format::sound},       {".aiff", Format::sound}, {".w64", Format::sound},
+      {".au", Format::sound},        {".png", Format::image},  {".jpg", Format::image},
+      {".jpeg", Format::image},      {".bmp", Format::image},  {".pkl", Format::pickle},
       {".pickle", Format::pickle}};
   const std::string name = lowercase(file.filename().string());
   if (name.find("idx3-ubyte") != std::string::npos) return Format::idx;
   if (name.find("idx1-ubyte") != std::string::npos) return Format::idx_labels;
+  if (name.ends_with(".json") && is_acquisition(file)) return Format::acquisition;
   const auto found = formats.find(fs::path(name).extension().string());
   if (found == formats.end()) return Format::unknown;
   if (found->second != Format::table || config.format == "table") return found->second;

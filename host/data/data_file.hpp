@@ -22,10 +22,16 @@ inline bool is_held_out(Place place) {
 enum class Format : uint8_t {
   table,
   npy,
+  parquet,
+  xlsx,
+  mat,
+  arff,
+  tsf,
+  acquisition,
   ts,
   ucr,
   npz,
-  wav,
+  sound,
   image,
   idx,
   idx_labels,
@@ -37,8 +43,12 @@ struct DataFile {
   std::filesystem::path path;
   std::string name;  // for messages: within an archive, the path that it has there
   Format format = Format::unknown;
-  std::optional<std::string> label{};  // its class folder's name
+  std::optional<std::string> label{};  // by its folder or its name
   Place place = Place::open;
+  std::filesystem::path inner{};  // from the top of the data
+  std::string group{};
+  // It is below or beside other data, and is passed over unless it has the same columns.
+  bool is_aside = false;
 };
 
 Format format_of(const std::filesystem::path& file, const Config& config);

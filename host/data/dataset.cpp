@@ -79,8 +79,10 @@ void check_classes(const Config& config, const Dataset& dataset) {
       if (is_framed(config))
         config.reject(feature_key("frame_size"),
                       "no training file of class " + label + " is a frame long; lower it");
-      config.reject("dataset.split_rows",
-                    "no training sample is of class " + label + "; give training more");
+      config.reject(config.split_rows.empty() ? "dataset.split_factor" : "dataset.split_rows",
+                    "no training sample is of class " + label +
+                        "; give training more, or leave "
+                        "the class out with dataset.label_map");
     }
     spdlog::warn("the {} split lacks {} of the classes, such as {}; add data{}", kSplitNames[split],
                  std::ranges::count(counts, 0), label,
@@ -102,11 +104,14 @@ void normalize_inputs(const Config& config, const Corpus& corpus, std::span<cons
   std::vector<Rows> fitted;
   std::vector<Rows> all;
   if (!has_features) {
+    fitted.reserve(training.size());
     for (const Piece& piece : training) {
       const Recording& recording = corpus.recordings[piece.recording];
       fitted.push_back({recording.offset + piece.first, piece.end - piece.first, recording.length});
     }
-    for (const Recording& each : corpus.recordings)
+    if (corpus.is_table)
+      all.push_back({0, std::ssize(dataset.values) / corpus.channels, 1, corpus.channels});
+    for (const Recording& each : corpus.is_table ? std::span<const Recording>() : corpus.recordings)
       all.push_back({each.offset, each.length, each.length});
   }
   for (const Strip& strip : strips) {
@@ -117,24 +122,30 @@ void normalize_inputs(const Config& config, const Corpus& corpus, std::span<cons
   }
   if (dataset.had_anomalies) {
     fitted.clear();
-    const int64_t length = sdk::element_count(dataset.sample_shape) / dataset.channels;
+    const int64_t length =
+        corpus.is_table ? 1 : sdk::element_count(dataset.sample_shape) / dataset.channels;
     for (const Window& window : original_training(config, dataset))
       fitted.push_back({window.offset, length, window.channel_stride});
   }
   if (dataset.input_scaling.offset.empty()) {
-    dataset.input_scaling =
-        fit_scaling(dataset.normalize, dataset.values, dataset.channels, fitted);
+    dataset.input_scaling = fit_scaling(dataset.normalize, dataset.values, dataset.channels, fitted)
+                                .shifted(corpus.input_origins, 1);
+    for (size_t i = 0; i < dataset.encoding.size(); ++i) {
+      if (dataset.encoding[i].is_number()) continue;
+      dataset.input_scaling.offset[i] = 0;
+      dataset.input_scaling.scale[i] = 1;
+    }
   }
   if (std::ssize(dataset.input_scaling.offset) != dataset.channels) {
     config.reject("testing.model_path",
                   fmt::format("this model takes {} channels, but the data has {}",
                               dataset.input_scaling.offset.size(), dataset.channels));
   }
-  if (corpus.has_pixels) {
+  if (!dataset.pixels.bytes.empty()) {
     const Rows levels{0, Pixels::kLevels, Pixels::kLevels};
     dataset.input_scaling.apply(dataset.pixels.levels, {&levels, 1});
   } else {
-    dataset.input_scaling.apply(dataset.values, all);
+    dataset.input_scaling.shifted(corpus.input_origins, -1).apply(dataset.values, all);
   }
 }
 
@@ -151,10 +162,11 @@ void normalize_targets(const Corpus& corpus, std::span<const Piece> training, Da
     }
   }
   if (std::ssize(dataset.target_scaling.offset) != count) {
-    dataset.target_scaling = fit_scaling(dataset.normalize, dataset.targets, count, fitted);
+    dataset.target_scaling = fit_scaling(dataset.normalize, dataset.targets, count, fitted)
+                                 .shifted(corpus.target_origins, 1);
   }
   const Rows all{0, std::ssize(dataset.targets) / count, 1, count};
-  dataset.target_scaling.apply(dataset.targets, {&all, 1});
+  dataset.target_scaling.shifted(corpus.target_origins, -1).apply(dataset.targets, {&all, 1});
 }
 
 void describe_input(const Config& config, const Corpus& corpus, Fitted& fitted) {
@@ -186,7 +198,7 @@ std::vector<double> usual_answers(const Dataset& dataset) {
   return means;
 }
 
-Corpus load_corpus(Config& config, const Fitted& trained) {
+Corpus read_or_generate(Config& config, const Fitted& trained) {
   choose_before_reading(config);
   if (config.synthetic) return generate_corpus(*config.synthetic, config);
   try {
@@ -204,6 +216,47 @@ void end_at_last_rows(const Framing& framing, std::vector<Piece>& pieces) {
     piece.first = std::max<int64_t>(0, piece.end - framing.size) % framing.hop;
 }
 
+// Learns it from the training rows, unless the model is trained already.
+void encode_table(const Config& config, std::span<const Piece> training, bool is_trained,
+                  Corpus& corpus, Dataset& dataset) {
+  Encoding& encoding = dataset.encoding;
+  if (!is_trained && !corpus.roles.columns.empty()) {
+    encoding = fit_encoding(corpus, training);
+    if (config.missing == "error" && !expands(encoding) && corpus.input_origins.empty())
+      encoding.clear();
+  }
+  if (encoding.empty()) {
+    if (std::ranges::none_of(corpus.values, [](float value) { return std::isnan(value); })) return;
+    reject("{}: has missing cells, and this model has no values for those; fill them in",
+           corpus.sources.front());
+  }
+  if (dataset.normalize == "per_sample" && expands(encoding)) {
+    config.reject("dataset.normalize",
+                  "per_sample is for columns of one kind, without missing cells; write zscore");
+  }
+  settle_values(encoding, corpus);
+  corpus.fixed_shape = {encoded_width(encoding)};
+}
+
+void reject_starved(const Config& config, const Corpus& corpus, size_t split) {
+  const bool has_groups = corpus.recordings[0].group != 0;
+  const char* units = has_groups ? "groups" : (corpus.is_table ? "rows" : "files");
+  const char* other_way = is_framed(config) ? ", or set dataset.split_type: within_files" : "";
+  config.reject(
+      config.folds > 0 ? "dataset.folds" : "dataset.split_factor",
+      fmt::format("too few {} for a {} split; {}, or add data{}", units, kSplitNames[split],
+                  config.folds > 0 ? "use fewer folds" : "set its share to 0",
+                  has_groups ? ", or set dataset.group_column: none" : other_way));
+}
+
+void keep_provenance(Corpus& corpus, Provenance& provenance) {
+  if (!std::ranges::is_sorted(provenance.origins, {}, &Origin::offset))
+    std::ranges::sort(provenance.origins, {}, &Origin::offset);
+  provenance.texts = corpus.texts.take_texts();
+  provenance.facts = std::move(corpus.facts);
+  provenance.truths = std::move(corpus.truths);
+}
+
 }  // namespace
 
 void Dataset::gather(std::span<const Window> windows, float* inputs, int64_t* classes) const {
@@ -211,8 +264,11 @@ void Dataset::gather(std::span<const Window> windows, float* inputs, int64_t* cl
   const int64_t length = size / channels;
   const bool standardizes = normalize == "per_sample";
   const int64_t unit = length == 1 ? size : length;
+  const bool encodes = expands(encoding);
   for (const Window& window : windows) {
-    if (!pixels.bytes.empty()) {
+    if (encodes) {
+      encode_row(encoding, input_scaling, &values[window.offset], inputs);
+    } else if (!pixels.bytes.empty()) {
       expand_image(pixels, window.offset, std::span(inputs, size));
     } else if (window.channel_stride == length) {
       std::copy_n(&values[window.offset], size, inputs);
@@ -229,12 +285,26 @@ void Dataset::gather(std::span<const Window> windows, float* inputs, int64_t* cl
   }
 }
 
+std::vector<int64_t> Dataset::input_channels() const {
+  std::vector<int64_t> all = channels_of_inputs(encoding);
+  for (size_t i = all.size(); i-- > 0;) {
+    if (!encoding[all[i]].is_number() || (i > 0 && all[i] == all[i - 1])) all[i] = -1;
+  }
+  const int64_t size = sdk::element_count(sample_shape);
+  for (int64_t i = 0; encoding.empty() && i < size; ++i) all.push_back(i / (size / channels));
+  return all;
+}
+
 float Dataset::largest_magnitude() const {
   float largest = 0;
   const auto note = [&](std::span<const float> some) {
     for (const float value : some) largest = std::max(largest, std::abs(value));
   };
-  note(values);
+  if (!expands(encoding)) note(values);
+  for (size_t i = 0; expands(encoding) && i < encoding.size(); ++i) {
+    for (size_t at = i; encoding[i].is_number() && at < values.size(); at += encoding.size())
+      note({&values[at], 1});
+  }
   std::vector<float> image(sdk::element_count(sample_shape));
   for (size_t offset = 0; offset < pixels.bytes.size(); offset += image.size()) {
     expand_image(pixels, offset, image);
@@ -271,13 +341,24 @@ std::span<const Window> original_training(const Config& config, const Dataset& d
       .first(dataset.training.size() / (is_augmented ? 1 + config.augment_copies : 1));
 }
 
-Dataset load_dataset(Config config, const Fitted* trained) {
-  const Clock::time_point start = Clock::now();
-  Dataset dataset;
-  if (trained != nullptr) static_cast<Fitted&>(dataset) = *trained;
-  Corpus corpus = load_corpus(config, dataset);
+Corpus load_corpus(Config& config, const Fitted& trained) {
+  Corpus corpus = read_or_generate(config, trained);
   reject_overloads(corpus);
   choose_from_corpus(config, corpus);
+  return corpus;
+}
+
+Dataset load_dataset(Config config, const Fitted* trained) {
+  const Clock::time_point start = Clock::now();
+  Corpus corpus = load_corpus(config, trained != nullptr ? *trained : Fitted());
+  Dataset dataset = prepare_dataset(config, std::move(corpus), trained);
+  dataset.load_seconds = seconds_since(start);
+  return dataset;
+}
+
+Dataset prepare_dataset(Config& config, Corpus corpus, const Fitted* trained) {
+  Dataset dataset;
+  if (trained != nullptr) static_cast<Fitted&>(dataset) = *trained;
   if (trained == nullptr) dataset.normalize = config.normalize;
   check_options(config, corpus);
   dataset.sources = digest_sources(corpus);
@@ -287,8 +368,11 @@ Dataset load_dataset(Config config, const Fitted* trained) {
   }
   describe_input(config, corpus, dataset);
   ExamplePicker picker;
+  auto [pieces, starved, way] = split_corpus(config, corpus);
+  dataset.split_by = way;
+  if (!config.scores_only) dataset.provenance.placements = place_pieces(config, corpus, pieces);
+  if (corpus.is_table) encode_table(config, pieces[0], trained != nullptr, corpus, dataset);
   if (!corpus.fixed_shape.empty()) picker.pick_samples(config, corpus);
-  auto [pieces, starved] = split_corpus(config, corpus);
   if (corpus.has_pixels) dataset.pixels = finish_images(config, corpus, pieces[0]);
 
   Framing framing = framing_of(config);
@@ -321,13 +405,7 @@ Dataset load_dataset(Config config, const Fitted* trained) {
   dataset.frame_size = framing.size;
   dataset.hop = framing.hop;
   if (config.task == Task::classification && !config.scores_only) check_classes(config, dataset);
-  if (starved) {
-    config.reject(
-        "dataset.split_factor",
-        fmt::format("too few {} for a {} split; set its share to 0, or add data{}",
-                    corpus.is_table ? "rows" : "files", kSplitNames[*starved],
-                    is_framed(config) ? ", or set dataset.split_type: within_files" : ""));
-  }
+  if (starved) reject_starved(config, corpus, *starved);
   if (dataset.normalize == "per_sample" && sdk::element_count(dataset.sample_shape) == 1) {
     config.reject("dataset.normalize",
                   "per_sample turns a sample of one number into 0; write zscore");
@@ -337,14 +415,18 @@ Dataset load_dataset(Config config, const Fitted* trained) {
     if (!dataset.target_names.empty() && !config.predicts)
       normalize_targets(corpus, pieces[0], dataset);
   }
-  if (corpus.has_pixels) dataset.values = {};
+  if (!dataset.pixels.bytes.empty()) dataset.values = {};
+  if (config.task == Task::forecasting)
+    dataset.naive_errors = naive_errors(corpus, pieces, dataset.targets, config.season);
+  dataset.roles = std::move(corpus.roles);
+  dataset.survey = std::move(corpus.survey);
+  keep_provenance(corpus, dataset.provenance);
   if (dataset.usual_answers.empty()) dataset.usual_answers = usual_answers(dataset);
   dataset.choices.assign(config.choices.begin(), config.choices.end());
   dataset.examples = picker.finish(config, dataset, strips);
   dataset.values.settle();
   dataset.pixels.bytes.settle();
   dataset.targets.settle();
-  dataset.load_seconds = seconds_since(start);
   return dataset;
 }
 

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "data/encoding.hpp"
+#include "data/provenance.hpp"
 #include "data/scaling.hpp"
 #include "data/store.hpp"
 
@@ -35,6 +37,8 @@ struct Fitted {
   int64_t answer_columns = 0;  // of labels or targets, in a file of rows
   // What the baseline answers: the commonest class's index, or each target's normalised mean.
   std::vector<double> usual_answers{};
+  Roles roles{};
+  Encoding encoding{};
 };
 
 // A few samples before and after their preprocessing, for an export's golden vectors.
@@ -42,12 +46,6 @@ struct Examples {
   int64_t count = 0;
   std::vector<float> raw;     // [example][channel][row]
   std::vector<float> inputs;  // [example][sample_shape...]
-};
-
-// Where a sample is from.
-struct Origin {
-  size_t source = 0;
-  int64_t row = 0;  // its first, or its place in a file of samples; from 0
 };
 
 struct SourceDigest {
@@ -79,12 +77,18 @@ struct Dataset : Fitted {
   bool had_anomalies = false;  // which were taken out of the training split
   std::vector<SourceDigest> sources;
   Examples examples;
-  std::vector<Origin> origins;  // of the test split, for `predict`
+  Provenance provenance;
+  Survey survey;
+  std::string split_by;
+  std::vector<double> naive_errors;  // of a forecast: [series][target], normalised
   double load_seconds = 0;
   std::vector<std::pair<std::string, std::string>> choices;  // of the config's open keys
 
   // Copies windows into a batch: [sample][sample_shape...], and a label each.
   void gather(std::span<const Window> windows, float* inputs, int64_t* classes) const;
+  // The channel that each of a sample's numbers comes from, or -1 where it is not normalised as
+  // that.
+  std::vector<int64_t> input_channels() const;
   // In any sample, before per_sample's normalisation.
   float largest_magnitude() const;
   // Of a regression or a forecast.
@@ -101,6 +105,11 @@ int64_t count_answers(const Config& config, const Fitted& fitted, const sdk::Sha
 
 // Of anomaly detection: the training split without its augmented copies.
 std::span<const Window> original_training(const Config& config, const Dataset& dataset);
+
+// The data as it was read, with its open keys chosen. `trained` may be empty.
+Corpus load_corpus(Config& config, const Fitted& trained);
+// The rest of load_dataset.
+Dataset prepare_dataset(Config& config, Corpus corpus, const Fitted* trained);
 
 // With `trained`, nothing is fitted. Chooses the data's open keys, and lists them in `choices`.
 Dataset load_dataset(Config config, const Fitted* trained = nullptr);

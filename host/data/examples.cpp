@@ -25,7 +25,7 @@ std::vector<size_t> spread(size_t available, int64_t values_each) {
 // Clips are not kept once they are features, so this one is a rising tone in noise.
 Examples generated_clip(const Config& config, const Dataset& dataset) {
   const AudioFeatures features(config);
-  Sound sound{{}, std::llround(config.sampling_rate)};
+  Sound sound{{}, config.sampling_rate};
   sound.series.channels = dataset.channels;
   sound.series.length = features.clip_length();
   Random random(config.seed, Random::Purpose::generated_data, 0);
@@ -56,9 +56,14 @@ Examples generated_clip(const Config& config, const Dataset& dataset) {
 void ExamplePicker::add_rows(const Config& config, const Corpus& corpus, const Recording& recording,
                              int64_t first, int64_t rows) {
   for (int64_t channel = 0; channel < corpus.channels; ++channel) {
+    const ColumnKind kind = corpus.kind_of(channel);
+    const double scale =
+        kind == ColumnKind::category || kind == ColumnKind::date ? 1 : config.scale;
+    const double origin =
+        channel < std::ssize(corpus.input_origins) ? corpus.input_origins[channel] : 0;
     for (const float value :
          corpus.values_of(recording).subspan((channel * recording.length) + first, rows))
-      raw_.push_back(static_cast<float>(value * config.scale));
+      raw_.push_back(static_cast<float>((value * scale) + origin));
   }
 }
 

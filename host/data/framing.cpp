@@ -60,20 +60,24 @@ std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const 
                     corpus.name_of(corpus.recordings[too_short[0].recording]), kSplitNames[split],
                     too_short[0].end - too_short[0].first,
                     needed == framing.size ? "a frame of" : "a sample's", needed);
+    const bool has_gaps = corpus.survey.gaps > 0;
     if (config.scores_only) {
       const std::string note =
           fmt::format("{} has {} rows, and a sample needs {}",
                       corpus.name_of(corpus.recordings[too_short[0].recording]),
                       too_short[0].end - too_short[0].first, needed);
-      if (strips.empty()) reject("{}; give longer recordings", note);
-      spdlog::warn("{}; files this short are left out ({} in all)", note, too_short.size());
+      if (strips.empty())
+        reject("{}; give longer recordings{}", note, has_gaps ? ", or raise dataset.max_gap" : "");
+      spdlog::warn("{}; {} this short are left out ({} in all)", note,
+                   has_gaps ? "stretches" : "files", too_short.size());
       continue;
     }
     if (strips.size() == before) {
-      config.reject(feature_key("frame_size"), problem + ", and no other gives more; lower it");
+      config.reject(feature_key("frame_size"), problem + ", and no other gives more; lower it" +
+                                                   (has_gaps ? ", or raise dataset.max_gap" : ""));
     }
-    spdlog::warn("{}; files this short are left out ({} in all), unless frame_size is lower",
-                 problem, too_short.size());
+    spdlog::warn("{}; {} this short are left out ({} in all), unless frame_size is lower", problem,
+                 has_gaps || corpus.has_runs ? "stretches" : "files", too_short.size());
   }
   return strips;
 }

@@ -63,6 +63,7 @@ void add_cached(std::span<const DataFile> files, const Config& config, CorpusBui
     parallel_for(files.size(), config.num_threads,
                  [&](size_t i) { digests[i] = Digest().add(read_bytes(files[i].path)).hex(); });
     Digest all;
+    all.add(config.reading);
     for (const std::string& digest : digests) all.add(digest);
     return all;
   };
@@ -78,7 +79,8 @@ Store<float> planes_of(size_t count, const Config& config, const auto& image_of,
   int width = 0;
   int height = 0;
   std::vector<int> depths;
-  Store<uint8_t> pixels;
+  std::vector<int> peaks;
+  Store<uint16_t> pixels;
   in_groups(count, config, image_of, [&](size_t index, const Image& image) {
     if (index == 0) std::tie(width, height) = std::tie(image.width, image.height);
     if (image.width != width || image.height != height) {
@@ -87,17 +89,20 @@ Store<float> planes_of(size_t count, const Config& config, const auto& image_of,
              feature_key("feat_ext_transform"));
     }
     depths.push_back(image.channels);
+    peaks.push_back(image.peak);
     pixels.append(image.pixels);
   });
   const int channels = std::ranges::max(depths);
   Store<float> samples = start_samples(channels, height, width, count);
-  const uint8_t* next = pixels.data();
-  for (const int depth : depths) {
-    const uint8_t* const start = std::exchange(next, next + (ptrdiff_t{width} * height * depth));
+  const uint16_t* next = pixels.data();
+  for (size_t index = 0; index < count; ++index) {
+    const int depth = depths[index];
+    const double level = 255.0 / peaks[index];
+    const uint16_t* const start = std::exchange(next, next + (ptrdiff_t{width} * height * depth));
     const Image image = with_channels({width, height, depth, {start, next}}, channels);
     for (int channel = 0; channel < channels; ++channel) {
       for (size_t i = channel; i < image.pixels.size(); i += channels)
-        samples.push_back(image.pixels[i]);
+        samples.push_back(static_cast<float>(level * image.pixels[i]));
     }
   }
   return samples;
@@ -115,12 +120,15 @@ void read_images(std::span<const DataFile> files, const Config& config, CorpusBu
   builder.corpus().has_pixels = true;
   add_cached(files, config, builder, [&] {
     const auto decoded = [&](size_t i) {
-      return decode_image(read_bytes(files[i].path), files[i].name);
+      return decode_image(read_bytes(files[i].path), files[i].name, !config.infers());
     };
     const Image first = decoded(0);
     return planes_of(
         files.size(), config, [&](size_t i) { return transformed(decoded(i), config, first); },
         [&](size_t i) { return files[i].name; });
+  });
+  builder.corpus().has_deep_pixels = std::ranges::any_of(builder.corpus().values, [](float level) {
+    return level != static_cast<float>(static_cast<int>(level));
   });
 }
 
@@ -164,7 +172,9 @@ void read_clips(std::span<const DataFile> files, const Config& config, CorpusBui
   const AudioFeatures features(config);
   add_cached(files, config, builder, [&] {
     const auto clip_of = [&](size_t i) {
-      return features(parse_wav(read_bytes(files[i].path), files[i].name));
+      const auto rate =
+          config.resampling == "plain" ? std::nullopt : std::optional(config.sampling_rate);
+      return features(read_sound(files[i].path, files[i].name, rate));
     };
     const sdk::Shape& shape = features.shape();
     size_t size = 0;

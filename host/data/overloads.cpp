@@ -29,9 +29,12 @@ void check_column(const Corpus& corpus, const std::string& name, const auto& col
   int64_t next = 0;
   for (const Recording& recording : corpus.recordings) {
     const ColumnView column = column_of(recording);
-    for (; next < column.rows; next += step) sample.push_back(column[next]);
+    for (; next < column.rows; next += step) {
+      if (!std::isnan(column[next])) sample.push_back(column[next]);
+    }
     next -= column.rows;
   }
+  if (sample.empty()) sample.push_back(0);
   std::ranges::sort(sample);
   const double median = sample[(sample.size() - 1) / 2];
   for (double& value : sample) value = std::abs(value - median);
@@ -42,15 +45,16 @@ void check_column(const Corpus& corpus, const std::string& name, const auto& col
     const ColumnView column = column_of(recording);
     for (int64_t row = 0; row < column.rows; ++row) {
       const double size = std::abs(column[row]);
-      if (size < kNeverMeasured &&
-          (size < kSuspect || spread == 0 || std::abs(column[row] - median) < 1e6 * spread))
+      if (std::isnan(size) ||
+          (size < kNeverMeasured &&
+           (size < kSuspect || spread == 0 || std::abs(column[row] - median) < 1e6 * spread)))
         continue;
-      const bool counts_rows = corpus.is_table || corpus.has_runs;
+      const bool counts_rows = corpus.is_table || recording.is_stretch;
       reject(
           "{}: data row {} of {} is {:g}{}, like an instrument's overload or a mark for a missing "
-          "value; correct it, or remove the row",
+          "value; correct it, or list it in dataset.missing_values",
           counts_rows ? corpus.sources[recording.source] : corpus.name_of(recording),
-          (counts_rows ? recording.row : 0) + row + 1, name, column[row],
+          (counts_rows ? corpus.fact_of(recording, row).row : row) + 1, name, column[row],
           std::abs(median) < size ? fmt::format(", where the others are near {:.3g}", median) : "");
     }
   }

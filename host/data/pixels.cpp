@@ -43,12 +43,14 @@ void add_copies(const Config& config, Corpus& corpus, std::vector<Piece>& traini
     };
     Image image =
         blank_image(corpus.fixed_shape[2], corpus.fixed_shape[1], static_cast<int>(channels));
+    if (corpus.has_deep_pixels) image.peak = 65'535;
+    const double level = 255.0 / image.peak;
     const std::span<const float> from = pixels_of(index % originals);
-    for (size_t i = 0; i < size; ++i) image.pixels[i] = static_cast<uint8_t>(from[planar(i)]);
+    for (size_t i = 0; i < size; ++i) image.pixels[i] = std::lround(from[planar(i)] / level);
     Random random(config.seed, Random::Purpose::augmentation, index);
     image = augmented(std::move(image), config, random);
     const std::span<float> to = pixels_of(originals + index);
-    for (size_t i = 0; i < size; ++i) to[planar(i)] = image.pixels[i];
+    for (size_t i = 0; i < size; ++i) to[planar(i)] = static_cast<float>(level * image.pixels[i]);
   });
 }
 
@@ -66,8 +68,19 @@ double of_channel(const std::vector<double>& numbers, const char* key, const Con
 
 Pixels finish_images(const Config& config, Corpus& corpus, std::vector<Piece>& training) {
   if (config.scale != 1) config.reject(feature_key("scale"), "for images, write image_scale");
-  require_bytes(corpus);
+  if (!corpus.has_deep_pixels) require_bytes(corpus);
   if (!config.augmentation_transform.empty()) add_copies(config, corpus, training);
+  if (corpus.has_deep_pixels) {
+    const size_t plane = sdk::element_count(corpus.fixed_shape) / corpus.channels;
+    for (size_t start = 0; start < corpus.values.size(); start += plane) {
+      const auto channel = static_cast<int64_t>(start / plane) % corpus.channels;
+      const double mean = of_channel(config.image_mean, "image_mean", config, corpus, channel);
+      const double scale = of_channel(config.image_scale, "image_scale", config, corpus, channel);
+      for (float& value : std::span(corpus.values).subspan(start, plane))
+        value = static_cast<float>(((value / 255.0) - mean) / scale);
+    }
+    return {};
+  }
   Pixels pixels{Store<uint8_t>(corpus.values.size()), {}};
   std::ranges::copy(corpus.values, pixels.bytes.begin());
   for (int64_t channel = 0; channel < corpus.channels; ++channel) {

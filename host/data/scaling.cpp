@@ -7,48 +7,70 @@
 namespace trainhost {
 namespace {
 
-void for_each_value(auto values, int64_t channel, std::span<const Rows> parts, const auto& take) {
+// In the order of memory, but each channel's values in the order of their rows.
+void for_each_value(auto values, int64_t channels, std::span<const Rows> parts, const auto& take) {
   for (const Rows& rows : parts) {
-    const size_t start = rows.offset + (channel * rows.channel_stride);
-    for (int64_t i = 0; i < rows.count; ++i) take(values[start + (i * rows.row_stride)]);
+    if (rows.channel_stride == 1) {
+      for (int64_t i = 0; i < rows.count; ++i) {
+        const auto row = values.subspan(rows.offset + (i * rows.row_stride), channels);
+        for (int64_t channel = 0; channel < channels; ++channel) take(channel, row[channel]);
+      }
+      continue;
+    }
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      const size_t start = rows.offset + (channel * rows.channel_stride);
+      for (int64_t i = 0; i < rows.count; ++i) take(channel, values[start + (i * rows.row_stride)]);
+    }
   }
 }
 
 }  // namespace
 
 void Scaling::apply(std::span<float> values, std::span<const Rows> parts) const {
-  for (int64_t channel = 0; channel < std::ssize(offset); ++channel) {
-    for_each_value(values, channel, parts, [&](float& value) {
-      value = static_cast<float>((value - offset[channel]) / scale[channel]);
-    });
-  }
+  for_each_value(values, std::ssize(offset), parts, [&](int64_t channel, float& value) {
+    value = static_cast<float>((value - offset[channel]) / scale[channel]);
+  });
+}
+
+Scaling Scaling::shifted(std::span<const double> origins, double sign) const {
+  Scaling moved = *this;
+  for (size_t i = 0; i < std::min(origins.size(), offset.size()); ++i)
+    moved.offset[i] += sign * origins[i];
+  return moved;
 }
 
 Scaling fit_scaling(std::string_view method, std::span<const float> values, int64_t channels,
                     std::span<const Rows> parts) {
-  Scaling scaling;
-  for (int64_t channel = 0; channel < channels; ++channel) {
+  struct Sums {
     double count = 0;
     double sum = 0;
     double low = std::numeric_limits<double>::infinity();
-    double high = -low;
-    for_each_value(values, channel, parts, [&](double value) {
-      ++count;
-      sum += value;
-      low = std::min(low, value);
-      high = std::max(high, value);
-    });
-    if (method == "minmax" || low == high) {
-      scaling.offset.push_back(low);
-      scaling.scale.push_back(low == high ? 1 : high - low);
-      continue;
-    }
-    const double mean = sum / count;
+    double high = -std::numeric_limits<double>::infinity();
     double squares = 0;
-    for_each_value(values, channel, parts,
-                   [&](double value) { squares += (value - mean) * (value - mean); });
-    scaling.offset.push_back(mean);
-    scaling.scale.push_back(std::sqrt(squares / count));
+  };
+  std::vector<Sums> all(channels);
+  for_each_value(values, channels, parts, [&](int64_t channel, double value) {
+    if (std::isnan(value)) return;
+    Sums& own = all[channel];
+    ++own.count;
+    own.sum += value;
+    own.low = std::min(own.low, value);
+    own.high = std::max(own.high, value);
+  });
+  Scaling scaling;
+  for (const Sums& own : all) {
+    const bool from_low = method == "minmax" || own.low == own.high;
+    scaling.offset.push_back(own.count == 0 ? 0 : (from_low ? own.low : own.sum / own.count));
+  }
+  for_each_value(values, method == "minmax" ? 0 : channels, parts,
+                 [&](int64_t channel, double value) {
+                   const double distance = value - scaling.offset[channel];
+                   if (!std::isnan(distance)) all[channel].squares += distance * distance;
+                 });
+  for (const Sums& own : all) {
+    const double size =
+        method == "minmax" ? own.high - own.low : std::sqrt(own.squares / own.count);
+    scaling.scale.push_back(own.low < own.high ? size : 1);
   }
   return scaling;
 }

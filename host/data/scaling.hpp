@@ -21,12 +21,15 @@ struct Scaling {
   std::vector<double> scale;
 
   void apply(std::span<float> values, std::span<const Rows> parts) const;
+  // With `sign` times the origins added to its offsets.
+  Scaling shifted(std::span<const double> origins, double sign) const;
   double restored(double scaled, size_t channel) const {
     return scale.empty() ? scaled : (scaled * scale[channel]) + offset[channel];
   }
 };
 
 // `method` is zscore, with the population's deviation, or minmax. A constant channel's scale is 1.
+// NaN stands for a missing value, and does not count.
 Scaling fit_scaling(std::string_view method, std::span<const float> values, int64_t channels,
                     std::span<const Rows> parts);
 

@@ -31,10 +31,12 @@ std::array<int64_t, 3> split_counts(int64_t count, const Shares& shares);
 struct Division {
   Pieces pieces;
   std::optional<size_t> starved;  // a split that has a share, and yet is empty
+  std::string way{};              // by "time" or "group", or "stratified"
 };
 
-// A validation or test split that the data comes with takes nothing from the rest. Copies of
-// training data are dropped from the splits that it makes, and warned of in the others.
+// No group or stretch of time is in two splits. A validation or test split that the data comes with
+// takes nothing from the rest. Copies of training data are dropped from the splits that it makes,
+// and warned of in the others.
 Division split_corpus(const Config& config, const Corpus& corpus);
 
 }  // namespace trainhost

@@ -174,12 +174,17 @@ Store<char> store_bytes(const fs::path& file) {
   return is_large(file) ? Store<char>(Block::map(file)) : Store<char>(read_bytes(file));
 }
 
-Store<char> store_text_file(const fs::path& file) {
-  if (!is_large(file)) return Store<char>(read_text_file(file));
-  const Store<char> bytes(Block::map(file));
+Store<char> store_text_file(const fs::path& file, const std::string& name,
+                            const std::string& encoding) {
+  Store<char> bytes = store_bytes(file);
+  // Decoding would only copy printable ASCII. This loop vectorises.
+  uint8_t changes = encoding == kUsualEncoding ? 0 : 1;
+  for (const char c : bytes)
+    changes |= static_cast<uint8_t>(static_cast<int8_t>(c) < ' ' && c != '\n' && c != '\t');
+  if (changes == 0) return bytes;
   Store<char> text;
   text.reserve(bytes.size());
-  decode_in_pieces(view_of(bytes), file.string(),
+  decode_in_pieces(view_of(bytes), name, encoding,
                    [&](std::string_view piece) { text.append(piece); });
   return text;
 }

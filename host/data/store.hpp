@@ -124,7 +124,8 @@ class Store {
 
 // As read_bytes and read_text_file, but a large file is not held in memory.
 Store<char> store_bytes(const std::filesystem::path& file);
-Store<char> store_text_file(const std::filesystem::path& file);
+Store<char> store_text_file(const std::filesystem::path& file, const std::string& name,
+                            const std::string& encoding);
 
 inline std::string_view view_of(const Store<char>& bytes) {
   return {bytes.data(), bytes.size()};

@@ -31,11 +31,13 @@ class RunningSums {
 };
 
 void add_windows(const Config& config, const Corpus& corpus, const Framing& framing,
-                 const Strip& strip, Store<float>& targets, std::vector<Window>& windows) {
+                 const Strip& strip, Dataset& dataset, std::vector<Window>& windows) {
+  Store<float>& targets = dataset.targets;
   const Recording& recording = corpus.recordings[strip.recording];
   const int64_t count = std::ssize(corpus.target_names);
   std::optional<RunningSums> sums;
-  if (corpus.has_row_targets && config.task != Task::forecasting)
+  const bool takes_mean = config.task == Task::regression && config.target_at == "mean";
+  if (corpus.has_row_targets && (takes_mean || config.task == Task::anomaly_detection))
     sums.emplace(corpus, strip, framing);
   for (int64_t last = framing.joined - 1; last < strip.frames; ++last) {
     if (last % framing.skip != 0) continue;
@@ -48,26 +50,19 @@ void add_windows(const Config& config, const Corpus& corpus, const Framing& fram
       window.target_offset = recording.target_offset + ((strip.first + end) * count);
     } else if (config.task == Task::regression) {
       for (int64_t i = 0; i < count; ++i) {
+        const int64_t row = corpus.has_row_targets ? strip.first + end - 1 : 0;
         targets.push_back(sums ? static_cast<float>(sums->mean(first, end, i))
-                               : corpus.targets[recording.target_offset + i]);
+                               : corpus.targets[recording.target_offset + (row * count) + i]);
       }
     } else if (sums) {
       const bool by_row = config.anomaly_unit == "row" && strip.split == 2;
       window.label = sums->mean(by_row ? end - 1 : first, end, 0) > 0 ? 1 : 0;
     }
     windows.push_back(window);
-  }
-}
-
-// Rows are the file's, before any Downsample.
-void add_origins(const Config& config, const Corpus& corpus, const Framing& framing,
-                 const Strip& strip, Dataset& dataset) {
-  const Recording& recording = corpus.recordings[strip.recording];
-  for (int64_t frame = framing.first_end() + 1 - framing.joined;
-       dataset.origins.size() < dataset.test.size(); frame += framing.skip) {
-    const int64_t row = std::llround(static_cast<double>(strip.first + (frame * framing.hop)) *
-                                     config.downsample_ratio());
-    dataset.origins.push_back({recording.source, recording.row >= 0 ? recording.row : row});
+    if (strip.split > 0) {
+      dataset.provenance.origins.push_back(
+          origin_of(config, corpus, recording, window.offset, strip.first + first, framing.rows()));
+    }
   }
 }
 
@@ -103,10 +98,9 @@ void index_windows(const Config& config, const Corpus& corpus, const Framing& fr
   for (const Strip& strip : strips)
     most[strip.split] += ((strip.frames - framing.joined) / framing.skip) + 1;
   for (size_t split = 0; split < splits.size(); ++split) splits[split]->reserve(most[split]);
-  for (const Strip& strip : strips) {
-    add_windows(config, corpus, framing, strip, dataset.targets, *splits[strip.split]);
-    if (config.predicts) add_origins(config, corpus, framing, strip, dataset);
-  }
+  dataset.provenance.origins.reserve(most[1] + most[2]);
+  for (const Strip& strip : strips)
+    add_windows(config, corpus, framing, strip, dataset, *splits[strip.split]);
   remove_anomalies(config, dataset);
 }
 
@@ -119,8 +113,9 @@ void index_samples(const Config& config, const Corpus& corpus, const Pieces& pie
     for (const Piece& piece : pieces[split]) {
       const Recording& sample = corpus.recordings[piece.recording];
       splits[split]->push_back({sample.offset, sample.length, sample.label, sample.target_offset});
-      if (config.predicts)
-        dataset.origins.push_back({sample.source, std::max<int64_t>(sample.row, 0)});
+      if (split > 0)
+        dataset.provenance.origins.push_back(
+            origin_of(config, corpus, sample, sample.offset, 0, 1));
     }
   }
   remove_anomalies(config, dataset);

@@ -308,6 +308,7 @@ std::string audio(const Exported& model, CUnit& unit) {
 }  // namespace
 
 RawShape::RawShape(const Exported& model) : frame_size(model.input_size() / model.fitted.channels) {
+  if (!model.fitted.encoding.empty()) frame_size = 1;
   if (model.fitted.input_kind == "audio") frame_size = AudioFeatures(model.config).clip_length();
   if (model.fitted.input_kind != "series") return;
   hop = frame_size = model.fitted.frame_size;
@@ -323,7 +324,18 @@ CUnit c_features(const Exported& model) {
   CUnit unit(kStart);
   const Config& config = model.config;
   const std::string& kind = model.fitted.input_kind;
-  std::string body = for_each(model.input_size(), "input[i] = " + scaled(config, "raw[i]"));
+  if (needs_column_code(model)) {
+    add_column_code(model, unit);
+    return unit;
+  }
+  std::string value = scaled(config, "raw[i]");
+  if (!model.fitted.encoding.empty()) {
+    std::vector<double> fills;
+    for (const ColumnCode& code : model.fitted.encoding) fills.push_back(code.fill);
+    value = fmt::format("isnan(raw[i]) ? {}[i] : {}",
+                        unit.constants("fills", CType::float32, fills), value);
+  }
+  std::string body = for_each(model.input_size(), "input[i] = " + value);
   if (kind == "series") body = series(model, unit);
   if (kind == "audio")
     body = audio(model, unit) +

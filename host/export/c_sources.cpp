@@ -111,6 +111,7 @@ int main(void) {{
 
 std::string describe_raw(const Exported& model) {
   const Config& config = model.config;
+  if (!model.fitted.encoding.empty()) return describe_columns(model);
   std::string text = "the values as they are in the data's files.";
   if (model.fitted.input_kind == "image")
     text = fmt::format("pixels from 0 to 255, {} across and {} down.", model.input_shape().at(2),
@@ -123,6 +124,12 @@ std::string describe_raw(const Exported& model) {
   if (!resampling_declaration(model).empty()) text = "what model_resample gives.";
   if (!model.fitted.channel_names.empty())
     text += "\n * The channels are " + c_strings(model.fitted.channel_names) + ".";
+  if (is_given(config.future_variables) ||
+      (config.task == Task::forecasting && !config.calendar_features.empty())) {
+    text += fmt::format(
+        "\n * The future variables and the calendar features are those of {} rows later.",
+        config.forecast_horizon);
+  }
   return text;
 }
 
@@ -154,7 +161,7 @@ std::string c_header(const Exported& model) {
                      model.answers(), resampling_declaration(model), describe_raw(model),
                      model.fitted.input_kind == "series"
                          ? fmt::format(kFrameCalls, raw.frames, raw.frame_size, raw.hop)
-                         : "",
+                         : column_declarations(model),
                      answers_declarations(model), more);
 }
 

@@ -46,6 +46,13 @@ std::string c_header(const Exported& model);
 CUnit c_model(const Exported& model);
 CUnit c_features(const Exported& model);
 
+// For a table: what `raw` holds, for a comment, and the calls that its columns need.
+std::string describe_columns(const Exported& model);
+std::string column_declarations(const Exported& model);
+// Whether its model_features is more than to fill and scale floats, and then that code.
+bool needs_column_code(const Exported& model);
+void add_column_code(const Exported& model, CUnit& unit);
+
 // model_resample, for a model whose samples are not the recorded rows themselves. The first is
 // its declaration, and is empty for any other model.
 std::string resampling_declaration(const Exported& model);

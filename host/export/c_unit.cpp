@@ -102,6 +102,7 @@ std::string with_point(std::string number, double value) {
 }  // namespace
 
 std::string c_float(double value) {
+  if (std::isnan(value)) return "NAN";  // a missing cell
   const auto narrow = static_cast<float>(value);
   return with_point(fmt::format("{}", std::fpclassify(narrow) == FP_SUBNORMAL ? 0 : narrow),
                     narrow) +

@@ -56,7 +56,33 @@ void add_features(const Exported& model, int64_t channel, std::span<const float>
   }
 }
 
+// The second example has missing cells, and a category may be an unseen one.
+float generated_cell(const ColumnCode& code, double number, int64_t example, Random& random) {
+  if (example == 1 && random.uniform() < 0.5) return NAN;
+  if (code.kind == ColumnKind::category)
+    return static_cast<float>(random.below(code.categories.size() + 1)) - 1;
+  return static_cast<float>(
+      code.kind == ColumnKind::date ? code.fill + (code.spread * random.uniform(-1, 1)) : number);
+}
+
 }  // namespace
+
+Examples encode_examples(const Exported& model, Examples examples) {
+  const Fitted& fitted = model.fitted;
+  for (int64_t example = 0; example < examples.count; ++example) {
+    std::vector<float> row(&examples.raw[example * fitted.channels],
+                           &examples.raw[example * fitted.channels] + fitted.channels);
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (fitted.encoding[i].is_number()) row[i] = static_cast<float>(row[i] / model.config.scale);
+    }
+    fitted.input_scaling.apply(row, std::array{Rows{0, 1, 1}});
+    const auto inputs =
+        std::span(examples.inputs).subspan(example * model.input_size(), model.input_size());
+    encode_row(fitted.encoding, fitted.input_scaling, row.data(), inputs.data());
+    if (fitted.normalize == "per_sample") standardize(inputs);
+  }
+  return examples;
+}
 
 Examples generate_examples(const Exported& model, const Examples& real) {
   if (model.fitted.input_kind == "audio") return real;  // a run keeps no clip, only a tone
@@ -73,6 +99,13 @@ Examples generate_examples(const Exported& model, const Examples& real) {
   const int64_t length = model.input_size() / channels;
   Examples made{real.count, {}, std::vector<float>(real.inputs.size())};
   Random random(0, Random::Purpose::generated_data, 0);
+  if (const Encoding& encoding = model.fitted.encoding; !encoding.empty()) {
+    for (int64_t i = 0; i < real.count * channels; ++i) {
+      const double number = scaling.restored(random.uniform(-2, 2), i % channels);
+      made.raw.push_back(generated_cell(encoding[i % channels], number, i / channels, random));
+    }
+    return encode_examples(model, std::move(made));
+  }
   for (int64_t example = 0; example < real.count; ++example) {
     own.values = {};
     for (int64_t channel = 0; channel < channels; ++channel) {

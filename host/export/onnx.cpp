@@ -1,23 +1,10 @@
 #include "export/onnx.hpp"
 
-#include <dlfcn.h>
-
 #include "failure.hpp"
 #include "installation.hpp"
 #include "run/format_version.hpp"
 
 namespace trainhost {
-namespace {
-
-auto* load_writer() {
-  void* module = dlopen(installed_library("libtrainhost_onnx.so").c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* writer = module == nullptr ? nullptr : dlsym(module, "trainhost_write_onnx");
-  if (writer == nullptr)
-    fail(ExitCode::unexpected, "{}; build or install trainhost again", dlerror());
-  return reinterpret_cast<decltype(&onnx_graph::trainhost_write_onnx)>(writer);
-}
-
-}  // namespace
 
 void write_onnx(const std::filesystem::path& path, const sdk::Program& program,
                 const Weights& weights, const Metadata& metadata, const Config& config,
@@ -34,7 +21,9 @@ void write_onnx(const std::filesystem::path& path, const sdk::Program& program,
   graph.metadata["trainhost.format_version"] = std::to_string(kFormatVersion);
   use_own_units(graph, config, fitted);
   Replacement replacement(path, links);
-  if (!load_writer()(graph, replacement.file().descriptor()))
+  auto* const write = module_function<decltype(onnx_graph::trainhost_write_onnx)>(
+      "libtrainhost_onnx.so", "trainhost_write_onnx");
+  if (!write(graph, replacement.file().descriptor()))
     fail(ExitCode::unexpected,
          "{}: cannot be written; free some space, then run `trainhost export`", path.string());
   replacement.commit(Durability::synced);

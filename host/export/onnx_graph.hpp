@@ -14,7 +14,7 @@ namespace trainhost::onnx_graph {
 
 inline constexpr int64_t kOpset = 18;
 
-enum class Type : uint8_t { float32, uint8, int8, int32, int64 };
+enum class Type : uint8_t { float32, uint8, int8, int32, int64, float64, text };
 
 struct Tensor {
   std::string name;
@@ -24,7 +24,8 @@ struct Tensor {
 };
 
 using Attributes =
-    std::map<std::string, std::variant<int64_t, float, std::string, std::vector<int64_t>>>;
+    std::map<std::string, std::variant<int64_t, float, std::string, std::vector<int64_t>,
+                                       std::vector<std::string>>>;
 
 struct Node {
   std::string op;
@@ -33,8 +34,20 @@ struct Node {
   Attributes attributes;
 };
 
-// Its input is "input" and its output "output", each with a free dimension before these shapes.
+// The one operator that is not of ONNX's usual domain.
+inline constexpr const char* kLookup = "LabelEncoder";
+
+// A free dimension comes before its shape.
+struct Port {
+  std::string name;
+  Type type = Type::float32;
+  std::vector<int64_t> shape{};
+};
+
+// Its output is "output". The network takes floats of `input_shape`, which are "input" unless it
+// has other `inputs`.
 struct Graph {
+  std::vector<Port> inputs;
   std::vector<int64_t> input_shape;
   std::vector<int64_t> output_shape;
   std::vector<Node> nodes;

@@ -1,6 +1,7 @@
 // libtrainhost_onnx: serialises a graph with ONNX's own library.
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <array>
 
 #include "export/onnx_graph.hpp"
@@ -10,14 +11,26 @@ namespace {
 
 // The oldest that has this opset, for the most readers.
 constexpr int64_t kIrVersion = 8;
+constexpr const char* kLookupDomain = "ai.onnx.ml";
 
-void describe_port(const char* name, const std::vector<int64_t>& shape,
-                   onnx::ValueInfoProto& port) {
-  port.set_name(name);
-  onnx::TypeProto::Tensor& type = *port.mutable_type()->mutable_tensor_type();
-  type.set_elem_type(onnx::TensorProto::FLOAT);
+onnx::TensorProto::DataType data_type(Type type) {
+  using Proto = onnx::TensorProto;
+  constexpr std::array kTypes{Proto::FLOAT, Proto::UINT8,  Proto::INT8,  Proto::INT32,
+                              Proto::INT64, Proto::DOUBLE, Proto::STRING};
+  return kTypes.at(static_cast<size_t>(type));
+}
+
+void describe_port(const Port& port, onnx::ValueInfoProto& proto) {
+  proto.set_name(port.name);
+  onnx::TypeProto::Tensor& type = *proto.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(data_type(port.type));
   type.mutable_shape()->add_dim()->set_dim_param("batch");
-  for (const int64_t size : shape) type.mutable_shape()->add_dim()->set_dim_value(size);
+  for (const int64_t size : port.shape) type.mutable_shape()->add_dim()->set_dim_value(size);
+}
+
+void set_value(const std::vector<std::string>& values, onnx::AttributeProto& attribute) {
+  attribute.set_type(onnx::AttributeProto::STRINGS);
+  for (const std::string& value : values) attribute.add_strings(value);
 }
 
 void set_value(int64_t value, onnx::AttributeProto& attribute) {
@@ -42,6 +55,7 @@ void set_value(const std::vector<int64_t>& values, onnx::AttributeProto& attribu
 
 void describe_node(const Node& node, onnx::NodeProto& proto) {
   proto.set_op_type(node.op);
+  if (node.op == kLookup) proto.set_domain(kLookupDomain);
   proto.set_name(node.outputs.back());
   for (const std::string& input : node.inputs) proto.add_input(input);
   for (const std::string& output : node.outputs) proto.add_output(output);
@@ -53,10 +67,8 @@ void describe_node(const Node& node, onnx::NodeProto& proto) {
 }
 
 void describe_constant(Tensor& tensor, onnx::TensorProto& proto) {
-  using Proto = onnx::TensorProto;
-  constexpr std::array kTypes{Proto::FLOAT, Proto::UINT8, Proto::INT8, Proto::INT32, Proto::INT64};
   proto.set_name(tensor.name);
-  proto.set_data_type(kTypes.at(static_cast<size_t>(tensor.type)));
+  proto.set_data_type(data_type(tensor.type));
   for (const int64_t size : tensor.shape) proto.add_dims(size);
   *proto.mutable_raw_data() = std::move(tensor.bytes);
 }
@@ -67,6 +79,11 @@ bool trainhost_write_onnx(Graph& graph, int descriptor) {
   onnx::ModelProto model;
   model.set_ir_version(kIrVersion);
   model.add_opset_import()->set_version(kOpset);
+  if (std::ranges::count(graph.nodes, kLookup, &Node::op) > 0) {
+    onnx::OperatorSetIdProto& more = *model.add_opset_import();
+    more.set_domain(kLookupDomain);
+    more.set_version(2);
+  }
   model.set_producer_name("trainhost");
   model.set_producer_version(graph.producer_version);
   for (const auto& [key, value] : graph.metadata) {
@@ -76,8 +93,9 @@ bool trainhost_write_onnx(Graph& graph, int descriptor) {
   }
   onnx::GraphProto& proto = *model.mutable_graph();
   proto.set_name("model");
-  describe_port("input", graph.input_shape, *proto.add_input());
-  describe_port("output", graph.output_shape, *proto.add_output());
+  if (graph.inputs.empty()) graph.inputs = {{"input", Type::float32, graph.input_shape}};
+  for (const Port& port : graph.inputs) describe_port(port, *proto.add_input());
+  describe_port({"output", Type::float32, graph.output_shape}, *proto.add_output());
   for (const Node& node : graph.nodes) describe_node(node, *proto.add_node());
   for (Tensor& tensor : graph.constants) describe_constant(tensor, *proto.add_initializer());
   return model.SerializeToFileDescriptor(descriptor);

@@ -5,57 +5,13 @@
 
 #include "config/yaml.hpp"
 #include "export/onnx.hpp"
+#include "export/onnx_nodes.hpp"
 #include "features/frame_chain.hpp"
 #include "model/model.hpp"
 #include "run/json.hpp"
 
 namespace trainhost {
 namespace {
-
-// Collects nodes, with their constants in the graph.
-class UnitNodes {
- public:
-  explicit UnitNodes(onnx_graph::Graph& graph) : graph_(graph) {}
-
-  std::string op(const char* type, std::vector<std::string> inputs,
-                 onnx_graph::Attributes attributes = {}) {
-    nodes.push_back({type, std::move(inputs), {fresh(type)}, std::move(attributes)});
-    return nodes.back().outputs[0];
-  }
-
-  std::string reals(const sdk::Shape& shape, const std::vector<double>& values) {
-    return constant(onnx_graph::Type::float32, shape,
-                    std::vector<float>(values.begin(), values.end()));
-  }
-  std::string real(double value) { return reals({}, {value}); }
-  std::string integers(const std::vector<int64_t>& values) {
-    return constant(onnx_graph::Type::int64, {std::ssize(values)}, values);
-  }
-  // A 0 keeps the batch's size.
-  std::string reshape(const std::string& x, sdk::Shape shape) {
-    shape.insert(shape.begin(), 0);
-    return op("Reshape", {x, integers(shape)});
-  }
-
-  std::vector<onnx_graph::Node> nodes;
-
- private:
-  std::string fresh(const char* what) { return fmt::format("units/{}_{}", what, serial_++); }
-
-  template <class Element>
-  std::string constant(onnx_graph::Type type, const sdk::Shape& shape,
-                       const std::vector<Element>& values) {
-    graph_.constants.push_back(
-        {fresh("constant"),
-         type,
-         shape,
-         {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Element)}});
-    return graph_.constants.back().name;
-  }
-
-  onnx_graph::Graph& graph_;
-  int serial_ = 0;
-};
 
 // All that is subtracted from a channel and divided into it, from the file to the network. Takes
 // those of the config's keys that it has folded in out of `config`.
@@ -142,11 +98,13 @@ std::string restored_targets(UnitNodes& out, const std::string& y, const Config&
 }
 
 // The output minus the input is then the error that the score and the threshold are of.
+// Where the network's input is not like the graph's, the output is that error itself.
 std::string shifted_reconstruction(UnitNodes& out, const std::string& y, const std::string& x,
-                                   const onnx_graph::Graph& graph) {
+                                   const onnx_graph::Graph& graph, bool is_like_input) {
   const int64_t size = sdk::element_count(graph.input_shape);
   const std::string members = out.reshape(y, {sdk::element_count(graph.output_shape) / size, size});
   const std::string error = out.op("Sub", {members, out.reshape(x, {1, size})});
+  if (!is_like_input) return out.reshape(error, graph.output_shape);
   return out.reshape(out.op("Add", {error, out.reshape("input", {1, size})}), graph.output_shape);
 }
 
@@ -169,7 +127,10 @@ void describe_identity(onnx_graph::Graph& graph, const Config& config) {
 
 void use_own_units(onnx_graph::Graph& graph, Config config, const Fitted& fitted) {
   UnitNodes out(graph);
-  std::string x = scaled_input(out, whole_input_scaling(config, fitted), graph.input_shape);
+  const double scale = config.scale;
+  const Scaling scaling = whole_input_scaling(config, fitted);
+  std::string x = fitted.encoding.empty() ? scaled_input(out, scaling, graph.input_shape)
+                                          : encoded_columns(out, graph, fitted, scaling, scale);
   if (fitted.normalize == "per_sample")
     x = standardized(out, x, fitted.channels, graph.input_shape);
   for (onnx_graph::Node& node : graph.nodes) {
@@ -180,7 +141,9 @@ void use_own_units(onnx_graph::Graph& graph, Config config, const Fitted& fitted
   out.nodes.pop_back();
   std::string& y = last.inputs[0];
   if (config.task == Task::anomaly_detection && x != "input")
-    y = shifted_reconstruction(out, y, x, graph);
+    y = shifted_reconstruction(
+        out, y, x, graph,
+        !expands(fitted.encoding) && std::ranges::none_of(fitted.encoding, &ColumnCode::is_wide));
   if (!fitted.target_scaling.scale.empty())
     y = restored_targets(out, y, config, fitted.target_scaling,
                          sdk::element_count(graph.output_shape));

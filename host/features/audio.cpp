@@ -19,7 +19,8 @@ int64_t values_in(int64_t milliseconds, const Config& config) {
   return static_cast<int64_t>(config.sampling_rate * static_cast<double>(milliseconds) / 1000);
 }
 
-// The first `length` values at another rate, by a Hann-windowed sinc of six zero crossings a side.
+// The first `length` values at another rate, as torchaudio and so ModelZoo make them: by a
+// Hann-windowed sinc of six zero crossings a side.
 Values resampled(Values values, double from, double to, int64_t length) {
   if (from == to) {
     values.resize(length);
@@ -139,8 +140,7 @@ std::vector<float> AudioFeatures::operator()(const Sound& sound) const {
   }
   double peak = 0;
   for (Values& clip : clips) {
-    clip = resampled(std::move(clip), static_cast<double>(sound.rate), config_.sampling_rate,
-                     clip_length_);
+    clip = resampled(std::move(clip), sound.rate, config_.sampling_rate, clip_length_);
     for (const double value : clip) peak = std::max(peak, std::abs(value));
   }
   std::vector<float> features;

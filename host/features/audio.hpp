@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "formats/wav.hpp"
+#include "formats/sound.hpp"
 
 namespace trainhost {
 

@@ -1,5 +1,7 @@
 #include "features/image_chain.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -29,8 +31,23 @@ struct Request {
 };
 
 Image mapped(Image image, const auto& level) {
-  for (uint8_t& pixel : image.pixels) pixel = level(pixel);
+  for (uint16_t& pixel : image.pixels) pixel = level(pixel);
   return image;
+}
+
+// For the transforms that are defined on 256 levels.
+Image in_bytes(Image image, const std::string& transform, const Config& config) {
+  constexpr int kFewLevels = 16;
+  const int peak = std::exchange(image.peak, 255);
+  if (peak == 255) return image;
+  const auto [low, high] = std::ranges::minmax(image.pixels);
+  if (high > low && (high - low) * 255 < kFewLevels * peak) {
+    config.reject(feature_key("feat_ext_transform"),
+                  fmt::format("{} works on 8 bits, which would flatten an image whose levels are "
+                              "{} to {} of {}; put AUTOCONTRAST before it",
+                              transform, low, high, peak));
+  }
+  return mapped(std::move(image), [&](int pixel) { return ((pixel * 255) + (peak / 2)) / peak; });
 }
 
 Image local_contrast(const Image& image, const Request& request) {
@@ -62,7 +79,7 @@ const std::map<std::string, Transform>& transforms() {
       {"AUTOCONTRAST", [](In image, With) { return autocontrast(image); }},
       {"EQUALIZE", [](In image, With) { return equalized(image); }},
       {"INVERT",
-       [](In image, With) { return mapped(image, [](int pixel) { return 255 - pixel; }); }},
+       [](In image, With) { return mapped(image, [&](int pixel) { return image.peak - pixel; }); }},
       {"CLAHE", local_contrast},
       {"SOBEL",
        [](In image, With with) {
@@ -83,7 +100,7 @@ const std::map<std::string, Transform>& transforms() {
 
 // `source(x, y)` is where a pixel comes from, both measured from the centre. Outside is black.
 Image moved(const Image& image, const auto& source) {
-  Image result = blank_image(image.width, image.height, image.channels);
+  Image result = blank_like(image, image.width, image.height, image.channels);
   const double middle_x = (image.width - 1) / 2.0;
   const double middle_y = (image.height - 1) / 2.0;
   for (int y = 0; y < image.height; ++y) {
@@ -119,7 +136,7 @@ Image jittered(Image image, const Config& config, Random& random) {
       value += mixture[j] * before.pixels[i - (i % channels) + ((i + j) % channels)];
     value = std::lerp(static_cast<double>(grey.pixels[i / channels]), value, saturation);
     value = brightness * std::lerp(mean, value, contrast);
-    image.pixels[i] = static_cast<uint8_t>(std::clamp(std::round(value), 0.0, 255.0));
+    image.pixels[i] = std::clamp<int64_t>(std::llround(value), 0, image.peak);
   }
   return image;
 }
@@ -141,6 +158,9 @@ Image transformed(Image image, const Config& config, const Image& first) {
     if (!transforms().contains(name)) {
       config.reject(feature_key("feat_ext_transform"), name + " is not for images; remove it");
     }
+    if (std::ranges::count(std::array{"EQUALIZE", "CLAHE", "SOBEL", "LAPLACIAN", "BINARIZE"},
+                           name) > 0)
+      image = in_bytes(std::move(image), name, config);
     image = transforms().at(name)(image, request);
   }
   if (config.trained_image_channels)

@@ -53,18 +53,18 @@ Image resampled(const Image& image, bool across, int size, const Filter& filter)
   std::vector<Taps> all_taps(size);
   for (int i = 0; i < size; ++i) all_taps[i] = taps_of(i, from, size, filter);
   Image result =
-      blank_image(across ? size : image.width, across ? image.height : size, image.channels);
+      blank_like(image, across ? size : image.width, across ? image.height : size, image.channels);
   const size_t step = across ? image.index(1, 0, 0) : image.index(0, 1, 0);
   for (int y = 0; y < result.height; ++y) {
     for (int x = 0; x < result.width; ++x) {
       const Taps& taps = all_taps[across ? x : y];
       const size_t start = across ? image.index(taps.first, y, 0) : image.index(x, taps.first, 0);
       for (int channel = 0; channel < image.channels; ++channel) {
-        int32_t sum = 1 << (kWeightBits - 1);
+        int64_t sum = 1 << (kWeightBits - 1);
         for (size_t i = 0; i < taps.weights.size(); ++i) {
-          sum += taps.weights[i] * image.pixels[start + (i * step) + channel];
+          sum += int64_t{taps.weights[i]} * image.pixels[start + (i * step) + channel];
         }
-        result.at(x, y, channel) = static_cast<uint8_t>(std::clamp(sum >> kWeightBits, 0, 255));
+        result.at(x, y, channel) = std::clamp<int64_t>(sum >> kWeightBits, 0, image.peak);
       }
     }
   }
@@ -88,8 +88,8 @@ Image resized_and_padded(const Image& image, int width, int height, uint8_t fill
     return std::max(1, static_cast<int>(std::nearbyint(size * scale)));
   };
   const Image inner = resized(image, scaled(image.width), scaled(image.height), kLinear);
-  Image result = blank_image(width, height, image.channels);
-  std::ranges::fill(result.pixels, fill);
+  Image result = blank_like(image, width, height, image.channels);
+  std::ranges::fill(result.pixels, fill * image.peak / 255);
   for (int y = 0; y < inner.height; ++y) {
     std::copy_n(&inner.pixels[inner.index(0, y, 0)], inner.index(0, 1, 0),
                 &result.at((width - inner.width) / 2, y + ((height - inner.height) / 2)));

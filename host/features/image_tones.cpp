@@ -16,20 +16,21 @@ uint8_t to_byte(double value) {
   return static_cast<uint8_t>(std::clamp(value, 0.0, 255.0));
 }
 
-// `level(histogram, lowest, highest, value)` is what a value becomes, in a channel that has
+// `level(counts, lowest, highest, value)` is the byte that a value becomes, in a channel that has
 // several.
 Image remapped(Image image, const auto& level) {
+  const int peak = std::exchange(image.peak, 255);
   for (int channel = 0; channel < image.channels; ++channel) {
-    Histogram counts{};
+    std::vector<int64_t> counts(peak + 1);
     for (size_t i = channel; i < image.pixels.size(); i += image.channels)
       ++counts[image.pixels[i]];
     int lowest = 0;
-    int highest = 255;
+    int highest = peak;
     while (counts[lowest] == 0) ++lowest;
     while (counts[highest] == 0) --highest;
-    if (lowest == highest) continue;
-    ToneTable table{};
-    for (int value = 0; value < 256; ++value) table[value] = level(counts, lowest, highest, value);
+    std::vector<uint8_t> table(peak + 1);
+    for (int value = lowest; value <= highest; ++value)
+      table[value] = lowest == highest ? value * 255 / peak : level(counts, lowest, highest, value);
     for (size_t i = channel; i < image.pixels.size(); i += image.channels) {
       image.pixels[i] = table[image.pixels[i]];
     }
@@ -124,20 +125,20 @@ Image edges(Image image, int order, int size, const auto& strength) {
 
 Image with_channels(Image image, int channels) {
   if (image.channels == channels) return image;
-  Image result = blank_image(image.width, image.height, channels);
+  Image result = blank_like(image, image.width, image.height, channels);
   for (size_t i = 0; i < result.pixels.size(); ++i) {
     if (channels == 3) {
       result.pixels[i] = image.pixels[i / 3];
       continue;
     }
-    const uint8_t* rgb = &image.pixels[3 * i];  // weighted as in ITU-R 601, in 16 bits
-    result.pixels[i] = ((19595 * rgb[0]) + (38470 * rgb[1]) + (7471 * rgb[2]) + 32768) >> 16;
+    const uint16_t* rgb = &image.pixels[3 * i];  // weighted as in ITU-R 601, in 16 bits
+    result.pixels[i] = ((19595U * rgb[0]) + (38470U * rgb[1]) + (7471U * rgb[2]) + 32768U) >> 16U;
   }
   return result;
 }
 
 Image autocontrast(Image image) {
-  return remapped(std::move(image), [](const Histogram&, int lowest, int highest, int value) {
+  return remapped(std::move(image), [](const auto& /*counts*/, int lowest, int highest, int value) {
     const double scale = 255.0 / (highest - lowest);
     const double offset = lowest * scale;
     const double scaled = value * scale;
@@ -146,7 +147,7 @@ Image autocontrast(Image image) {
 }
 
 Image equalized(Image image) {
-  return remapped(std::move(image), [](const Histogram& counts, int, int highest, int value) {
+  return remapped(std::move(image), [](const auto& counts, int, int highest, int value) {
     const auto below = [&](int end) { return std::reduce(counts.begin(), counts.begin() + end); };
     const int64_t step = below(highest) / 255;
     return static_cast<uint8_t>(

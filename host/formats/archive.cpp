@@ -63,6 +63,12 @@ bool is_archive(const fs::path& file) {
   return ending == ".zip" || ending == ".tar" || ending == ".tgz" || is_compressed(file);
 }
 
+uint64_t most_values_in(const fs::path& file) {
+  std::error_code unknown;  // reading it reports that
+  const uintmax_t size = fs::file_size(file, unknown);
+  return std::max<uint64_t>(uint64_t{1} << 25U, unknown ? 0 : 200 * size);
+}
+
 ArchiveReader::ArchiveReader(const fs::path& file)
     : file_(file),
       archive_(archive_read_new(), archive_read_free),
@@ -93,7 +99,7 @@ std::optional<ArchiveReader::Entry> ArchiveReader::next() {
   }
   if (archive_format(archive_.get()) == ARCHIVE_FORMAT_RAW) return Entry{file_.stem()};
   check_expansion(std::max<int64_t>(archive_entry_size(entry), 0));
-  Entry found{decode_name(archive_entry_pathname(entry)), Entry::Kind::other};
+  Entry found{decode_name(archive_entry_pathname(entry), "cp437"), Entry::Kind::other};
   if (archive_entry_filetype(entry) == AE_IFDIR || found.name.ends_with('\\')) {
     found.kind = Entry::Kind::folder;
   } else if (archive_entry_filetype(entry) == AE_IFREG &&

@@ -16,6 +16,9 @@ namespace trainhost {
 // By its name.
 bool is_archive(const std::filesystem::path& file);
 
+// What a compressed format of data may expand to: 2^25 values, or 200 for each of the file's bytes.
+uint64_t most_values_in(const std::filesystem::path& file);
+
 // Reads entries in turn. Rejects damage, more than 2 million entries, and content of more than
 // 256 MiB that is also more than 200 times the file's size.
 class ArchiveReader {

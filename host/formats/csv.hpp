@@ -1,17 +1,15 @@
-// One series from one CSV file: a row a time step, and a column a channel.
+// The table in a text file with separators between its cells.
 #pragma once
 
 #include <string>
 #include <string_view>
 
 #include "config/config.hpp"
-#include "formats/series.hpp"
+#include "formats/table.hpp"
 
 namespace trainhost {
 
-// `text` comes from decode_text; `name` is for messages. With `has_label`, a column holds each
-// row's class.
-Series parse_csv(std::string_view text, const std::string& name, const Config& config,
-                 bool has_label = false);
+// `text` comes from decode_text; `name` is for messages.
+Table parse_csv(std::string_view text, const std::string& name, const Config& config);
 
 }  // namespace trainhost

@@ -1,4 +1,4 @@
-// How a CSV file writes its cells and numbers, and finding that out from the file.
+// How a CSV file writes its lines, cells and numbers, and finding that out from the file.
 #pragma once
 
 #include <cstdint>
@@ -8,10 +8,14 @@
 #include <string_view>
 #include <vector>
 
+#include "config/config.hpp"
 #include "data/store.hpp"
 
 namespace trainhost {
 
+using Cells = std::vector<std::string_view>;
+
+// With the lines that a quoted cell goes on over.
 struct CsvLine {
   std::string_view text;
   int64_t number = 0;  // from 1
@@ -20,18 +24,29 @@ struct CsvLine {
 struct CsvDialect {
   char separator = ',';  // ' ' stands for any run of spaces and tabs
   char decimal_mark = '.';
+  char line_end = 0;        // a mark after each row's last cell
+  bool has_stamps = false;  // a terminal has put its time before each line
 
   // Cells lose their outer spaces and quotes.
-  void split(std::string_view line, std::vector<std::string_view>& cells) const;
-  // Also reads grouped thousands, and a typeset minus sign.
-  std::optional<double> number(std::string_view cell) const;
+  void split(std::string_view line, Cells& cells) const;
+  // The cell that `rest` starts with. Leaves `rest` at its separator.
+  std::string_view take_cell(std::string_view& rest) const;
+  // A number, with any unit, or a time.
+  bool is_value(std::string_view cell) const;
 };
 
-// The lines that are not blank, empty cells alone, or # comments.
+// Those that are not blank.
+Store<CsvLine> split_lines(std::string_view text);
+// A spreadsheet's error values, such as #N/A, are cells and no comments.
+bool starts_as_comment(const CsvLine& line);
+// Those that are not blank, empty cells alone, or comments.
 Store<CsvLine> content_lines(std::string_view text);
 
-// `separator` and `decimal_mark` are the config's values. Rejects a file that reads in two ways.
+// Lines that show the table's form: some from the file's second half, which is past any title.
+std::vector<CsvLine> sample_lines(std::span<const CsvLine> lines);
+
+// Rejects a file that reads in two ways.
 CsvDialect detect_dialect(std::span<const CsvLine> lines, const std::string& name,
-                          const std::string& separator, const std::string& decimal_mark);
+                          const Config& config);
 
 }  // namespace trainhost

@@ -1,5 +1,7 @@
 #include <trainhost/sdk/program.hpp>
 
+#include <algorithm>
+
 #include "failure.hpp"
 #include "formats/bytes.hpp"
 #include "formats/image.hpp"
@@ -33,7 +35,8 @@ sdk::Shape take_shape(std::string_view& bytes, size_t rank, const std::string& n
 Image IdxImages::operator[](size_t index) const {
   Image image = blank;
   const size_t size = image.pixels.size();
-  pixels.copy(reinterpret_cast<char*>(image.pixels.data()), size, index * size);
+  std::ranges::transform(pixels.substr(index * size, size), image.pixels.begin(),
+                         [](uint8_t byte) { return byte; });
   return image;
 }
 

@@ -7,6 +7,7 @@
 
 #include "config/config.hpp"
 #include "formats/series.hpp"
+#include "formats/table.hpp"
 
 namespace trainhost {
 
@@ -14,5 +15,8 @@ namespace trainhost {
 // perhaps neither. `text` comes from decode_text; `name` is for messages.
 std::vector<Series> parse_ts(std::string_view text, const std::string& name, const Config& config);
 std::vector<Series> parse_ucr(std::string_view text, const std::string& name, const Config& config);
+// The same from the archives' ARFF files: a value for each attribute, or a relational one that has
+// all the channels, and then the label.
+std::vector<Series> series_of_rows(const Table& table, const Config& config);
 
 }  // namespace trainhost

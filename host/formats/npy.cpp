@@ -4,12 +4,11 @@
 #include <boost/nowide/utf/convert.hpp>
 #include <cmath>
 #include <limits>
-#include <map>
 
 #include "config/yaml.hpp"
 #include "failure.hpp"
 #include "formats/bytes.hpp"
-#include "formats/csv_columns.hpp"
+
 #include "text/text.hpp"
 
 namespace trainhost {
@@ -34,6 +33,22 @@ NpyArray::NpyArray(Store<char> content, const std::string& name)
     reject("{}: shape {} needs {:.0f} bytes, but there are {}; save it again", name,
            sdk::describe(shape_), needed, bytes_.size() - start_);
   }
+}
+
+NpyArray::NpyArray(sdk::Shape shape, std::span<const double> numbers,
+                   std::span<const std::string> texts)
+    : shape_(std::move(shape)),
+      kind_(texts.empty() ? 'f' : 'S'),
+      item_size_(texts.empty() ? sizeof(double)
+                               : std::ranges::max(texts, {}, &std::string::size).size()),
+      big_endian_(std::endian::native == std::endian::big),
+      fortran_order_(true) {
+  content_.append({reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()});
+  for (const std::string& text : texts) {
+    content_.append(trimmed(text));
+    content_.resize(content_.size() + item_size_ - trimmed(text).size());
+  }
+  bytes_ = view_of(content_);
 }
 
 // The header is a Python dictionary, which is YAML once its tuples are lists.
@@ -103,8 +118,7 @@ std::string NpyArray::text(int64_t index) const {
   return text.substr(0, text.find('\0'));
 }
 
-Series npy_series(const NpyArray& array, const std::string& name, const Config& config,
-                  bool has_label) {
+Table npy_table(const NpyArray& array, const std::string& name) {
   const sdk::Shape& shape = array.shape();
   if (array.holds_text() || shape.empty() || shape.size() > 2 || std::ranges::count(shape, 0) > 0) {
     reject(
@@ -113,36 +127,20 @@ Series npy_series(const NpyArray& array, const std::string& name, const Config& 
         name, sdk::describe(shape));
   }
   const int64_t width = shape.size() == 2 ? shape[1] : 1;
-  const int64_t skipped =
-      config.is_modelzoo() && width > 1 && config.task_type != "radar_classification" ? 1 : 0;
-  Series series;
-  series.length = shape[0];
-  if (skipped > 0) series.notes.emplace_back("left out column 0 as a time, as ModelZoo does");
-  const ColumnPlan plan = plan_columns(config, has_label, width - skipped, {}, name, series);
-  std::map<double, uint32_t> classes;
-  for (int64_t row = 0; row < series.length; ++row) {
-    const auto place = [&](size_t column) {
-      return fmt::format("{}: [{}, {}]", name, row, column + skipped);
-    };
-    const auto number = [&](size_t column) {
-      return array.number((row * width) + skipped + static_cast<int64_t>(column));
-    };
-    const auto value = [&](size_t column) {
-      return checked_float(number(column), [&] { return place(column); });
-    };
-    for (size_t i = 0; i < plan.channels.size(); ++i)
-      series.values[(i * series.length) + row] = value(plan.channels[i]);
-    for (size_t i = 0; i < plan.targets.size(); ++i)
-      series.targets[(row * series.target_count) + i] = value(plan.targets[i]);
-    if (!plan.label) continue;
-    const double label = number(*plan.label);
-    if (std::isnan(label) || !classes.contains(label)) {
-      series.labels.push_back(numeric_label(label, place(*plan.label)));
-      classes[label] = series.labels.size() - 1;
-    }
-    series.row_labels[row] = classes.at(label);
+  if (std::cmp_greater(width, kMostColumns))
+    reject("{}: has over {} columns; save it with a row for each time step", name, kMostColumns);
+  Table table;
+  table.name = name;
+  table.rows = shape[0];
+  table.columns.resize(width);
+  for (int64_t i = 0; i < width; ++i) {
+    Column& column = table.columns[i];
+    column.type = Column::Type::number;
+    column.numbers.resize(table.rows);
+    for (int64_t row = 0; row < table.rows; ++row)
+      column.numbers[row] = array.number((row * width) + i);
   }
-  return series;
+  return table;
 }
 
 }  // namespace trainhost

@@ -6,8 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "config/config.hpp"
-#include "formats/series.hpp"
+#include "formats/table.hpp"
 
 namespace trainhost {
 
@@ -15,6 +14,8 @@ class NpyArray {
  public:
   // `name` is for messages. Rejects pickles, records and a size that does not match the header.
   NpyArray(Store<char> content, const std::string& name);
+  // Of column-major numbers, or else of texts.
+  NpyArray(sdk::Shape shape, std::span<const double> numbers, std::span<const std::string> texts);
   NpyArray(const NpyArray&) = delete;
   NpyArray& operator=(const NpyArray&) = delete;
 
@@ -40,8 +41,7 @@ class NpyArray {
   bool fortran_order_ = false;
 };
 
-// An array of rows, read as parse_csv reads a file without a header.
-Series npy_series(const NpyArray& array, const std::string& name, const Config& config,
-                  bool has_label);
+// An array of rows, as a table without names.
+Table npy_table(const NpyArray& array, const std::string& name);
 
 }  // namespace trainhost

@@ -1,4 +1,4 @@
-// What one file of rows holds, in whatever format.
+// The numbers of one sample or one run of rows, once it is known what each is for.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,12 @@
 #include "failure.hpp"
 
 namespace trainhost {
+
+// Where a row is in its file, and in time.
+struct RowFact {
+  int64_t row = 0;  // among the rows of data, from 0
+  double time = 0;  // NaN without one
+};
 
 struct Series {
   int64_t channels = 0;
@@ -23,6 +29,15 @@ struct Series {
 
   std::vector<std::string> labels;  // a whole series' one, or those of a label column
   Store<uint32_t> row_labels;       // each row's, among those
+
+  // The rest is of rows from a table.
+  bool is_shifted = false;  // the corpus's origins are subtracted already
+  Store<RowFact> facts;     // empty where the rows are the file's own, and have no time
+  Store<double> truths;     // for `predict`: [row][answer], as Corpus::truths
+  // Among Corpus::texts: one for all rows, one for each, or none.
+  Store<uint32_t> keys;  // a series' name, or a row's identifier
+  Store<uint32_t> groups;
+  bool goes_on = false;  // it follows a gap in the series that was added before it
 };
 
 // What was read as a class is a quantity.

@@ -47,16 +47,31 @@ struct Fields {
   void operator()(std::pair<std::string, std::string>& pair) { all(pair.first, pair.second); }
   void operator()(Examples& examples) { all(examples.count, examples.raw, examples.inputs); }
 
+  void operator()(ColumnRole& own) {
+    all(own.name, own.role, own.kind, own.reason, own.is_numbered, own.identifies, own.is_future,
+        own.order);
+  }
+  void operator()(Roles& own) {
+    all(own.columns, own.has_names, own.features, own.answers, own.cadence, own.keeps_order);
+  }
+  void operator()(ColumnCode& own) {
+    all(own.kind, own.categories, own.fill, own.spread, own.is_flagged, own.is_wide);
+  }
+  void operator()(Provenance& own) {
+    all(own.origins, own.placements, own.texts, own.facts, own.truths);
+  }
+  void operator()(Survey& own) { all(static_cast<RowSurvey&>(own), own.columns); }
+
   void operator()(Dataset& own) {
     // Naming them all makes a field that is added an error here.
     auto& [labels, channel_names, target_names, frame_size, normalize, input_scaling,
-           target_scaling, channels, input_kind, answer_columns, usual_answers] =
+           target_scaling, channels, input_kind, answer_columns, usual_answers, roles, encoding] =
         static_cast<Fitted&>(own);
     all(labels, channel_names, target_names, frame_size, normalize, input_scaling, target_scaling,
-        channels, input_kind, answer_columns, usual_answers);
+        channels, input_kind, answer_columns, usual_answers, roles, encoding);
     all(own.task, own.values, own.pixels, own.targets, own.sample_shape, own.answers, own.hop,
         own.training, own.validation, own.test, own.had_anomalies, own.sources, own.examples,
-        own.origins, own.load_seconds, own.choices);
+        own.provenance, own.survey, own.split_by, own.naive_errors, own.load_seconds, own.choices);
   }
 };
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "tasks/verdict.hpp"
 #include "text/text.hpp"
 #include "train/progress.hpp"
 
@@ -18,7 +19,7 @@ std::vector<std::string> headings(std::span<const RunView> runs, const char* fir
   return row;
 }
 
-void add_unless_blank(std::vector<std::string> row, Table& table) {
+void add_unless_blank(std::vector<std::string> row, TextTable& table) {
   if (std::ranges::count(row, "") + 1 < std::ssize(row)) table.push_back(std::move(row));
 }
 
@@ -55,7 +56,7 @@ std::string format_fact(const RunView& run, const std::string& path) {
   return format_count(std::llround(value));
 }
 
-Table run_facts(std::span<const RunView> runs) {
+TextTable run_facts(std::span<const RunView> runs) {
   struct Fact {
     const char* name;
     const char* path;
@@ -81,7 +82,7 @@ Table run_facts(std::span<const RunView> runs) {
       Fact{"quantized RAM", "/target/quantized/ram_bytes", true},
       Fact{"predicted memory", "/memory/predicted_bytes"},
       Fact{"peak memory", "/memory/peak_bytes", true}};
-  Table table{headings(runs, "Run")};
+  TextTable table{headings(runs, "Run")};
   for (const Fact& fact : kFacts) {
     std::vector<std::string> row{fact.name};
     for (const RunView& run : runs) {
@@ -96,8 +97,8 @@ Table run_facts(std::span<const RunView> runs) {
   return table;
 }
 
-Table compared_scores(std::span<const RunView> runs) {
-  Table table{headings(runs, "Score")};
+TextTable compared_scores(std::span<const RunView> runs) {
+  TextTable table{headings(runs, "Score")};
   for (const std::string split : {"quantization/test", "test", "validation"}) {
     std::vector<std::string> metrics;
     add_metrics(runs, split, metrics);
@@ -117,14 +118,14 @@ Table compared_scores(std::span<const RunView> runs) {
   return table;
 }
 
-Table config_differences(std::span<const RunView> runs) {
+TextTable config_differences(std::span<const RunView> runs) {
   std::vector<ConfigValues> configs;
   std::set<std::string> keys;
   for (const RunView& run : runs) {
     for (const auto& [key, value] : configs.emplace_back(config_values(run.config, run.name)))
       keys.insert(key);
   }
-  Table table{headings(runs, "Key")};
+  TextTable table{headings(runs, "Key")};
   for (const std::string& key : keys) {
     std::vector<std::string> row{key};
     for (ConfigValues& config : configs) row.push_back(config[key]);
@@ -134,12 +135,12 @@ Table config_differences(std::span<const RunView> runs) {
   return table;
 }
 
-Table own_scores(const RunView& run) {
+TextTable own_scores(const RunView& run) {
   std::vector<std::string> metrics;
   for (const char* split : {"validation", "test"}) add_metrics({&run, 1}, split, metrics);
-  Table table{{field(run.summary, "/quantization").is_null() ? "Of the best weights"
-                                                             : "Of the float weights",
-               "validation", "test"}};
+  TextTable table{{field(run.summary, "/quantization").is_null() ? "Of the best weights"
+                                                                 : "Of the float weights",
+                   "validation", "test"}};
   for (const std::string& metric : metrics) {
     table.push_back({metric, format_score(metric, score_of(run, "validation", metric)),
                      format_score(metric, score_of(run, "test", metric))});
@@ -147,12 +148,12 @@ Table own_scores(const RunView& run) {
   return table;
 }
 
-Table quantized_scores(const RunView& run) {
+TextTable quantized_scores(const RunView& run) {
   const std::string split =
       field(run.summary, "/quantization/test").is_null() ? "validation" : "test";
   std::vector<std::string> metrics;
   add_metrics({&run, 1}, "quantization/" + split, metrics);
-  Table table{{"On the " + split + " split", "float", "quantized"}};
+  TextTable table{{"On the " + split + " split", "float", "quantized"}};
   for (const std::string& metric : metrics) {
     table.push_back({metric, format_score(metric, score_of(run, split, metric)),
                      format_score(metric, score_of(run, "quantization/" + split, metric))});
@@ -160,7 +161,35 @@ Table quantized_scores(const RunView& run) {
   return table;
 }
 
-std::vector<std::string> table_lines(const Table& table) {
+TextTable class_scores(const RunView& run) {
+  constexpr size_t kShown = 40;
+  const Json& all = field(run.summary, headline_path(run.summary) + "/per_class");
+  std::vector<Json> rows(all.begin(), all.end());
+  const bool is_cut = rows.size() > kShown;
+  if (is_cut)
+    std::ranges::stable_sort(rows, {}, [](const Json& row) { return number_in(row.at("f1")); });
+  TextTable table{{is_cut ? "The worst classes" : "Class", "samples", "precision", "recall", "f1"}};
+  for (const Json& row : std::span(rows).first(std::min(rows.size(), kShown))) {
+    table.push_back({text_in(row.at("class")), format_count(row.at("samples"))});
+    for (const char* metric : {"precision", "recall", "f1"})
+      table.back().push_back(format_score(metric, number_in(row.at(metric))));
+  }
+  return table;
+}
+
+TextTable worst_samples(const RunView& run) {
+  TextTable table(1);
+  const Json& all = field(run.summary, headline_path(run.summary) + "/worst");
+  for (const auto& [key, value] : field(all, "/0").items()) table[0].push_back(key);
+  for (const Json& sample : all) {
+    std::vector<std::string>& row = table.emplace_back();
+    for (const auto& [key, value] : sample.items())
+      row.push_back(value.is_number_float() ? format_score(key, value) : text_in(value));
+  }
+  return table;
+}
+
+std::vector<std::string> table_lines(const TextTable& table) {
   std::vector<size_t> widths(table.front().size());
   for (const std::vector<std::string>& row : table) {
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());

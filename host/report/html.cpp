@@ -76,7 +76,7 @@ Html section(std::string_view title, const Html& content) {
   return element("section", element("h2", title) += content) += {"\n"};
 }
 
-Html table_html(const Table& rows) {
+Html table_html(const TextTable& rows) {
   if (rows.size() < 2) return {};
   Html body;
   for (const std::vector<std::string>& row : rows) {

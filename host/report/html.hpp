@@ -28,8 +28,8 @@ Html element(std::string_view tag, std::string_view text);
 Html section(std::string_view title, const Html& content);
 
 // The first row is the headings, and each row's first cell is its name.
-using Table = std::vector<std::vector<std::string>>;
-Html table_html(const Table& rows);
+using TextTable = std::vector<std::vector<std::string>>;
+Html table_html(const TextTable& rows);
 
 struct Bar {
   std::string name;

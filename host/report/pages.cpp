@@ -90,7 +90,7 @@ Html tiles(const RunView& run) {
                             text_in(field(headline, "/split"));
   const std::string leading = text_in(field(headline, "/metric"));
   for (const std::string metric :
-       {"accuracy", "f1", "false_alarm_rate", "rmse", "r2", "coverage"}) {
+       {"accuracy", "f1", "false_alarm_rate", "rmse", "r2", "mase", "coverage"}) {
     const double value = number_in(field(run.summary, fmt::format("{}/{}", path, metric)));
     const bool is_idle = metric == "rmse" && leading != "rmse";
     if (std::isfinite(value) && !is_idle)
@@ -125,7 +125,7 @@ Html heading(const RunView& run) {
 
 Html device(const RunView& run) {
   Html tables = table_html(quantized_scores(run));
-  Table widths{{"Layer", "bits a weight"}};
+  TextTable widths{{"Layer", "bits a weight"}};
   for (const auto& [layer, bits] : field(run.summary, "/quantization/weight_bits").items())
     widths.push_back({layer, text_in(bits)});
   Html html = cards(tables += table_html(widths));
@@ -167,6 +167,12 @@ std::string run_page(const RunView& run) {
   body += section("Predictions", cards(task_plots(run)));
   body +=
       section("Results", cards(table_html(own_scores(run)) += table_html(run_facts({&run, 1}))));
+  body += section("Classes", cards(table_html(class_scores(run))));
+  body += section("Worst samples", table_html(worst_samples(run)));
+  Html reading;
+  for (const Json& line : field(run.summary, "/data/reading"))
+    reading += element("p", text_in(line));
+  body += section("How the data was read", reading);
   body += section("For the device", device(run));
   body += section("Costs", costs(run.summary));
   body += section("Config", element("details", element("summary", "config.yaml") +=

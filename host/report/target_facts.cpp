@@ -18,8 +18,8 @@ std::string describe_use(const Json& review, const std::string& memory, const ch
 
 }  // namespace
 
-Table size_table(const Json& review) {
-  Table table{{"Bytes", "code", "read-only", "read-write", "total"}};
+TextTable size_table(const Json& review) {
+  TextTable table{{"Bytes", "code", "read-only", "read-write", "total"}};
   const auto add = [&](const std::string& name, const Json& sizes, const char* part) {
     if (sizes.at(part).is_null()) return;
     std::vector<std::string>& row = table.emplace_back(1, name);

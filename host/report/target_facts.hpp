@@ -10,7 +10,7 @@
 namespace trainhost {
 
 // `review` has "float", "quantized" or both.
-Table size_table(const Json& review);
+TextTable size_table(const Json& review);
 // Whether it fits, and if not, its largest layers and what to do.
 std::vector<std::string> target_findings(const Json& review);
 

@@ -10,6 +10,12 @@ namespace trainhost {
 ConfigValues migrated(ConfigValues stored, int format_version) {
   if (format_version != 1) return stored;
   stored.insert({{"dataset.duplicates", "keep"},
+                 {"dataset.reading", "plain"},
+                 {"dataset.channels_last", "false"},
+                 {"dataset.missing", "error"},
+                 {feature_key("target_at"), "mean"},
+                 {feature_key("season"), "1"},
+                 {"training.class_weights", "none"},
                  {feature_key("resampling"), "plain"},
                  {"training.perturbation", "0.0"},
                  {"training.batch_statistics", "running"},
@@ -35,6 +41,7 @@ void adopt_preprocessing(Config& config, const std::filesystem::path& source) tr
   values["dataset.normalize"] = stored.at("normalize");
   if (stored.at("unequal_lengths") != "error")
     values["dataset.unequal_lengths"] = stored.at("unequal_lengths");
+  if (version == 1 && config.init_from.empty()) values["dataset.reading"] = "plain";
   // New data for these weights may have another task.
   if (config.skip_train) values["common.task_type"] = file.metadata["trainhost.task"];
   config.adopt(values);

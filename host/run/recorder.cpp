@@ -6,6 +6,7 @@
 
 #include "run/format_version.hpp"
 #include "run/log.hpp"
+#include "run/splits_file.hpp"
 #include "run/stored_run.hpp"
 
 namespace trainhost {
@@ -21,6 +22,7 @@ uint64_t open_folder(const RunFolder& folder, const Job& job, uint64_t metrics_b
   fs::remove(folder.summary(), absent);
   if (!job.stage) {
     if (!job.trained) save_sources(folder, job.dataset);
+    save_splits(folder, job.dataset);
     save_examples(folder, job.dataset.examples);
     // From before an earlier checkpoint; they are made again.
     for (const fs::path& file : folder.exports()) fs::remove(file, absent);

@@ -101,6 +101,8 @@ Json summary_json(const Job& job, const Summary& summary, const TrainingState& s
               {"training_samples", dataset.training.size()},
               {"validation_samples", dataset.validation.size()},
               {"test_samples", dataset.test.size()},
+              {"split_by", dataset.split_by},
+              {"reading", describe_reading(dataset.roles, dataset.survey)},
               {"load_seconds", dataset.load_seconds}}},
             {"chosen", job.config.choices},
             {"epochs", state.epochs},

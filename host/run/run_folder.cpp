@@ -122,7 +122,8 @@ std::vector<fs::path> RunFolder::files() const {
                             sources(),    plot(),
                             report(),     trace(),
                             mlflow(),     sweep(),
-                            examples()};
+                            examples(),   splits(),
+                            folds()};
   for (const fs::path& file : exports()) all.push_back(file);
   for (const fs::path& file : event_files()) all.push_back(file);
   // With that folder itself, which can be removed once it is empty.
@@ -131,6 +132,14 @@ std::vector<fs::path> RunFolder::files() const {
     all.push_back(quantization().path);
   }
   return all;
+}
+
+void remove_run(const RunFolder& run) {
+  if (!run.holds_run()) return;
+  std::error_code absent;
+  for (const fs::path& file : run.files()) fs::remove(file, absent);
+  fs::remove(run.log(), absent);
+  fs::remove(run.path, absent);
 }
 
 fs::path weights_path(const fs::path& run_or_file) {

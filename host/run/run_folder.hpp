@@ -25,6 +25,7 @@ struct RunFolder {
   std::filesystem::path c_sources() const { return path / "c"; }
   std::filesystem::path examples() const { return path / "examples.safetensors"; }
   std::filesystem::path sources() const { return path / "data.json"; }
+  std::filesystem::path splits() const { return path / "splits.csv"; }
   std::filesystem::path metrics() const { return path / "metrics.jsonl"; }
   std::filesystem::path summary() const { return path / "summary.json"; }
   std::filesystem::path plot() const { return path / "plot.json"; }
@@ -32,6 +33,7 @@ struct RunFolder {
   std::filesystem::path trace() const { return path / "trace.json"; }
   std::filesystem::path mlflow() const { return path / "mlflow.json"; }
   std::filesystem::path sweep() const { return path / "sweep.json"; }
+  std::filesystem::path folds() const { return path / "cv.json"; }
   std::filesystem::path log() const { return path / "run.log"; }
 
   // The quantization stage is a run within the run.
@@ -47,6 +49,9 @@ struct RunFolder {
   // All of the above but the log, whether they are there or not.
   std::vector<std::filesystem::path> files() const;
 };
+
+// Removes a run's files, and its folder unless the user has put something there.
+void remove_run(const RunFolder& run);
 
 // A run folder's best weights, or else the path itself.
 std::filesystem::path weights_path(const std::filesystem::path& run_or_file);

@@ -24,7 +24,10 @@ Config stored_config(const RunFolder& folder, bool wants_float,
   Config config = load_config(folder.config(), overrides);
   const bool is_quantized = !wants_float && is_present(folder.quantized_weights());
   config.model_path = is_quantized ? folder.quantized_weights() : folder.best_weights();
+  config.init_from.clear();
   adopt_preprocessing(config, config.model_path);
+  config.choose("dataset.reading", "inferred");
+  config.choose(feature_key("season"), "1");
   if (!is_finished(read_json_file(folder.summary()))) {
     spdlog::warn("{}: has not finished, so these are its best {}weights so far",
                  folder.path.string(), is_quantized ? "" : "float ");
@@ -43,6 +46,7 @@ Config reading_config(Config config, const std::string& data, const Fitted& fitt
   config.augmentation_transform.clear();
   config.perturbation = 0;
   config.cache = false;
+  config.folds = 0;
   if (fitted.input_kind == "image") {
     config.trained_image_channels = input.at(0);
     config.image_height = input.at(1);

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "data/corpus.hpp"
+#include "data/stored_columns.hpp"
 #include "failure.hpp"
 #include "installation.hpp"
 #include "run/format_version.hpp"
@@ -114,7 +115,8 @@ Json preprocessing_json(const Dataset& dataset, const Config& config) {
             {"normalize", dataset.normalize},
             {"input_scaling", scaling_json(dataset.input_scaling)},
             {"target_scaling", scaling_json(dataset.target_scaling)},
-            {"usual_answers", dataset.usual_answers}};
+            {"usual_answers", dataset.usual_answers},
+            {"columns", columns_json(dataset.roles, dataset.encoding)}};
   json["variables"] = std::visit(
       []<class Choice>(const Choice& choice) {
         if constexpr (std::is_same_v<Choice, std::monostate>) {
@@ -275,6 +277,8 @@ void TrainedModel::read_metadata() {
             preprocessing.at("input_kind"),
             preprocessing.at("answer_columns"),
             preprocessing.value("usual_answers", std::vector<double>())};
+  read_columns_json(field(preprocessing, "/columns"), fitted.channels, fitted.roles,
+                    fitted.encoding);
   if (fitted.frame_size < 1) throw std::invalid_argument("frame_size is not positive");
   if (const Json stored = json("calibration");
       agrees(stored.at("settings"), calibration_settings(config_))) {

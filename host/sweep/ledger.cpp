@@ -199,8 +199,8 @@ std::string Ledger::describe(size_t trial) const {
   return metric_ + " " + format_metric(metric_, number_in(own.at("score")));
 }
 
-Table Ledger::table() const {
-  Table table{{"Rank", "Trial", metric_.empty() ? "Score" : metric_, "Validation loss"}};
+TextTable Ledger::table() const {
+  TextTable table{{"Rank", "Trial", metric_.empty() ? "Score" : metric_, "Validation loss"}};
   for (const Dimension& dimension : space_) table[0].push_back(dimension.key);
   table[0].insert(table[0].end(), {"Epochs", "Training time"});
   std::vector<size_t> order = ranking();

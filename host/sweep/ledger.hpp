@@ -38,7 +38,7 @@ class Ledger {
   std::string describe(size_t trial) const;
   // "training.learning_rate=0.01"
   std::vector<std::string> assignments(const Position& position) const;
-  Table table() const;
+  TextTable table() const;
 
  private:
   std::string usual_metric(const Json& summary) const;

@@ -6,6 +6,7 @@
 
 #include "features/interpolation.hpp"
 #include "tasks/scores.hpp"
+#include "tasks/worst.hpp"
 
 namespace trainhost {
 namespace {
@@ -16,7 +17,11 @@ class AnomalyScorer final : public Scorer {
       : config_(config),
         dataset_(dataset),
         loss_(config.loss_op()),
-        threshold_(std::move(threshold)) {}
+        threshold_(std::move(threshold)) {
+    const std::vector<double>& scale = dataset.input_scaling.scale;
+    for (const int64_t channel : scale.empty() ? std::vector<int64_t>() : dataset.input_channels())
+      units_.push_back(channel < 0 ? 1 : scale[channel]);
+  }
 
   bool reads_inputs() const override { return true; }
 
@@ -24,15 +29,14 @@ class AnomalyScorer final : public Scorer {
     double squares = 0;
     double sizes = 0;
     double losses = 0;
-    const std::vector<double>& units = dataset_.input_scaling.scale;
-    const size_t length = sample.input.size() / dataset_.channels;
+
     double own_squares = 0;  // in the data's units
     for (size_t start = 0; start < sample.output.size(); start += sample.input.size()) {
       for (size_t i = 0; i < sample.input.size(); ++i) {
         const double error = double{sample.output[start + i]} - sample.input[i];
         squares += error * error;
         sizes += std::abs(error);
-        const double unit = units.empty() ? 1 : units[i / length];
+        const double unit = units_.empty() ? 1 : units_[i];
         own_squares += error * error * unit * unit;
         losses += point_loss(loss_, error, config_.huber_delta);
       }
@@ -115,8 +119,13 @@ class AnomalyScorer final : public Scorer {
     std::array<std::vector<double>, 2> by_label;
     std::array<std::array<int64_t, 2>, 2> confusion{};  // [anomalous][flagged]
     std::vector<std::array<size_t, 2>> alarms;          // runs of flagged samples, as [first, end)
+    WorstSamples worst;
     for (size_t i = 0; i < errors_.size(); ++i) {
       const double score = score_of(i);
+      const bool is_anomalous = windows_[i].label != 0;
+      worst.add(windows_[i], std::log(score / threshold_[0]) * (is_anomalous ? -1 : 1), [&] {
+        return Json{{"true", is_anomalous ? "anomalous" : "normal"}, {"score", score}};
+      });
       by_label[windows_[i].label].push_back(score);
       const bool is_flagged = std::isnan(score) || score > threshold_[0];
       ++confusion[windows_[i].label][is_flagged ? 1 : 0];
@@ -137,6 +146,7 @@ class AnomalyScorer final : public Scorer {
     scores.add("threshold", threshold_[0]);
     scores.tables["confusion_matrix"] = confusion;
     scores.tables["alarms"] = alarms;
+    scores.tables["worst"] = worst.json(dataset_);
     const double share = (caught + count(1, 0)) / static_cast<double>(errors_.size());
     scores.tables["baseline"] = {{"f1", 2 * share / (1 + share)}, {"false_alarm_rate", 1.0}};
   }
@@ -145,6 +155,7 @@ class AnomalyScorer final : public Scorer {
   const Dataset& dataset_;
   std::string loss_;
   Calibration threshold_;
+  std::vector<double> units_;  // of each input, in the data's own
   std::vector<Window> windows_;
   std::vector<double> errors_;
   double loss_sum_ = 0;

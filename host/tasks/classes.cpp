@@ -5,6 +5,7 @@
 #include <map>
 
 #include "tasks/scores.hpp"
+#include "tasks/worst.hpp"
 
 namespace trainhost {
 namespace {
@@ -63,6 +64,11 @@ class ClassScorer final : public Scorer {
     const auto highest = std::ranges::max_element(own);
     const int64_t predicted = highest - own.begin();
     ++confusion_[{label, predicted}];
+    worst_.add(sample.window, predicted == label ? 0 : -std::log(own[label]), [&] {
+      return Json{{"true", dataset_.labels[label]},
+                  {"predicted", dataset_.labels[predicted]},
+                  {"probability", *highest}};
+    });
     if (std::isnan(*highest)) return;
     const auto bin = static_cast<size_t>(*highest * kConfidenceBins);
     overconfidence_[std::min(bin, kConfidenceBins - 1)] += *highest - (predicted == label ? 1 : 0);
@@ -81,6 +87,8 @@ class ClassScorer final : public Scorer {
                    {"calibration_error", miscalibration / samples}}};
     add_confusions(scores.tables);
     scores.tables["baseline"] = baseline();
+    scores.tables["per_class"] = per_class();
+    scores.tables["worst"] = worst_.json(dataset_);
     return scores;
   }
 
@@ -124,6 +132,27 @@ class ClassScorer final : public Scorer {
     tables["confusion_matrix"] = matrix;
   }
 
+  // A share of no samples is null.
+  Json per_class() const {
+    std::vector<std::array<double, 3>> counts(classes_);  // true, predicted, both
+    for (const auto& [cell, count] : confusion_) {
+      counts[cell.first][0] += static_cast<double>(count);
+      counts[cell.second][1] += static_cast<double>(count);
+      if (cell.first == cell.second) counts[cell.first][2] = static_cast<double>(count);
+    }
+    Json rows = Json::array();
+    for (size_t label = 0; label < classes_; ++label) {
+      const auto [actual, predicted, hits] = counts[label];
+      if (actual + predicted == 0) continue;
+      rows.push_back({{"class", dataset_.labels[label]},
+                      {"samples", std::llround(actual)},
+                      {"precision", hits / predicted},
+                      {"recall", hits / actual},
+                      {"f1", 2 * hits / (actual + predicted)}});
+    }
+    return rows;
+  }
+
   // Of always answering the commonest class.
   Json baseline() const {
     const auto commonest = static_cast<int64_t>(dataset_.usual_answers.at(0));
@@ -152,6 +181,7 @@ class ClassScorer final : public Scorer {
   bool predicts_;
   size_t samples_ = 0;
   Confusion confusion_;
+  WorstSamples worst_;
   std::vector<double> probabilities_;  // [sample][class]; of the last sample, unless it predicts
   // Each class's probability, in its own samples and in the others.
   std::vector<std::vector<double>> positives_;

@@ -7,6 +7,7 @@
 #include "model/model.hpp"
 #include "tasks/errors.hpp"
 #include "tasks/examples.hpp"
+#include "tasks/worst.hpp"
 #include "thinned.hpp"
 
 namespace trainhost {
@@ -50,6 +51,7 @@ class ValueScorer final : public Scorer {
         widening_(std::move(widening)),
         errors_(dataset),
         baseline_(dataset),
+        seasonal_(dataset),
         misses_(config.conformal ? dataset.answers : 0),
         examples_(examples_kept(config, dataset)) {
     if (loss_ == "quantile") levels_ = config.quantiles;
@@ -67,10 +69,20 @@ class ValueScorer final : public Scorer {
     const auto predict = predictor();
     Example* const example = examples_.next();
     if (example != nullptr) example->window = sample.window;
+    const Origin* origin =
+        dataset_.naive_errors.empty() ? nullptr : dataset_.provenance.find(sample.window.offset);
+    struct {
+      double size = -1;
+      int64_t answer = 0;
+      double centre = 0;
+    } worst;
     for (int64_t answer = 0; answer < dataset_.answers; ++answer) {
       const double actual = targets[answer];
       const Interval interval = (this->*predict)(sample.output, answer, actual);
       errors_.add(answer, interval.centre, actual);
+      if (origin != nullptr) add_seasonal(sample.window, *origin, answer, interval.centre);
+      if (const double size = std::abs(interval.centre - actual); size > worst.size)
+        worst = {size, answer, interval.centre};
       if (dataset_.task == Task::forecasting) {
         baseline_.add(answer,
                       dataset_.targets[sample.window.target_offset - count + (answer % count)],
@@ -88,6 +100,15 @@ class ValueScorer final : public Scorer {
       example->answers.push_back({interval.centre, interval.low - (widening * interval.unit),
                                   interval.high + (widening * interval.unit)});
     }
+    worst_.add(sample.window, config_.predicts ? 0 : worst.size, [&] {
+      const size_t target = worst.answer % count;
+      std::string name = dataset_.target_names[target];
+      if (dataset_.task == Task::forecasting)
+        name += "+" + std::to_string((worst.answer / count) + 1);
+      return Json{{"target", name},
+                  {"true", dataset_.target_scaling.restored(targets[worst.answer], target)},
+                  {"predicted", dataset_.target_scaling.restored(worst.centre, target)}};
+    });
   }
 
   Scores scores() const override {
@@ -95,6 +116,7 @@ class ValueScorer final : public Scorer {
     Scores scores = errors_.scores();
     scores.samples = samples_;
     scores.metrics.emplace(scores.metrics.begin(), "loss", loss_sum_ / members_ / count);
+    if (dataset_.task == Task::forecasting) scores.add("mase", scaled_sum_ / scaled_count_);
     if (loss_ == "gaussian_nll") scores.add("nll", nll_sum_ / count);
     if (!levels_.empty()) {
       double gaps = 0;
@@ -138,6 +160,22 @@ class ValueScorer final : public Scorer {
   Predictor predictor() const {
     if (loss_ == "gaussian_nll") return &ValueScorer::gaussian;
     return loss_ == "quantile" ? &ValueScorer::quantiles : &ValueScorer::point;
+  }
+
+  // The seasonal baseline repeats the last season before the forecast, or without one the last row.
+  void add_seasonal(const Window& window, const Origin& origin, int64_t answer, double predicted) {
+    const int64_t count = std::ssize(dataset_.target_names);
+    const int64_t season = config_.season <= origin.rows_before ? config_.season : 1;
+    const int64_t rows_back = season - (answer / count % season);
+    const double repeated =
+        dataset_.targets[window.target_offset - (rows_back * count) + (answer % count)];
+    const double actual = dataset_.targets_of(window)[answer];
+    seasonal_.add(answer, repeated, actual);
+    const double unit = dataset_.naive_errors[(origin.series * count) + (answer % count)];
+    if (unit == 0) return;
+    scaled_sum_ += std::abs(predicted - actual) / unit;
+    seasonal_scaled_sum_ += std::abs(repeated - actual) / unit;
+    ++scaled_count_;
   }
 
   Interval point(std::span<const float> output, int64_t answer, double actual) {
@@ -199,7 +237,10 @@ class ValueScorer final : public Scorer {
       tables["per_target"].push_back(row({{"target", dataset_.target_names[target]}},
                                          errors_.scores(target, dataset_.answers, count)));
     }
+    tables["worst"] = worst_.json(dataset_);
     if (dataset_.task != Task::forecasting) return;
+    tables["seasonal_baseline"] = row({{"season", config_.season}}, seasonal_.scores());
+    tables["seasonal_baseline"]["mase"] = seasonal_scaled_sum_ / scaled_count_;
     for (int64_t step = 0; step < config_.forecast_horizon; ++step) {
       tables["per_step"].push_back(
           row({{"step", step + 1}}, errors_.scores(step * count, (step + 1) * count, 1)));
@@ -216,11 +257,16 @@ class ValueScorer final : public Scorer {
   std::vector<double> standard_quantiles_;
 
   Errors errors_;
-  Errors baseline_;                          // repeats the last value, or the training mean
+  Errors baseline_;  // repeats the last value, or the training mean
+  Errors seasonal_;
   std::vector<std::vector<double>> misses_;  // [answer][sample]: how far outside its interval
   std::vector<double> below_;                // [level]: the targets under that quantile
   Thinned<Example> examples_;
+  WorstSamples worst_;
   int64_t samples_ = 0;
+  double scaled_sum_ = 0;  // of the errors in MASE's units
+  double seasonal_scaled_sum_ = 0;
+  double scaled_count_ = 0;
   double loss_sum_ = 0;
   double nll_sum_ = 0;
   double crps_sum_ = 0;

@@ -20,6 +20,10 @@ bool beats_baseline(const std::string& metric, double own, double baseline, cons
   if (metric == "false_alarm_rate") return own < baseline;
   // Of anomalies alone, flagging everything is perfect.
   if (metric == "f1") return own > baseline || baseline == 1;
+  // Finding a rare class costs some accuracy.
+  if (number_in(field(scores, "/auroc")) > 0.8 && baseline > 0.8 &&
+      number_in(field(scores, "/f1")) > number_in(field(scores, "/baseline/f1")) + 0.1)
+    return true;
   // Two standard errors, which a model that guesses passes about once in forty.
   const double chance = 2 * std::sqrt(baseline * (1 - baseline) / number_in(scores.at("samples")));
   return own > baseline ? own >= baseline + chance || own == 1 : baseline == 1 && own == 1;
@@ -31,7 +35,16 @@ std::string comparable_metric(std::string_view task) {
   return task == "classification" ? "accuracy" : "rmse";
 }
 
+const Json& baseline_in(const Json& scores) {
+  const bool is_seasonal = field(scores, "/seasonal_baseline/season") > 1 &&
+                           number_in(field(scores, "/seasonal_baseline/rmse")) <
+                               number_in(field(scores, "/baseline/rmse"));
+  return field(scores, is_seasonal ? "/seasonal_baseline" : "/baseline");
+}
+
 std::string describe_baseline(std::string_view task, const Json& scores) {
+  if (const Json& season = field(baseline_in(scores), "/season"); !season.is_null())
+    return fmt::format("repeating the last {} rows", text_in(season));
   if (task == "classification")
     return "always answering " + quote(text_in(field(scores, "/baseline/label")));
   if (task == "anomaly_detection") return "flagging everything";
@@ -41,7 +54,7 @@ std::string describe_baseline(std::string_view task, const Json& scores) {
 std::string verdict_on(std::string_view task, const Json& scores) {
   const std::string metric = headline_metric(task, scores);
   const double own = number_in(field(scores, "/" + metric));
-  const double baseline = number_in(field(scores, "/baseline/" + metric));
+  const double baseline = number_in(field(baseline_in(scores), "/" + metric));
   if (std::isnan(baseline) || beats_baseline(metric, own, baseline, scores)) return "";
   const bool is_chance = metric == "accuracy" && own > baseline;
   return fmt::format(
@@ -73,7 +86,7 @@ Json headline_of(const Json& summary) {
           {"split", path.substr(path.rfind('/') + 1)},
           {"metric", metric},
           {"score", field(scores, "/" + metric)},
-          {"baseline", field(scores, "/baseline/" + metric)},
+          {"baseline", field(baseline_in(scores), "/" + metric)},
           {"verdict", verdict.empty() ? Json() : Json(verdict)}};
 }
 

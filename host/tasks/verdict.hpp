@@ -11,6 +11,9 @@ namespace trainhost {
 // The metric that compares any two models of a task, whatever their loss and scaling.
 std::string comparable_metric(std::string_view task);
 
+// The scores of the baseline to beat: for a forecast, the better of its two.
+const Json& baseline_in(const Json& scores);
+
 // "repeating the last value". `scores` are a split's, as summary.json has them.
 std::string describe_baseline(std::string_view task, const Json& scores);
 

@@ -124,4 +124,15 @@ std::string format_count(int64_t count) {
   return fmt::format("{}", fmt::group_digits(count));
 }
 
+std::string counted(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string csv_cell(std::string text) {
+  if (text.find_first_of("=+-@\t\r") == 0 && !parse_real(text)) text.insert(0, "'");
+  if (text.find_first_of("\",\r\n") == std::string::npos) return text;
+  replace_all(text, "\"", "\"\"");
+  return "\"" + text + "\"";
+}
+
 }  // namespace trainhost

@@ -33,5 +33,9 @@ std::string format_bytes(uint64_t bytes);
 std::string format_duration(double seconds);
 // "12,580"
 std::string format_count(int64_t count);
+// "1 row", "12,580 rows"
+std::string counted(int64_t count, std::string_view noun);
+// For a CSV file that a spreadsheet may open: it would run a cell that starts like a formula.
+std::string csv_cell(std::string text);
 
 }  // namespace trainhost

@@ -1,109 +1,122 @@
 #include "text/text_file.hpp"
 
+#include <unicode/bytestream.h>
+#include <unicode/normalizer2.h>
+#include <unicode/ucnv.h>
+#include <unicode/ucnv_cb.h>
+
 #include <algorithm>
 #include <array>
-#include <boost/nowide/utf/convert.hpp>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
 
 #include "failure.hpp"
+#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
 
-namespace utf = boost::nowide::utf;
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  std::u16string units(bytes.size() / 2, 0);
-  for (size_t i = 0; i < units.size(); ++i) {
-    const auto low = static_cast<uint8_t>(bytes[(2 * i) + (big_endian ? 1 : 0)]);
-    const auto high = static_cast<uint8_t>(bytes[(2 * i) + (big_endian ? 0 : 1)]);
-    units[i] = static_cast<char16_t>((high << 8U) | low);
-  }
-  return utf::convert_string<char>(units.data(), units.data() + units.size());
+icu::LocalUConverterPointer open_converter(const char* encoding) {
+  UErrorCode status = U_ZERO_ERROR;
+  return icu::LocalUConverterPointer(ucnv_open(encoding, &status));
 }
 
-std::string from_latin1(std::string_view bytes) {
-  std::u16string units(bytes.size(), 0);
-  std::ranges::transform(bytes, units.begin(), [](char c) { return static_cast<uint8_t>(c); });
-  return utf::convert_string<char>(units.data(), units.data() + units.size());
+// No byte is lost, so two different names never become one.
+void keep_bytes(const void* code_page, UConverterToUnicodeArgs* arguments, const char* bytes,
+                int32_t count, UConverterCallbackReason reason, UErrorCode* status) {
+  if (reason > UCNV_IRREGULAR) return;
+  const icu::UnicodeString text(bytes, count, static_cast<const char*>(code_page));
+  *status = U_ZERO_ERROR;
+  ucnv_cbToUWriteUChars(arguments, text.getBuffer(), text.length(), 0, status);
 }
 
-bool is_utf8(std::string_view bytes) {
-  uint8_t bits = 0;  // a loop that vectorises, for the usual file of ASCII alone
-  for (const char c : bytes) bits |= static_cast<uint8_t>(c);
-  if (bits < 0x80) return true;
-  for (const auto* at = bytes.begin(); at != bytes.end();) {
-    if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(at, bytes.end()))) return false;
-  }
-  return true;
-}
-
-// UTF-8's byte order marks, and DOS's end of file.
-std::string_view without_marks(std::string_view text) {
-  while (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  if (text.ends_with('\x1A')) text.remove_suffix(1);
-  return text;
-}
-
-void unify_line_ends(std::string& text) {
-  if (text.find('\r') == std::string::npos) return;
-  size_t kept = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\r' && i + 1 < text.size() && text[i + 1] == '\n') continue;
-    text[kept++] = text[i] == '\r' ? '\n' : text[i];
-  }
-  text.resize(kept);
+void convert(std::string_view bytes, const char* encoding, const char* code_page,
+             const std::function<void(std::string_view)>& take) {
+  if (bytes.empty()) return;
+  const icu::LocalUConverterPointer from = open_converter(encoding);
+  const icu::LocalUConverterPointer to = open_converter(kUsualEncoding);
+  UErrorCode status = U_ZERO_ERROR;
+  ucnv_setToUCallBack(from.getAlias(), keep_bytes, code_page, nullptr, nullptr, &status);
+  std::array<char, 16384> piece;
+  std::array<UChar, 1024> pivot;
+  UChar* pivot_start = pivot.data();
+  UChar* pivot_end = pivot.data();
+  const char* next = bytes.data();
+  const char* const last = next + bytes.size();
+  do {
+    constexpr ptrdiff_t kMostAtOnce = 1 << 30;  // ICU counts in 32 bits
+    const char* const stop = next + std::min(last - next, kMostAtOnce);
+    char* end = piece.data();
+    status = U_ZERO_ERROR;
+    ucnv_convertEx(to.getAlias(), from.getAlias(), &end, piece.data() + piece.size(), &next, stop,
+                   pivot.data(), &pivot_start, &pivot_end, pivot.data() + pivot.size(), 0,
+                   stop == last ? 1 : 0, &status);
+    take({piece.data(), end});
+  } while (status == U_BUFFER_OVERFLOW_ERROR || (U_SUCCESS(status) != 0 && next != last));
+  if (U_FAILURE(status) != 0) throw std::runtime_error(u_errorName(status));
 }
 
 }  // namespace
 
-std::string decode_name(std::string_view bytes) {
-  if (is_utf8(bytes)) return std::string(bytes);
-  constexpr std::u16string_view kUpperHalf =
-      u"ÇüéâäàåçêëèïîìÄÅÉæÆôöòûùÿÖÜ¢£¥₧ƒáíóúñÑªº¿⌐¬½¼¡«»░▒▓│┤╡╢╖╕╣║╗╝╜╛┐"
-      u"└┴┬├─┼╞╟╚╔╩╦╠═╬╧╨╤╥╙╘╒╓╫╪┘┌█▄▌▐▀αßΓπΣσµτΦΘΩδ∞φε∩≡±≥≤⌠⌡÷≈°∙·√ⁿ²■\u00A0";
-  std::u16string units;
-  for (const uint8_t byte : bytes) units += byte < 0x80 ? byte : kUpperHalf[byte - 0x80];
-  return utf::convert_string<char>(units.data(), units.data() + units.size());
+bool is_known_encoding(const std::string& encoding) {
+  return !encoding.empty() && open_converter(encoding.c_str()).isValid() != 0;
 }
 
-std::string decode_text(std::string bytes, const std::string& name) {
-  // Without a mark, UTF-16 shows in the zero half of its first, ASCII, characters.
-  const auto zeros_at = [&](size_t first) {
-    return bytes.size() >= 4 && bytes[first] == 0 && bytes[first + 2] == 0 && bytes[1 - first] != 0;
-  };
-  const bool big_endian = bytes.starts_with("\xFE\xFF") || zeros_at(0);
-  if (big_endian || bytes.starts_with("\xFF\xFE") || zeros_at(1)) {
-    bytes = from_utf16(bytes, big_endian);
-  } else if (!is_utf8(bytes)) {
-    bytes = from_latin1(bytes.starts_with("\xEF\xBB\xBF") ? bytes.substr(3) : bytes);
-  }
-  const std::string_view text = without_marks(bytes);
-  bytes.erase(0, text.data() - bytes.data()).resize(text.size());
-  unify_line_ends(bytes);
-  if (const size_t zero = bytes.find('\0'); zero != std::string::npos) {
-    reject("{}:{}: this is binary data, not text; save the file as UTF-8 text", name,
-           std::ranges::count(std::string_view(bytes).substr(0, zero), '\n') + 1);
-  }
-  return bytes;
+std::string decode_name(std::string_view bytes, const char* code_page) {
+  std::string name;
+  convert(bytes, kUsualEncoding, code_page, [&](std::string_view piece) { name += piece; });
+  return name;
 }
 
-void decode_in_pieces(std::string_view bytes, const std::string& name,
+std::string canonical_text(std::string_view text) {
+  if (std::ranges::all_of(text, [](uint8_t byte) { return byte < 0x80; })) return std::string(text);
+  std::string composed;
+  icu::StringByteSink<std::string> sink(&composed);
+  UErrorCode status = U_ZERO_ERROR;
+  icu::Normalizer2::getNFCInstance(status)->normalizeUTF8(0, text, sink, nullptr, status);
+  replace_all(composed, "\u00A0", " ");
+  return composed;
+}
+
+void decode_in_pieces(std::string_view bytes, const std::string& name, const std::string& encoding,
                       const std::function<void(std::string_view)>& take) {
-  if (bytes.find('\0') != std::string_view::npos || !is_utf8(bytes)) {
-    take(decode_text(std::string(bytes), name));
-    return;
-  }
-  constexpr size_t kPiece = 16384;
-  bytes = without_marks(bytes);
-  while (!bytes.empty()) {
-    std::string piece(bytes.substr(0, std::min(bytes.find('\n', kPiece), bytes.size() - 1) + 1));
-    bytes.remove_prefix(piece.size());
-    unify_line_ends(piece);
-    take(piece);
-  }
+  UErrorCode status = U_ZERO_ERROR;
+  const std::string start(bytes.substr(0, 5));
+  const char* declared = ucnv_detectUnicodeSignature(
+      start.c_str(), static_cast<int32_t>(start.size()), nullptr, &status);
+  int64_t line = 1;
+  char previous = 0;
+  bool has_ended = false;
+  std::string kept;
+  convert(bytes, declared != nullptr ? declared : encoding.c_str(), "latin1",
+          [&](std::string_view piece) {
+            while (previous == 0 && piece.starts_with("\uFEFF")) piece.remove_prefix(3);
+            kept.clear();
+            for (const char c : piece) {
+              // DOS ends a file with a mark, and a logger that lost its power leaves zeros.
+              if (c == '\0' || c == '\x1A') {
+                has_ended = true;
+              } else if (has_ended) {
+                reject(
+                    "{}:{}: this is binary data, not text; save the file as UTF-8 text, or for "
+                    "data set dataset.encoding",
+                    name, line);
+              } else if (std::exchange(previous, c) != '\r' || c != '\n') {
+                kept += c == '\r' ? '\n' : c;
+                line += kept.back() == '\n' ? 1 : 0;
+              }
+            }
+            take(kept);
+          });
+}
+
+std::string decode_text(std::string_view bytes, const std::string& name,
+                        const std::string& encoding) {
+  std::string text;
+  text.reserve(bytes.size());
+  decode_in_pieces(bytes, name, encoding, [&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 std::string read_bytes(const std::filesystem::path& path) {

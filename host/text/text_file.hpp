@@ -8,15 +8,23 @@
 
 namespace trainhost {
 
-// From UTF-8, UTF-16 or Latin-1 with any line ends, to UTF-8 with "\n" and no byte-order mark.
-// `name` is for messages. Rejects binary data.
-std::string decode_text(std::string bytes, const std::string& name);
-// The same text, in pieces of whole lines. Only UTF-8 is decoded in little memory.
-void decode_in_pieces(std::string_view bytes, const std::string& name,
-                      const std::function<void(std::string_view)>& take);
+inline constexpr const char* kUsualEncoding = "utf-8";
 
-// An archive's entry, from UTF-8 or else from code page 437, which zip files once had, to UTF-8.
-std::string decode_name(std::string_view bytes);
+// To UTF-8 with "\n" and no byte-order mark, from the encoding that such a mark declares, or else
+// from `encoding`. A byte that is not valid there is the Latin-1 character of its number. `name` is
+// for messages. Rejects binary data.
+std::string decode_text(std::string_view bytes, const std::string& name,
+                        const std::string& encoding = kUsualEncoding);
+// The same text, a piece at a time.
+void decode_in_pieces(std::string_view bytes, const std::string& name, const std::string& encoding,
+                      const std::function<void(std::string_view)>& take);
+bool is_known_encoding(const std::string& encoding);
+
+// A file's name as UTF-8. Bytes that are not valid there are characters of `code_page`.
+std::string decode_name(std::string_view bytes, const char* code_page = "latin1");
+
+// The one spelling of texts that look the same: accents composed, and plain spaces.
+std::string canonical_text(std::string_view text);
 
 std::string read_bytes(const std::filesystem::path& path);
 std::string read_text_file(const std::filesystem::path& path);

@@ -29,6 +29,7 @@ std::string describe_test(const Json& json) {
                                               "mae",
                                               "rmse",
                                               "r2",
+                                              "mase",
                                               "mse_normalized",
                                               "mae_normalized",
                                               "nll",
@@ -48,7 +49,9 @@ void log_choices(const Config& config) {
       "resampling filtered",     "duplicates drop",   "unequal_lengths error",
       "sampling_rate 1",         "scale 1",           "log_threshold 1.0e-100",
       "perturbation 0",          "label_smoothing 0", "batch_statistics measured",
-      "validate_every_epochs 1", "lambda_reg 0"};
+      "validate_every_epochs 1", "lambda_reg 0",      "reading inferred",
+      "channels_last false",     "missing fill",      "season 1",
+      "class_weights none"};
   std::vector<std::string> lines;
   for (const Key& key : config_keys()) {
     if (!config.choices.contains(key.name)) continue;
@@ -57,6 +60,7 @@ void log_choices(const Config& config) {
     if (plain.contains(item) || leaf == "stride_size" || leaf == "log_every_epochs" ||
         (leaf == "early_stopping_patience" && !config.early_stopping) ||
         (leaf == "split_factor" && !config.split_rows.empty()) ||
+        (leaf == "target_at" && (config.task != Task::regression || !is_framed(config))) ||
         (leaf == "auto_quantization" && config.quantization == 0))
       continue;
     if (!lines.empty()) lines.back() += ",";
@@ -81,9 +85,13 @@ void log_inputs(const Job& job) {
                job.config.synthetic ? "generated signals"
                                     : without_secrets(job.config.input_data_path.string()),
                dataset.describe_answers(), sdk::describe(dataset.sample_shape));
-  spdlog::info(
-      "split    {} training, {} validation, {} test", format_count(std::ssize(dataset.training)),
-      format_count(std::ssize(dataset.validation)), format_count(std::ssize(dataset.test)));
+  const char* lead = "columns";
+  for (const std::string& line : describe_reading(dataset.roles, dataset.survey))
+    spdlog::info("{:<9}{}", std::exchange(lead, ""), line);
+  spdlog::info("split    {} training, {} validation, {} test{}",
+               format_count(std::ssize(dataset.training)),
+               format_count(std::ssize(dataset.validation)), format_count(std::ssize(dataset.test)),
+               dataset.split_by == "stratified" ? "" : ", by " + dataset.split_by);
   if (is_framed(job.config))
     spdlog::info("frames   {} rows, with a hop of {}", dataset.frame_size, dataset.hop);
   int64_t frozen = 0;
@@ -114,7 +122,7 @@ void log_scores(const std::string& lead, std::string_view task, const Json& scor
                format_count(scores.at("samples")));
   if (scores.contains("baseline")) {
     spdlog::info("baseline, {}: {}", describe_baseline(task, scores),
-                 describe_test(scores.at("baseline")));
+                 describe_test(baseline_in(scores)));
   }
   if (const std::string verdict = verdict_on(task, scores); !verdict.empty())
     spdlog::warn("{}", verdict);

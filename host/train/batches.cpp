@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "random.hpp"
+#include "train/class_weights.hpp"
 #include "train/perturbation.hpp"
 
 namespace trainhost {
@@ -42,6 +43,10 @@ std::vector<Window> epoch_order(const std::vector<Window>& windows, const Config
   std::vector<Window> order = windows;
   Random random(config.seed, Random::Purpose::order, epoch);
   if (config.sampler == "shuffle") random.shuffle(std::span(order));
+  if (!config.weight_of_class.empty()) {
+    order = weighted_draw(order, config.weight_of_class, random);
+    random.shuffle(std::span(order));
+  }
   if (config.sampler != "balanced") return order;
   std::vector<std::vector<const Window*>> classes(
       std::ranges::max(windows, {}, &Window::label).label + 1);

@@ -13,6 +13,7 @@
 #include "ranks/shared_data.hpp"
 #include "run/migration.hpp"
 #include "text/text.hpp"
+#include "train/class_weights.hpp"
 #include "train/recipe.hpp"
 
 namespace trainhost {
@@ -88,7 +89,8 @@ RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Mod
           .is_table = dataset.sample_shape.size() == 1,
           .is_raw_series = dataset.input_kind == "series" && !has_frame_transforms(config),
           .parameters = model.program.parameter_count(),
-          .flops = training_flops(model)};
+          .flops = training_flops(model),
+          .has_rare_class = has_rare_class(dataset)};
 }
 
 }  // namespace
@@ -99,6 +101,7 @@ const Dataset& Job::load_and_choose(Config& settings) const {
   settings.adopt({loaded.choices.begin(), loaded.choices.end()});
   const Model draft = build_model(chosen_.layers, loaded.sample_shape, loaded.answers, settings);
   choose_recipe(settings, recipe_facts(settings, loaded, draft));
+  settings.weight_of_class = weigh_classes(settings, loaded);
   return loaded;
 }
 

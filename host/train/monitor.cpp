@@ -15,6 +15,8 @@ Monitor::Monitor(const Config& config, const Dataset& dataset, bool has_validati
       min_delta_(config.early_stopping_min_delta),
       keeps_last_(config.keep_weights == "last") {
   const char* usual = config.task == Task::classification ? "accuracy" : "loss";
+  // Accuracy would pick the weights that pass over the rare classes.
+  if (config.class_weights) usual = "f1";
   if (metric_ == "auto") metric_ = has_validation ? usual : "train_loss";
   std::vector<std::string> metrics = metric_names(config, dataset);
   metrics.insert(metrics.begin(), "train_loss");

@@ -36,6 +36,9 @@ class RecipeChooser {
     choose_length();
     choose_solver();
     choose_regularisers();
+    const bool may_weigh =
+        config_.sampler == "shuffle" && !config_.is_lbfgs() && !config_.is_modelzoo();
+    choose("class_weights", facts_.has_rare_class && may_weigh ? "rare" : "none");
     choose_stopping();
     // ModelZoo searches for narrow weights whatever the target.
     const char* searches = config_.task_type == "image_classification" ? "false" : "true";

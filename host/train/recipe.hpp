@@ -17,6 +17,7 @@ struct RecipeFacts {
   bool is_raw_series = false;  // rows in time, with no features made of them
   int64_t parameters = 0;
   double flops = 0;  // of one sample's forward and backward pass
+  bool has_rare_class = false;
 };
 
 // Chooses them all. What the config gives is kept, and the rest is chosen to suit it.

@@ -22,15 +22,20 @@ LEAST_UCR_ACCURACY = 0.82
 DEEP_ENSEMBLES_RMSE = {"uci-concrete": 6.03, "uci-energy": 2.09}
 
 
-def train(model: str, keys: Keys, work: Path, settings: list[str]) -> dict[str, Any]:
-    """The run's headline, with its seconds from start to exit."""
+def write_config(model: str, keys: Keys, folder: Path) -> Path:
     config: dict[str, Keys] = {"training": {"model_name": model, "num_threads": 1}}
     for name, value in keys.items():
         section, key = name.split(".")
         config.setdefault(section, {})[key] = value
+    (folder / "config.yaml").write_text(json.dumps(config))
+    return folder / "config.yaml"
+
+
+def train(model: str, keys: Keys, work: Path, settings: list[str]) -> dict[str, Any]:
+    """The run's headline, with its seconds from start to exit."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "config.yaml").write_text(json.dumps(config))
+        write_config(model, keys, folder)
         command = [
             str(ROOT / "build/bin/trainhost"),
             "config.yaml",

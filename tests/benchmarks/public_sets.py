@@ -1,17 +1,11 @@
-"""Each public data set, as the shortest configs that name it and a model.
+"""Each public data set, as the shortest configs that name it and a model."""
 
-A set that trainhost cannot read as it comes is first written again in a form that it can.
-"""
-
-import shutil
-import tarfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tests.benchmarks.published import DATA, FASHION
 
@@ -59,76 +53,54 @@ def regressions(_: Path) -> Iterator[Case]:
         yield Case(name, "mlp", [data(folder / "data.txt", **split) for split in splits])
 
 
-def encoded(table: Any, target: str) -> Any:
-    """One column for each category, a column's median in its empty cells, and the target last."""
-    inputs = pd.get_dummies(table.drop(columns=target), dtype=int)
-    return pd.concat([inputs.fillna(inputs.median()), table[target]], axis=1)
-
-
-def tables(work: Path) -> Iterator[Case]:
-    for name, target, idle in (
-        ("titanic", "survived", ["name", "ticket", "cabin"]),
-        ("penguins", "species", []),
-        ("mpg", "mpg", ["name"]),
-        ("houses", "SalePrice", ["Id"]),
+def tables(_: Path) -> Iterator[Case]:
+    for name, target in (
+        ("titanic", "survived"),
+        ("penguins", "species"),
+        ("mpg", "mpg"),
+        ("houses", "SalePrice"),
     ):
-        table = pd.read_csv(DATA / f"tables/{name}.csv").drop(columns=idle)
-        encoded(table, target).to_csv(work / f"{name}.csv", index=False)
-        yield Case(name, "mlp", [data(work / f"{name}.csv")])
-    parts = {
-        part: pd.read_csv(DATA / f"tables/adult-{part}.csv.xz", header=None, skipinitialspace=True)
-        for part in ("train", "test")
-    }
-    whole = pd.concat(parts).add_prefix("c")
-    whole = encoded(whole.assign(c14=whole["c14"].str.rstrip(".")), "c14")
-    (work / "adult").mkdir()
-    for part in parts:
-        whole.loc[part].to_csv(work / f"adult/{part}.csv", index=False)
-    yield Case("adult", "mlp", [data(work / "adult")])
+        yield Case(name, "mlp", [data(DATA / f"tables/{name}.csv", label_column=target)])
+    adult = data(
+        DATA / "tables/adult-train.csv.xz", label_map={"<=50K.": "<=50K", ">50K.": ">50K"}
+    ) | {"testing.test_data": str(DATA / "tables/adult-test.csv.xz")}
+    yield Case("adult", "mlp", [adult])
 
 
-def forecasts(work: Path) -> Iterator[Case]:
-    def ahead(path: Path, look_back: int, horizon: int) -> Keys:
-        return data(path) | task("forecasting") | frames(look_back, forecast_horizon=horizon)
+def forecasts(_: Path) -> Iterator[Case]:
+    def ahead(path: Path, look_back: int, horizon: int, **more: Any) -> Keys:
+        return data(path) | frames(look_back, forecast_horizon=horizon, **more)
 
     yield Case("ETTh1", "dlinear", [ahead(DATA / "ETTh1/ETTh1.csv", 336, 96)])
     yield Case("page views", "mlp", [ahead(DATA / "forecasting/peyton_manning.csv", 28, 7)])
-    markets = pd.read_csv(DATA / "forecasting/electricity-short-with-ex-vars.csv")
-    runs = []
-    for name, rows in markets.groupby("unique_id"):
-        rows[["y"]].to_csv(work / f"{name}.csv", index=False)
-        runs.append(ahead(work / f"{name}.csv", 168, 24))
-    yield Case("electricity", "dlinear", runs)
+    prices = ahead(
+        DATA / "forecasting/electricity-short-with-ex-vars.csv",
+        168,
+        24,
+        variables=["y"],
+        future_variables=["Exogenous1", "Exogenous2"],
+    )
+    yield Case("electricity", "mlp", [prices])
 
 
 def engines(work: Path) -> Iterator[Case]:
+    """The file has no target, so the cycles left, at most 125, become its last column."""
     table = np.loadtxt(DATA / "cmapss/train_FD001.txt.xz")
-    (work / "cmapss").mkdir()
-    for unit in np.unique(table[:, 0]):
-        rows = table[table[:, 0] == unit]
-        left = np.minimum(rows[-1, 1] - rows[:, 1], 125)
-        np.savetxt(work / f"cmapss/{unit:03.0f}.csv", np.c_[rows[:, 5:], left], "%g", ",")
-    yield Case("cmapss", "REGR_4k", [data(work / "cmapss") | task("regression") | frames(32)])
+    last = dict(table[:, :2].tolist())
+    left = [min(last[unit] - cycle, 125) for unit, cycle in table[:, :2]]
+    np.savetxt(work / "cmapss.txt", np.c_[table, left], "%.10g")
+    keys = data(work / "cmapss.txt") | task("regression") | frames(32)
+    yield Case("cmapss", "REGR_4k", [keys])
 
 
-def people(work: Path) -> Iterator[Case]:
-    with tarfile.open(DATA / "chest-accelerometer.tar.xz") as archive:
-        archive.extractall(work, filter="data")
-    for file in (work / "chest-accelerometer").glob("*.csv"):
-        table = np.loadtxt(file, delimiter=",")
-        for label in range(1, 8):
-            (work / f"chest/{label}").mkdir(parents=True, exist_ok=True)
-            np.save(work / f"chest/{label}/{file.stem:0>2}.npy", table[table[:, 4] == label, 1:4])
-    yield Case("chest-accelerometer", "CLS_13k_NPU", [data(work / "chest") | frames(128)])
+def people(_: Path) -> Iterator[Case]:
+    keys = data(DATA / "chest-accelerometer.tar.xz", label_column=4, label_map={"0": None})
+    yield Case("chest-accelerometer", "CLS_13k_NPU", [keys | frames(128)])
 
 
-def digits(work: Path) -> Iterator[Case]:
-    with tarfile.open(DATA / "spoken-digits.tar.xz") as archive:
-        archive.extractall(work, filter="data")
-    for file in (work / "spoken-digits").glob("*.wav"):
-        (work / "digits" / file.name[0]).mkdir(parents=True, exist_ok=True)
-        shutil.move(file, work / "digits" / file.name[0])
-    yield Case("spoken-digits", "DSCNN_NPU", [data(work / "digits") | task("audio_classification")])
+def digits(_: Path) -> Iterator[Case]:
+    keys = data(DATA / "spoken-digits.tar.xz", label_pattern=r"^(\d)_", group_pattern=r"_(\w+)_")
+    yield Case("spoken-digits", "DSCNN_NPU", [keys | task("audio_classification")])
 
 
 def skab(_: Path) -> Iterator[Case]:

@@ -7,7 +7,8 @@ from sklearn import metrics
 from tests.benchmarks.cost import cost_of
 from tests.end_to_end.made_up import MLP, frames, write_columns
 from tests.end_to_end.program import BINARY, training
-from tests.end_to_end.test_predict import evaluate, predict
+from tests.end_to_end.tables import predict
+from tests.end_to_end.test_predict import evaluate
 
 
 def test_thousands_of_classes_keep_a_small_summary_and_their_scores(trainhost):
@@ -26,7 +27,7 @@ def test_thousands_of_classes_keep_a_small_summary_and_their_scores(trainhost):
     assert scores["f1"] == pytest.approx(
         metrics.f1_score(range(2000), table["label"], average="macro")
     )
-    shares = table.iloc[:, 3:].values
+    shares = table.filter(like="p(").values
     assert scores["auroc"] == pytest.approx(
         (shares < shares.diagonal()).sum() / 2000 / 1999, abs=0.005
     )
@@ -42,7 +43,7 @@ def test_a_wide_tables_columns_are_found_by_name_in_any_order(trainhost):
     straight, turned = (
         predict(trainhost, run, name).iloc[:, 1:] for name in ("t.csv", "turned.csv")
     )
-    assert turned.equals(straight)
+    assert turned.equals(straight.drop(columns="true label"))
 
 
 def test_predict_holds_no_more_for_ten_times_the_answers(trainhost):

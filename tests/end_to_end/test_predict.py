@@ -1,6 +1,5 @@
 """trainhost predict and trainhost evaluate."""
 
-import io
 import json
 import shutil
 
@@ -12,15 +11,12 @@ from PIL import Image
 
 from tests.end_to_end.exported import CModel, export_c, onnx_outputs
 from tests.end_to_end.program import FEATURES, SMALL, features, training
+from tests.end_to_end.tables import predict
 from tests.end_to_end.test_export import CHAINS, write_series
 from tests.end_to_end.test_report import write_wave
 from tests.end_to_end.test_tasks import write_flagged_series, write_table
 
 FRAMES = features(data_proc_transforms=["SimpleWindow"], frame_size=64, stride_size=0.5)
-
-
-def predict(trainhost, run, data, *more):
-    return pd.read_csv(io.StringIO(trainhost("predict", run.folder, data, *more).out))
 
 
 def evaluate(trainhost, run, data, *more):
@@ -75,7 +71,9 @@ def test_evaluate_gives_the_runs_own_test_scores(trainhost):
 def test_a_table_is_read_by_its_names_with_or_without_its_targets(trainhost):
     run = trainhost.train(write_table(trainhost) | training(loss="gaussian_nll"))
     whole, data = predict(trainhost, run, "t.csv"), pd.read_csv(trainhost.folder / "t.csv")
-    assert list(whole.columns[2:]) == ["u", "u low", "u high", "v", "v low", "v high"]
+    answers = ["u", "u low", "u high", "v", "v low", "v high"]
+    assert list(whole.columns[2:]) == [*answers, "true u", "true v"]
+    assert_allclose(whole[["true u", "true v"]], data[["u", "v"]], rtol=1e-6)
     scores = evaluate(trainhost, run, "t.csv")
     assert np.square(whole[["u", "v"]] - data[["u", "v"]]).values.mean() == pytest.approx(
         scores["mse"], rel=1e-5
@@ -87,13 +85,14 @@ def test_a_table_is_read_by_its_names_with_or_without_its_targets(trainhost):
         data.assign(extra=0)[columns].to_csv(trainhost.folder / "new.csv", index=False, **options)
         return "new.csv"
 
-    for columns, header in ((["c", "a", "b"], True), (["a", "b", "c"], False)):
-        assert (
-            predict(trainhost, run, write(columns, header=header))
-            .iloc[:, 1:]
-            .equals(whole.iloc[:, 1:])
-        )
-    for columns in (["a", "b"], ["a", "b", "u"], ["a", "b", "c", "u", "v", "extra"]):
+    for columns, header in (
+        (["c", "a", "b"], True),
+        (["a", "b", "c"], False),
+        (["extra", "a", "b", "c"], True),
+    ):
+        table = predict(trainhost, run, write(columns, header=header))
+        assert table.iloc[:, 1:].equals(whole[["row", *answers]])
+    for columns in (["a", "b"], ["a", "b", "u"], ["a", "b", "u", "v", "extra"]):
         error = trainhost("predict", run.folder, write(columns), code=2).err
         assert 'but the model takes ["a", "b", "c"]' in error
     error = trainhost("predict", run.folder, write(["a", "b"], header=False), code=2).err
@@ -121,13 +120,13 @@ def test_the_last_forecast_is_of_what_follows_the_data(trainhost):
         keys | training(loss="mse", training_epochs=30) | features(stride_size=0.3)
     )
     table = predict(trainhost, run, "wave.csv")
-    assert list(table.columns[2:]) == [f"level+{step}" for step in range(1, 7)]
+    steps = [f"level+{step}" for step in range(1, 7)]
+    assert list(table.columns[2:]) == steps + [f"true {step}" for step in steps]
+    assert table.filter(like="true").iloc[-1].isna().all()
     longer = f"--set={FEATURES}.forecast_horizon=7"
     assert "gives 6 numbers" in trainhost("predict", run.folder, "wave.csv", longer, code=2).err
     assert table["row"].iloc[-1] == len(wave) - 24
-    assert_allclose(
-        table.iloc[-1, 2:].astype(float), 20 + 5 * np.sin(np.arange(600, 606) / 5), atol=1.5
-    )
+    assert_allclose(table[steps].iloc[-1], 20 + 5 * np.sin(np.arange(600, 606) / 5), atol=1.5)
 
 
 def test_anomalies_are_scored_against_the_stored_threshold(trainhost):

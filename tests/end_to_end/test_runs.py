@@ -19,7 +19,7 @@ def test_the_quickstart_learns_and_fills_its_folder(trainhost):
     (folder,) = trainhost.folder.glob("data/projects/generated/run/*/CLS_4k_NPU")
     names = {"best.safetensors", "config.yaml", "metrics.jsonl", "run.log", "summary.json"}
     names |= {"last.safetensors", "data.json", "report.html", "events"}
-    names |= {"model.onnx", "examples.safetensors"}
+    names |= {"model.onnx", "examples.safetensors", "splits.csv"}
     assert {re.sub(r"\.out\..*", "", file.name) for file in folder.iterdir()} == names
     summary = Run(0, "", "", folder).summary
     assert summary["status"] == "completed"
@@ -180,7 +180,7 @@ def test_a_write_that_fails_is_an_error_and_leaves_no_half_file(trainhost):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
 
-    words, folder = trainhost.arguments(SMALL)
+    words, folder = trainhost.arguments(SMALL | {"dataset.synthetic.samples": 100})
     done = subprocess.run(
         [BINARY, *words], preexec_fn=limit_file_size, capture_output=True, text=True, check=False
     )

@@ -21,7 +21,8 @@ from tests.end_to_end.made_up import (
     write_recordings,
 )
 from tests.end_to_end.program import SMALL, Run, features, training
-from tests.end_to_end.test_predict import evaluate, predict
+from tests.end_to_end.tables import predict
+from tests.end_to_end.test_predict import evaluate
 from tests.end_to_end.test_quantization import UNMEASURED
 from tests.end_to_end.test_sweep import ledger, sweep
 
@@ -150,7 +151,7 @@ def test_onnx_takes_a_series_as_it_was_recorded(trainhost, normalize, task):
     x = np.array([np.loadtxt(trainhost.folder / name, delimiter=",").T for name in table["file"]])
     output = onnx_outputs(run.folder / "model.onnx", x)
     if task == "classification":
-        assert_allclose(special.softmax(output, 1), table.iloc[:, 3:], atol=1e-4)
+        assert_allclose(special.softmax(output, 1), table.filter(like="p("), atol=1e-4)
     else:
         assert_allclose(np.mean((output - x.reshape(20, -1)) ** 2, 1), table["score"], rtol=1e-3)
 
@@ -164,7 +165,7 @@ def test_onnx_takes_an_images_pixels(trainhost):
     run = trainhost.train_short(keys)
     output = onnx_outputs(run.folder / "model.onnx", pixels.transpose(0, 3, 1, 2))
     assert_allclose(
-        special.softmax(output, 1), predict(trainhost, run, "data").iloc[:, 3:], atol=1e-4
+        special.softmax(output, 1), predict(trainhost, run, "data").filter(like="p("), atol=1e-4
     )
 
 

@@ -12,7 +12,7 @@ from scipy.io import wavfile
 from tests.end_to_end.exported import CModel, assert_passes, export_c
 from tests.end_to_end.made_up import MLP, frames, tone, write_columns, write_recordings
 from tests.end_to_end.program import FEATURES, features, training
-from tests.end_to_end.test_predict import predict
+from tests.end_to_end.tables import predict
 
 BRIEF = MLP | training(training_epochs=20)
 
@@ -102,7 +102,7 @@ def test_a_sensor_at_rest_has_a_floor_that_int8_and_the_c_hold(trainhost, size):
     folder = export_c(trainhost, run, "--float", "--embed-samples")
     assert_passes(folder)
     rest = np.loadtxt(trainhost.folder / "data/rest/0.csv", delimiter=",")[:size].T
-    expected = predict(trainhost, run, "data/rest/0.csv", "--float").iloc[0, 3:].astype(float)
+    expected = predict(trainhost, run, "data/rest/0.csv", "--float").filter(like="p(").iloc[0]
     assert_allclose(CModel(folder).answers([rest])[0], expected, atol=1e-4)
 
 
@@ -131,7 +131,7 @@ def test_the_c_resamples_as_predict_does(trainhost, keys):
     for index, sample in enumerate(raw):
         source, target = (array.ctypes.data_as(ctypes.c_void_p) for array in (rows, sample))
         model.library.model_resample(source, rows.shape[1], 16 * index, target)
-    assert_allclose(model.answers(raw), table.iloc[:, 3:], atol=1e-4)
+    assert_allclose(model.answers(raw), table.filter(like="p("), atol=1e-4)
 
 
 def test_the_c_holds_no_sample_of_the_data_unless_asked(trainhost):

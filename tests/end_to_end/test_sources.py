@@ -158,14 +158,17 @@ def test_frames_of_a_labelled_table_stay_within_runs_of_one_class(trainhost):
     assert [data.labels[i] for i in data.training.labels] == ["walk", "walk", "run", "run"]
 
 
-def test_a_regressions_target_is_its_mean_over_the_frame_and_is_not_scaled(trainhost):
+@pytest.mark.parametrize(("at", "targets"), [("auto", [[2], [7]]), ("mean", [[1.5], [6]])])
+def test_a_regressions_target_is_a_frames_last_or_its_mean_and_is_not_scaled(
+    trainhost, at, targets
+):
     write(
         trainhost,
         {f"data/files/{i}.csv": "time,x,y\n0,2,1\n1,4,2\n2,6,5\n3,8,7\n" for i in range(2)},
     )
     keys = DATA | {"common.task_type": "regression", "dataset.split_factor": [0.5, 0.5, 0]}
-    data = trainhost.samples(keys | FRAMES | features(scale=2)).validation
-    assert (data.x.tolist(), data.targets.tolist()) == ([[[1, 2]], [[3, 4]]], [[1.5], [6]])
+    data = trainhost.samples(keys | FRAMES | features(scale=2, target_at=at)).validation
+    assert (data.x.tolist(), data.targets.tolist()) == ([[[1, 2]], [[3, 4]]], targets)
 
 
 @pytest.mark.parametrize(

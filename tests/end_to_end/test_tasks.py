@@ -113,6 +113,7 @@ def test_regression_scores_are_in_the_targets_units(trainhost):
         dict(zip("uv", ((y - predicted) ** 2).mean(0), strict=True)), 1e-5
     )
     assert scores.pop("baseline")["rmse"] > scores["rmse"]
+    assert scores.pop("worst")[0]["row"] == 270 + ((test.targets - output) ** 2).sum(1).argmax()
     assert scores == pytest.approx(
         {
             "samples": 30,

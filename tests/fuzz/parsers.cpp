@@ -1,4 +1,6 @@
 // Any input must be read into something whole, or be rejected as bad input.
+#include <archive.h>
+#include <archive_entry.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -8,6 +10,7 @@
 #include <fstream>
 #include <functional>
 #include <map>
+#include <sstream>
 
 #include "failure.hpp"
 #include "formats/csv.hpp"
@@ -15,7 +18,7 @@
 #include "formats/labelled_series.hpp"
 #include "formats/npy.hpp"
 #include "formats/safetensors.hpp"
-#include "formats/wav.hpp"
+#include "formats/tables.hpp"
 #include "model/model.hpp"
 #include "text/text_file.hpp"
 
@@ -32,6 +35,17 @@ void check(const Series& series, size_t target_rows) {
   expect(series.targets.size() == target_rows * series.target_count);
   expect(std::ranges::all_of(series.values, is_finite) &&
          std::ranges::all_of(series.targets, is_finite));
+}
+
+void check(const Table& table) {
+  expect(table.rows > 0 && !table.columns.empty());
+  expect(table.lines.empty() || std::ssize(table.lines) == table.rows);
+  for (const Column& column : table.columns) {
+    expect(column.type == Column::Type::text || std::ssize(column.numbers) == table.rows);
+    const Column spelt = as_texts(column);
+    expect(std::ssize(spelt.codes) == table.rows &&
+           std::ranges::max(spelt.codes) < spelt.texts.size());
+  }
 }
 
 void check(const Image& image) {
@@ -62,9 +76,43 @@ const Config& config_for(const std::string& bytes) {
 }
 
 void csv(const std::string& bytes) {
-  const Series series =
-      parse_csv(decode_text(bytes, "x"), "x", config_for(bytes), bytes.size() % 2 == 0);
-  check(series, series.length);
+  check(parse_csv(decode_text(bytes, "x"), "x", config_for(bytes)));
+}
+
+void other_tables(const std::string& bytes) {
+  const std::string text = decode_text(bytes, "x");
+  if (bytes.starts_with('{')) return check(parse_acquisition(text, "x"));
+  if (bytes.starts_with('#')) return check(parse_tsf(text, "x"));
+  const Table table = parse_arff(text, "x", config_for(bytes));
+  check(table);
+  if (table.columns.size() < 2) return;
+  for (const Series& series : series_of_rows(table, config_for(bytes))) check(series, 1);
+}
+
+// The input is a workbook's parts with a form feed between them, since a zip's checksums would stop
+// nearly every change.
+void xlsx(const std::string& bytes) {
+  static const std::filesystem::path file =
+      std::filesystem::temp_directory_path() / fmt::format("trainhost-fuzz-{}.xlsx", getpid());
+  const std::unique_ptr<archive, int (*)(archive*)> zip(archive_write_new(), archive_write_free);
+  archive_write_set_format_zip(zip.get());
+  archive_write_zip_set_compression_store(zip.get());
+  archive_write_open_filename(zip.get(), file.c_str());
+  std::istringstream parts(bytes);
+  for (const char* name : {"xl/workbook.xml", "xl/_rels/workbook.xml.rels", "xl/styles.xml",
+                           "xl/sharedStrings.xml", "xl/s.xml"}) {
+    std::string part;
+    std::getline(parts, part, '\f');
+    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
+                                                                         archive_entry_free);
+    archive_entry_set_pathname(entry.get(), name);
+    archive_entry_set_filetype(entry.get(), AE_IFREG);
+    archive_entry_set_size(entry.get(), std::ssize(part));
+    archive_write_header(zip.get(), entry.get());
+    archive_write_data(zip.get(), part.data(), part.size());
+  }
+  archive_write_close(zip.get());
+  check(read_xlsx(file, "x", config_for(bytes)));
 }
 
 void yaml(const std::string& bytes) {
@@ -84,12 +132,7 @@ void series_lines(const std::string& bytes) {
 void npy(const std::string& bytes) {
   const NpyArray array(Store<char>(bytes), "x");
   if (array.holds_text() && std::ranges::count(array.shape(), 0) == 0) array.text(0);
-  const Series series = npy_series(array, "x", config_for(bytes), false);
-  check(series, series.length);
-}
-
-void wav(const std::string& bytes) {
-  check(parse_wav(bytes, "x").series, 0);
+  check(npy_table(array, "x"));
 }
 
 void images(const std::string& bytes) {
@@ -118,8 +161,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const auto parse = [] {
     spdlog::set_level(spdlog::level::off);
     const std::map<std::string, void (*)(const std::string&)> parsers{
-        {"csv", csv}, {"yaml", yaml},     {"series_lines", series_lines}, {"npy", npy},
-        {"wav", wav}, {"images", images}, {"safetensors", safetensors}};
+        {"csv", csv},
+        {"yaml", yaml},
+        {"series_lines", series_lines},
+        {"npy", npy},
+        {"other_tables", other_tables},
+        {"xlsx", xlsx},
+        {"images", images},
+        {"safetensors", safetensors}};
     return parsers.at(std::string(sdk::text_of(std::getenv("TRAINHOST_FUZZ"))));
   }();
   try {

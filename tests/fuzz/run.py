@@ -5,7 +5,6 @@ import io
 import os
 import subprocess
 import sys
-import wave
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,19 +15,20 @@ from PIL import Image
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/fuzz"
 NUMBERS = np.arange(12).reshape(4, 3)
+WORKBOOK = (
+    b'<workbook><workbookPr date1904="0"/><sheet name="s" r:id="1"/></workbook>\f'
+    b'<Relationship Id="1" Target="s.xml"/>\f'
+    b'<s><numFmt numFmtId="164" formatCode="[$-x]yy"/>'
+    b'<cellXfs><xf/><xf numFmtId="164"/></cellXfs></s>\f'
+    b"<sst><si><t>a</t></si></sst>\f"
+    b'<d><row r="1"><c r="A1" t="s"><v>0</v></c><c t="inlineStr"><t>b</t></c></row>'
+    b'<row><c s="1"><v>45000.5</v></c><c r="B2" t="b"><v>1</v></c></row></d>'
+)
 
 
 def npy(array: np.ndarray) -> bytes:
     file = io.BytesIO()
     np.save(file, array)
-    return file.getvalue()
-
-
-def wav(channels: int, width: int) -> bytes:
-    file = io.BytesIO()
-    with wave.open(file, "wb") as sound:
-        sound.setparams((channels, width, 8000, 0, "NONE", ""))
-        sound.writeframes(bytes(range(48)))
     return file.getvalue()
 
 
@@ -43,6 +43,9 @@ def seeds() -> dict[str, list[bytes]]:
         'Log\ntime,a,"b c",label\n2024-01-02 10:00,1.5,-2e3,on\n2024-01-02 10:01,2,3,off\n',
         "x;y\n1.234,5;2\n3;4,25\n",
         "0 1 2\n1\t2\t3\n",
+        '# a,b\n$1,"x\ny"\n(2),007\n,\nTotal,3',
+        "10:15:00.017 -> 1,x:2;\n10:15:00.117 -> 3,x:4;\n",
+        "d|e\nMon, 31 Jan 2024 1:00 PM +01:00|01/02/24\n2024-Q1|13/02/2024\n",
     ]
     data = b"dataset: {input_data_path: x}\nmodel:\n"
     models = [
@@ -57,11 +60,20 @@ def seeds() -> dict[str, list[bytes]]:
         + [*models, data + block + b"  layers: [b, {op: reshape, shape: [2, 2]}, flatten, linear]"],
         "series_lines": [
             b"@problemName x\n@classLabel true a b\n@data\n1,2,?:3,4:a\n5,6:7,8:b\n",
+            b"@timeStamps true\n@targetLabel true\n@data\n(0,1),(1,2):(0,3),(1,4):0.5\n",
             b"1\t0.5\t0.25\tNaN\n2\t1\t2\t3\n",
         ],
         "npy": [npy(NUMBERS.astype(kind)) for kind in ("<f4", ">i2", "<f2", "U2")]
         + [npy(NUMBERS.T)],
-        "wav": [wav(1, 1), wav(2, 2), wav(1, 3), wav(3, 4)],
+        "other_tables": [
+            b"@relation r\n@attribute 'a b' real\n@attribute c {x,y}\n@data\n1,x\n?,'y'\n",
+            b"@attribute s relational\n@attribute t real\n@end s\n@attribute c {x}\n@data\n"
+            b"'1,2\\n3,4',x\n",
+            b"#\n@attribute n string\n@attribute s date\n@frequency monthly\n@data\n"
+            b"T1:2020-01-31 00-00-00:1,?,3\n",
+            b'{"payload": {"interval_ms": 10, "sensors": [{"name": "x"}], "values": [[1], [2]]}}',
+        ],
+        "xlsx": [WORKBOOK],
         "images": [bmp(mode) for mode in ("1", "L", "RGB", "RGBA")]
         + [b"\0\0\x08\x03" + b"\0\0\0\2" * 3 + bytes(8), b"\0\0\x08\x01\0\0\0\2ab"],
         "safetensors": [safetensors.numpy.save({"w": NUMBERS.astype("float32")}, {"key": "value"})],

@@ -5,20 +5,49 @@
 #include <algorithm>
 #include <random>
 
+#include "formats/column_names.hpp"
 #include "support/fixtures.hpp"
 #include "text/text_file.hpp"
 
 namespace trainhost::testing {
 namespace {
 
-using ::testing::Contains;
 using ::testing::ElementsAre;
+using ::testing::Field;
 using ::testing::HasSubstr;
+using ::testing::IsNan;
 
-Series read(const std::string& bytes, const std::vector<std::string>& overrides = {}) {
+Table read_table(const std::string& bytes, const std::vector<std::string>& overrides = {}) {
   static const Config plain = pinned_with();
-  return parse_csv(decode_text(bytes, "a.csv"), "a.csv",
-                   overrides.empty() ? plain : pinned_with(overrides));
+  const Config config = overrides.empty() ? plain : pinned_with(overrides);
+  return parse_csv(decode_text(bytes, "a.csv", config.encoding), "a.csv", config);
+}
+
+// Of the columns of numbers but for times and an index, one column after another.
+std::vector<float> numbers_in(const std::string& bytes,
+                              const std::vector<std::string>& overrides = {}) {
+  const Table table = read_table(bytes, overrides);
+  std::vector<float> values;
+  for (const Column& column : table.columns) {
+    if (column.type == Column::Type::number && !is_time_name(column.name) &&
+        (!table.has_names || !column.name.empty()))
+      values.insert(values.end(), column.numbers.begin(), column.numbers.end());
+  }
+  return values;
+}
+
+std::vector<std::string> names_of(const std::string& bytes,
+                                  const std::vector<std::string>& overrides = {}) {
+  std::vector<std::string> names;
+  for (const Column& column : read_table(bytes, overrides).columns) names.push_back(column.name);
+  return names;
+}
+
+std::vector<std::string> texts_of(const Column& column) {
+  const Column spelt = as_texts(column);
+  std::vector<std::string> texts;
+  for (const uint32_t code : spelt.codes) texts.push_back(spelt.texts[code]);
+  return texts;
 }
 
 std::string utf16(const std::string& ascii, bool big_endian) {
@@ -55,69 +84,115 @@ TEST(Csv, FilesAsPeopleSaveThemGiveTheCleanResult) {
       ",x,y\n0,0.5,-1\n1,0.001,2.25\n",
       "Time (s),x,y\n0,0.5,-1\n0.1,0.001,2.25\n",
       "2024-01-02 10:00:00,0.5,-1\n2024-01-02 10:00:01,0.001,2.25\n",
-      "x;when;y\n0,5;10:00:00,5;-1\n0,001;10:00:01,0;2,25\n"};
+      "x;when;y\n0,5;10:00:00,5;-1\n0,001;10:00:01,0;2,25\n",
+      "x,y\n0.5 kg,(1)\n0.001 kg,\uFF12.25\n",
+      "x,y\n$0.50,1-\n$0.001,2.25\n",
+      "x:0.5,y:-1\nx:0.001,y:2.25\n",
+      "0.5,-1;\n0.001,2.25;\n",
+      "10:15:00.017 -> 0.5,-1\n10:15:00.117 -> 0.001,2.25\n",
+      "[10:15:00] 0.5 -1\n[10:15:01] 0.001 2.25\n",
+      "time,x,y\n0,0.5,-1\n1,0.001,2.25\nTotal,0.501,1.25\n",
+      "x,y\n" + clean + "\nEnd of log\n",
+      "x,y\n0.5,-1\nSensor restarted\nx,y\n0.001,2.25\n",
+      "x,y\n0.5,-1,door open\n0.001,2.25\n",
+      "x\ty\tComment\n0.5\t-1\n0.001\t2.25\n",
+      "x,y\n" + clean + "7",
+      clean + std::string(3, '\0'),
+      "```csv\nx,y\n" + clean + "```\n"};
   for (const std::string& file : files) {
     SCOPED_TRACE(file);
-    EXPECT_THAT(read(file).values, ElementsAre(0.5F, 0.001F, -1.0F, 2.25F));
+    EXPECT_THAT(numbers_in(file), ElementsAre(0.5F, 0.001F, -1.0F, 2.25F));
   }
 }
 
-TEST(Csv, ATimeColumnIsKnownByItsWholeName) {
-  const Series series = read("timestamp,runtime,T\n1,2,3\n");
-  EXPECT_THAT(series.names, ElementsAre("runtime", "T"));
-  EXPECT_THAT(series.notes, Contains(HasSubstr("left out column 1 (\"timestamp\")")));
+TEST(Csv, TheHeaderIsFoundAmongPreamblesAndUnits) {
+  const std::string rows = "0.0,1.5,2.5\n0.1,2.5,3.5\n0.2,3.5,4.5\n0.3,4.5,5.5\n";
+  for (const char* head :
+       {"t,a,b\n", "# t,a,b\n", "# made by a logger\n#t,a,b\n", "t,a,b\ns,V,V\n,Smp,Smp\n",
+        "t,a,b\n(s),(V),(mV)\n", "Gain,10,10\nUnits,V,V\nt,a,b\n", "100,3,2\nt,a,b\n",
+        "Log,of,the,mast,1234\nt,a,b\n", ",inputs,\nt,a,b\n", "t,a,b\n-----\n",
+        "t,a,b\n\n[data]\n"}) {
+    SCOPED_TRACE(head);
+    EXPECT_THAT(names_of(head + rows), ElementsAre("t", "a", "b"));
+    EXPECT_EQ(read_table(head + rows).rows, 4);
+  }
+  EXPECT_THAT(names_of("Time(s),SCK,2\n" + rows), ElementsAre("Time(s)", "SCK", "2"));
+  EXPECT_THAT(names_of("\"a\",\"b\"\n\"1\",1.5,2\n\"2\",2.5,3\n"), ElementsAre("", "a", "b"));
+  EXPECT_THAT(names_of("junk\n1,2,3\n" + rows, {"dataset.skip_rows=1", "dataset.header_row=0"}),
+              ElementsAre("1", "2", "3"));
+  EXPECT_FALSE(read_table("t,a,b\n" + rows, {"dataset.header_row=none"}).has_names);
 }
 
-TEST(Csv, VariablesChooseColumnsAfterTime) {
-  const std::string file = "time,a,b,c,label\n0,1,2,3,on\n";
-  const std::string key = "data_processing_feature_extraction.variables=";
-  EXPECT_THAT(read(file, {key + "2"}).values, ElementsAre(1, 2));
-  EXPECT_THAT(read(file, {key + "[2, 0]"}).values, ElementsAre(3, 1));
-  EXPECT_THAT(read(file, {key + "[B, time]"}).values, ElementsAre(2, 0));
-  EXPECT_THAT(rejection([&] { read(file, {key + "5"}); }), HasSubstr("has 4 data columns"));
-  EXPECT_THAT(rejection([&] { read(file, {key + "[lable]"}); }), HasSubstr("did you mean label?"));
+TEST(Csv, AStartTimeAndARateAboveTheRowsAreNoRows) {
+  EXPECT_THAT(numbers_in("1700000000.0\n4.0\n0.5\n0.25\n0.75\n"), ElementsAre(0.5, 0.25, 0.75));
+  EXPECT_EQ(read_table("1700000000\n1700000004\n1700000005\n1700000009\n").rows, 4);
 }
 
-TEST(Csv, ALabelIsTextUnlessItIsANumber) {
-  const Series series =
-      parse_csv("x,kind\nmm,\n1,no\n2,1.0\n3,red\u00A0oak\n4,no\n", "a.csv", pinned_with(), true);
-  EXPECT_THAT(series.names, ElementsAre("x"));
-  EXPECT_THAT(series.labels, ElementsAre("no", "1", "red oak"));
-  EXPECT_THAT(series.row_labels, ElementsAre(0, 1, 2, 0));
+TEST(Csv, ALastLineThatIsCutInItsLastNumberIsLeftOut) {
+  std::string file;
+  for (int row = 0; row < 30; ++row) file += fmt::format("{},{:.3f}\n", row, 1 + (row * 0.125));
+  EXPECT_EQ(read_table(file + "30,4.7").rows, 30);
+  EXPECT_EQ(read_table(file + "30,4.750").rows, 31);
+}
+
+TEST(Csv, ColumnsHaveTypesAndTextsKeepTheirSpelling) {
+  const Table table = read_table(
+      "n,code,kind,when,none\n1.5,007,\"two\nlines\",2024-01-31,\nNA,0E1,red\u00A0oak,,\n"
+      "#DIV/0!,1.0,\"say \"\"e\u0301\"\"\",2024-02-01,\n");
+  using enum Column::Type;
+  EXPECT_THAT(table.columns, ElementsAre(Field(&Column::type, number), Field(&Column::type, number),
+                                         Field(&Column::type, text), Field(&Column::type, time),
+                                         Field(&Column::type, empty)));
+  EXPECT_THAT(table.columns[0].numbers, ElementsAre(1.5, IsNan(), IsNan()));
+  EXPECT_THAT(texts_of(table.columns[1]), ElementsAre("007", "0E1", "1"));
+  EXPECT_THAT(texts_of(table.columns[2]), ElementsAre("two\nlines", "red oak", "say \"\u00E9\""));
+  EXPECT_THAT(table.columns[3].numbers, ElementsAre(1706659200, IsNan(), 1706745600));
+  EXPECT_THAT(table.lines, ElementsAre(2, 4, 5));
+}
+
+TEST(Csv, ARowMayStartWithAHashWhereItsFirstColumnIsText) {
+  EXPECT_THAT(texts_of(read_table("grade,a\ngood,1\n#2 grade,2\n# a remark\nbad,3\n").columns[0]),
+              ElementsAre("good", "#2 grade", "bad"));
+  EXPECT_EQ(read_table("order,a\n#1001,1\n#1002,2\n#1003,3\n").rows, 3);
+  EXPECT_THAT(numbers_in("a,b\n1,2\n#3,4\n5,6\n"), ElementsAre(1, 5, 2, 6));
+}
+
+TEST(Csv, AnotherEncodingIsNamed) {
+  EXPECT_THAT(names_of("\xE4\xE0,y\n1,2\n", {"dataset.encoding=windows-1251"}),
+              ElementsAre("\u0434\u0430", "y"));
+  EXPECT_THAT(names_of("\xB0"
+                       "C,\xC2\xB0"
+                       "F\n1,2\n"),
+              ElementsAre("\u00B0C", "\u00B0F"));
 }
 
 TEST(Csv, BrokenFilesAreReportedWithThePlace) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "a.csv: the file has no rows"},
-      {"x,y\n", "a.csv:1: no number"},
+      {"x,y\n", "a.csv:1: there is no row of data"},
       {"1,2\n3\n5,6\n", "a.csv:2: this row has 1 cell, and the others 2"},
       {"1,2\n3,4,5\n5,6\n", "a.csv:2: this row has 3 cells"},
       {"1\n3,4\n5,6\n", "a.csv:1: this row has 1 cell"},
-      {"x,y\n1,2\n\n3,\n4,5\n", "a.csv:4: column 2 (\"y\") is empty"},
-      {"1,2\n3,NaN\n", "a.csv:2: column 2 holds \"NaN\", which is not a finite"},
-      {"1,2\n3,1e39\n", "not a finite 32-bit number"},
-      {"1,oops\n3,4\n", "a.csv:1: column 2 holds \"oops\""},
-      {"oops,2\n3,4\n", "a.csv:1: column 1 holds \"oops\""},
-      {"1,2\n#N/A,4\n", "a.csv:2: column 1 holds \"#N/A\""},
-      {"1,2\n#DIV/0!,4\n", "a.csv:2: column 1"},
-      {"time,x\n0,1\n1,2\nTotal,3\n", R"(a.csv:4: column 1 ("time") holds "Total")"},
       {"x,y,z\n1,2\n3,4\n", "a.csv:1: this header has 3 names, but the rows have 2"},
-      {std::string("1,2\n3,4\n\0\0", 10), "a.csv:3: this is binary data"}};
+      {"x,y\n1,2,3\n3,4,5\n", "a.csv:1: this header has 2 names, but the rows have 3"},
+      {std::string("1,2\n3,4\n\0\0005,6\n", 14), "a.csv:3: this is binary data"}};
   for (const auto& [file, message] : cases) {
-    EXPECT_THAT(rejection([&] { read(file); }), HasSubstr(message));
+    EXPECT_THAT(rejection([&] { read_table(file); }), HasSubstr(message));
   }
 }
 
 TEST(Csv, AmbiguousCommasNeedTheKey) {
   const std::string thousands = "1,234;5\n2,500;6\n";
-  EXPECT_THAT(rejection([&] { read(thousands); }), HasSubstr("dataset.decimal_mark"));
-  EXPECT_THAT(read(thousands, {"dataset.decimal_mark=comma"}).values,
+  EXPECT_THAT(rejection([&] { read_table(thousands); }), HasSubstr("dataset.decimal_mark"));
+  EXPECT_THAT(numbers_in(thousands, {"dataset.decimal_mark=comma"}),
               ElementsAre(1.234F, 2.5F, 5, 6));
-  EXPECT_THAT(read(thousands, {"dataset.decimal_mark=point"}).values,
-              ElementsAre(1234, 2500, 5, 6));
+  EXPECT_THAT(numbers_in(thousands, {"dataset.decimal_mark=point"}), ElementsAre(1234, 2500, 5, 6));
   const std::string one_column = "0,05\n1,5\n";
-  EXPECT_THAT(rejection([&] { read(one_column); }), HasSubstr("dataset.decimal_mark"));
-  EXPECT_THAT(read(one_column, {"dataset.decimal_mark=comma"}).values, ElementsAre(0.05F, 1.5F));
+  EXPECT_THAT(rejection([&] { read_table(one_column); }), HasSubstr("dataset.decimal_mark"));
+  EXPECT_THAT(numbers_in(one_column, {"dataset.decimal_mark=comma"}), ElementsAre(0.05F, 1.5F));
+  const std::string tenths = "3,1\n4,9\n1,5\n7,2\n2,6\n8,3\n5,7\n";
+  EXPECT_THAT(rejection([&] { read_table(tenths); }), HasSubstr("dataset.decimal_mark"));
+  EXPECT_EQ(read_table("a,b\n" + tenths).columns.size(), 2);
 }
 
 TEST(Csv, RandomTablesSurviveEveryDialect) {
@@ -140,7 +215,7 @@ TEST(Csv, RandomTablesSurviveEveryDialect) {
       }
       file += fmt::format("{}\n", fmt::join(cells, separator));
     }
-    ASSERT_THAT(read(file).values, ::testing::ElementsAreArray(values)) << file;
+    ASSERT_THAT(numbers_in(file), ::testing::ElementsAreArray(values)) << file;
   }
 }
 
@@ -151,8 +226,9 @@ TEST(Csv, NoiseIsReadOrRejectedByName) {
     std::string file(random() % 30, ' ');
     for (char& c : file) c = marks[random() % marks.size()];
     EXPECT_THAT(rejection([&] {
-                  const Series series = read(file);
-                  EXPECT_EQ(std::ssize(series.values), series.channels * series.length);
+                  const Table table = read_table(file);
+                  for (const Column& column : table.columns)
+                    EXPECT_EQ(std::ssize(as_texts(column).codes), table.rows) << file;
                 }),
                 ::testing::AnyOf("(it was accepted)", HasSubstr("a.csv")));
   }

@@ -102,7 +102,7 @@ TEST_F(Folders, NamedColumnsAreMatchedAcrossFiles) {
   folder.write("data/b/1.csv", "Y,X\n4,3\n");
   EXPECT_THAT(load(0, {"dataset.split_factor=[1]"}).values, ElementsAre(1, 2, 3, 4));
   folder.write("data/b/2.csv", "x,z\n4,3\n");
-  EXPECT_THAT(rejection([&] { load(0); }), HasSubstr("2.csv: has the columns"));
+  EXPECT_THAT(rejection([&] { load(0); }), HasSubstr("2.csv: has no column \"y\""));
 }
 
 TEST_F(Folders, WhatCannotBeTrainedOnIsExplained) {

@@ -14,8 +14,8 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-Series table(const std::string& bytes, const std::vector<std::string>& overrides = {}) {
-  return parse_csv(decode_text(bytes, "a.csv"), "a.csv", pinned_with(overrides));
+Table table(const std::string& bytes) {
+  return parse_csv(decode_text(bytes, "a.csv"), "a.csv", pinned_with());
 }
 
 TEST(Pitfalls, AnExponentWithoutAPointIsANumberAndIsWrittenSoThatPyYamlAgrees) {
@@ -51,23 +51,22 @@ TEST(Pitfalls, NumbersIgnoreTheLocale) {
   const std::locale before = std::locale::global({std::locale::classic(), new German});
   std::setlocale(LC_NUMERIC, "de_DE.UTF-8");  // the C library's too, where it has one
   const Config config = pinned_with({"training.learning_rate=0.125", "training.seed=12345"});
-  const Series series = table("1.5,2.250\n");
+  const Table numbers = table("1.5,2.250\n");
   const std::string json = json_text(Json{1234.5});
   std::locale::global(before);
   EXPECT_THAT(config.resolved,
               AllOf(HasSubstr("learning_rate: 0.125\n"), HasSubstr("seed: 12345\n")));
-  EXPECT_THAT(series.values, ElementsAre(1.5, 2.25));
+  EXPECT_THAT(numbers.columns.at(0).numbers, ElementsAre(1.5));
+  EXPECT_THAT(numbers.columns.at(1).numbers, ElementsAre(2.25));
   EXPECT_EQ(json, "[1234.5]");
 }
 
 TEST(Pitfalls, AByteOrderMarkIsNoPartOfTheFirstName) {
-  const Series series =
-      table("\xEF\xBB\xBF\"x, mm\",y\n1,2\n", {feature_key("variables=['x, mm']")});
-  EXPECT_THAT(series.values, ElementsAre(1));
+  EXPECT_EQ(table("\xEF\xBB\xBF\"x, mm\",y\n1,2\n").columns.at(0).name, "x, mm");
 }
 
 TEST(Pitfalls, ATrailingCommaShiftsNoColumn) {
-  EXPECT_THAT(table("x,y\n1,2,\n3,4,\n", {feature_key("variables=[x]")}).values, ElementsAre(1, 3));
+  EXPECT_THAT(table("x,y\n1,2,\n3,4,\n").columns.at(0).numbers, ElementsAre(1, 3));
   EXPECT_THAT(rejection([] { table("x,y\n1,2\n3,4,5\n6,7\n"); }),
               HasSubstr("a.csv:3: this row has 3 cells"));
 }

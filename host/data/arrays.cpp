@@ -1,0 +1,233 @@
+// The arrays of an .npz or .mat file: the samples in x, and their labels or targets in y.
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "data/reading.hpp"
+#include "failure.hpp"
+#include "formats/archive.hpp"
+#include "formats/column_choice.hpp"
+#include "formats/npy.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+namespace {
+
+// What an array's name says of it: "x", "y_test", "train_labels".
+struct ArrayName {
+  char letter = 0;  // x, y or neither
+  Place place = Place::open;
+};
+
+ArrayName read_array_name(const std::string& name) {
+  static const std::map<std::string, char> letters{
+      {"x", 'x'}, {"data", 'x'},  {"images", 'x'}, {"features", 'x'}, {"inputs", 'x'},
+      {"y", 'y'}, {"label", 'y'}, {"labels", 'y'}, {"target", 'y'},   {"targets", 'y'}};
+  const std::string word = lowercase(name);
+  for (const auto& [start, letter] : letters) {
+    if (word == start) return {letter};
+    if (!word.starts_with(start) && !word.ends_with(start)) continue;
+    std::string rest = word.starts_with(start) ? word.substr(start.size())
+                                               : word.substr(0, word.size() - start.size());
+    std::erase(rest, '_');
+    if (place_called(rest) != Place::open) return {letter, place_called(rest)};
+  }
+  return {};
+}
+
+struct ArrayPair {
+  std::string name;  // of x
+  const NpyArray* x = nullptr;
+  const NpyArray* y = nullptr;
+};
+
+// Plain x and y go before any others.
+std::map<Place, ArrayPair> pair_arrays(const NamedArrays& arrays) {
+  std::map<Place, ArrayPair> pairs;
+  for (const auto& [name, array] : arrays) {
+    const ArrayName read = read_array_name(name);
+    if (read.letter == 0) continue;
+    ArrayPair& pair = pairs[read.place];
+    const NpyArray*& own = read.letter == 'x' ? pair.x : pair.y;
+    if (own != nullptr && name.size() > 1) continue;
+    own = array.get();
+    if (read.letter == 'x') pair.name = name;
+  }
+  std::erase_if(pairs, [](const auto& entry) { return entry.second.x == nullptr; });
+  if (pairs.contains(Place::open) && pairs.at(Place::open).y != nullptr)
+    std::erase_if(pairs, [](const auto& entry) { return entry.first != Place::open; });
+  return pairs;
+}
+
+void choose_channels_axis(const sdk::Shape& shape, const std::string& name, Config& config) {
+  const std::string key = "dataset.channels_last";
+  if (!config.is_open(key) || shape.size() < 3) return;
+  const int64_t first = shape[1];
+  const int64_t last = shape.back();
+  const bool is_last = shape.size() == 4 ? last <= 4 && first > 4 : last <= 32 && first >= 4 * last;
+  if (config.infers() && shape.size() == 3 && !is_last && first > last && first > 3) {
+    config.reject(key,
+                  fmt::format("{} has shape {}, which could be {} channels of length {} or the "
+                              "other way round; write false or true",
+                              name, sdk::describe(shape), first, last));
+  }
+  config.choose(key, config.infers() && is_last ? "true" : "false");
+}
+
+void check_x(const NpyArray& x, const std::string& name) {
+  const sdk::Shape& shape = x.shape();
+  if (x.holds_text()) reject("{}: x holds text; convert it with .astype(\"float32\")", name);
+  if (shape.size() < 2 || shape.size() > 4 || std::ranges::count(shape, 0) > 0) {
+    reject(
+        "{}: x has shape {}; expected [samples, features], [samples, channels, length] or "
+        "[samples, channels, height, width]",
+        name, sdk::describe(shape));
+  }
+}
+
+void check_y(const NpyArray& y, int64_t samples, bool has_targets, const std::string& name) {
+  const sdk::Shape& shape = y.shape();
+  if (has_targets) {
+    if (!y.holds_text() && !shape.empty() && shape.size() < 3 && shape[0] == samples &&
+        shape.back() > 0)
+      return;
+    reject("{}: y has shape {}; expected numbers as [{}] or [{}, targets]", name,
+           sdk::describe(shape), samples, samples);
+  }
+  if (shape != sdk::Shape{samples} && shape != sdk::Shape{samples, 1}) {
+    reject(
+        "{}: y has shape {}; expected [{}], a class for each sample of x (for one-hot rows, save "
+        "y.argmax(1))",
+        name, sdk::describe(shape), samples);
+  }
+}
+
+void add_answer(const NpyArray& y, int64_t row, bool has_targets, const std::string& name,
+                Series& sample) {
+  const auto place = [&] { return fmt::format("{}: y[{}]", name, row); };
+  if (!has_targets) {
+    sample.labels = {y.holds_text() ? y.text(row) : numeric_label(y.number(row), place())};
+    return;
+  }
+  sample.target_count = y.shape().size() == 2 ? y.shape()[1] : 1;
+  for (int64_t i = 0; i < sample.target_count; ++i) {
+    sample.targets.push_back(checked_float(y.number((row * sample.target_count) + i), place));
+  }
+}
+
+// For `predict`, where answers of any other form are passed over.
+void add_truth(const NpyArray& y, int64_t row, int64_t samples, Task task, Series& sample) {
+  if (y.shape().empty() || y.shape().size() > 2 || y.shape()[0] != samples) return;
+  const int64_t width = y.shape().size() == 2 ? y.shape()[1] : 1;
+  if (task != Task::regression && width == 1)
+    sample.labels = {y.holds_text() ? y.text(row) : fmt::format("{}", y.number(row))};
+  for (int64_t i = 0; task == Task::regression && !y.holds_text() && i < width; ++i)
+    sample.truths.push_back(y.number((row * width) + i));
+}
+
+void add_pair(const ArrayPair& pair, const std::string& name, Config& config,
+              CorpusBuilder& builder) {
+  const bool has_targets = config.task == Task::regression || config.task == Task::forecasting;
+  const NpyArray& x = *pair.x;
+  check_x(x, name);
+  choose_channels_axis(x.shape(), name, config);
+  sdk::Shape shape = x.shape();
+  if (config.channels_last) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+  if (pair.y != nullptr && !config.predicts) check_y(*pair.y, shape[0], has_targets, name);
+
+  const std::vector<size_t> channels =
+      choose_columns(config.variables, shape[1], {}, name, feature_key("variables"));
+  sdk::Shape fixed_shape;
+  if (shape.size() != 3) {
+    fixed_shape.assign(shape.begin() + 1, shape.end());
+    fixed_shape[0] = std::ssize(channels);
+  }
+  const int64_t length = sdk::element_count(std::span(shape).subspan(2));
+  const int64_t step = config.channels_last ? shape[1] : 1;
+  Store<float>& values = builder.corpus().values;
+  if (values.empty()) values.reserve(shape[0] * channels.size() * length);
+  for (int64_t row = 0; row < shape[0]; ++row) {
+    Series sample;
+    sample.channels = std::ssize(channels);
+    sample.length = length;
+    sample.values.reserve(channels.size() * length);
+    for (const size_t channel : channels) {
+      const int64_t start = (row * shape[1] * length) +
+                            (static_cast<int64_t>(channel) * (config.channels_last ? 1 : length));
+      const auto place = [&] { return fmt::format("{}: x[{}, {}]", name, row, channel); };
+      for (int64_t i = 0; i < length; ++i)
+        sample.values.push_back(checked_float(x.number(start + (i * step)), place));
+    }
+    if (pair.y != nullptr && config.predicts)
+      add_truth(*pair.y, row, shape[0], config.predicts->task, sample);
+    if (pair.y != nullptr && !config.predicts) add_answer(*pair.y, row, has_targets, name, sample);
+    builder.add_sample(std::move(sample), row, fixed_shape);
+  }
+}
+
+}  // namespace
+
+NamedArrays read_npz(const DataFile& file) {
+  NamedArrays arrays;
+  ArchiveReader reader(file.path);
+  while (const std::optional<ArchiveReader::Entry> entry = reader.next()) {
+    const std::string name = std::filesystem::path(entry->name).stem().string();
+    arrays.emplace_back(name, nullptr);
+    if (read_array_name(name).letter == 0) continue;
+    Store<char> bytes;
+    reader.read([&](std::string_view piece) { bytes.append(piece); });
+    arrays.back().second =
+        std::make_unique<NpyArray>(std::move(bytes), fmt::format("{} {}", file.name, name));
+  }
+  return arrays;
+}
+
+NamedArrays sample_arrays(const std::vector<modules::Matrix>& matrices) {
+  NamedArrays arrays;
+  for (const modules::Matrix& matrix : matrices) {
+    const char letter = read_array_name(matrix.name).letter;
+    if (letter == 0 || (matrix.numbers.empty() && matrix.texts.empty())) continue;
+    sdk::Shape shape = matrix.shape;
+    if (letter == 'y' && shape.size() == 2 && shape[0] == 1) shape = {shape[1]};
+    arrays.emplace_back(matrix.name,
+                        std::make_unique<NpyArray>(shape, matrix.numbers, matrix.texts));
+  }
+  const auto holds_samples = [](const auto& entry) {
+    const sdk::Shape& shape = entry.second.x->shape();
+    return shape.size() > 2 || (entry.second.y != nullptr && std::ranges::min(shape) > 1);
+  };
+  if (std::ranges::none_of(pair_arrays(arrays), holds_samples)) arrays.clear();
+  return arrays;
+}
+
+void add_arrays(const NamedArrays& arrays, const DataFile& file, Config& config,
+                CorpusBuilder& builder) {
+  std::map<Place, ArrayPair> pairs = pair_arrays(arrays);
+  std::vector<std::string> names;
+  for (const auto& [name, array] : arrays) names.push_back(name);
+  const bool needs_y = !file.label && config.task != Task::anomaly_detection;
+  if (pairs.empty() || (needs_y && std::ranges::any_of(pairs, [](const auto& entry) {
+                          return entry.second.y == nullptr;
+                        }))) {
+    reject("{}: has no array {}, only {}; save it with numpy.savez(file, x=x, y=y)", file.name,
+           pairs.empty() ? "x" : "y", names);
+  }
+  const bool has_splits = !pairs.contains(Place::open) || pairs.size() > 1;
+  if (arrays.size() > 2 * pairs.size() && !has_splits)
+    spdlog::warn("{}: of the arrays {}, only the samples and their answers are used", file.name,
+                 names);
+  // A file that is given as the test has a test split of its own, or else is one.
+  if (file.place == Place::test && !config.predicts && pairs.contains(Place::test))
+    std::erase_if(pairs, [](const auto& entry) { return entry.first != Place::test; });
+  if (file.place != Place::test && !config.test_data.empty()) pairs.erase(Place::test);
+  for (const auto& [place, pair] : pairs) {
+    DataFile part = file;
+    if (has_splits) part.name += " " + pair.name;
+    if (has_splits && !is_held_out(file.place)) part.place = place;
+    builder.start_file(part);
+    add_pair(pair, part.name, config, builder);
+  }
+}
+
+}  // namespace trainhost

@@ -1,0 +1,67 @@
+#include "train/class_weights.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "text/suggestion.hpp"
+#include "text/text.hpp"
+
+namespace trainhost {
+
+namespace {
+
+std::vector<double> count_classes(const Dataset& dataset) {
+  std::vector<double> counts(dataset.labels.size());
+  for (const Window& window : dataset.training) ++counts[window.label];
+  return counts;
+}
+
+}  // namespace
+
+bool has_rare_class(const Dataset& dataset) {
+  if (dataset.task != Task::classification) return false;
+  const auto [fewest, most] = std::ranges::minmax(count_classes(dataset));
+  return 10 * fewest < most;
+}
+
+std::vector<double> weigh_classes(const Config& config, const Dataset& dataset) {
+  if (!config.class_weights) return {};
+  const std::vector<double> counts = count_classes(dataset);
+  const double most = std::ranges::max(counts);
+  std::vector<double> weights;
+  const Setting& given = *config.class_weights;
+  for (const double count : counts) {
+    const double ratio = most / std::max(count, 1.0);
+    weights.push_back(given.is("balanced") ? ratio : (given.is("rare") ? std::sqrt(ratio) : 1));
+  }
+  for (const Setting& item : given.items) {
+    const auto found = std::ranges::find(dataset.labels, item.key);
+    if (found == dataset.labels.end())
+      item.reject("the data has no class " + quote(item.key) + "; " +
+                  suggest(item.key, dataset.labels));
+    weights[found - dataset.labels.begin()] = item.as_real({1e-6, 1e6});
+  }
+  return weights;
+}
+
+std::vector<Window> weighted_draw(std::span<const Window> windows, std::span<const double> weights,
+                                  Random& random) {
+  double total = 0;
+  for (const Window& window : windows) total += weights[window.label];
+  // Evenly spaced marks along the weights laid end to end.
+  const double spacing = total / static_cast<double>(windows.size());
+  const double start = random.uniform();
+  std::vector<Window> drawn;
+  drawn.reserve(windows.size());
+  double reached = 0;
+  for (const Window& window : windows) {
+    reached += weights[window.label];
+    while (drawn.size() < windows.size() &&
+           (static_cast<double>(drawn.size()) + start) * spacing < reached)
+      drawn.push_back(window);
+  }
+  drawn.resize(windows.size(), windows.back());
+  return drawn;
+}
+
+}  // namespace trainhost

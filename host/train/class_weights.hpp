@@ -1,0 +1,24 @@
+// How much each class's samples count in training. A weight says how often a sample is drawn, so
+// any plugin's loss follows it.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "config/config.hpp"
+#include "data/dataset.hpp"
+#include "random.hpp"
+
+namespace trainhost {
+
+// Whether a class has under a tenth of the commonest one's training samples.
+bool has_rare_class(const Dataset& dataset);
+
+// What training.class_weights comes to for each class; empty for none.
+std::vector<double> weigh_classes(const Config& config, const Dataset& dataset);
+
+// As many windows, each about as often as its class's weight says, and within one of that.
+std::vector<Window> weighted_draw(std::span<const Window> windows, std::span<const double> weights,
+                                  Random& random);
+
+}  // namespace trainhost
