@@ -179,7 +179,8 @@ std::vector<Key> series_keys() {
       {key("frame_size"), integer(&C::frame_size, 1, 100 * kMillion), "1", "Rows in a frame."},
       {key("stride_size"), chosen(real(&C::stride_size, {0, 1000})), "auto",
        "The hop between frames as a share of a frame, rounded down; a whole frame if that is 0. "
-       "auto is a quarter of a frame and at least a row, or one row for a forecast."},
+       "auto is a quarter of a frame, or [down to a row](defaults.md#the-data) for a forecast or a "
+       "regression."},
       {key("hop"), auto_or_integer(&C::hop, 1, 100 * kMillion), "auto",
        "The rows between the starts of two frames, in place of stride_size."},
       {key("target_at"), chosen(choice(&C::target_at, {"end", "mean"})), "auto",

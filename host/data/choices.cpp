@@ -88,6 +88,20 @@ void fit_into_q15(Config& config, Corpus& corpus) {
   spdlog::warn("{}: {}", key, problem);
 }
 
+double usual_stride(const Config& config, const Corpus& corpus) {
+  constexpr int64_t kEnoughFrames = 50'000;
+  if (!config.windowed()) return 0.01;  // which only the PIR statistics read
+  const double row = 1 / static_cast<double>(config.frame_size);
+  if (config.task == Task::forecasting || config.anomaly_unit == "row") return row;
+  const double quarter = std::max(row, 0.25);
+  // Each row has a target of its own to learn from, and a frame without features is only a view.
+  if (config.task != Task::regression || has_frame_transforms(config)) return quarter;
+  int64_t rows = 0;
+  for (const Recording& recording : corpus.recordings) rows += recording.length;
+  const int64_t hop = 1 + (rows / kEnoughFrames);
+  return std::min(quarter, row * static_cast<double>(hop));
+}
+
 }  // namespace
 
 void choose_before_reading(Config& config) {
@@ -98,11 +112,6 @@ void choose_before_reading(Config& config) {
   config.choose(feature_key("target_at"), "end");
   if (config.is_open(feature_key("scale"))) config.scale = 1;
   if (config.synthetic) config.choose(feature_key("sampling_rate"), "1");
-  const bool needs_every_row = config.task == Task::forecasting || config.anomaly_unit == "row";
-  const double least = 1 / static_cast<double>(config.frame_size);
-  const double usual = needs_every_row ? least : std::max(least, 0.25);
-  // Without SimpleWindow, only the PIR statistics read it.
-  config.choose(feature_key("stride_size"), yaml_real(config.windowed() ? usual : 0.01));
 }
 
 void choose_sampling_rate(Config& config, std::span<const DataFile> files) {
@@ -158,6 +167,7 @@ void check_labels_are_classes(const Config& config, std::span<const std::string>
 void choose_from_corpus(Config& config, Corpus& corpus) {
   config.choose(kTaskKey, "classification");
   config.choose("dataset.split_factor", usual_shares(config, corpus));
+  config.choose(feature_key("stride_size"), yaml_real(usual_stride(config, corpus)));
   config.choose("dataset.channels_last", "false");
   const bool has_season = config.task == Task::forecasting && !config.has_transform("Downsample");
   config.choose(feature_key("season"),

@@ -90,7 +90,7 @@ def engines(work: Path) -> Iterator[Case]:
     left = [min(last[unit] - cycle, 125) for unit, cycle in table[:, :2]]
     np.savetxt(work / "cmapss.txt", np.c_[table, left], "%.10g")
     keys = data(work / "cmapss.txt") | task("regression") | frames(32)
-    yield Case("cmapss", "REGR_4k", [keys])
+    yield Case("cmapss", "mlp", [keys])
 
 
 def people(_: Path) -> Iterator[Case]:

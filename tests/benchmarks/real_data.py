@@ -141,22 +141,22 @@ def engines(work: Path, settings: list[str]) -> list[str]:
     table = np.loadtxt(runs.keys["dataset.input_data_path"])
     size = runs.keys[f"{FEATURES}.frame_size"]
 
-    def samples(split: str, hop: int) -> tuple[Any, Any]:
+    def samples(split: str) -> tuple[Any, Any]:
         """Each sensor's last value, mean and slope over a frame."""
         frames = np.array(
             [
                 table[rows[start : start + size]]
                 for rows in runs.rows(split)
-                for start in range(0, len(rows) - size + 1, hop)
+                for start in range(0, len(rows) - size + 1)
             ]
         )
         sensors = frames[:, :, 2:-1]
         slopes = np.einsum("ftc,t->fc", sensors, np.arange(size) - (size - 1) / 2)
         return np.c_[sensors[:, -1], sensors.mean(1), slopes], frames[:, -1, -1]
 
-    x, y = samples("test", size // 4)
+    x, y = samples("test")
     assert len(x) == runs.summaries[0]["test"]["samples"]
-    trees = HistGradientBoostingRegressor(random_state=0).fit(*samples("training", 1))
+    trees = HistGradientBoostingRegressor(random_state=0).fit(*samples("training"))
     theirs = float(np.sqrt(np.mean((trees.predict(x) - y) ** 2)))
     share = report(case.name, "rmse", runs.score("rmse"), "boosted trees", theirs)
     return [] if share <= 1.1 else ["C-MAPSS is not within 10% of boosted trees"]
