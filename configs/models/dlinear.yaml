@@ -1,5 +1,6 @@
 # Zeng, Chen, Zhang and Xu, "Are transformers effective for time series forecasting?", 2023.
 description: A linear map each for trend and remainder, for forecasting every channel
+by_channel: true
 layers:
   - op: add
     branches:

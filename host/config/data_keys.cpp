@@ -50,7 +50,7 @@ std::vector<Key> data_keys() {
        "A ucr text file has a series on each line, after its label. auto takes a .tsv or .txt file "
        "whose name ends in _TRAIN or _TEST for one."},
       {"dataset.reading", chosen(choice(&C::reading, {"inferred", "plain"})), "auto",
-       "auto is inferred. With [plain](columns.md#plain-reading), no column gets a role from its "
+       "auto is inferred. With [plain](data.md#plain-reading), no column gets a role from its "
        "values, and rows and pixels stay as they are stored.",
        kFixed},
       {"dataset.exclude", texts(&C::exclude), "[]",
@@ -75,7 +75,7 @@ std::vector<Key> data_keys() {
        "A table's column of classes, targets or anomaly flags. By default the one called label or "
        "target, or else the last; none for anomaly detection."},
       {"dataset.time_column", role_columns(&C::time_column), "auto",
-       "The column that [orders the rows](columns.md#roles), or a date's and a time's."},
+       "The column that [orders the rows](data.md#roles), or a date's and a time's."},
       {"dataset.series_column", role_columns(&C::series_column), "auto",
        "The columns that say which series a row belongs to."},
       {"dataset.group_column", role_columns(&C::group_column), "auto",
@@ -90,12 +90,12 @@ std::vector<Key> data_keys() {
       {"dataset.label_map", class_renaming(), "",
        "Renames or merges classes. null leaves one out."},
       {"dataset.missing", chosen(choice(&C::missing, {"fill", "drop", "error"})), "auto",
-       "What a [missing cell](columns.md#missing-cells) leads to. auto is fill."},
+       "What a [missing cell](data.md#missing-cells) leads to. auto is fill."},
       {"dataset.missing_values", texts(&C::missing_values), "[]",
        "More that stands for a missing cell, such as -999 or ERR."},
       {"dataset.max_gap", auto_or_real(&C::max_gap, {1, 1e30}), "auto",
        "The most usual steps of time between two rows of a frame. A longer one is a "
-       "[gap](columns.md#series)."},
+       "[gap](data.md#series)."},
       {"dataset.normal_class", text(&C::normal_class), "",
        "For anomaly detection: the class that is normal. By default normal, 0, false, ok or good."},
       {"dataset.split_factor", chosen(split_shares()), "auto",
@@ -172,7 +172,7 @@ std::vector<Key> series_keys() {
       {key("variables"), columns(), "all",
        "The channels to use. Counts and indices (from 0) leave out time columns; all is every "
        "column "
-       "that has no [other role](columns.md#roles)."},
+       "that has no [other role](data.md#roles)."},
       {key("target_variables"), column_list(&C::target_variables), "[]",
        "The columns to predict. By default the last for regression, and the channels for "
        "forecasting."},
@@ -188,7 +188,7 @@ std::vector<Key> series_keys() {
       {key("forecast_horizon"), integer(&C::forecast_horizon, 1, kMillion), "1",
        "The rows after a frame to predict."},
       {key("future_variables"), column_list(&C::future_variables), "[]",
-       "The channels of a forecast that are [known over its horizon](columns.md#forecasts)."},
+       "The channels of a forecast that are [known over its horizon](data.md#forecasts)."},
       {key("calendar_features"), names(&C::calendar_features, {"day", "week", "year"}), "[]",
        "Adds the sine and the cosine of each row's place in these cycles."},
       {key("season"), chosen(integer(&C::season, 1, 100 * kMillion)), "auto",

@@ -1,4 +1,4 @@
-// What `trainhost inspect` finds out about data, as docs/columns.md describes it.
+// What `trainhost inspect` finds out about data, as docs/data.md describes it.
 #pragma once
 
 #include "config/config.hpp"

@@ -1,4 +1,4 @@
-// What each column of the data's tables is for. docs/columns.md gives the rules.
+// What each column of the data's tables is for. docs/data.md gives the rules.
 #pragma once
 
 #include <cstdint>

@@ -314,9 +314,10 @@ class Splitter {
                               (corpus_.roles.has(Role::time) || corpus_.roles.keeps_order) &&
                               units.firsts.size() == open.size();
     if (follows_time) order_by_time(units);
-    way_ = follows_time
-               ? "time"
-               : (has_groups(open) || corpus_.roles.has(Role::series) ? "group" : "stratified");
+    const bool files_mix_classes = corpus_.has_runs && units.firsts.size() < open.size();
+    way_ = files_mix_classes ? "file" : "stratified";
+    if (has_groups(open) || corpus_.roles.has(Role::series)) way_ = "group";
+    if (follows_time) way_ = "time";
     std::vector<Place> places(units.firsts.size(), Place::left_out);
     int64_t dealt = 0;
     for (auto& [label, stratum] : units.strata) {

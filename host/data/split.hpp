@@ -31,7 +31,7 @@ std::array<int64_t, 3> split_counts(int64_t count, const Shares& shares);
 struct Division {
   Pieces pieces;
   std::optional<size_t> starved;  // a split that has a share, and yet is empty
-  std::string way{};              // by "time" or "group", or "stratified"
+  std::string way{};              // by "time", "group" or "file", or "stratified"
 };
 
 // No group or stretch of time is in two splits. A validation or test split that the data comes with

@@ -29,7 +29,7 @@ std::vector<std::string> model_names(const fs::path& folder) {
 
 ZooModel read_model(const fs::path& folder, const std::string& name) {
   const Setting file = read_yaml_file(folder / (name + ".yaml"));
-  const std::vector<std::string> keys{"description", "layers", "same_as"};
+  const std::vector<std::string> keys{"description", "layers", "same_as", "by_channel"};
   file.as_map(keys);
   const Setting* description = file.find("description");
   const Setting* other = file.find("same_as");
@@ -37,7 +37,9 @@ ZooModel read_model(const fs::path& folder, const std::string& name) {
       other == nullptr ? file : read_yaml_file(folder / (other->as_text() + ".yaml"));
   const Setting* layers = source.find("layers");
   if (layers == nullptr) source.reject("a model needs `layers:`");
-  return {name, description == nullptr ? "" : description->as_text(), *layers};
+  const Setting* by_channel = source.find("by_channel");
+  return {name, description == nullptr ? "" : description->as_text(), *layers,
+          by_channel != nullptr && by_channel->as_switch()};
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ struct ZooModel {
   std::string name;
   std::string description;
   Setting layers;
+  bool is_by_channel = false;  // each channel is forecast from itself alone
 };
 
 std::vector<ZooModel> zoo_models(const std::filesystem::path& folder);

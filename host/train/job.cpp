@@ -99,6 +99,14 @@ const Dataset& Job::load_and_choose(Config& settings) const {
   const Dataset& loaded = shared_->dataset.emplace(
       load_once_a_machine(settings, trained ? &trained->fitted : nullptr, ranks));
   settings.adopt({loaded.choices.begin(), loaded.choices.end()});
+  if (chosen_.is_by_channel && settings.infers() && settings.task == Task::forecasting &&
+      std::ssize(loaded.target_names) != loaded.channels) {
+    settings.reject("training.model_name",
+                    fmt::format("{} forecasts each channel from itself, but only {} of the {} "
+                                "channels are forecast; choose mlp, which also learns from the "
+                                "others, or name only the targets in `variables`",
+                                chosen_.name, loaded.target_names.size(), loaded.channels));
+  }
   const Model draft = build_model(chosen_.layers, loaded.sample_shape, loaded.answers, settings);
   choose_recipe(settings, recipe_facts(settings, loaded, draft));
   settings.weight_of_class = weigh_classes(settings, loaded);

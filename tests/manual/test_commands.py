@@ -97,6 +97,19 @@ def install(reader):
         (reader.folder / archive(part).name).symlink_to(archive(part))
 
 
+def data(reader):
+    if not FAN.exists():
+        pytest.skip(f"{FAN} is absent")
+    for name, file in (
+        ("titanic.csv", "tables/titanic.csv"),
+        ("prices.csv", "forecasting/electricity-short-with-ex-vars.csv"),
+        ("tomorrow.csv", "forecasting/electricity-short-future-ex-vars.csv"),
+    ):
+        shutil.copy(FAN.parent / file, reader.folder / name)
+    for block in blocks("data.md", "yaml"):
+        (reader.folder / block.split()[1]).write_text(block)
+
+
 def distributed(reader):
     reader.have_data()
     reader.variables = {
@@ -126,6 +139,7 @@ READINGS = {
     "bench.md": (Reader.have_data, "eager"),
     "check.md": (Reader.have_data, '"format_version"'),
     "contributing.md": (contributing, "Total Tests"),
+    "data.md": (data, "prices.csv,BE,2016-12-31 00:00:00,1,"),
     "distributed.md": (distributed, "ranks    4,"),
     "export.md": (Reader.have_runs, "accuracy"),
     "install.md": (install, "accuracy"),
