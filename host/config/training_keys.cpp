@@ -33,8 +33,8 @@ std::vector<Key> training_keys() {
        "class equally often.",
        kFixed},
       {"training.class_weights", chosen(weights_of_classes()), "auto",
-       "How much a class's samples [count](training.md#class-weights). auto is rare where a class "
-       "has under a tenth of the commonest one's samples.",
+       "How much a class's samples [count](training.md#class-weights). auto is rare where one "
+       "class has over 80% of the samples.",
        kFixed},
       {"training.augment_config", augmenters(), "",
        "[Augmenters](features.md#augmentation) for copies of the training frames.", kFixed},

@@ -250,8 +250,12 @@ void reject_starved(const Config& config, const Corpus& corpus, size_t split) {
 }
 
 void keep_provenance(Corpus& corpus, Provenance& provenance) {
-  if (!std::ranges::is_sorted(provenance.origins, {}, &Origin::offset))
-    std::ranges::sort(provenance.origins, {}, &Origin::offset);
+  // The validation split's come before the test's, and each are usually in order.
+  Store<Origin>& origins = provenance.origins;
+  Origin* middle = std::ranges::is_sorted_until(origins, {}, &Origin::offset);
+  if (!std::ranges::is_sorted(middle, origins.end(), {}, &Origin::offset))
+    std::ranges::sort(middle, origins.end(), {}, &Origin::offset);
+  std::ranges::inplace_merge(origins, middle, {}, &Origin::offset);
   provenance.texts = corpus.texts.take_texts();
   provenance.facts = std::move(corpus.facts);
   provenance.truths = std::move(corpus.truths);

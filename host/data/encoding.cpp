@@ -73,7 +73,7 @@ Encoding fit_encoding(const Corpus& corpus, std::span<const Piece> training) {
     for (size_t i = 0; i < channels; ++i) {
       const double value = row[i];
       if (std::isnan(value)) continue;
-      if (value >= 0 && value < static_cast<double>(counts[i].size()))
+      if (!counts[i].empty() && value >= 0 && value < static_cast<double>(counts[i].size()))
         ++counts[i][static_cast<size_t>(value)];
       ++filled[i];
       sums[i] += value;
@@ -116,7 +116,8 @@ void settle_values(const Encoding& encoding, Corpus& corpus) {
     for (size_t i = 0; i < channels; ++i) {
       if (std::isnan(row[i])) {
         row[i] = fills[i];
-      } else if (row[i] >= 0 && row[i] < static_cast<float>(places[i].size())) {
+      } else if (!places[i].empty() && row[i] >= 0 &&
+                 row[i] < static_cast<float>(places[i].size())) {
         row[i] = places[i][static_cast<size_t>(row[i])];
       }
     }

@@ -108,6 +108,7 @@ void index_samples(const Config& config, const Corpus& corpus, const Pieces& pie
                    Dataset& dataset) {
   const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
   dataset.targets = corpus.targets;
+  dataset.provenance.origins.reserve(pieces[1].size() + pieces[2].size());
   for (size_t split = 0; split < splits.size(); ++split) {
     splits[split]->reserve(pieces[split].size());
     for (const Piece& piece : pieces[split]) {

@@ -115,8 +115,10 @@ std::optional<Quantity> quantity_of(std::string_view cell, char decimal_mark) {
 }
 
 bool is_spelt_as_code(std::string_view number) {
-  if (number.size() < 2 || number.find_first_not_of("0123456789eE") != kNowhere) return false;
-  return number[0] == '0' || number.size() > 15 || number.find_first_of("eE") != kNowhere;
+  const auto digits = std::ranges::count_if(number, [](char c) { return c >= '0' && c <= '9'; });
+  const auto marks = std::ranges::count_if(number, [](char c) { return c == 'e' || c == 'E'; });
+  if (number.size() < 2 || digits + marks < std::ssize(number)) return false;
+  return number[0] == '0' || number.size() > 15 || marks > 0;
 }
 
 }  // namespace trainhost

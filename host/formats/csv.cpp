@@ -14,6 +14,12 @@
 namespace trainhost {
 namespace {
 
+// Without a branch on the value, or a call.
+bool is_whole(double number) {
+  const double size = std::min(std::abs(number), 0x1p52);
+  return (size + 0x1p52) - 0x1p52 == size;
+}
+
 // Reads each column as the type that the sample suggests, and then again as text if a cell is not.
 class RowReader {
  public:
@@ -180,11 +186,7 @@ class RowReader {
       const Cell& cell = row_[i];
       if (cell.is_number) {
         column.numbers.push_back(cell.number);
-        // Most numbers have no leading zero, and are short and small, or have a fraction.
-        const size_t size = cell.text.size();
-        if (size > 1 &&
-            (cell.text[0] == '0' ? cell.text[1] != '.' : size > 15 || cell.number >= 10) &&
-            cell.number == std::floor(cell.number) && is_spelt_as_code(cell.text))
+        if (is_whole(cell.number) && cell.text.size() > 1 && is_spelt_as_code(cell.text))
           needs_text_[i] = true;
       } else if (column.type == Type::text) {
         column.codes.push_back(indices_[i].code_of(cell.text));

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <unordered_map>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -160,7 +160,7 @@ Column as_texts(const Column& column) {
     return spelt;
   }
   TextIndex index;
-  std::unordered_map<uint64_t, uint32_t> known;
+  boost::unordered_flat_map<uint64_t, uint32_t> known;
   spelt.codes.reserve(column.numbers.size());
   for (const double number : column.numbers) {
     const auto [entry, is_new] = known.try_emplace(std::bit_cast<uint64_t>(number));

@@ -21,7 +21,8 @@ std::vector<double> count_classes(const Dataset& dataset) {
 bool has_rare_class(const Dataset& dataset) {
   if (dataset.task != Task::classification) return false;
   const auto [fewest, most] = std::ranges::minmax(count_classes(dataset));
-  return 10 * fewest < most;
+  // Where no one class prevails, weights cost accuracy and gain no F1.
+  return 10 * fewest < most && most > 0.8 * static_cast<double>(dataset.training.size());
 }
 
 std::vector<double> weigh_classes(const Config& config, const Dataset& dataset) {

@@ -11,7 +11,7 @@
 
 namespace trainhost {
 
-// Whether a class has under a tenth of the commonest one's training samples.
+// Whether one class has over 80% of the training samples, and ten times as many as another.
 bool has_rare_class(const Dataset& dataset);
 
 // What training.class_weights comes to for each class; empty for none.
