@@ -106,6 +106,7 @@ add_library(trainhost_loops OBJECT
   data/resampling.cpp
   data/row_order.cpp
   data/scaling.cpp
+  data/spellings.cpp
   data/split.cpp
   data/table_rows.cpp
   data/table_values.cpp

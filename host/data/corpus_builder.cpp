@@ -1,6 +1,7 @@
 #include "data/corpus_builder.hpp"
 
 #include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
@@ -381,6 +382,27 @@ void CorpusBuilder::check_labels() const {
   check_labels_are_classes(config_, labels, counts);
 }
 
+// A class that only held-out data has is the one training class that it folds to.
+void CorpusBuilder::match_spellings(std::vector<int64_t>& renumbered) const {
+  std::multimap<std::string, int64_t> classes;
+  for (int64_t index = 0; index < std::ssize(corpus_.labels); ++index)
+    classes.emplace(folded_text(corpus_.labels[index]), index);
+  bool has_warned = false;
+  for (const auto& [label, number] : numbers_) {
+    const auto [first, end] = classes.equal_range(folded_text(label));
+    if (first == end) continue;
+    const std::string& usual = corpus_.labels[first->second];
+    if (renumbered[number] < 0 && std::next(first) == end) {
+      renumbered[number] = first->second;
+      spdlog::info("classes  takes {} as {}", quote(label), quote(usual));
+    } else if (renumbered[number] >= 0 && renumbered[number] != first->second &&
+               !config_.scores_only && !std::exchange(has_warned, true)) {
+      spdlog::warn("{} and {} are two classes; if they are one, merge them with dataset.label_map",
+                   quote(usual), quote(label));
+    }
+  }
+}
+
 Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
   if (corpus_.recordings.empty())
     config_.reject("dataset.label_map", "this leaves no sample; keep some classes");
@@ -409,6 +431,7 @@ Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
       if (numbers_.contains(label)) renumbered[numbers_.at(label)] = index;
     }
   }
+  if (config_.infers()) match_spellings(renumbered);
   std::erase_if(corpus_.recordings,
                 [](const Recording& each) { return each.place == Place::left_out; });
   for (Recording& recording : corpus_.recordings) {

@@ -43,6 +43,7 @@ class CorpusBuilder {
  private:
   void downsample(Series& series) const;
   void prepare(Series& series, const sdk::Shape& shape, bool has_row_targets);
+  void match_spellings(std::vector<int64_t>& renumbered) const;
   void match_channels(Series& series);
   void shift_and_scale(Series& series) const;
   // Returns where they start.

@@ -200,6 +200,10 @@ size_t RoleFinder::usual_answer() {
                              i + 1 == columns_.size() && is_time_name(column.name) &&
                              column.kind == ColumnKind::number &&
                              !course_of(parts_[i]).is_ordered();
+    if (column.kind == ColumnKind::empty && config_.infers() && is_answer_name(column.name)) {
+      reject("{}: {} is empty; fill it in, or name another column in {}", table_.name,
+             table_.describe_column(i), kLabelKey);
+    }
     if ((column.is_numbered || is_duration) && column.kind != ColumnKind::empty)
       candidates.push_back(i);
   }
@@ -280,8 +284,11 @@ void RoleFinder::take_features() {
   }
   if (features.empty()) {
     reject(
-        "{}: has no column to learn from besides what is predicted; check dataset.separator and {}",
-        table_.name, feature_key("variables"));
+        "{}: has no column to learn from besides what is predicted; {}check dataset.separator and "
+        "{}",
+        table_.name,
+        roles_.has(Role::time) ? "to forecast it, set common.task_type: forecasting, or else " : "",
+        feature_key("variables"));
   }
   const bool forecasts_all = forecasts && roles_.answers.empty();
   for (const size_t i : features) {

@@ -415,8 +415,9 @@ class RowAdder {
 }  // namespace
 
 void add_table(Table table, const TableForm& form, const Config& config, CorpusBuilder& builder) {
+  RowAdder adder(table, form, config, builder);
   for (const std::string& note : table.notes) builder.note(note);
-  RowAdder(table, form, config, builder).add();
+  adder.add();
 }
 
 std::vector<std::string> calendar_channels(const Config& config) {

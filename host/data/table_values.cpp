@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/spellings.hpp"
 #include "failure.hpp"
 #include "formats/cells.hpp"
 #include "text/text.hpp"
@@ -54,6 +55,13 @@ class ValueTaker {
 
   [[noreturn]] void reject_cell(size_t column, int64_t row, const std::string& problem) const {
     reject("{}: {} {}", table_.place_of(row), table_.describe_column(column), problem);
+  }
+
+  Column texts_at(size_t index, bool may_merge = true) {
+    Column column = as_texts(table_.columns[index]);
+    if (may_merge && config_.infers() && table_.columns[index].type == ColumnType::text)
+      std::ranges::move(merge_spellings(column, config_), std::back_inserter(table_.notes));
+    return column;
   }
 
   void find_blank_rows() {
@@ -176,7 +184,7 @@ class ValueTaker {
     Store<uint32_t> codes;
     for (const size_t role : roles) {
       if (!positions_[role]) continue;
-      const Column column = as_texts(column_at(role));
+      const Column column = texts_at(*positions_[role]);
       const bool is_first = codes.empty();
       codes.resize(table_.rows);
       std::map<std::pair<uint32_t, uint32_t>, uint32_t> pairs;
@@ -210,7 +218,7 @@ class ValueTaker {
   }
 
   void take_labels(size_t index) {
-    const Column column = as_texts(table_.columns[index]);
+    const Column column = texts_at(index);
     constexpr uint32_t kUnseen = TableValues::kUnwanted - 1;
     std::vector<uint32_t> places(column.texts.size(), kUnseen);
     TextIndex classes;
@@ -257,7 +265,8 @@ class ValueTaker {
       return days;
     }
     if (kind != ColumnKind::category) return numbers_of(*positions_[role], true, true);
-    const Column column = as_texts(column_at(role));
+    // A trained model's answer for a row must not depend on the other rows.
+    const Column column = texts_at(*positions_[role], !config_.scores_only);
     std::vector<double> codes;
     codes.reserve(column.texts.size());
     for (const std::string& text : column.texts)

@@ -55,7 +55,7 @@ std::optional<std::string_view> take_stamp(std::string_view& line) {
   if (end == kNone) return std::nullopt;
   std::string_view stamp = line.substr(start, end - start);
   if (stamp.ends_with(':')) stamp.remove_suffix(1);
-  if (!parse_time(stamp)) return std::nullopt;
+  if (stamp.ends_with(',') || stamp.ends_with(';') || !parse_time(stamp)) return std::nullopt;
   line = trimmed(line.substr(end + 1));
   for (const std::string_view arrow : {"->", "=>", ">", "- ", ":"}) {
     if (line.starts_with(arrow)) line = trimmed(line.substr(arrow.size()));
@@ -79,6 +79,8 @@ int64_t fit_of(CsvDialect dialect, std::span<const CsvLine> sample) {
       ++widths[width];
     }
     for (const std::string_view cell : std::span(cells).first(std::min<size_t>(cells.size(), 64))) {
+      // In `1.5, "a 2"`, the comma parts the cells and the quote ends one. Neither is a unit.
+      if (dialect.separator == ' ' && cell.find_last_of(",;\"") + 1 == cell.size()) continue;
       const bool may_be_comma = dialect.separator != ',' && cell.find(',') != kNone;
       if (dialect.is_value(cell) || (may_be_comma && CsvDialect{';', ','}.is_value(cell)))
         fit += std::ssize(cell) + 1;

@@ -130,7 +130,7 @@ class TimeScanner {
     if (rest_.empty()) {
       if (a.digits == 0)
         return (b.digits == 4 || (b.digits == 2 && mark == '-')) && set(full_year(b), a.value, 1);
-      return a.digits == 4 && b.digits == 2 && (mark == '-' || mark == '/') &&
+      return a.digits == 4 && (b.digits == 0 || (b.digits == 2 && (mark == '-' || mark == '/'))) &&
              set(a.value, b.value, 1);
     }
     const bool has_name = a.digits == 0 || b.digits == 0;

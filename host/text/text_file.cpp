@@ -79,6 +79,16 @@ std::string canonical_text(std::string_view text) {
   return composed;
 }
 
+std::string folded_text(std::string_view text) {
+  if (text.ends_with('.')) text.remove_suffix(1);
+  if (text.size() <= 2) return std::string(text);
+  std::string folded;
+  icu::StringByteSink<std::string> sink(&folded);
+  UErrorCode status = U_ZERO_ERROR;
+  icu::Normalizer2::getNFKCCasefoldInstance(status)->normalizeUTF8(0, text, sink, nullptr, status);
+  return folded;
+}
+
 void decode_in_pieces(std::string_view bytes, const std::string& name, const std::string& encoding,
                       const std::function<void(std::string_view)>& take) {
   UErrorCode status = U_ZERO_ERROR;

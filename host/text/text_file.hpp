@@ -25,6 +25,9 @@ std::string decode_name(std::string_view bytes, const char* code_page = "latin1"
 
 // The one spelling of texts that look the same: accents composed, and plain spaces.
 std::string canonical_text(std::string_view text);
+// Equal for texts that differ only in case, in the letters' width, or in a full stop at the end.
+// Texts of one or two bytes stay as they are, since "a" and "A" may well be two things.
+std::string folded_text(std::string_view text);
 
 std::string read_bytes(const std::filesystem::path& path);
 std::string read_text_file(const std::filesystem::path& path);

@@ -61,9 +61,9 @@ def tables(_: Path) -> Iterator[Case]:
         ("houses", "SalePrice"),
     ):
         yield Case(name, "mlp", [data(DATA / f"tables/{name}.csv", label_column=target)])
-    adult = data(
-        DATA / "tables/adult-train.csv.xz", label_map={"<=50K.": "<=50K", ">50K.": ">50K"}
-    ) | {"testing.test_data": str(DATA / "tables/adult-test.csv.xz")}
+    adult = data(DATA / "tables/adult-train.csv.xz") | {
+        "testing.test_data": str(DATA / "tables/adult-test.csv.xz")
+    }
     yield Case("adult", "mlp", [adult])
 
 

@@ -239,3 +239,32 @@ def test_inspect_shows_the_columns_of_data_that_cannot_train_yet(trainhost):
     shown = trainhost("inspect", "t.csv")
     assert "free text" in shown.out
     assert "dataset.label_column" in shown.err
+
+
+@pytest.mark.parametrize(
+    "slip", [str.upper, "{}.".format, lambda text: text.replace("a", "\uff41")]
+)
+def test_a_slip_in_a_spelling_gives_the_clean_files_samples(trainhost, slip):
+    table = pd.DataFrame({"kind": ["oak", "ash"] * 30, "x": noise(60), "y": ["bad", "fair"] * 30})
+    clean = trainhost.samples(save(trainhost, table)).training
+    table.loc[0, ["kind", "y"]] = [slip("oak"), slip("bad")]
+    keys = save(trainhost, table)
+    data = trainhost.samples(keys).training
+    assert (data.x.tolist(), data.labels.tolist()) == (clean.x.tolist(), clean.labels.tolist())
+    save(trainhost, table[1:].assign(y=table["y"].map(slip)), "test.csv")
+    run = trainhost.train_short(keys | UNTRAINED | {"testing.test_data": "test.csv"})
+    assert "rare spellings" in run.err
+    assert [own["samples"] for own in run.summary["test"]["per_class"]] == [29, 30]
+
+
+def test_classes_that_differ_in_case_stay_apart_where_both_are_common_or_short(trainhost):
+    labels = ["a"] * 30 + ["A"] * 3 + ["run", "Run"] * 12
+    keys = save(trainhost, {"x": noise(len(labels)), "y": labels})
+    run = trainhost.train_short(keys | UNTRAINED)
+    assert run.summary["data"]["labels"] == ["A", "Run", "a", "run"]
+    assert '"Run" and "run" are two classes' in run.err
+
+
+def test_an_empty_label_column_is_not_passed_over(trainhost):
+    keys = save(trainhost, {"x": noise(ROWS), "flag": LABELS, "label": ""})
+    assert '("label") is empty' in inspect(trainhost, keys, code=2)

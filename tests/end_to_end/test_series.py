@@ -15,6 +15,7 @@ from tests.end_to_end.tables import (
     inspect,
     noise,
     predict,
+    preprocessing,
     save,
     splits,
 )
@@ -225,3 +226,17 @@ def test_monthly_forecasts_are_dated_by_the_calendar_whatever_the_files_order(tr
     found = predict(trainhost, run, "t.csv", "--future")
     assert found["month"].tolist() == months[60:].strftime("%Y-%m-%d").tolist()
     assert predict(trainhost, run, "t.csv")["month"].iloc[-1] == "2020-01-01"
+
+
+def test_dlinear_refuses_channels_that_it_would_not_learn_from(trainhost):
+    keys = save(trainhost, {"date": DAYS, "y": noise(60), "price": noise(60, 1)}) | FORECASTING
+    keys |= frames(8, forecast_horizon=2, target_variables=["y"]) | {
+        "training.model_name": "dlinear"
+    }
+    assert "only 1 of the 2 channels" in trainhost.train_short(keys, code=2).err
+
+
+def test_a_regressions_frames_start_at_every_row_unless_there_are_many(trainhost):
+    for rows, hop in ((200, 1), (120_000, 3), (300_000, 4)):
+        keys = save(trainhost, {"x": noise(rows), "y": noise(rows, 1)}) | REGRESSION | frames(16)
+        assert preprocessing(trainhost.train_short(keys | UNTRAINED))["window"]["hop"] == hop

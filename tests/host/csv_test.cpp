@@ -123,6 +123,18 @@ TEST(Csv, TheHeaderIsFoundAmongPreamblesAndUnits) {
   EXPECT_FALSE(read_table("t,a,b\n" + rows, {"dataset.header_row=none"}).has_names);
 }
 
+TEST(Csv, ASpaceAfterEachSeparatorDoesNotPartADateFromItsTime) {
+  for (const char* row :
+       {"2024-03-14 10:00:00, -0.03, 0.6, walk\n", "2024-03-14 10:00:00; 1; 2; a\n"}) {
+    const std::string head = row[19] == ',' ? "t, a, b, c\n" : "t; a; b; c\n";
+    EXPECT_THAT(names_of(head + row + row + row), ElementsAre("t", "a", "b", "c"));
+  }
+}
+
+TEST(Csv, NumbersWithinAQuotedCellDoNotMakeSpacesTheSeparator) {
+  EXPECT_THAT(names_of("n,place\n7,\"at [12.25, 48.125]\"\n"), ElementsAre("n", "place"));
+}
+
 TEST(Csv, AStartTimeAndARateAboveTheRowsAreNoRows) {
   EXPECT_THAT(numbers_in("1700000000.0\n4.0\n0.5\n0.25\n0.75\n"), ElementsAre(0.5, 0.25, 0.75));
   EXPECT_EQ(read_table("1700000000\n1700000004\n1700000005\n1700000009\n").rows, 4);

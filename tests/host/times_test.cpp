@@ -31,6 +31,7 @@ TEST(Times, EverySpellingAgreesWithTheCLibrary) {
 }
 
 TEST(Times, PartsZonesAndWhatIsNoTime) {
+  EXPECT_EQ(normal_form("1991 Aug"), "1991-08-01");
   for (const auto& [text, expected] : std::vector<std::pair<std::string, std::string>>{
            {"2024-03", "2024-03-01"},
            {"2024Q3", "2024-07-01"},
