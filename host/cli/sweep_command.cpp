@@ -20,8 +20,6 @@
 namespace trainhost {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr int64_t kUsualTrials = 20;
 constexpr int64_t kMostTrials = 10'000;
 constexpr size_t kComparedTrials = 5;

@@ -89,9 +89,12 @@ FileContent read_file_content(const DataFile& file, const Config& config) {
       break;
     }
     case Format::arff:
-      content.table = parse_arff(view_of(text()), file.name, config);
-      if (holds_whole_series(*content.table, file, config))
-        content.samples = series_of_rows(*std::exchange(content.table, std::nullopt), config);
+      if (Table table = parse_arff(view_of(text()), file.name, config);
+          holds_whole_series(table, file, config)) {
+        content.samples = series_of_rows(table, config);
+      } else {
+        content.table = std::move(table);
+      }
       break;
     case Format::tsf:
       content.table = parse_tsf(view_of(text()), file.name);

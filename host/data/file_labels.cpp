@@ -97,8 +97,9 @@ void label_files(std::vector<DataFile>& files, const Config& config,
           file.label = word;
       }
     }
-    if (!file.label) continue;
-    file.label = config.mapped_label(*file.label);
+    const std::optional<std::string> written = file.label;
+    if (!written) continue;
+    file.label = config.mapped_label(*written);
     if (!file.label && !config.predicts) file.place = Place::left_out;
   }
   std::erase_if(files, [](const DataFile& file) { return file.place == Place::left_out; });

@@ -160,8 +160,7 @@ Positions match_columns(const Roles& roles, const Table& table, const Config& co
   return positions;
 }
 
-Roles roles_for_model(const Table& table, const Config& config) {
-  const KnownInput& known = *config.predicts;
+Roles roles_for_model(const Table& table, const KnownInput& known, const Config& config) {
   const std::vector<size_t> numbered = numbered_columns(table, config);
   Roles roles;
   if (table.has_names && !known.channel_names.empty()) {

@@ -91,8 +91,9 @@ class FileReader {
     const size_t first = order[0];
     std::erase_if(order, [&](size_t i) { return rank(i) != rank(first); });
     std::vector<Table*> tables;
-    for (size_t i = 0; i < order.size(); i += 1 + (order.size() / kMostTables))
-      tables.push_back(&*contents[order[i]].table);
+    for (size_t i = 0; i < order.size(); i += 1 + (order.size() / kMostTables)) {
+      if (std::optional<Table>& table = contents[order[i]].table) tables.push_back(&*table);
+    }
     const TableForm form = form_of(files[first]);
     roles_ = find_roles(tables, config_, form.has_label, form.rows_are_samples);
     if (!form.has_label) return;
@@ -140,7 +141,7 @@ class FileReader {
 
   void add_rows(const DataFile& file, Table table) {
     if (config_.predicts && (roles_.columns.empty() || has_guessed_roles_)) {
-      roles_ = roles_for_model(table, config_);
+      roles_ = roles_for_model(table, *config_.predicts, config_);
       has_guessed_roles_ = true;
     }
     if (file.is_aside && config_.infers() && !shares_columns(roles_, table))

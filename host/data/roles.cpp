@@ -253,10 +253,11 @@ void RoleFinder::take_features() {
     const ColumnRole& column = roles_.columns[i];
     const bool is_words = column.kind == ColumnKind::text || column.kind == ColumnKind::category;
     const bool is_day = column.kind == ColumnKind::date && has_date(table_.columns[i].form);
+    const bool is_date_feature =
+        is_day && rows_are_samples_ && is_open(config_.variables) && !is_time_name(column.name);
     if (column.kind == ColumnKind::empty) {
       give(i, Role::ignored, "empty");
-    } else if (!column.is_numbered && !(is_day && rows_are_samples_ && is_open(config_.variables) &&
-                                        !is_time_name(column.name))) {
+    } else if (!column.is_numbered && !is_date_feature) {
       give(i, Role::ignored, "a time or an index");
       roles_.columns[i].identifies =
           i == 0 && !is_time_name(column.name) && column.kind != ColumnKind::date;

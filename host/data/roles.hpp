@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -51,13 +52,20 @@ Roles find_roles(std::span<Table* const> tables, const Config& config, bool has_
                  bool rows_are_samples);
 
 // For `predict` with a model that was not trained on such tables, or has not kept their roles.
-Roles roles_for_model(const Table& table, const Config& config);
+Roles roles_for_model(const Table& table, const KnownInput& known, const Config& config);
 
 // Where each of the roles' columns is in a table: by name where both have names, and else by place.
 // Rejects a table that lacks a channel, or with `needs_answers` an answer.
 using Positions = std::vector<std::optional<size_t>>;
 Positions match_columns(const Roles& roles, const Table& table, const Config& config,
                         bool needs_answers);
+
+// Of a column that the table is known to have.
+inline size_t position_of(const Positions& positions, size_t column) {
+  const std::optional<size_t>& position = positions[column];
+  if (!position) throw std::logic_error("a column was not matched");
+  return *position;
+}
 
 // Whether a table has any of the channels.
 bool shares_columns(const Roles& roles, const Table& table);

@@ -332,10 +332,11 @@ class Splitter {
         const auto is_tied = [&](int64_t other) {
           return time_of(units.firsts[stratum[other]]) == time_of(units.firsts[stratum[i]]);
         };
-        while (split < 2 && i >= bounds[split + 1] &&
-               !(follows_time && i > 0 && config_.split_rows.empty() && is_tied(i - 1) &&
-                 !is_tied(std::max(bounds[split + 2] - 1, i))))
-          ++split;
+        const auto stays = [&] {
+          return follows_time && i > 0 && config_.split_rows.empty() && is_tied(i - 1) &&
+                 !is_tied(std::max(bounds[split + 2] - 1, i));
+        };
+        while (split < 2 && i >= bounds[split + 1] && !stays()) ++split;
         places[stratum[i]] = static_cast<Place>(split);
       }
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numbers>
 #include <numeric>
+#include <ranges>
 
 #include "data/row_order.hpp"
 #include "data/table_values.hpp"
@@ -103,7 +104,7 @@ class RowAdder {
       reject(
           "{}: {} is empty or marked as missing; fill it in, or set dataset.missing to fill or "
           "drop",
-          table_.place_of(row), table_.describe_column(*positions_[role]));
+          table_.place_of(row), table_.describe_column(position_of(positions_, role)));
     }
   }
 
@@ -351,7 +352,7 @@ class RowAdder {
       }
       return lacks_target;
     };
-    return std::find_if_not(rows.rbegin(), rows.rend(), is_future) - rows.rbegin();
+    return std::ranges::find_if_not(std::views::reverse(rows), is_future) - rows.rbegin();
   }
 
   void add_one_series(RowList all) {

@@ -39,9 +39,9 @@ class ValueTaker {
         std::ranges::all_of(roles_.answers, [&](size_t i) { return positions_[i].has_value(); });
     for (const size_t i : has_answers ? roles_.answers : std::vector<size_t>()) {
       if (has_label) {
-        take_labels(*positions_[i]);
+        take_labels(position_of(positions_, i));
       } else {
-        values_.targets.push_back(numbers_of(*positions_[i], !config_.predicts));
+        values_.targets.push_back(numbers_of(position_of(positions_, i), !config_.predicts));
       }
     }
     corpus_.categories.resize(roles_.features.size());
@@ -51,7 +51,7 @@ class ValueTaker {
   }
 
  private:
-  Column& column_at(size_t role) { return table_.columns[*positions_[role]]; }
+  Column& column_at(size_t role) { return table_.columns[position_of(positions_, role)]; }
 
   [[noreturn]] void reject_cell(size_t column, int64_t row, const std::string& problem) const {
     reject("{}: {} {}", table_.place_of(row), table_.describe_column(column), problem);
@@ -155,7 +155,7 @@ class ValueTaker {
   }
 
   Store<double> times_of(size_t role) {
-    const size_t index = *positions_[role];
+    const size_t index = position_of(positions_, role);
     const Column& column = column_at(role);
     if (roles_.columns[role].kind != ColumnKind::date) return numbers_of(index, true);
     if (column.type == ColumnType::number)
@@ -184,7 +184,7 @@ class ValueTaker {
     Store<uint32_t> codes;
     for (const size_t role : roles) {
       if (!positions_[role]) continue;
-      const Column column = texts_at(*positions_[role]);
+      const Column column = texts_at(position_of(positions_, role));
       const bool is_first = codes.empty();
       codes.resize(table_.rows);
       std::map<std::pair<uint32_t, uint32_t>, uint32_t> pairs;
@@ -222,7 +222,7 @@ class ValueTaker {
     constexpr uint32_t kUnseen = TableValues::kUnwanted - 1;
     std::vector<uint32_t> places(column.texts.size(), kUnseen);
     TextIndex classes;
-    std::optional<int64_t> first_marked;
+    int64_t first_marked = 0;
     int64_t marked = 0;
     values_.labels.resize(table_.rows);
     for (int64_t row = 0; row < table_.rows; ++row) {
@@ -244,13 +244,12 @@ class ValueTaker {
       }
       values_.labels[row] = places[code];
       if (places[code] != TableValues::kNoLabel || code == 0) continue;
-      ++marked;
-      if (!first_marked) first_marked = row;
+      if (marked++ == 0) first_marked = row;
     }
     values_.classes.assign(classes.texts().begin() + 1, classes.texts().end());
     if (5 * marked <= table_.rows || config_.predicts || config_.missing == "drop") return;
-    const std::string& mark = column.texts[column.codes[*first_marked]];
-    reject_cell(index, *first_marked,
+    const std::string& mark = column.texts[column.codes[first_marked]];
+    reject_cell(index, first_marked,
                 fmt::format("holds {0} in {1}, which could be a class or have no label; set "
                             "dataset.label_map: {{{0}: {0}}}, or {{{0}: null}}",
                             quote(mark), counted(marked, "row")));
@@ -264,15 +263,15 @@ class ValueTaker {
       for (double& time : days) time /= kSecondsInDay;
       return days;
     }
-    if (kind != ColumnKind::category) return numbers_of(*positions_[role], true, true);
+    if (kind != ColumnKind::category) return numbers_of(position_of(positions_, role), true, true);
     // A trained model's answer for a row must not depend on the other rows.
-    const Column column = texts_at(*positions_[role], !config_.scores_only);
+    const Column column = texts_at(position_of(positions_, role), !config_.scores_only);
     std::vector<double> codes;
     codes.reserve(column.texts.size());
     for (const std::string& text : column.texts)
       codes.push_back(corpus_.categories[channel].code_of(is_missing_text(text) ? "" : text));
     if (corpus_.categories[channel].texts().size() > (1U << 24U))
-      reject_cell(*positions_[role], 0,
+      reject_cell(position_of(positions_, role), 0,
                   "has over 16 million categories; list it in dataset.ignore_columns");
     Store<double> numbers(table_.rows);
     std::ranges::transform(column.codes, numbers.begin(),

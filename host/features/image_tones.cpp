@@ -19,7 +19,7 @@ uint8_t to_byte(double value) {
 // `level(counts, lowest, highest, value)` is the byte that a value becomes, in a channel that has
 // several.
 Image remapped(Image image, const auto& level) {
-  const int peak = std::exchange(image.peak, 255);
+  const int peak = std::max<int>(std::exchange(image.peak, 255), 1);
   for (int channel = 0; channel < image.channels; ++channel) {
     std::vector<int64_t> counts(peak + 1);
     for (size_t i = channel; i < image.pixels.size(); i += image.channels)

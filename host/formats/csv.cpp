@@ -108,7 +108,10 @@ class RowReader {
       while (at != end && *at == ' ') ++at;
     };
     for (size_t i = 0; i < width_; ++i) {
-      if (i > 0 && (at == end || *at++ != separator)) return false;
+      if (i > 0) {
+        if (at == end || *at != separator) return false;
+        ++at;
+      }
       skip_spaces();
       Cell& cell = row_[i];
       const char* const start = at;

@@ -79,8 +79,10 @@ int64_t fit_of(CsvDialect dialect, std::span<const CsvLine> sample) {
       ++widths[width];
     }
     for (const std::string_view cell : std::span(cells).first(std::min<size_t>(cells.size(), 64))) {
-      // In `1.5, "a 2"`, the comma parts the cells and the quote ends one. Neither is a unit.
-      if (dialect.separator == ' ' && cell.find_last_of(",;\"") + 1 == cell.size()) continue;
+      // In `1.5, "a 2"`, the comma parts the cells and the quotes hold one. Neither is a unit.
+      if (dialect.separator == ' ' &&
+          (cell.ends_with(',') || cell.ends_with(';') || cell.find('"') != kNone))
+        continue;
       const bool may_be_comma = dialect.separator != ',' && cell.find(',') != kNone;
       if (dialect.is_value(cell) || (may_be_comma && CsvDialect{';', ','}.is_value(cell)))
         fit += std::ssize(cell) + 1;

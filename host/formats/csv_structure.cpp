@@ -191,7 +191,7 @@ class StructureFinder {
   }
 
   void take_given_header() {
-    const int64_t number = config_.skip_rows.value_or(0) + *config_.header_row + 1;
+    const int64_t number = config_.skip_rows.value_or(0) + config_.header_row.value_or(0) + 1;
     const size_t index = std::ranges::find(lines_, number, &CsvLine::number) - lines_.begin();
     if (index == lines_.size())
       reject("{}:{}: this line is empty; correct dataset.header_row", name_, number);
@@ -227,7 +227,8 @@ class StructureFinder {
     if (value_columns_ == 0) return find_header_of_texts();
     std::optional<size_t> header;
     int best = 0;
-    for (size_t index = first_; index-- > 0 && (header || first_ - index <= 4);) {
+    for (size_t index = first_; index-- > 0;) {
+      if (!header && first_ - index > 4) break;
       const int rank = header_rank(index);
       const Tally own = tally(index);
       const bool is_next = header && lines_[index].number + 1 == lines_[index + 1].number;
@@ -277,7 +278,8 @@ class StructureFinder {
       // A damaged row is reported, unless a capture began in its middle.
       const bool is_partial = cells_.size() < found_.least_width;
       const bool is_setting = is_partial && !dialect_.is_value(cells_[0]);
-      if (!is_setting && !(is_partial && lines_.size() > 10 * first_)) {
+      const bool is_cut_start = is_partial && lines_.size() > 10 * first_;
+      if (!is_setting && !is_cut_start) {
         --first_;
         find_header();
       }
@@ -333,7 +335,8 @@ class StructureFinder {
     const double start = repeated_number(first_);
     tally(first_ + 2);
     const double later = number_of(cells_[0], dialect_.decimal_mark).value_or(NAN);
-    if (!(start > 1e9 && start < 5e9 && std::abs(later) < start / 1000)) return;
+    const bool is_start_time = start > 1e9 && start < 5e9 && std::abs(later) < start / 1000;
+    if (!is_start_time) return;
     const double rate = repeated_number(first_ + 1);
     first_ += rate > 0 && rate == std::floor(rate) ? 2 : 1;
   }
@@ -382,7 +385,8 @@ class StructureFinder {
 
   void skip_footer() {
     const size_t before = end_;
-    for (size_t index = end_; index-- > first_ + 1 && before - index <= kMostFooterLines;) {
+    for (size_t index = end_; index-- > first_ + 1;) {
+      if (before - index > kMostFooterLines) break;
       if (is_footer(index)) {
         end_ = index;
       } else if (tally(index).width > 0 && (!starts_as_comment(lines_[index]) || is_row(index))) {

@@ -71,7 +71,8 @@ std::string without_times(std::string_view line, const std::string& where) {
     const size_t count = times.size();
     const double step = count < 2 ? 1 : times[1] - times[0];
     const double own = count < 2 ? 1 : times[count - 1] - times[count - 2];
-    if (!(step > 0 && std::abs(own - step) <= 0.12 * step)) {
+    const bool is_even = step > 0 && std::abs(own - step) <= 0.12 * step;
+    if (!is_even) {
       reject("{}: the time {} does not follow the one before at an even step; resample the series",
              where, quote(stamp));
     }

@@ -209,7 +209,7 @@ std::optional<Moment> parse_time(std::string_view text) {
 }
 
 std::optional<double> compact_date(double number) {
-  if (!(number >= 1800'00'00 && number < 2200'00'00) || number != std::floor(number))
+  if (number < 1800'00'00 || number >= 2200'00'00 || number != std::floor(number))
     return std::nullopt;
   const auto digits = static_cast<int>(number);
   return midnight_of(digits / 10'000, digits / 100 % 100, digits % 100);

@@ -122,7 +122,7 @@ class Workbook {
   // Of a place or a count.
   size_t whole(std::string_view text, double most) const {
     const double number = text.empty() ? 0 : parse_real(text).value_or(-1);
-    if (!(number >= 0 && number <= most)) damaged("a place is out of range");
+    if (std::isnan(number) || number < 0 || number > most) damaged("a place is out of range");
     return static_cast<size_t>(number);
   }
 

@@ -165,7 +165,8 @@ class ValueScorer final : public Scorer {
   // The seasonal baseline repeats the last season before the forecast, or without one the last row.
   void add_seasonal(const Window& window, const Origin& origin, int64_t answer, double predicted) {
     const int64_t count = std::ssize(dataset_.target_names);
-    const int64_t season = config_.season <= origin.rows_before ? config_.season : 1;
+    const int64_t season =
+        std::cmp_less_equal(config_.season, origin.rows_before) ? config_.season : 1;
     const int64_t rows_back = season - (answer / count % season);
     const double repeated =
         dataset_.targets[window.target_offset - (rows_back * count) + (answer % count)];

@@ -42,8 +42,10 @@ class Runs:
         for seed in SEEDS:
             run = work / f"{case.name}-{seed}"
             words = [f"--set={setting}" for setting in (f"training.seed={seed}", *settings)]
-            command = [ROOT / "build/bin/trainhost", config, "--backend=cpu", "--output", run]
-            subprocess.run([*command, *words], capture_output=True, check=True)
+            words += ["--backend=cpu", "--output", str(run)]
+            subprocess.run(
+                [ROOT / "build/bin/trainhost", config, *words], capture_output=True, check=True
+            )
             self.summaries.append(json.loads((run / "summary.json").read_text()))
         self.splits = pd.read_csv(io.StringIO((run / "splits.csv").read_text()))
 
