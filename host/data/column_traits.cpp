@@ -215,6 +215,17 @@ bool is_counter(const ColumnParts& parts, bool rows_are_samples) {
   return step > 0;
 }
 
+bool is_only_at_top(const ColumnParts& parts) {
+  constexpr int64_t kTopRows = 32;
+  return std::ranges::all_of(parts, [](const Column* part) {
+    const auto rows = static_cast<int64_t>(rows_in(*part));
+    for (int64_t row = kTopRows; row < rows; ++row) {
+      if (!part->is_blank(row)) return false;
+    }
+    return rows >= 4 * kTopRows;
+  });
+}
+
 Repeats repeats_of(const ColumnParts& parts) {
   Repeats repeats;
   boost::unordered_flat_set<uint64_t> all;

@@ -41,6 +41,9 @@ bool varies(const ColumnParts& parts);
 // Whether it counts the rows, or ticks along with them, in every table.
 bool is_counter(const ColumnParts& parts, bool rows_are_samples);
 
+// Whether its cells are all in the first few rows of far longer tables, as settings beside them.
+bool is_only_at_top(const ColumnParts& parts);
+
 struct Repeats {
   int64_t rows = 0;
   int64_t distinct = 0;     // in all the tables

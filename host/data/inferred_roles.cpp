@@ -225,8 +225,11 @@ void RoleFinder::leave_out_counters() {
     bool counts = is_counter(parts_[i], rows_are_samples_);
     if (!counts && naming_of(column.name) == Naming::number && is_nominal(i)) {
       const Repeats repeats = repeats_of({parts_[i][0]});
-      counts = repeats.rows >= kShortestRun && repeats.distinct == repeats.rows &&
-               (rows_are_samples_ || course_of(parts_[i]).is_ordered());
+      const Course course = course_of(parts_[i]);
+      const bool wraps_round = course.is_ordered() && course.step == 1 && course.exact > 0.9;
+      counts = repeats.rows >= kShortestRun &&
+               (wraps_round ||
+                (repeats.distinct == repeats.rows && (rows_are_samples_ || course.is_ordered())));
     }
     if (!counts || !has_other_signal(i)) continue;
     give(i, Role::ignored, "it numbers the rows");

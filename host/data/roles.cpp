@@ -263,6 +263,8 @@ void RoleFinder::take_features() {
           i == 0 && !is_time_name(column.name) && column.kind != ColumnKind::date;
     } else if (is_given(config_.variables)) {
       give(i, Role::ignored, "not among the variables");
+    } else if (!rows_are_samples_ && config_.infers() && is_only_at_top(parts_[i])) {
+      give(i, Role::ignored, "filled only in the first rows");
     } else if (is_words && !rows_are_samples_) {
       give(i, Role::ignored, "text");
     } else if (column.kind == ColumnKind::text) {

@@ -77,6 +77,8 @@ std::optional<double> number_of(std::string_view cell, char decimal_mark) {
   for (char c = '+'; is_full_width && c <= '9'; ++c)
     replace_all(text, std::string("\xEF\xBC") + static_cast<char>(c + 0x60), {&c, 1});
   replace_all(text, "\u2212", "-");
+  if (text.starts_with("+ ") || text.starts_with("- "))
+    text.erase(1, text.find_first_not_of(' ', 1) - 1);
   if (text.starts_with('(') && text.ends_with(')')) text = "-" + text.substr(1, text.size() - 2);
   if (text.ends_with('-')) text = "-" + text.substr(0, text.size() - 1);
   for (const std::string_view space : {"\u00A0", "\u202F", "'", "\u2019"})

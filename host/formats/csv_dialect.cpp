@@ -171,7 +171,8 @@ char detect_decimal_mark(std::span<const CsvLine> lines, const CsvDialect& diale
       const bool with_point = quantity_of(cell, '.').has_value();
       const bool with_comma = quantity_of(cell, ',').has_value();
       if (with_point != with_comma) return with_point ? '.' : ',';
-      if (!with_point || unclear || cell.find(',') == kNone) continue;
+      // A comma in a number's label, as in "Time, GMT-05:00", says nothing.
+      if (!with_point || unclear || cell.find(',', cell.find_last_of(":=") + 1) == kNone) continue;
       // Where prices are in dollars or pounds, a comma marks thousands.
       if (cell.starts_with('$') || cell.starts_with("\u00A3")) return '.';
       unclear = {line.number, cell};

@@ -236,13 +236,17 @@ class StructureFinder {
                      own.width != tally(*header).width))
         break;
       if (rank > 0 && rank >= best) {
-        if (header && has_time_name(*header) && !has_time_name(index)) break;
+        if (header && has_name(*header, is_time_name) && !has_name(index, hints_at_time)) break;
         header = index;
         best = rank;
       }
       if (!header && own.values > 0 && !starts_as_comment(lines_[index])) break;
     }
-    if (header) return set_names(*header, without_comment_mark(lines_[*header].text));
+    if (header) {
+      set_names(*header, without_comment_mark(lines_[*header].text));
+      if (*header + 1 < first_) drop_names_of_settings(*header + 1);
+      return;
+    }
     if (first_ < end_ && is_numbered_header(first_)) {
       found_.notes.emplace_back("took a first row of 0, 1, ... for column names");
       set_names(first_, lines_[first_].text);
@@ -252,9 +256,24 @@ class StructureFinder {
     }
   }
 
-  bool has_time_name(size_t index) {
+  bool has_name(size_t index, bool (*test)(std::string_view)) {
     tally(index);
-    return std::ranges::any_of(cells_, is_time_name);
+    return std::ranges::any_of(cells_, test);
+  }
+
+  // A header's last names may head settings, whose one value is in the line of units.
+  void drop_names_of_settings(size_t units) {
+    tally(units);
+    std::vector<std::string>& names = found_.names;
+    while (names.size() > found_.least_width && names.size() <= cells_.size() &&
+           !found_.holds_values(names.size() - 1) && dialect_.is_value(cells_[names.size() - 1]))
+      names.pop_back();
+  }
+
+  // Whether it is the last of several lines of a name and a value.
+  bool ends_settings(size_t index) {
+    return index >= 2 && tally(index).width == 2 && tally(index - 1).width <= 2 &&
+           tally(index - 2).width <= 2;
   }
 
   // What is right above rows that have no plain header.
@@ -287,7 +306,8 @@ class StructureFinder {
                lines_[first_].text.starts_with('"')) {
       set_names(first_ - 1, line.text);  // R gives its rows' names no name
       found_.names.insert(found_.names.begin(), "");
-    } else if (own.width > 1 && own.width < found_.least_width && dialect_.separator != ' ') {
+    } else if (own.width > 1 && own.width < found_.least_width && dialect_.separator != ' ' &&
+               !ends_settings(first_ - 1)) {
       reject(
           "{}:{}: this header has {} names, but the rows have {} cells; mend it, or if it is a "
           "title, set dataset.header_row: none",

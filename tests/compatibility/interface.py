@@ -38,6 +38,7 @@ def named_things() -> Iterator[str]:
 
     for file in DATA.glob("models/*.yaml"):
         model = yaml.safe_load(file.read_text())
+        model.pop("by_channel", None)  # like the description, it changes no layer
         yield f"model {file.stem} {digest(model | {'description': None})}"
     # The other presets are defaults, which may change.
     for file in (DATA / f"presets/{name}.yaml" for name in ("blocks", "features")):

@@ -124,6 +124,9 @@ def test_the_test_scores_are_scikit_learns_for_the_best_weights(trainhost, backe
     assert summary["test"].pop("confusion_matrix") == confusion_matrix(y, predicted).tolist()
     baseline = summary["test"].pop("baseline")
     assert baseline["accuracy"] == pytest.approx(np.mean(y.numpy() == int(baseline["label"])))
+    recalls = [own["recall"] for own in summary["test"].pop("per_class")]
+    assert recalls == pytest.approx(confusion_matrix(y, predicted, normalize="true").diagonal())
+    assert summary["test"].pop("worst")[0]["row"] == probabilities[range(101), y].argmin()
     confidence = probabilities.max(1)
     excess = np.bincount((confidence * 15).astype(int), confidence - (predicted == y.numpy()))
     assert summary["test"] == pytest.approx(

@@ -121,7 +121,10 @@ def test_a_perturbed_run_does_not_depend_on_workers_or_on_a_pause(trainhost):
     assert trainhost.resume(paused).weights_file.read_bytes() == alone
 
 
-@pytest.mark.parametrize(("task", "hops"), [("forecasting", [1, 1]), ("regression", [24, 25])])
+@pytest.mark.parametrize(
+    ("task", "hops"),
+    [("forecasting", [1, 1]), ("regression", [1, 1]), ("anomaly_detection", [24, 25])],
+)
 def test_the_hop_changes_smoothly_with_the_frame_and_is_printed(trainhost, task, hops):
     keys = write_columns(trainhost, x=np.arange(1700) % 9, y=np.sin(np.arange(1700) / 7)) | MLP
     keys |= {"common.task_type": task} | training(training_epochs=0)

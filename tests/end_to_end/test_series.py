@@ -240,3 +240,10 @@ def test_a_regressions_frames_start_at_every_row_unless_there_are_many(trainhost
     for rows, hop in ((200, 1), (120_000, 3), (300_000, 4)):
         keys = save(trainhost, {"x": noise(rows), "y": noise(rows, 1)}) | REGRESSION | frames(16)
         assert preprocessing(trainhost.train_short(keys | UNTRAINED))["window"]["hop"] == hop
+
+
+def test_settings_beside_the_rows_and_a_counter_that_wraps_round_are_no_channels(trainhost):
+    settings = [2500, 1e-6, "CH1", 1.0, *[""] * 196]
+    table = {"value": settings, "Sample Index": np.arange(200) % 64, "y": noise(200)}
+    found = inspect(trainhost, save(trainhost, table) | FORECASTING | frames(4))
+    assert [column["role"] for column in found["columns"]] == ["ignored", "ignored", "target"]

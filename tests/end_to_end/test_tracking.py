@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -131,6 +132,9 @@ class Mlflow(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.calls.append((self.path.removeprefix("/api/2.0/mlflow/"), body))
         self.server.authorization = self.headers["Authorization"]
+        # A resumed run's records pile up until it has trained, so that they fill a batch.
+        while body.get("status") == "RUNNING" and "test of" not in self.server.log.read_text():
+            time.sleep(0.01)
         self.answer(200, {"experiment_id": "7", "run": {"info": {"run_id": "r1"}}})
 
     def log_message(self, *_):
@@ -156,6 +160,7 @@ def test_mlflow_gets_one_run_with_each_record_once_across_a_resume(trainhost, se
     keys = STATEFUL | training(training_epochs=100) | logging(mlflow_timeout=60)
     environment = {"MLFLOW_TRACKING_URI": server.uri, "MLFLOW_TRACKING_TOKEN": "s3cret"}
     run = trainhost.interrupt(keys, 20, **environment, MLFLOW_EXPERIMENT_NAME="fans & pumps")
+    server.log = run.folder / "run.log"
     assert trainhost.resume(run, **environment).warnings == []
     for name, points in expected_curves(run).items():
         assert sent_curve(server, name) == points

@@ -135,6 +135,16 @@ TEST(Csv, NumbersWithinAQuotedCellDoNotMakeSpacesTheSeparator) {
   EXPECT_THAT(names_of("n,place\n7,\"at [12.25, 48.125]\"\n"), ElementsAre("n", "place"));
 }
 
+TEST(Csv, SettingsAboveAndBesideTheHeaderAreNoColumns) {
+  const std::string rows = "0,1.125,2.250\n1,2.375,3.500\n2,3.625,4.750\n3,4.875,5.125\n";
+  EXPECT_EQ(read_table("Rate,100 Hz\nRange,wide\nUnits,g\n" + rows).rows, 4);
+  EXPECT_THAT(names_of("n,a,b,Start,Step\nCount,Volt,Volt,-6e-3,1e-5\n" + rows),
+              ElementsAre("n", "a", "b"));
+  EXPECT_THAT(names_of("Date&Time,a,b\nTime,degC,V\n" + rows), ElementsAre("Date&Time", "a", "b"));
+  EXPECT_EQ(names_of("\"At, GMT-05:00\",a,b\n" + rows)[0], "At, GMT-05:00");
+  EXPECT_THAT(numbers_in("a,b\n+ 25.5,1\n-  3.5,2\n"), ::testing::IsSupersetOf({25.5, -3.5}));
+}
+
 TEST(Csv, AStartTimeAndARateAboveTheRowsAreNoRows) {
   EXPECT_THAT(numbers_in("1700000000.0\n4.0\n0.5\n0.25\n0.75\n"), ElementsAre(0.5, 0.25, 0.75));
   EXPECT_EQ(read_table("1700000000\n1700000004\n1700000005\n1700000009\n").rows, 4);
