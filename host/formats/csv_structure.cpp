@@ -34,6 +34,7 @@ class StructureFinder {
       find_header();
     }
     if (found_.names.empty() && !config_.skip_rows) skip_start_and_rate();
+    if (!config_.skip_rows && config_.infers()) skip_channel_settings();
     if (is_cut) skip_cut_line();
     skip_footer();
     if (first_ >= end_)
@@ -359,6 +360,24 @@ class StructureFinder {
     if (!is_start_time) return;
     const double rate = repeated_number(first_ + 1);
     first_ += rate > 0 && rate == std::floor(rate) ? 2 : 1;
+  }
+
+  // Lines with a setting for each channel may look like rows. They have a label in a first column
+  // that the rows leave empty, or they count the rows and leave the time empty.
+  void skip_channel_settings() {
+    if (first_ + 3 >= end_ || found_.usual_width < 2) return;
+    size_t index = first_;
+    bool has_words = first_ > 1 && tally(first_ - 1).words > 0 && tally(first_ - 2).values > 0;
+    for (; found_.types[0] == Type::empty && index + 1 < end_; ++index) {
+      const Tally own = tally(index);
+      if (cells_[0].empty()) break;
+      has_words |= own.words > 0;
+    }
+    if (has_words) first_ = index;
+    const Tally own = tally(first_);
+    const auto counts = std::ranges::count(cells_, std::to_string(end_ - first_ - 1));
+    if (cells_[0].empty() && found_.holds_values(0) && std::cmp_equal(counts + 1, own.width))
+      ++first_;
   }
 
   void skip_cut_line() {

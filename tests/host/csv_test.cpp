@@ -141,6 +141,10 @@ TEST(Csv, SettingsAboveAndBesideTheHeaderAreNoColumns) {
   EXPECT_THAT(names_of("n,a,b,Start,Step\nCount,Volt,Volt,-6e-3,1e-5\n" + rows),
               ElementsAre("n", "a", "b"));
   EXPECT_THAT(names_of("Date&Time,a,b\nTime,degC,V\n" + rows), ElementsAre("Date&Time", "a", "b"));
+  EXPECT_EQ(read_table("min,a,b\n,4,4\n" + rows).rows, 4);
+  std::string scope = "Trace,a,b\nSize,9,9\nUnit,V,V\nRate,50,50\n";
+  for (int row = 0; row < 9; ++row) scope += ",1.5,2.5\n";
+  EXPECT_EQ(read_table(scope).rows, 9);
   EXPECT_EQ(names_of("\"At, GMT-05:00\",a,b\n" + rows)[0], "At, GMT-05:00");
   EXPECT_THAT(numbers_in("a,b\n+ 25.5,1\n-  3.5,2\n"), ::testing::IsSupersetOf({25.5, -3.5}));
 }
