@@ -9,7 +9,10 @@ import sys
 import tarfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from scipy.io import savemat, wavfile
 
 from tests.end_to_end.program import ROOT, Program, Run
 from tests.packages.archives import TOOLS, archive, unpack, without
@@ -177,3 +180,21 @@ def test_an_installation_from_a_clone_outlives_it(tmp_path):
         shutil.rmtree(clone)
     installed = Installed(tmp_path, (tmp_path / "made").rename(tmp_path / "moved"))
     require_learned(installed.quickstart(installed.alone))
+
+
+def test_the_readers_load_from_the_archives_and_a_missing_one_is_named(installed):
+    table = pd.DataFrame({"x": np.sin(np.arange(40)), "y": np.arange(40) % 2})
+    table.to_parquet(installed.folder / "t.parquet")
+    table.to_excel(installed.folder / "t.xlsx", index=False)
+    savemat(installed.folder / "t.mat", {name: table[name].to_numpy() for name in table})
+    for label in "ab":
+        (installed.folder / "sound" / label).mkdir(parents=True)
+        wavfile.write(installed.folder / f"sound/{label}/1.wav", 8000, table["x"].to_numpy())
+
+    def inspect(name):
+        return json.loads(installed.alone("inspect", name, "--json").out)
+
+    assert "parquet part" in installed.alone("inspect", "t.parquet", code=1).err
+    add(installed, "parquet")
+    assert [inspect(f"t.{ending}")["rows"] for ending in ("parquet", "xlsx", "mat")] == [40] * 3
+    assert len(inspect("sound")["classes"]) == 2
