@@ -19,7 +19,7 @@ uint8_t to_byte(double value) {
 // `level(counts, lowest, highest, value)` is the byte that a value becomes, in a channel that has
 // several.
 Image remapped(Image image, const auto& level) {
-  const int peak = std::max<int>(std::exchange(image.peak, 255), 1);
+  const int peak = std::exchange(image.peak, 255);
   for (int channel = 0; channel < image.channels; ++channel) {
     std::vector<int64_t> counts(peak + 1);
     for (size_t i = channel; i < image.pixels.size(); i += image.channels)
@@ -30,7 +30,8 @@ Image remapped(Image image, const auto& level) {
     while (counts[highest] == 0) --highest;
     std::vector<uint8_t> table(peak + 1);
     for (int value = lowest; value <= highest; ++value)
-      table[value] = lowest == highest ? value * 255 / peak : level(counts, lowest, highest, value);
+      table[value] = lowest == highest ? static_cast<int>(value * 255.0 / peak)
+                                       : level(counts, lowest, highest, value);
     for (size_t i = channel; i < image.pixels.size(); i += image.channels) {
       image.pixels[i] = table[image.pixels[i]];
     }
