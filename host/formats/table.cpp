@@ -7,6 +7,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #define XXH_INLINE_ALL
+#define XXH_NO_INLINE_HINTS 1  // forced inlining does not compile at -Og
 #include <xxhash.h>
 
 #include "formats/cells.hpp"
