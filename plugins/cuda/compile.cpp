@@ -15,8 +15,8 @@ std::unique_ptr<sdk::Executable> CudaDevice::compile(const sdk::Program& program
           name_ + " sm_" + std::to_string(capability_) + " CUDA " + std::to_string(CUDART_VERSION),
       .sum_over_ranks = sum_over_ranks_};
   const std::string backend = choose_backend(options);
-  const kit::StepCompiler compiler =
-      backend == "cuda_graph" ? cuda_graph() : kit::step_compiler(backend, target, options, host());
+  kit::StepCompiler compiler = kit::step_compiler(backend, target, options, host());
+  if (is_captured(backend)) compiler = captured(backend, compiler);
   return kit::compile(program, options, target, compiler, host());
 }
 

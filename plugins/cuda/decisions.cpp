@@ -23,8 +23,12 @@ const std::vector<std::string>& compile_backends() {
 }
 
 std::string choose_backend(const sdk::CompileOptions& options) {
-  return kit::choose_backend(options, compile_backends(), "eager",
+  return kit::choose_backend(options, compile_backends(), "cuda_graph",
                              options.mode == "reduce-overhead" ? "cuda_graph" : "inductor");
+}
+
+bool is_captured(const std::string& backend) {
+  return backend == "cuda_graph" || backend == "inductor";
 }
 
 void set_budget(const MemoryFacts& memory, ThMemoryEstimate& estimate) {

@@ -16,6 +16,8 @@ int32_t matrix_alignment_bytes(int capability);
 
 const std::vector<std::string>& compile_backends();
 std::string choose_backend(const sdk::CompileOptions& options);
+// Whether the backend's step is replayed from a CUDA graph.
+bool is_captured(const std::string& backend);
 
 struct MemoryFacts {
   uint64_t free = 0;       // on the device, as the driver sees it

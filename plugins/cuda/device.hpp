@@ -11,8 +11,8 @@
 
 namespace trainhost::cuda {
 
-// Captures the whole step in a CUDA graph.
-kit::StepCompiler cuda_graph();
+// Captures in a CUDA graph the step that `inner` compiles, or the eager step if it compiles none.
+kit::StepCompiler captured(const std::string& name, const kit::StepCompiler& inner);
 
 class CudaDevice final : public kit::Device {
  public:

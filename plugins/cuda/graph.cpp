@@ -1,4 +1,5 @@
 #include <ATen/cuda/CUDAGraph.h>
+#include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAGuard.h>
 #include <c10/cuda/CUDAStream.h>
@@ -8,18 +9,23 @@
 namespace trainhost::cuda {
 namespace {
 
+// The allocator keeps freed memory for the stream that used it, where no other stream can have it.
+void wait_and_empty_cache() {
+  c10::cuda::device_synchronize();
+  c10::cuda::CUDACachingAllocator::emptyCache();
+}
+
 // The step's batch, rate, step count and dropout keys are device tensors that stay in place, so a
 // replay sees their current values.
-kit::StepFunction capture(const kit::StepFunction& step,
-                          const std::vector<at::Tensor>& /*tensors*/) {
+kit::StepFunction capture(const kit::StepFunction& step) {
   const auto graph = std::make_shared<at::cuda::CUDAGraph>();
-  c10::cuda::device_synchronize();
+  wait_and_empty_cache();
   {
     // The default stream cannot be captured.
     const c10::cuda::CUDAStreamGuard on_side_stream(c10::cuda::getStreamFromPool());
     // cuBLAS and cuDNN set up their workspaces for a stream on first use, which a capture forbids.
     for (int run = 0; run < 3; ++run) step();
-    c10::cuda::device_synchronize();
+    wait_and_empty_cache();
     graph->capture_begin();
     std::exception_ptr failure;
     try {
@@ -31,13 +37,16 @@ kit::StepFunction capture(const kit::StepFunction& step,
     if (failure) std::rethrow_exception(failure);
   }
   c10::cuda::device_synchronize();
-  return [graph] { graph->replay(); };
+  // Inductor's step owns the kernels that the graph launches, so it must live as long.
+  return [graph, step] { graph->replay(); };
 }
 
 }  // namespace
 
-kit::StepCompiler cuda_graph() {
-  return {"cuda_graph", capture};
+kit::StepCompiler captured(const std::string& name, const kit::StepCompiler& inner) {
+  return {name, [inner](const kit::StepFunction& step, const std::vector<at::Tensor>& tensors) {
+            return capture(inner.compile ? inner.compile(step, tensors) : step);
+          }};
 }
 
 }  // namespace trainhost::cuda

@@ -55,8 +55,6 @@ ThDeviceInfo CudaDevice::describe() const {
 void CudaDevice::configure(const ThPerformanceOptions& options) {
   // The host only stages batches, where a pool of threads costs more than it saves.
   at::set_num_threads(options.threads > 0 ? options.threads : 1);
-  // Shapes are fixed, so timing cuDNN's algorithms once pays for the whole run.
-  at::globalContext().setBenchmarkCuDNN(true);
 }
 
 ThMemoryUsage CudaDevice::memory_usage() {

@@ -11,7 +11,7 @@ ThMemoryEstimate CudaDevice::preflight(const sdk::Program& program,
   ThMemoryEstimate estimate = kit::estimate_memory(program, options, true);
   const std::string backend = choose_backend(options);
   sdk::set_field(estimate.backend, backend);
-  if (backend == "cuda_graph") {
+  if (is_captured(backend)) {
     // The graph keeps a pool of its own, beside what a short batch and validation use in eager.
     estimate.activation_bytes *= 2;
     estimate.workspace_bytes *= 2;

@@ -53,7 +53,8 @@ def test_an_assumed_device_decides_the_precision_and_the_alignment(trainhost):
 
     a100 = on("a100", training__precision="fp8")
     assert (a100["precision"], a100["precision_reason"]) == ("bf16", "this device has no fp8")
-    assert on("a100")["precision"] == "tf32"
+    assert on("a100")["precision"] == "fp32"
+    assert on("a100", training__precision="tf32")["precision"] == "tf32"
     t4 = on("t4", training__native_amp=True)
     assert t4["precision"] == "fp16"
     assert "skipped_steps" in t4["what_to_monitor"][0]

@@ -24,7 +24,7 @@ from tests.end_to_end.exported import (
     self_test,
 )
 from tests.end_to_end.program import BINARY, ROOT, SMALL, features, training
-from tests.end_to_end.test_layers import CASES, conv
+from tests.oracle.layer_cases import CASES, conv
 from tests.end_to_end.test_report import LABELS, train_on_hostile_names, write_wave
 from tests.end_to_end.test_tasks import write_flagged_series, write_table
 

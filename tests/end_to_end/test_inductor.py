@@ -5,7 +5,8 @@ import torch
 from safetensors.torch import load_file
 
 from tests.end_to_end.program import FAN, ROOT, SMALL
-from tests.end_to_end.test_layers import CASES, check_against_pytorch
+from tests.end_to_end.test_layers import check_against_pytorch
+from tests.oracle.layer_cases import CASES
 from tests.end_to_end.test_solvers import check_finetuning
 
 INDUCTOR = {"training.compile_backend": "inductor"}

@@ -6,61 +6,9 @@ import torch
 from safetensors.torch import load_file
 
 from tests.end_to_end.program import ROOT, SMALL, training
+from tests.oracle.layer_cases import CASES, conv
 from tests.oracle.torch_model import build
 from tests.oracle.training import train_in_pytorch
-
-
-def conv(op, out_channels, kernel_size, **more):
-    return {"op": op, "out_channels": out_channels, "kernel_size": kernel_size, **more}
-
-
-BRANCHED = [
-    {
-        "op": "concat",
-        "branches": [
-            [conv("conv1d", 4, 4, padding="same"), "elu"],
-            [conv("conv1d", 2, 2, padding="same", dilation=3, groups=2), "silu"],
-            [{"op": "max_pool1d", "kernel_size": 3, "stride": 1, "padding": 1}],
-            [],
-        ],
-    },
-    {"op": "add", "branches": [["relu6"], ["hardswish"], ["softplus", "batch_norm"]]},
-    {"op": "subtract", "branches": [[], [{"op": "leaky_relu", "negative_slope": 0.3}]]},
-    {
-        "op": "concat",
-        "dim": 1,
-        "branches": [
-            [{"op": "upsample", "size": 17, "mode": "linear"}],
-            [{"op": "upsample", "scale_factor": 2}],
-            [{"op": "pad", "padding": [2, 1], "mode": "replicate"}],
-        ],
-    },
-    "flatten",
-    "linear",
-]
-PLANAR = [
-    conv("conv2d", 4, [3, 2], padding="same"),
-    "batch_norm",
-    {"op": "max_pool2d", "kernel_size": 3, "stride": 2, "padding": 1},
-    {"op": "upsample", "size": [7, 9], "mode": "bilinear"},
-    {"op": "pad", "padding": [1, 0]},
-    conv("conv2d", 8, 3, stride=[1, 2], groups=4, dilation=[2, 1], padding=1),
-    {"op": "avg_pool2d", "kernel_size": [2, 1]},
-    {"op": "concat", "branches": [["global_max_pool"], ["global_avg_pool"]]},
-    {"op": "reshape", "shape": [2, 8]},
-    "flatten",
-    "linear",
-]
-RECURRENT = [
-    {"op": "gru", "hidden_size": 5, "bidirectional": True, "return_sequences": True},
-    {"op": "lstm", "hidden_size": 4, "num_layers": 2},
-    "linear",
-]
-CASES = {
-    "branched": (BRANCHED, [2, 11]),
-    "planar": (PLANAR, [3, 9, 8]),
-    "recurrent": (RECURRENT, [3, 6]),
-}
 
 
 def check_against_pytorch(trainhost, case, backend, **environment):

@@ -187,6 +187,29 @@ TEST_F(Kit, ACompiledStepThatIsWrongOrFailsGivesWayToEager) {
   EXPECT_THAT(log, HasSubstr("no luck; training in eager"));
 }
 
+TEST_F(Kit, RoundingThatADeepModelMagnifiesIsNoFaultButAStaleBatchIs) {
+  model = model_of(zoo_layers("MobileNetV2_58k_NPU"), {3, 32, 32}, 4);
+  weights = draw_weights(model, random);
+  const auto changing_inputs = [](const std::function<void(const at::Tensor&)>& change) {
+    return kit::StepCompiler{
+        "other", [=](const kit::StepFunction& step, const std::vector<at::Tensor>& tensors) {
+          return [=, inputs = tensors[5]] {
+            change(inputs);
+            step();
+          };
+        }};
+  };
+  for (const auto& [precision, unit] : {std::pair{"fp32", 0x1p-22}, {"bf16", 0x1p-9}}) {
+    const auto rounds = [unit](const at::Tensor& inputs) { inputs.mul_(1 + unit); };
+    EXPECT_EQ(start(precision, changing_inputs(rounds)).backend(), "other") << log;
+  }
+  const auto sticks = [first = at::Tensor()](const at::Tensor& inputs) mutable {
+    if (!first.defined()) first = inputs.clone();
+    inputs.copy_(first);
+  };
+  EXPECT_EQ(start("fp32", changing_inputs(sticks)).backend(), "eager");
+}
+
 TEST(Recording, RefusesWhatAReplayWouldGetWrong) {
   const at::Tensor known = at::zeros({2});
   const at::Tensor unknown = at::zeros({2});

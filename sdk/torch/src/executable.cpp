@@ -48,6 +48,7 @@ class Executable final : public sdk::Executable {
         sum_over_ranks_(target.sum_over_ranks),
         usual_samples_(options.usual_samples > 0 ? options.usual_samples : options.max_samples),
         usual_groups_(options.usual_groups),
+        autotunes_(options.mode == "max-autotune"),
         training_(program, options.precision, target.device, options.max_samples),
         uploader_(target, uploaded_tensors(training_)),
         results_(target) {
@@ -77,9 +78,9 @@ class Executable final : public sdk::Executable {
     };
     try {
       on_device(true, [&] {
-        const std::vector<Observation> expected = run_trial(training_, eager);
+        fill_for_trial(training_);
         StepFunction candidate = compiler.compile(eager, training_.tensors());
-        compare_trials(run_trial(training_, candidate), expected, training_.precision());
+        check_trial(run_trial(training_, candidate), training_, eager);
         compiled_ = std::move(candidate);
       });
       backend_ = compiler.name;
@@ -146,7 +147,7 @@ class Executable final : public sdk::Executable {
   void on_device(bool trains, const Body& body) const {
     translated([&] {
       const c10::DeviceGuard guard(device_);
-      allow_tf32(device_, trains && training_.precision() != "fp32");
+      set_cuda_switches(device_, trains && training_.precision() != "fp32", autotunes_);
       body();
     });
   }
@@ -201,6 +202,7 @@ class Executable final : public sdk::Executable {
   SumOverRanks sum_over_ranks_;
   int64_t usual_samples_;
   std::vector<ThGroup> usual_groups_;
+  bool autotunes_;
   Training training_;
   Uploader uploader_;
   Results results_;

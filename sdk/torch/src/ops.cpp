@@ -55,14 +55,15 @@ struct Call {
   }
 };
 
-// th_mix, in place, on int64 tensors, which every device has. The multipliers are taken as signed
-// 32-bit numbers, so that no product overflows and the low 32 bits stay the same.
+// th_mix, in place, on int64 tensors, which every device has. Its constants are taken as signed
+// 32-bit numbers, which leaves the low 32 bits the same. So no product overflows, and the sum fits
+// the int32 in which Triton counts elements.
 at::Tensor mix(at::Tensor x) {
   constexpr int64_t kLow = 0xFFFFFFFF;
   const auto fold = [&](int64_t shift) -> at::Tensor& {
     return x.bitwise_xor_(x.bitwise_right_shift(shift));
   };
-  x.add_(int64_t{TH_MIX_INCREMENT}).bitwise_and_(kLow);
+  x.add_(static_cast<int32_t>(TH_MIX_INCREMENT)).bitwise_and_(kLow);
   fold(16).mul_(static_cast<int32_t>(TH_MIX_FIRST)).bitwise_and_(kLow);
   fold(15).mul_(static_cast<int32_t>(TH_MIX_SECOND)).bitwise_and_(kLow);
   fold(16);

@@ -34,7 +34,7 @@ sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request,
     if (wanted != "fp16" && has("bf16")) return "bf16";
     return has("fp16") ? "fp16" : "fp32";
   };
-  if (wanted.empty() && !request.mixed) return policy_of(has("tf32") ? "tf32" : "fp32");
+  if (wanted.empty() && !request.mixed) return policy_of("fp32");
   if (wanted.empty()) {
     const std::string best = sixteen_bits();
     return policy_of(best, best == "fp32" ? "this device has no bf16 or fp16 arithmetic, and "

@@ -35,11 +35,16 @@ class AutocastGuard {
   at::ScalarType earlier_type_;
 };
 
-// LibTorch's TF32 switches are the process's, and executables differ, so each call sets them.
-inline void allow_tf32(c10::Device device, bool allowed) {
+// LibTorch's switches for CUDA are the process's, and executables differ, so each call sets them.
+// cuDNN's autotuning picks by the clock, and among algorithms that sum in any order, so a run
+// repeats only without it.
+inline void set_cuda_switches(c10::Device device, bool tf32, bool autotunes) {
   if (!device.is_cuda()) return;
-  at::globalContext().setAllowTF32CuBLAS(allowed);
-  at::globalContext().setAllowTF32CuDNN(allowed);
+  at::Context& context = at::globalContext();
+  context.setAllowTF32CuBLAS(tf32);
+  context.setAllowTF32CuDNN(tf32);
+  context.setBenchmarkCuDNN(autotunes);
+  context.setDeterministicCuDNN(!autotunes);
 }
 
 }  // namespace trainhost::kit

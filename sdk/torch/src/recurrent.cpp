@@ -3,10 +3,12 @@
 #include <ATen/autocast_mode.h>
 #include <ATen/core/grad_mode.h>
 #include <ATen/ops/cat.h>
+#include <ATen/ops/gru.h>
 #include <ATen/ops/linear.h>
 #include <ATen/ops/lstm.h>
 #include <ATen/ops/stack.h>
 
+#include <string>
 #include <vector>
 
 namespace trainhost::kit {
@@ -39,6 +41,47 @@ std::vector<at::Tensor> run_direction(bool is_lstm, std::span<const at::Tensor> 
   return states;
 }
 
+// Under autocast, cuDNN's kernels would compute in fp16 whichever type was asked for.
+bool has_fused_kernel(const sdk::Node& node, const at::Tensor& x) {
+  return (x.is_cuda() || (x.is_cpu() && node.op == "lstm")) && x.scalar_type() == at::kFloat &&
+         !at::autocast::is_autocast_enabled(x.device().type());
+}
+
+// cuDNN copies the weights into its own order at each call, and LibTorch then advises a Python
+// method that would avoid the copy.
+class WithoutFlatteningAdvice final : public c10::WarningHandler {
+ public:
+  void process(const c10::Warning& warning) override {
+    if (warning.msg().find("flatten_parameters") == std::string::npos) outer_->process(warning);
+  }
+
+ private:
+  c10::WarningHandler* outer_ = c10::WarningUtils::get_warning_handler();
+};
+
+// The last layer's states at every step, and each layer's and direction's last state.
+std::pair<at::Tensor, at::Tensor> run_fused(const sdk::Node& node,
+                                            std::span<const at::Tensor> weights,
+                                            const at::Tensor& x) {
+  const int64_t layers = node.integer("num_layers");
+  const bool both_ways = node.integer("bidirectional") != 0;
+  const at::Tensor zeros =
+      x.new_zeros({both_ways ? 2 * layers : layers, x.size(1), node.integer("hidden_size")});
+  const at::TensorList list(weights.data(), weights.size());
+  const bool trains = at::GradMode::is_enabled();
+  WithoutFlatteningAdvice handler;
+  const c10::WarningUtils::WarningHandlerGuard guard(&handler);
+  if (node.op == "gru") {
+    const auto [states, last] = at::gru(x, zeros, list, /*has_biases=*/true, layers,
+                                        /*dropout=*/0, trains, both_ways, /*batch_first=*/false);
+    return {states, last};
+  }
+  const auto [states, last, cells] =
+      at::lstm(x, {zeros, zeros}, list, /*has_biases=*/true, layers,
+               /*dropout=*/0, trains, both_ways, /*batch_first=*/false);
+  return {states, last};
+}
+
 }  // namespace
 
 at::Tensor run_recurrent(const sdk::Node& node, std::span<const at::Tensor> weights,
@@ -46,18 +89,10 @@ at::Tensor run_recurrent(const sdk::Node& node, std::span<const at::Tensor> weig
   const int64_t directions = 1 + node.integer("bidirectional");
   const bool gives_sequence = node.integer("return_sequences") != 0;
   at::Tensor flow = x.permute({2, 0, 1}).contiguous();
-  if (may_be_opaque && node.op == "lstm" && x.is_cpu() && x.scalar_type() == at::kFloat &&
-      !at::autocast::is_autocast_enabled(at::kCPU)) {
-    const int64_t layers = node.integer("num_layers");
-    const at::Tensor zeros =
-        x.new_zeros({layers * directions, x.size(0), node.integer("hidden_size")});
-    const auto [states, last, cells] =
-        at::lstm(flow, {zeros, zeros}, at::TensorList(weights.data(), weights.size()),
-                 /*has_biases=*/true, layers,
-                 /*dropout=*/0, at::GradMode::is_enabled(), directions == 2, /*batch_first=*/false);
-    return gives_sequence
-               ? states.permute({1, 2, 0}).contiguous()
-               : last.narrow(0, (layers - 1) * directions, directions).transpose(0, 1).flatten(1);
+  if (may_be_opaque && has_fused_kernel(node, x)) {
+    const auto [states, last] = run_fused(node, weights, flow);
+    return gives_sequence ? states.permute({1, 2, 0}).contiguous()
+                          : last.narrow(0, -directions, directions).transpose(0, 1).flatten(1);
   }
   for (int64_t layers = node.integer("num_layers"); layers > 0; --layers) {
     const bool only_ends = layers == 1 && !gives_sequence;

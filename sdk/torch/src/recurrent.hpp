@@ -1,5 +1,5 @@
-// LSTM and GRU, unrolled into products and pointwise ops. oneDNN's fused LSTM is several times
-// faster, but keeps an opaque workspace, which Inductor cannot follow.
+// LSTM and GRU, unrolled into products and pointwise ops. The fused kernels of oneDNN and cuDNN are
+// several times faster, but keep an opaque workspace, which Inductor cannot follow.
 #pragma once
 
 #include <ATen/core/Tensor.h>

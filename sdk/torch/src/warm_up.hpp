@@ -15,14 +15,16 @@ struct Observation {
   at::Tensor values;  // on the CPU
 };
 
-// Gives every tensor the same plausible values each time, from a generator of its own.
+// Gives every tensor a plausible value, so that the step can run.
 void fill_for_trial(const Training& training);
 
-// Runs two steps from there, with different batches, rates and dropout masks.
-std::vector<Observation> run_trial(const Training& training, const StepFunction& step);
+// Runs two steps that differ in their weights, batches, rates and dropout masks, and are the same
+// at each call. Each weight is first moved at random by up to `nudge` of itself.
+std::vector<Observation> run_trial(const Training& training, const StepFunction& step,
+                                   double nudge = 0);
 
-// Throws, naming what differs, unless they agree as far as `precision` allows.
-void compare_trials(const std::vector<Observation>& found, const std::vector<Observation>& expected,
-                    const std::string& precision);
+// Throws, naming what differs, unless `found` is the trial of `step` as far as rounding allows.
+void check_trial(const std::vector<Observation>& found, const Training& training,
+                 const StepFunction& step);
 
 }  // namespace trainhost::kit

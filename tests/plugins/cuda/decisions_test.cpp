@@ -20,13 +20,14 @@ TEST(Cuda, ThePrecisionFollowsTheComputeCapability) {
   };
   EXPECT_EQ(choices(61), "fp32 fp32 fp16 ");
   EXPECT_EQ(choices(75), "fp32 fp16 fp16 ");
-  EXPECT_EQ(choices(80), "tf32 bf16 bf16 ");
-  EXPECT_EQ(choices(89), "tf32 bf16 fp8 ");
-  EXPECT_EQ(choices(120), "tf32 bf16 fp8 ");
+  EXPECT_EQ(choices(80), "fp32 bf16 bf16 ");
+  EXPECT_EQ(choices(89), "fp32 bf16 fp8 ");
+  EXPECT_EQ(choices(120), "fp32 bf16 fp8 ");
 }
 
 TEST(Cuda, TheBackendFollowsCompileModelAndMode) {
-  EXPECT_EQ(cuda::choose_backend({TH_COMPILE_IF_FREE, 1, "", "", {}}), "eager");
+  EXPECT_EQ(cuda::choose_backend({TH_COMPILE_IF_FREE, 1, "", "", {}}), "cuda_graph");
+  EXPECT_EQ(cuda::choose_backend({TH_COMPILE_NEVER, 1, "", "", {}}), "eager");
   EXPECT_EQ(cuda::choose_backend({TH_COMPILE_BEST, 1, "", "", {}}), "inductor");
   EXPECT_EQ(cuda::choose_backend({TH_COMPILE_BEST, 1, "", "max-autotune", {}}), "inductor");
   EXPECT_EQ(cuda::choose_backend({TH_COMPILE_BEST, 1, "", "reduce-overhead", {}}), "cuda_graph");

@@ -13,7 +13,7 @@ struct PrecisionFacts {
   std::vector<std::string> emulated;  // that LibTorch runs anyway, slowly; used only by name
 };
 
-// Unasked, it is tf32 or fp32; `mixed` is bf16 or fp16. What the device or the model cannot use
+// Unasked, it is fp32; `mixed` is bf16 or fp16. What the device or the model cannot use
 // degrades, with the reason: fp8, then bf16, then fp16, then fp32.
 sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request,
                                       const PrecisionFacts& facts, const sdk::Program& program);

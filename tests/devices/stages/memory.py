@@ -1,0 +1,83 @@
+"""The pre-flight's prediction against the peak that NVIDIA's driver sees."""
+
+import os
+import subprocess
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from tests.benchmarks.memory import MODELS
+from tests.benchmarks.workloads import Misses, print_heading, print_row
+from tests.devices.stages.host import Host, RunError, training
+from tests.oracle.torch_model import zoo_layers
+
+MIB = 2**20
+# A run that takes more than was predicted may fail, where one that takes less is only refused early.
+MOST_UNDER, MOST_OVER = 0.15, 0.5
+MORE_MODELS = {
+    "mlp": (zoo_layers("mlp"), 64, [8]),
+    "MobileNetV2_58k_NPU": (zoo_layers("MobileNetV2_58k_NPU"), 256, [3, 96, 96]),
+    "transformer": (zoo_layers("transformer"), 512, [3, 1024]),
+    "LSTM of 256": ([{"op": "lstm", "hidden_size": 256}, "linear"], 512, [8, 512]),
+}
+
+
+def bytes_by_process() -> Counter[int]:
+    query = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
+    rows = (line.split(",") for line in subprocess.check_output(query, text=True).splitlines())
+    return Counter({int(process): int(size) * MIB for process, size in rows})
+
+
+@contextmanager
+def watching_peaks() -> Iterator[Counter[int]]:
+    """The allocator keeps what it has taken, so a peak lasts until the run ends."""
+    peaks: Counter[int] = Counter()
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            peaks.__ior__(bytes_by_process())
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+        watcher.join()
+
+
+def memory(host: Host) -> Misses:
+    if host.device != "cuda":
+        print("\nSkipped: it asks NVIDIA's driver. For the CPU, run ./dev verify memory.")
+        return
+    # The budget is what is free once the GPU is open, so opening it is no part of the prediction.
+    torch.cuda.mem_get_info()
+    opening = bytes_by_process()[os.getpid()]
+    print(f"\nOpening the GPU takes {opening / 1e6:.0f} MB, which the peaks leave out.")
+    print_heading("Model", "Batch", "Backend", "Predicted MB", "Allocator's", "Driver's", "Off by")
+    backends = [backend for backend in ("eager", "cuda_graph") if backend in host.backends]
+    for name, (layers, batch, shape) in (MODELS | MORE_MODELS).items():
+        keys = {
+            "model.layers": layers,
+            "dataset.synthetic": {"samples": 9 * batch // 2, "shape": shape, "classes": 4},
+            "dataset.split_factor": [0.8, 0.2, 0],
+        } | training(batch_size=batch, training_epochs=3, learning_rate=1e-5)
+        with watching_peaks() as peaks:
+            runs = list(host.train_all(keys | training(compile_backend=b) for b in backends))
+        for backend, run in zip(backends, runs, strict=True):
+            if isinstance(run, RunError):
+                yield f"{name} in {backend}: {run}"
+                continue
+            if run.process not in peaks:
+                yield f"{name} in {backend}: nvidia-smi does not list its process"
+                continue
+            own = run.summary["memory"]
+            sizes = own["predicted_bytes"], own["peak_bytes"], peaks[run.process] - opening
+            error = sizes[0] / sizes[2] - 1
+            print_row(name, batch, backend, *(round(s / 1e6) for s in sizes), f"{error:+.0%}")
+            if not -MOST_UNDER <= error <= MOST_OVER:
+                yield f"the prediction for {name} in {backend} is off by {error:+.0%}"
