@@ -123,7 +123,8 @@ std::vector<Key> training_keys() {
        "One of those that `trainhost backends` lists. It overrides compile_model."},
       {"training.compile_mode",
        choice(&C::compile_mode, {"default", "reduce-overhead", "max-autotune"}), "default",
-       "reduce-overhead picks cuda_graph on CUDA; max-autotune has Inductor and cuDNN try more kernels."},
+       "reduce-overhead picks cuda_graph on CUDA; max-autotune has Inductor and cuDNN try more "
+       "kernels."},
       {"training.native_amp", on_off(&C::native_amp), "false",
        "The plugin's best reduced precision, or fp32 with the reason."},
       {"training.precision", choice(&C::precision, {"auto", "fp32", "tf32", "bf16", "fp16", "fp8"}),

@@ -18,6 +18,8 @@ BROKEN = EXAMPLES / "libtrainhost_broken.so"
 def check(trainhost, plugin, *more, code=0, **environment):
     """Each result's checks, with their details."""
     words = ["check-plugin", plugin, "--json", "--plugin-dir", EXAMPLES, *more]
+    # AddressSanitizer would hold freed memory, which counts as taken, and make a crash an exit.
+    environment["ASAN_OPTIONS"] = "quarantine_size_mb=0:handle_segv=0"
     report = json.loads(trainhost(*words, code=code, **environment).out)
     assert report["conforms"] == (code == 0)
     results = {"passed": {}, "failed": {}, "skipped": {}, "unavailable": {}}

@@ -24,9 +24,9 @@ from tests.end_to_end.exported import (
     self_test,
 )
 from tests.end_to_end.program import BINARY, ROOT, SMALL, features, training
-from tests.oracle.layer_cases import CASES, conv
 from tests.end_to_end.test_report import LABELS, train_on_hostile_names, write_wave
 from tests.end_to_end.test_tasks import write_flagged_series, write_table
+from tests.oracle.layer_cases import CASES, conv
 
 INT8 = training(quantization=1, auto_quantization=False, quantization_epochs=1, output_int=True)
 FAMILIES = ["CLS_1k_NPU", "CLS_13k_NPU", "CLS_ResAdd_3k", "CLS_ResCat_3k", "REGR_3k", "FCST_3k"]

@@ -6,8 +6,8 @@ from safetensors.torch import load_file
 
 from tests.end_to_end.program import FAN, ROOT, SMALL
 from tests.end_to_end.test_layers import check_against_pytorch
-from tests.oracle.layer_cases import CASES
 from tests.end_to_end.test_solvers import check_finetuning
+from tests.oracle.layer_cases import CASES
 
 INDUCTOR = {"training.compile_backend": "inductor"}
 # Twenty steps: two an epoch, the second short, with a new rate each epoch.

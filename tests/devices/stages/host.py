@@ -81,6 +81,8 @@ class Host:
         return side_by_side(attempt, jobs)
 
 
-def side_by_side[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+def side_by_side[Job, Result](
+    work: Callable[[Job], Result], jobs: Iterable[Job]
+) -> Iterator[Result]:
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_AT_ONCE)) as pool:
         yield from pool.map(work, jobs)

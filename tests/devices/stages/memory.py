@@ -15,7 +15,7 @@ from tests.devices.stages.host import Host, RunError, training
 from tests.oracle.torch_model import zoo_layers
 
 MIB = 2**20
-# A run that takes more than was predicted may fail, where one that takes less is only refused early.
+# A run that takes more than was predicted may fail. One that takes less is only refused early.
 MOST_UNDER, MOST_OVER = 0.15, 0.5
 MORE_MODELS = {
     "mlp": (zoo_layers("mlp"), 64, [8]),
@@ -39,7 +39,8 @@ def watching_peaks() -> Iterator[Counter[int]]:
 
     def watch() -> None:
         while not done.wait(0.02):
-            peaks.__ior__(bytes_by_process())
+            for process, size in bytes_by_process().items():
+                peaks[process] = max(peaks[process], size)
 
     watcher = threading.Thread(target=watch)
     watcher.start()

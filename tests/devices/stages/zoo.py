@@ -38,7 +38,9 @@ def fault_of(first: Run | RunError, second: Run | RunError) -> str | None:
 
 
 def zoo(host: Host) -> Misses:
-    files = [f for f in sorted((ROOT / "configs/models").iterdir()) if "same_as" not in f.read_text()]
+    files = [
+        f for f in sorted((ROOT / "configs/models").iterdir()) if "same_as" not in f.read_text()
+    ]
     jobs = [write_job(file, host.folder) for file in files]
     runs = list(host.train_all(jobs * 2))
     passed: Counter[str] = Counter()
