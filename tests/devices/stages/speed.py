@@ -62,7 +62,12 @@ def pytorch_step(workload: Workload, device: str, way: str) -> Step:
             step()
     with torch.cuda.graph(graph, stream=stream):
         step()
-    return lambda: (graph.replay(), step)  # which keeps the tensors alive
+
+    def replay() -> Step:
+        graph.replay()
+        return step  # which keeps the graph's tensors alive
+
+    return replay
 
 
 def time_pytorch(
