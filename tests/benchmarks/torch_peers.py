@@ -24,26 +24,41 @@ def time_steps(step: Callable[[], object]) -> float:
     return 1000 * elapsed / steps
 
 
-def set_up(workload: Workload) -> tuple[nn.Module, torch.optim.Adam, torch.Tensor, torch.Tensor]:
-    model = build(workload.layers, workload.shape, workload.classes)
-    optimizer = torch.optim.Adam(model.parameters(), lr=1e-4, fused=True)
-    x = torch.randn(workload.batch, *workload.shape)
-    return model, optimizer, x, torch.randint(workload.classes, (workload.batch,))
+def set_up(
+    workload: Workload, device: str = "cpu", *, capturable: bool = False
+) -> tuple[nn.Module, torch.optim.Adam, torch.Tensor, torch.Tensor]:
+    model = build(workload.layers, workload.shape, workload.classes).to(device)
+    optimizer = torch.optim.Adam(model.parameters(), lr=1e-4, fused=True, capturable=capturable)
+    x = torch.randn(workload.batch, *workload.shape, device=device)
+    return model, optimizer, x, torch.randint(workload.classes, (workload.batch,), device=device)
 
 
-def pytorch(workload: Workload, threads: int, *, compiled: bool = False) -> Contender:
-    torch.set_num_threads(threads)
-    model, optimizer, x, y = set_up(workload)
+def make_step(
+    workload: Workload,
+    device: str = "cpu",
+    *,
+    compiled: dict[str, Any] | None = None,
+    capturable: bool = False,
+) -> Callable[[], None]:
+    """`compiled` holds torch.compile's arguments; without it, the step is eager."""
+    model, optimizer, x, y = set_up(workload, device, capturable=capturable)
 
     def eager_loss() -> torch.Tensor:
         return nn.functional.cross_entropy(model(x), y)
 
-    loss = torch.compile(eager_loss, dynamic=False) if compiled else eager_loss
+    loss = eager_loss if compiled is None else torch.compile(eager_loss, **compiled)
 
     def step() -> None:
         optimizer.zero_grad()
         torch.autograd.backward(loss())
         optimizer.step()
+
+    return step
+
+
+def pytorch(workload: Workload, threads: int, *, compiled: bool = False) -> Contender:
+    torch.set_num_threads(threads)
+    step = make_step(workload, compiled={"dynamic": False} if compiled else None)
 
     def measure() -> float:
         torch.set_num_threads(threads)

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 from tests.end_to_end.program import ROOT, SMALL, training
-from tests.oracle.layer_cases import CASES, conv
+from tests.oracle.layer_cases import CASES, conv, write_zoo_data
 from tests.oracle.torch_model import build
 from tests.oracle.training import train_in_pytorch
 
@@ -62,15 +62,6 @@ def test_a_block_is_its_layers_written_out(trainhost):
 @pytest.mark.sampled(3)
 @pytest.mark.parametrize("file", sorted((ROOT / "configs/models").iterdir()), ids=lambda f: f.stem)
 def test_every_model_of_the_zoo_takes_steps_that_lower_its_loss(trainhost, file):
-    shape = [1, 32, 32] if "2d" in file.read_text() else [2, 256]
-    random = np.random.default_rng(0)
-    np.savez(
-        trainhost.folder / "d.npz", x=random.normal(size=(8, *shape)), y=random.normal(size=(8, 2))
-    )
-    keys = {"dataset.input_data_path": "d.npz", "common.task_type": "regression"}
-    if "AD_" in file.stem:
-        np.savez(trainhost.folder / "d.npz", x=random.normal(size=(8, *shape)))
-        keys["common.task_type"] = "anomaly_detection"
-    keys |= {"dataset.split_factor": [1, 0, 0], "training.model_name": file.stem}
+    keys = write_zoo_data(file, trainhost.folder / "d.npz", 8)
     records = trainhost.train(keys | training(training_epochs=8, learning_rate=0.001)).metrics
     assert min(record["train_loss"] for record in records[1:]) < records[0]["train_loss"]

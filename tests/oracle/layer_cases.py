@@ -1,6 +1,9 @@
-"""Small models that hold the rarer layers between them, each with its sample's shape."""
+"""Small models that hold the rarer layers between them, and data that suits a model of the zoo."""
 
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tests.oracle.torch_model import Layers
 
@@ -56,3 +59,22 @@ CASES = {
     "planar": (PLANAR, [3, 9, 8]),
     "recurrent": (RECURRENT, [3, 6]),
 }
+
+
+def write_zoo_data(model: Path, data: Path, samples: int) -> dict[str, Any]:
+    """Writes noise of a form that the model takes, and returns the keys that train it on that."""
+    shape = [1, 32, 32] if "2d" in model.read_text() else [2, 256]
+    random = np.random.default_rng(0)
+    x = random.normal(size=(samples, *shape))
+    if "AD_" in model.stem:
+        task = "anomaly_detection"
+        np.savez(data, x=x)
+    else:
+        task = "regression"
+        np.savez(data, x=x, y=random.normal(size=(samples, 2)))
+    return {
+        "common.task_type": task,
+        "dataset.input_data_path": str(data),
+        "dataset.split_factor": [1, 0, 0],
+        "training.model_name": model.stem,
+    }

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tests.oracle.torch_model import ROOT
+from tests.end_to_end.program import PINNED
 
-PINNED = ROOT / "tests/support/pinned.yaml"
 # Each process that opens a GPU takes most of a gigabyte of it.
 MOST_AT_ONCE = 16
 
@@ -37,10 +36,6 @@ class Run:
     @property
     def weights_file(self) -> Path:
         return self.folder / "best.safetensors"
-
-
-def training(**keys: Any) -> Keys:
-    return {f"training.{key}": value for key, value in keys.items()}
 
 
 class Host:

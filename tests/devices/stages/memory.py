@@ -11,7 +11,8 @@ import torch
 
 from tests.benchmarks.memory import MODELS
 from tests.benchmarks.workloads import Misses, print_heading, print_row
-from tests.devices.stages.host import Host, RunError, training
+from tests.devices.stages.host import Host, RunError
+from tests.end_to_end.program import training
 from tests.oracle.torch_model import zoo_layers
 
 MIB = 2**20

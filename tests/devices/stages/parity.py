@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from tests.benchmarks.workloads import Misses, print_heading, print_row
-from tests.devices.stages.host import Host, Keys, Run, RunError, training
+from tests.devices.stages.host import Host, Keys, Run, RunError
+from tests.end_to_end.program import training
 from tests.oracle.layer_cases import CASES
 from tests.oracle.torch_model import Layers, build
 from tests.oracle.training import train_in_pytorch
@@ -71,7 +72,7 @@ def write_job(name: str, folder: Path) -> Keys:
     file = folder / f"{name}.npz"
     np.savez(file, x=x.numpy(), y=y.numpy())
     data = {"dataset.input_data_path": str(file), "dataset.channels_last": False}
-    return data | {"model.layers": MODELS[name][0]} | training(**OPTIONS)
+    return {**data, "model.layers": MODELS[name][0], **training(**OPTIONS)}
 
 
 def pytorch_losses(name: str, start: Run) -> list[float]:

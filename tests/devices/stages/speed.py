@@ -11,9 +11,10 @@ from threading import Barrier
 
 import torch
 
+from tests.benchmarks.torch_peers import make_step
 from tests.benchmarks.workloads import Misses, Workload, load_workload, print_heading, print_row
-from tests.devices.stages.host import Host, Keys, training
-from tests.oracle.torch_model import build
+from tests.devices.stages.host import Host, Keys
+from tests.end_to_end.program import training
 
 NAMES = ("mlp", "cls1k", "cls13k", "lenet", "lstm", "fcn")
 STEPS = 64  # of a round
@@ -26,7 +27,7 @@ def job_of(workload: Workload, **more: object) -> Keys:
     data = {"samples": STEPS * workload.batch, "shape": workload.shape, "classes": workload.classes}
     keys = {"dataset.synthetic": data, "model.layers": workload.layers}
     options = {"batch_size": workload.batch, "learning_rate": 1e-4, "weight_decay": 0}
-    return keys | training(**options, training_epochs=1 + ROUNDS, **more)
+    return {**keys, **training(**options, training_epochs=1 + ROUNDS, **more)}
 
 
 def time_trainhost(host: Host, keys: Keys) -> float:
@@ -37,21 +38,8 @@ def time_trainhost(host: Host, keys: Keys) -> float:
 
 def pytorch_step(workload: Workload, device: str, way: str) -> Step:
     """With fused Adam, and the batch already on the device."""
-    model = build(workload.layers, workload.shape, workload.classes).to(device)
-    optimizer = torch.optim.Adam(model.parameters(), 1e-4, fused=True, capturable=way == "graph")
-    x = torch.randn(workload.batch, *workload.shape, device=device)
-    y = torch.randint(workload.classes, (workload.batch,), device=device)
-
-    def eager_loss() -> torch.Tensor:
-        return torch.nn.functional.cross_entropy(model(x), y)
-
-    loss = torch.compile(eager_loss, mode="reduce-overhead") if way == "compile" else eager_loss
-
-    def step() -> None:
-        optimizer.zero_grad()
-        torch.autograd.backward(loss())
-        optimizer.step()
-
+    compiled = {"mode": "reduce-overhead"} if way == "compile" else None
+    step = make_step(workload, device, compiled=compiled, capturable=way == "graph")
     if way != "graph":
         step()  # compiles
         return step
