@@ -3,6 +3,8 @@ project(trainhost VERSION 1.0.0 LANGUAGES C CXX)
 
 option(TRAINHOST_BUILD_HOST "Build the trainhost program" ON)
 set(TRAINHOST_PLUGINS "cpu;mps" CACHE STRING "The plugins to build, of cpu, cuda and mps")
+option(TRAINHOST_CPU_LIBTORCH "Build the CPU's LibTorch backends" ON)
+option(TRAINHOST_BUILD_PYTHON "Build the Python package (needs nanobind)" OFF)
 option(TRAINHOST_BUILD_TESTS "Build the tests (needs GoogleTest, and Python with PyTorch)" ON)
 set(TRAINHOST_SANITIZERS "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
@@ -12,7 +14,11 @@ include(cmake/Toolchain.cmake)
 set(TRAINHOST_PLUGIN_OUTPUT ${PROJECT_BINARY_DIR}/lib/trainhost/plugins
     CACHE PATH "Where built plugins go")
 
-if(TRAINHOST_PLUGINS)
+set(torch_plugins ${TRAINHOST_PLUGINS})
+if(NOT TRAINHOST_CPU_LIBTORCH)
+  list(REMOVE_ITEM torch_plugins cpu)
+endif()
+if(torch_plugins)
   # No CUDA code is compiled here, but without a list LibTorch's package looks for a GPU.
   if(NOT DEFINED TORCH_CUDA_ARCH_LIST)
     set(TORCH_CUDA_ARCH_LIST 9.0)
@@ -22,7 +28,7 @@ endif()
 
 add_subdirectory(sdk)
 include(cmake/SdkPackage.cmake)
-if(TRAINHOST_PLUGINS)
+if(torch_plugins)
   add_subdirectory(sdk/torch)
 endif()
 foreach(plugin ${TRAINHOST_PLUGINS})

@@ -1,6 +1,6 @@
 # An archive for each component, such as trainhost-1.0.0-linux-x86_64-cpu.tar.gz. All unpack into
 # the same folder, and no two hold the same file.
-set(components ${TRAINHOST_PLUGINS})
+set(components ${torch_plugins})
 if(TRAINHOST_BUILD_HOST)
   list(APPEND components host sdk)
 endif()

@@ -15,14 +15,14 @@ function(trainhost_add_test name)
                        TEST_PREFIX ${name}.)
 endfunction()
 
-trainhost_add_test(parsers_test LIBRARIES trainhost_parsers SOURCES
+trainhost_add_test(parsers_test LIBRARIES trainhost_model SOURCES
   host/config_test.cpp
   host/csv_test.cpp
   host/model_test.cpp
   host/times_test.cpp
   host/url_test.cpp
   sdk/program_test.cpp)
-trainhost_add_test(host_test LIBRARIES trainhost_host SOURCES
+trainhost_add_test(host_test LIBRARIES trainhost_cli SOURCES
   host/arguments_test.cpp
   host/dataset_test.cpp
   host/pitfalls_test.cpp
@@ -36,11 +36,11 @@ list(TRANSFORM host_headers REPLACE "(.+)" "#include \"\\1\"\n")
 string(JOIN "" host_includes ${host_headers})
 file(CONFIGURE OUTPUT all_host_headers.cpp CONTENT "${host_includes}")
 add_library(all_host_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/all_host_headers.cpp)
-target_link_libraries(all_host_headers PRIVATE trainhost_host)
+target_link_libraries(all_host_headers PRIVATE trainhost_cli)
 set_target_properties(all_host_headers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(dump_samples support/dump_samples.cpp)
-target_link_libraries(dump_samples PRIVATE trainhost_host)
+target_link_libraries(dump_samples PRIVATE trainhost_cli)
 trainhost_compile_quickly(dump_samples)
 set_target_properties(dump_samples PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -48,7 +48,7 @@ if(NOT TARGET trainhost_cpu OR NOT TARGET trainhost_mps)
   return()
 endif()
 
-trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_host trainhost_cpu_device SOURCES
+trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_cli trainhost_cpu_device trainhost::torch SOURCES
   plugins/cpu/executable_test.cpp
   plugins/cpu/hooks_test.cpp
   plugins/cpu/parity_test.cpp
@@ -60,12 +60,12 @@ trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_host trainhost_cpu_device
   sdk/kit_test.cpp
   sdk/precision_test.cpp)
 target_include_directories(cpu_plugin_test PRIVATE ${PROJECT_SOURCE_DIR}/sdk/torch/src)
-trainhost_add_test(gpu_plugins_test LIBRARIES trainhost_host trainhost_mps_device SOURCES
+trainhost_add_test(gpu_plugins_test LIBRARIES trainhost_cli trainhost_mps_device SOURCES
   plugins/cuda/decisions_test.cpp
   plugins/mps/hooks_test.cpp
   ${PROJECT_SOURCE_DIR}/plugins/cuda/decisions.cpp)
 target_include_directories(gpu_plugins_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
-trainhost_add_test(cpu_abi_test LIBRARIES trainhost_host SOURCES plugins/cpu/abi_test.cpp)
+trainhost_add_test(cpu_abi_test LIBRARIES trainhost_cli SOURCES plugins/cpu/abi_test.cpp)
 add_dependencies(cpu_abi_test trainhost_cpu)
 target_compile_definitions(cpu_abi_test PRIVATE CPU_PLUGIN="$<TARGET_FILE:trainhost_cpu>")
 

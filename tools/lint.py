@@ -98,13 +98,13 @@ def included_files(database: Path) -> dict[str, set[Path]] | None:
     files: dict[str, set[Path]] = defaultdict(set)
     for unit in json.loads(done.stdout)["translation-units"]:
         for job in unit["commands"]:
-            paths = {Path(os.path.normpath(name)) for name in job["file-deps"]}
+            paths = {Path(name).resolve() for name in job["file-deps"]}
             files[job["input-file"]] |= paths & ours
     return dict(files)
 
 
 def tidy(database: Path, included: dict[str, set[Path]], entry: Entry) -> bool:
-    settings = [ROOT / "environment.yml", ROOT / ".clang-tidy", *sources(".clang-tidy")]
+    settings = [*sorted(ROOT.glob("environment*.yml")), ROOT / ".clang-tidy", *sources(".clang-tidy")]
     digest = hashlib.sha256(entry["command"].replace(str(ROOT), "").encode())
     for file in [*settings, Path(entry["file"]), *sorted(included[entry["file"]])]:
         digest.update(file.read_bytes())

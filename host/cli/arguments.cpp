@@ -5,16 +5,16 @@
 #include <filesystem>
 #include <sstream>
 
+#include "base/failure.hpp"
+#include "base/suggestion.hpp"
 #include "cli/commands.hpp"
-#include "failure.hpp"
-#include "text/suggestion.hpp"
 
 namespace trainhost {
 namespace {
 
 namespace po = boost::program_options;
 
-po::options_description describe_bench_options(BenchArguments& into) {
+po::options_description describe_bench_options(BenchOptions& into) {
   po::options_description options("For bench", 100);
   auto add = options.add_options();
   add("mode", po::value(&into.mode)->value_name("smoke|sweep"),
@@ -115,7 +115,6 @@ const Command& take_command(std::vector<std::string>& operands) {
 
 Arguments parse_arguments(const std::vector<std::string>& words) {
   Arguments arguments;
-  arguments.words = words;
   const po::options_description options = describe_options(arguments);
   po::variables_map given;
   std::vector<std::string> operands;

@@ -5,27 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "run/run_folder.hpp"
+#include "commands/bench/bench.hpp"
 
 namespace trainhost {
 
 struct Command;
 
-struct BenchArguments {
-  std::string mode = "smoke";
-  int64_t iterations = 20;
-  int64_t warmup = 3;
-  std::string thresholds;
-  std::string write_thresholds;
-  std::string summarize;
-  double threshold_multiplier = 6;
-  double threshold_floor_ms = 0;
-  bool fail_on_thresholds = false;
-  bool group_by_name = false;
-};
-
 struct Arguments {
-  std::vector<std::string> words;    // as they were given
   const Command* command = nullptr;  // null with --help or --version
   bool wants_version = false;
   std::string file;  // the first operand: a config, a run or a plugin
@@ -40,7 +26,7 @@ struct Arguments {
   std::string compile_backend;
   double timeout = 60;
   int64_t folds = 5;
-  BenchArguments bench;
+  BenchOptions bench;
   bool overwrite = false;
   bool resume = false;
   bool profile = false;
@@ -50,6 +36,8 @@ struct Arguments {
   bool allows_programs = false;
   bool embeds_samples = false;
 
+  Options options() const { return {backend, plugin_folders, allows_programs}; }
+  Request request() const { return {file, overrides, options(), output, if_taken()}; }
   IfTaken if_taken() const {
     if (resume) return IfTaken::resume;
     return overwrite ? IfTaken::overwrite : IfTaken::refuse;

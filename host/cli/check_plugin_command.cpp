@@ -3,13 +3,14 @@
 #include <cstdio>
 #include <map>
 
+#include "base/failure.hpp"
+#include "base/format_version.hpp"
+#include "base/installation.hpp"
+#include "base/json.hpp"
 #include "cli/commands.hpp"
-#include "conformance/suite.hpp"
-#include "failure.hpp"
-#include "installation.hpp"
-#include "plugin/discovery.hpp"
-#include "run/format_version.hpp"
-#include "run/json.hpp"
+#include "commands/conformance/suite.hpp"
+#include "config/setting.hpp"
+#include "device/discovery.hpp"
 
 namespace trainhost {
 

@@ -2,12 +2,39 @@
 
 #include <fmt/format.h>
 
+#include "commands/commands.hpp"
+#include "commands/conformance/suite.hpp"
 #include "config/keys.hpp"
-#include "conformance/suite.hpp"
-#include "plugin/probe.hpp"
+#include "device/probe.hpp"
 
 namespace trainhost {
 namespace {
+
+int check_command(const Arguments& arguments) {
+  return run_check(arguments.request(), arguments.assumed_device, arguments.json);
+}
+
+int inspect_command(const Arguments& arguments) {
+  return run_inspection(arguments.request(), arguments.json);
+}
+
+int sweep_command(const Arguments& arguments) {
+  return run_sweep(arguments.request());
+}
+
+int cv_command(const Arguments& arguments) {
+  return run_cross_validation(arguments.request(), arguments.folds);
+}
+
+int report_command(const Arguments& arguments) {
+  return write_report_page(arguments.runs, arguments.output);
+}
+
+int bench_command(const Arguments& arguments) {
+  BenchOptions bench = arguments.bench;
+  bench.configs = arguments.runs;
+  return run_bench(arguments.request(), bench);
+}
 
 int keys_command(const Arguments& /*arguments*/) {
   fmt::print("{}", key_reference());

@@ -28,16 +28,10 @@ struct Command {
 // Training is the first.
 const std::vector<Command>& commands();
 
-int train_command(const Arguments& given);
-int check_command(const Arguments& arguments);
-int inspect_command(const Arguments& arguments);
-int cv_command(const Arguments& arguments);
-int sweep_command(const Arguments& arguments);
-int report_command(const Arguments& arguments);
+int train_command(const Arguments& arguments);
 int predict_command(const Arguments& arguments);
 int evaluate_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);
-int bench_command(const Arguments& arguments);
 int backends_command(const Arguments& arguments);
 int check_plugin_command(const Arguments& arguments);
 int models_command(const Arguments& arguments);

@@ -2,15 +2,15 @@
 // on each line, or ":files" where the shell is to add its own.
 #include <algorithm>
 
-#include "check/assumed_devices.hpp"
+#include "base/failure.hpp"
+#include "base/installation.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "cli/commands.hpp"
+#include "commands/check/assumed_devices.hpp"
 #include "config/keys.hpp"
-#include "failure.hpp"
-#include "installation.hpp"
+#include "device/discovery.hpp"
 #include "model/zoo.hpp"
-#include "plugin/discovery.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {

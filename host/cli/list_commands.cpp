@@ -1,12 +1,12 @@
 #include <fmt/ranges.h>
 
+#include "base/installation.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "installation.hpp"
+#include "device/discovery.hpp"
+#include "device/probe.hpp"
 #include "model/zoo.hpp"
-#include "plugin/discovery.hpp"
-#include "plugin/probe.hpp"
-#include "run/json.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {

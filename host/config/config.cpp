@@ -1,27 +1,25 @@
 #include "config/config.hpp"
 
 #include <fmt/ranges.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "config/consistency.hpp"
 #include "config/given.hpp"
 #include "config/keys.hpp"
 #include "config/unused_keys.hpp"
 #include "config/yaml.hpp"
-#include "failure.hpp"
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
-#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kTyped = "--set ";
 
 // Pairs of which a config needs exactly one.
 const std::array<std::array<std::string, 2>, 2>& alternatives() {
@@ -70,8 +68,7 @@ void sort_out_keys(GivenKeys& given, Config& config) {
   std::erase_if(given, [](const auto& entry) { return find_key(entry.first) == nullptr; });
 }
 
-GivenKeys read_file(const fs::path& file) {
-  const Setting root = read_yaml_file(file);
+GivenKeys keys_in(const Setting& root, const fs::path& folder) {
   if (root.kind != Setting::Kind::map)
     root.reject_as_not("sections such as dataset: and training:");
   GivenKeys given;
@@ -84,10 +81,14 @@ GivenKeys read_file(const fs::path& file) {
       section.reject_as_not("indented lines of `key: value`");
     }
     for (const Setting& value : section.items) {
-      given[value.path] = {value, fs::absolute(file).parent_path()};
+      given[value.path] = {value, folder};
     }
   }
   return given;
+}
+
+GivenKeys read_file(const fs::path& file) {
+  return keys_in(read_yaml_file(file), fs::absolute(file).parent_path());
 }
 
 void apply_override(const std::string& assignment, GivenKeys& given) {
@@ -110,6 +111,11 @@ void apply_override(const std::string& assignment, GivenKeys& given) {
   value.key = path.substr(inner + 1);
   std::erase_if(entry.value.items, [&](const Setting& item) { return item.key == value.key; });
   entry.value.items.push_back(std::move(value));
+}
+
+void name_a_model(const std::string& name, GivenKeys& given) {
+  if (!given.contains("model.layers") && !given.contains("training.model_name"))
+    apply_override("training.model_name=" + name, given);
 }
 
 // Python users write None, which is a value only where the key has a choice of that name.
@@ -158,7 +164,8 @@ void warn_of_unused(const Config& config) {
   for (const auto& [reason, names] : config.unused) {
     lines += fmt::format("\n  {} ({})", fmt::join(names, ", "), reason);
   }
-  if (!lines.empty()) spdlog::warn("{}: these have no effect here:{}", config.file.string(), lines);
+  if (!lines.empty())
+    logger().warn("{}: these have no effect here:{}", config.file.string(), lines);
 }
 
 Config resolve(const fs::path& file, GivenKeys given) {
@@ -182,92 +189,19 @@ Config resolve(const fs::path& file, GivenKeys given) {
 
 }  // namespace
 
-std::string_view task_name(Task task) {
-  constexpr std::array kNames{"classification", "regression", "forecasting", "anomaly_detection"};
-  return kNames.at(static_cast<size_t>(task));
-}
-
-Task task_of(const std::string& type) {
-  if (type.ends_with("regression")) return Task::regression;
-  if (type.ends_with("forecasting")) return Task::forecasting;
-  return type.find("anomaly") == std::string::npos ? Task::classification : Task::anomaly_detection;
-}
-
-std::string feature_key(std::string_view leaf) {
-  return fmt::format("{}.{}", kFeatureSection, leaf);
-}
-
-bool Config::has_transform(std::string_view name) const {
-  return std::ranges::count(data_proc_transforms, name) > 0 ||
-         std::ranges::count(feat_ext_transform, name) > 0;
-}
-
-std::optional<std::string> Config::mapped_label(const std::string& label) const {
-  const auto found = label_map.find(label);
-  return found == label_map.end() ? label : found->second;
-}
-
-int64_t Config::stride_rows() const {
-  if (hop) return *hop;
-  return static_cast<int64_t>((static_cast<double>(frame_size) * stride_size) + 1e-9);
-}
-
-double Config::downsample_ratio() const {
-  if (!has_transform("Downsample")) return 1;
-  const double ratio = sampling_rate / new_sr;
-  return resampling == "plain" ? std::floor(ratio + 1e-9) : ratio;
-}
-
-bool Config::is_typed(const std::string& key) const {
-  return places.contains(key) && places.at(key).starts_with(kTyped);
-}
-
-int64_t Config::total_updates(int64_t updates_in_epoch) const {
-  const int64_t updates = updates_in_epoch * training_epochs;
-  return max_steps > 0 ? std::min(updates, max_steps) : updates;
-}
-
-std::string Config::loss_op() const {
-  constexpr std::array kDefaults{"cross_entropy", "mse", "huber", "mse"};
-  return loss == "auto" ? kDefaults.at(static_cast<size_t>(task)) : loss;
-}
-
-std::string_view Config::resolved_section(std::string_view section) const {
-  const size_t start = resolved.find(fmt::format("\n{}:\n", section)) + 1;
-  size_t end = resolved.find('\n', start);
-  while (resolved[end + 1] == ' ') end = resolved.find('\n', end + 1);
-  return std::string_view(resolved).substr(start, end - start);
-}
-
-void Config::set(const std::string& key, const std::string& value) {
-  const Key& entry = *find_key(key);
-  open_keys.erase(key);
-  const std::string yaml = entry.type.read(parse_yaml_value(value, file.string(), key), {}, *this);
-  const std::string lead = fmt::format("\n  {}: ", entry.leaf());
-  const size_t start = resolved.find(lead) + lead.size();
-  resolved.replace(start, resolved.find('\n', start) - start, yaml);
-  if (key == "common.task_type") task = task_of(task_type);
-}
-
-void Config::choose(const std::string& key, const std::string& value) {
-  if (!is_open(key)) return;
-  set(key, value);
-  if (!is_open(key)) choices[key] = value;
-}
-
-void Config::adopt(const ConfigValues& values) {
-  for (const auto& [key, value] : values) choose(key, value);
-}
-
-void Config::reject(const std::string& key, const std::string& problem) const {
-  trainhost::reject("{}: {}: {}", places.contains(key) ? places.at(key) : file.string(), key,
-                    problem);
-}
-
 Config load_config(const fs::path& file, std::span<const std::string> overrides) {
   GivenKeys given = read_file(file);
   for (const std::string& assignment : overrides) apply_override(assignment, given);
   return resolve(file, std::move(given));
+}
+
+Config parse_config(const std::string& yaml, std::span<const std::string> overrides,
+                    const std::string& usual_model) {
+  constexpr const char* kName = "config";
+  GivenKeys given = keys_in(parse_yaml_value(yaml, kName, ""), fs::current_path());
+  for (const std::string& assignment : overrides) apply_override(assignment, given);
+  if (!usual_model.empty()) name_a_model(usual_model, given);
+  return resolve(kName, std::move(given));
 }
 
 Config load_data_config(const fs::path& file, std::span<const std::string> overrides) {
@@ -276,8 +210,7 @@ Config load_data_config(const fs::path& file, std::span<const std::string> overr
   GivenKeys given = is_config ? read_file(file) : GivenKeys();
   if (!is_config) apply_override("dataset.input_data_path=" + yaml_text(file.string()), given);
   for (const std::string& assignment : overrides) apply_override(assignment, given);
-  if (!given.contains("model.layers") && !given.contains("training.model_name"))
-    apply_override("training.model_name=mlp", given);
+  name_a_model("mlp", given);
   return resolve(without_secrets(file.string()), std::move(given));
 }
 

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "text/url.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 
 namespace trainhost {
 namespace {
@@ -22,8 +23,22 @@ void infer_task(Config& config) {
   config.task = task_of(config.task_type);
 }
 
+bool is_modelzoo(const Config& config) {
+  return !config.target_device.empty();
+}
+
+// Whether the config asks for something that only a validation split gives.
+bool wants_validation(const Config& config) {
+  const std::string monitor = lowercase(config.monitor);
+  return config.conformal || (monitor != "auto" && monitor != "train_loss") ||
+         config.early_stopping || config.early_stopping_patience > 0 ||
+         config.keep_weights == "best" || config.validation_samples > 0 ||
+         !config.stop_when.empty() || !config.stop_command.run.empty() ||
+         config.auto_quantization.value_or(false);
+}
+
 void drop_idle_transforms(Config& config) {
-  const bool only_float = config.is_modelzoo() && config.task == Task::anomaly_detection;
+  const bool only_float = is_modelzoo(config) && config.task.reconstructs();
   for (std::string& name : config.feat_ext_transform) {
     const bool is_statistic = name.ends_with("_FE") && name != "FFT_FE" && name != "RAW_FE";
     if (name == "FE_DECIMATE" || name == "FE_Q15" || name == "RANGE_NORMALIZE" ||
@@ -72,16 +87,15 @@ void list_idle_keys(Config& config) {
     idle(is_given(config.variables), feature_key("variables"), kReason);
     idle(config.scale != 1 && !config.is_open(feature_key("scale")), feature_key("scale"), kReason);
   }
-  if (is_given(config.target_variables) &&
-      (config.task == Task::classification || config.task == Task::anomaly_detection)) {
-    if (!config.is_modelzoo()) {
+  if (is_given(config.target_variables) && config.task.reads_labels()) {
+    if (!is_modelzoo(config)) {
       config.reject(feature_key("target_variables"),
                     "this is for regression and forecasting; name a column of classes in "
                     "dataset.label_column");
     }
     idle(true, feature_key("target_variables"), "ModelZoo ignores them too");
   }
-  if (is_given(config.label_column) && config.task == Task::forecasting) {
+  if (is_given(config.label_column) && config.task.forecasts()) {
     config.reject("dataset.label_column",
                   "name what to forecast in " + feature_key("target_variables"));
   }
@@ -89,12 +103,11 @@ void list_idle_keys(Config& config) {
 
 void check_loss(const Config& config) {
   const std::string loss = config.loss_op();
-  const bool predicts_values = config.task == Task::regression || config.task == Task::forecasting;
+  const bool predicts_values = config.task.predicts_values();
   const bool has_spread = loss == "gaussian_nll" || loss == "quantile";
-  if ((loss == "cross_entropy") != (config.task == Task::classification) ||
-      (has_spread && !predicts_values)) {
+  if ((loss == "cross_entropy") != (config.task.classifies()) || (has_spread && !predicts_values)) {
     config.reject("training.loss", fmt::format("{} is no loss for {}; change one, or write auto",
-                                               loss, task_name(config.task)));
+                                               loss, config.task.name));
   }
   const std::vector<double>& levels = config.quantiles;
   if (levels.size() < 3 || std::ranges::count(levels, 0.5) == 0 || levels.front() == 0.5 ||
@@ -105,16 +118,14 @@ void check_loss(const Config& config) {
   if (config.conformal && !predicts_values) {
     config.reject("testing.conformal", "intervals are for regression and forecasting; remove it");
   }
-  if (config.sampler == "balanced" && config.task != Task::classification) {
+  if (config.sampler == "balanced" && !config.task.classifies()) {
     config.reject("training.sampler", "balanced needs classes; write shuffle");
   }
 }
 
 void check_reading(const Config& config) {
-  const bool has_classes =
-      config.task == Task::classification || config.task == Task::anomaly_detection;
-  if (config.class_weights &&
-      (config.task != Task::classification || config.sampler != "shuffle")) {
+  const bool has_classes = config.task.reads_labels();
+  if (config.class_weights && (!config.task.classifies() || config.sampler != "shuffle")) {
     config.reject("training.class_weights",
                   "these are for a classification whose sampler is shuffle; remove one");
   }
@@ -133,7 +144,7 @@ void check_reading(const Config& config) {
   if (has_lists && (!config.group_pattern.empty() || names_some(config.group_column)))
     config.reject("dataset.train_indices", "the groups divide the data; remove one");
   if (!is_given(config.future_variables)) return;
-  if (config.task != Task::forecasting || config.has_transform("Downsample") ||
+  if (!config.task.forecasts() || config.has_transform("Downsample") ||
       config.frame_size < config.forecast_horizon) {
     config.reject(feature_key("future_variables"),
                   "these are for a forecast without Downsample, whose frame_size is at least its "
@@ -160,7 +171,7 @@ void check_forecasting(const Config& config) {
 
 void check_solver(const Config& config) {
   if (config.betas.size() != 2) config.reject("training.betas", "give two, such as [0.9, 0.999]");
-  if (config.label_smoothing > 0 && config.task != Task::classification)
+  if (config.label_smoothing > 0 && !config.task.classifies())
     config.reject("training.label_smoothing", "this is for classification; remove it");
   if (config.weight_bits != 8 && config.weight_bits != 4 && config.weight_bits != 2)
     config.reject("training.quantization_weight_bitwidth", "write 8, 4 or 2");
@@ -215,15 +226,18 @@ void check_testing(Config& config) {
 
 void make_consistent(Config& config) {
   infer_task(config);
+  config.dialect = resolve_dialect(is_modelzoo(config), config.task_type);
+  config.wants_validation = wants_validation(config);
+  config.perturbs = config.perturbation > 0;
   drop_idle_transforms(config);
   list_idle_keys(config);
   check_loss(config);
   check_reading(config);
-  if (config.task == Task::forecasting) check_forecasting(config);
+  if (config.task.forecasts()) check_forecasting(config);
   check_solver(config);
   check_steering(config);
   check_testing(config);
-  if (config.synthetic && (config.task == Task::regression || config.task == Task::forecasting)) {
+  if (config.synthetic && config.task.predicts_values()) {
     config.reject("dataset.synthetic", "generated data has classes and no targets; give a path");
   }
   if (config.split_rows.size() > 3 || (!config.split_rows.empty() && config.split_rows[0] == 0)) {

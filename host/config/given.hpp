@@ -9,6 +9,9 @@
 
 namespace trainhost {
 
+// How the place of a key that was given with --set starts.
+inline constexpr const char* kTyped = "--set ";
+
 struct Given {
   Setting value;
   std::filesystem::path folder;  // that its relative paths start from

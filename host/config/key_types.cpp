@@ -8,10 +8,10 @@
 #include <cstdlib>
 #include <numbers>
 
+#include "base/text.hpp"
+#include "base/text_file.hpp"
+#include "base/url.hpp"
 #include "config/yaml.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
-#include "text/url.hpp"
 
 namespace trainhost::key_types {
 namespace {
@@ -24,24 +24,25 @@ Accepts whole(int64_t low, int64_t high) {
 }
 
 // For the types that have no use for the folder.
-template <class Read>
-KeyType simple(std::string description, Accepts accepts, const Read& read) {
+template <class Value, class Read>
+Reader<Value> simple(std::string description, Accepts accepts, const Read& read) {
   return {std::move(description), std::move(accepts),
-          [read](const Setting& value, const fs::path& /*folder*/, Config& config) -> std::string {
-            return read(value, config);
+          [read](const Setting& value, const fs::path& /*folder*/, Value& field) -> std::string {
+            return read(value, field);
           }};
 }
 
 template <class Value, class Read>
-KeyType auto_or(const std::string& description, Accepts accepts,
-                std::optional<Value> Config::* field, Read read) {
+Reader<std::optional<Value>> auto_or(const std::string& description, Accepts accepts, Read read) {
   accepts.words = {"auto"};
-  return simple("auto, or " + description, accepts, [=](const Setting& value, Config& config) {
-    if (value.is("auto")) return std::string("auto");
-    config.*field = read(value);
-    if constexpr (std::is_same_v<Value, double>) return yaml_real(*(config.*field));
-    return fmt::format("{}", *(config.*field));
-  });
+  return simple<std::optional<Value>>("auto, or " + description, accepts,
+                                      [=](const Setting& value, std::optional<Value>& field) {
+                                        if (value.is("auto")) return std::string("auto");
+                                        field = read(value);
+                                        if constexpr (std::is_same_v<Value, double>)
+                                          return yaml_real(*field);
+                                        return fmt::format("{}", *field);
+                                      });
 }
 
 constexpr const char* kDuration = "a time such as 90s, 20m or 2h";
@@ -52,7 +53,7 @@ double read_duration(const Setting& value) {
   return *seconds;
 }
 
-std::string read_generated_data(const Setting& value, Config& config) {
+std::string read_generated_data(const Setting& value, std::optional<GeneratedData>& field) {
   constexpr int64_t kMaxValues = int64_t{1} << 31;
   const std::vector<std::string> keys{"samples", "shape", "classes"};
   value.as_map(keys);
@@ -75,15 +76,14 @@ std::string read_generated_data(const Setting& value, Config& config) {
         "expected [channels, length], [channels, height, width] or [features]");
   }
   if (values > kMaxValues) value.reject("more than 2^31 values; ask for fewer or smaller samples");
-  config.synthetic = data;
+  field = data;
   return fmt::format("{{samples: {}, shape: {}, classes: {}}}", data.samples,
                      sdk::describe(data.shape), data.classes);
 }
 
-std::string read_split_shares(const Setting& value, Config& config) {
+std::string read_split_shares(const Setting& value, SplitShares& shares) {
   const std::vector<Setting> given = value.as_items();
   if (given.empty() || given.size() > 3) value.reject("expected [training, validation, test]");
-  std::array<double, 3>& shares = config.split_factor;
   double sum = 0;
   for (size_t i = 0; i < given.size(); ++i) sum += shares[i] = given[i].as_real({0, 1, i == 0});
   constexpr double kSlack = 0.0101;  // for [0.33, 0.33, 0.33]
@@ -125,15 +125,15 @@ std::string read_column_list(const Setting& value, ColumnChoice& choice) {
   return fmt::format("[{}]", fmt::join(names, ", "));
 }
 
-std::string read_columns(const Setting& value, Config& config) {
+std::string read_columns(const Setting& value, ColumnChoice& field) {
   if (value.is("all")) return "all";
   if (value.kind != Setting::Kind::list) {
     const int64_t count = value.as_integer(1, kMillion);
-    config.variables = count;
+    field = count;
     return std::to_string(count);
   }
   if (value.items.empty()) value.reject("the list is empty; name a column, or write all");
-  return read_column_list(value, config.variables);
+  return read_column_list(value, field);
 }
 
 fs::path read_path(const Setting& value, const fs::path& folder) {
@@ -150,240 +150,236 @@ fs::path read_path(const Setting& value, const fs::path& folder) {
 }
 
 template <class Element>
-KeyType list_of(const std::string& description, Accepts accepts,
-                std::vector<Element> Config::* field, const auto& read, const auto& write) {
+Reader<std::vector<Element>> list_of(const std::string& description, Accepts accepts,
+                                     const auto& read, const auto& write) {
   accepts.is_list = true;
-  return simple("list of " + description, accepts, [=](const Setting& value, Config& config) {
-    std::vector<std::string> texts;
-    for (const Setting& item : value.as_items())
-      texts.push_back(write((config.*field).emplace_back(read(item))));
-    return fmt::format("[{}]", fmt::join(texts, ", "));
-  });
+  return simple<std::vector<Element>>("list of " + description, accepts,
+                                      [=](const Setting& value, std::vector<Element>& field) {
+                                        std::vector<std::string> texts;
+                                        for (const Setting& item : value.as_items())
+                                          texts.push_back(write(field.emplace_back(read(item))));
+                                        return fmt::format("[{}]", fmt::join(texts, ", "));
+                                      });
 }
 
 }  // namespace
 
-KeyType text(std::string Config::* field, const std::vector<std::string>& words) {
-  return simple("text", {Kind::text, {}, words}, [=](const Setting& value, Config& config) {
-    return yaml_text(config.*field = value.as_text());
-  });
+Reader<std::string> text(const std::vector<std::string>& words) {
+  return simple<std::string>(
+      "text", {Kind::text, {}, words},
+      [=](const Setting& value, std::string& field) { return yaml_text(field = value.as_text()); });
 }
 
-KeyType choice(std::string Config::* field, const std::vector<std::string>& choices) {
-  return simple(fmt::format("{}", fmt::join(choices, ", ")), {Kind::only_words, {}, choices},
-                [=](const Setting& value, Config& config) {
-                  return config.*field = value.as_choice(choices);
-                });
+Reader<std::string> choice(const std::vector<std::string>& choices) {
+  return simple<std::string>(
+      fmt::format("{}", fmt::join(choices, ", ")), {Kind::only_words, {}, choices},
+      [=](const Setting& value, std::string& field) { return field = value.as_choice(choices); });
 }
 
-KeyType path(fs::path Config::* field) {
-  return {"path", {Kind::path}, [=](const Setting& value, const fs::path& folder, Config& config) {
-            return yaml_text((config.*field = read_path(value, folder)).string());
+Reader<fs::path> path() {
+  return {"path", {Kind::path}, [=](const Setting& value, const fs::path& folder, fs::path& field) {
+            return yaml_text((field = read_path(value, folder)).string());
           }};
 }
 
-KeyType path_or_url(fs::path Config::* field) {
-  return {
-      "path or URL",
-      {Kind::path},
-      [=](const Setting& value, const fs::path& folder, Config& config) {
-        config.*field = is_url(value.as_text()) ? fs::path(value.text) : read_path(value, folder);
-        return yaml_text(is_url(value.text) ? storable_url(value.text) : (config.*field).string());
-      }};
+Reader<fs::path> path_or_url() {
+  return {"path or URL",
+          {Kind::path},
+          [=](const Setting& value, const fs::path& folder, fs::path& field) {
+            const bool is_local = !is_url(value.as_text()) && value.text != kInMemory;
+            field = is_local ? read_path(value, folder) : fs::path(value.text);
+            return yaml_text(is_url(value.text) ? storable_url(value.text) : field.string());
+          }};
 }
 
-KeyType integer(int64_t Config::* field, int64_t low, int64_t high) {
-  return simple(fmt::format("{} to {}", low, high), whole(low, high),
-                [=](const Setting& value, Config& config) {
-                  return std::to_string(config.*field = value.as_integer(low, high));
-                });
+Reader<int64_t> integer(int64_t low, int64_t high) {
+  return simple<int64_t>(fmt::format("{} to {}", low, high), whole(low, high),
+                         [=](const Setting& value, int64_t& field) {
+                           return std::to_string(field = value.as_integer(low, high));
+                         });
 }
 
-KeyType real(double Config::* field, const Bounds& bounds) {
-  return simple(bounds.describe(), {Kind::real, bounds}, [=](const Setting& value, Config& config) {
-    return yaml_real(config.*field = value.as_real(bounds));
+Reader<double> real(const Bounds& bounds) {
+  return simple<double>(bounds.describe(), {Kind::real, bounds},
+                        [=](const Setting& value, double& field) {
+                          return yaml_real(field = value.as_real(bounds));
+                        });
+}
+
+Reader<bool> on_off() {
+  return simple<bool>("true or false", {Kind::on_off}, [=](const Setting& value, bool& field) {
+    return fmt::format("{}", field = value.as_switch());
   });
 }
 
-KeyType on_off(bool Config::* field) {
-  return simple("true or false", {Kind::on_off}, [=](const Setting& value, Config& config) {
-    return fmt::format("{}", config.*field = value.as_switch());
+Reader<std::optional<int64_t>> auto_or_integer(int64_t low, int64_t high) {
+  return auto_or<int64_t>(fmt::format("{} to {}", low, high), whole(low, high),
+                          [=](const Setting& value) { return value.as_integer(low, high); });
+}
+
+Reader<std::optional<double>> auto_or_real(const Bounds& bounds) {
+  return auto_or<double>(bounds.describe(), {Kind::real, bounds},
+                         [=](const Setting& value) { return value.as_real(bounds); });
+}
+
+Reader<double> duration() {
+  return simple<double>(kDuration, {Kind::text}, [=](const Setting& value, double& field) {
+    return yaml_real(field = read_duration(value));
   });
 }
 
-KeyType auto_or_integer(std::optional<int64_t> Config::* field, int64_t low, int64_t high) {
-  return auto_or(fmt::format("{} to {}", low, high), whole(low, high), field,
-                 [=](const Setting& value) { return value.as_integer(low, high); });
+Reader<std::optional<double>> auto_or_duration() {
+  return auto_or<double>(kDuration, {Kind::text}, &read_duration);
 }
 
-KeyType auto_or_real(std::optional<double> Config::* field, const Bounds& bounds) {
-  return auto_or(bounds.describe(), {Kind::real, bounds}, field,
-                 [=](const Setting& value) { return value.as_real(bounds); });
+Reader<std::optional<bool>> auto_or_on_off() {
+  return auto_or<bool>("0 or 1", {Kind::on_off},
+                       [](const Setting& value) { return value.as_switch(); });
 }
 
-KeyType duration(double Config::* field) {
-  return simple(kDuration, {Kind::text}, [=](const Setting& value, Config& config) {
-    return yaml_real(config.*field = read_duration(value));
-  });
+Reader<std::optional<uint64_t>> auto_or_size() {
+  return auto_or<uint64_t>("a size such as 512MiB", {Kind::text},
+                           [](const Setting& value) { return value.as_bytes(); });
 }
 
-KeyType auto_or_duration(std::optional<double> Config::* field) {
-  return auto_or(kDuration, {Kind::text}, field, &read_duration);
+Reader<std::optional<bool>> bit_search() {
+  return simple<std::optional<bool>>(
+      "to_fit, true or false", {Kind::on_off, {}, {"to_fit"}},
+      [](const Setting& value, std::optional<bool>& field) -> std::string {
+        if (value.is("to_fit")) return "to_fit";
+        return fmt::format("{}", field.emplace(value.as_switch()));
+      });
 }
 
-KeyType auto_or_on_off(std::optional<bool> Config::* field) {
-  return auto_or("0 or 1", {Kind::on_off}, field,
-                 [](const Setting& value) { return value.as_switch(); });
+Reader<std::optional<GeneratedData>> generated_data() {
+  return simple<std::optional<GeneratedData>>("{samples, shape, classes}", {Kind::map},
+                                              read_generated_data);
 }
 
-KeyType auto_or_size(std::optional<uint64_t> Config::* field) {
-  return auto_or("a size such as 512MiB", {Kind::text}, field,
-                 [](const Setting& value) { return value.as_bytes(); });
+Reader<SplitShares> split_shares() {
+  return simple<SplitShares>("up to 3 shares", {Kind::real, {0, 1}, {}, true}, read_split_shares);
 }
 
-KeyType chosen(KeyType type, const std::string& word) {
-  const bool lists_words = type.accepts.kind == Kind::only_words || !type.accepts.words.empty();
-  type.description = word + (lists_words ? ", " : ", or ") + type.description;
-  type.accepts.words.insert(type.accepts.words.begin(), word);
-  type.read = [word, read = type.read](const Setting& value, const fs::path& folder,
-                                       Config& config) {
-    if (!value.is(word)) return read(value, folder, config);
-    config.open_keys.insert(value.path);
-    return word;
-  };
-  return type;
-}
-
-KeyType bit_search() {
-  return simple("to_fit, true or false", {Kind::on_off, {}, {"to_fit"}},
-                [](const Setting& value, Config& config) -> std::string {
-                  if (value.is("to_fit")) return "to_fit";
-                  return fmt::format("{}", config.auto_quantization.emplace(value.as_switch()));
-                });
-}
-
-KeyType generated_data() {
-  return simple("{samples, shape, classes}", {Kind::map}, read_generated_data);
-}
-
-KeyType split_shares() {
-  return simple("up to 3 shares", {Kind::real, {0, 1}, {}, true}, read_split_shares);
-}
-
-KeyType names(std::vector<std::string> Config::* field, const std::vector<std::string>& choices) {
-  return list_of(
-      fmt::format("{}", fmt::join(choices, ", ")), {Kind::only_words, {}, choices}, field,
+Reader<std::vector<std::string>> names(const std::vector<std::string>& choices) {
+  return list_of<std::string>(
+      fmt::format("{}", fmt::join(choices, ", ")), {Kind::only_words, {}, choices},
       [=](const Setting& item) { return item.as_choice(choices); }, std::identity());
 }
 
-KeyType texts(std::vector<std::string> Config::* field) {
-  return list_of(
-      "texts", {Kind::text}, field, [](const Setting& item) { return item.as_text(); }, &yaml_text);
+Reader<std::vector<std::string>> texts() {
+  return list_of<std::string>(
+      "texts", {Kind::text}, [](const Setting& item) { return item.as_text(); }, &yaml_text);
 }
 
-KeyType integers(std::vector<int64_t> Config::* field, int64_t low, int64_t high) {
-  return list_of(
-      "whole numbers", whole(low, high), field,
+Reader<std::vector<int64_t>> integers(int64_t low, int64_t high) {
+  return list_of<int64_t>(
+      "whole numbers", whole(low, high),
       [=](const Setting& item) { return item.as_integer(low, high); },
       [](int64_t number) { return std::to_string(number); });
 }
 
-KeyType reals(std::vector<double> Config::* field, const Bounds& bounds) {
-  return list_of(
-      "numbers", {Kind::real, bounds}, field,
-      [=](const Setting& item) { return item.as_real(bounds); }, &yaml_real);
+Reader<std::vector<double>> reals(const Bounds& bounds) {
+  return list_of<double>(
+      "numbers", {Kind::real, bounds}, [=](const Setting& item) { return item.as_real(bounds); },
+      &yaml_real);
 }
 
-KeyType column_list(ColumnChoice Config::* field) {
-  return simple(
+Reader<ColumnChoice> column_list() {
+  return simple<ColumnChoice>(
       "indices or names", {Kind::text, {}, {}, true},
-      [=](const Setting& value, Config& config) { return read_column_list(value, config.*field); });
+      [=](const Setting& value, ColumnChoice& field) { return read_column_list(value, field); });
 }
 
-KeyType role_columns(ColumnChoice Config::* field) {
-  return simple("auto, none, or indices or names", {Kind::text, {}, {"auto", "none"}, true},
-                [=](const Setting& value, Config& config) -> std::string {
-                  if (value.is("auto")) return "auto";
-                  config.*field = std::vector<std::string>();
-                  return value.is("none") ? "none" : read_column_list(value, config.*field);
-                });
+Reader<ColumnChoice> role_columns() {
+  return simple<ColumnChoice>("auto, none, or indices or names",
+                              {Kind::text, {}, {"auto", "none"}, true},
+                              [=](const Setting& value, ColumnChoice& field) -> std::string {
+                                if (value.is("auto")) return "auto";
+                                field = std::vector<std::string>();
+                                return value.is("none") ? "none" : read_column_list(value, field);
+                              });
 }
 
-KeyType pattern(std::string Config::* field) {
-  return simple("regular expression", {Kind::text}, [=](const Setting& value, Config& config) {
-    if (boost::regex(value.as_text(), boost::regex::no_except).status() != 0)
-      value.reject_as_not("a regular expression, such as '^(\\d+)_'");
-    return yaml_text(config.*field = value.text);
-  });
+Reader<std::string> pattern() {
+  return simple<std::string>(
+      "regular expression", {Kind::text}, [=](const Setting& value, std::string& field) {
+        if (boost::regex(value.as_text(), boost::regex::no_except).status() != 0)
+          value.reject_as_not("a regular expression, such as '^(\\d+)_'");
+        return yaml_text(field = value.text);
+      });
 }
 
-KeyType text_encoding() {
-  return simple("text", {Kind::text}, [](const Setting& value, Config& config) {
+Reader<std::string> text_encoding() {
+  return simple<std::string>("text", {Kind::text}, [](const Setting& value, std::string& field) {
     if (!is_known_encoding(value.as_text()))
       value.reject_as_not("an encoding, such as utf-8, utf-16le, windows-1251 or shift_jis");
-    return yaml_text(config.encoding = lowercase(value.text));
+    return yaml_text(field = lowercase(value.text));
   });
 }
 
-KeyType header_place() {
+Reader<std::optional<int64_t>> header_place() {
   Accepts accepts = whole(0, kMillion);
   accepts.words = {"auto", "none"};
-  return simple("auto, none, or a line", accepts,
-                [](const Setting& value, Config& config) -> std::string {
-                  if (value.is("auto")) return "auto";
-                  config.header_row = value.is("none") ? -1 : value.as_integer(0, kMillion);
-                  return value.is("none") ? "none" : std::to_string(*config.header_row);
-                });
+  return simple<std::optional<int64_t>>(
+      "auto, none, or a line", accepts,
+      [](const Setting& value, std::optional<int64_t>& field) -> std::string {
+        if (value.is("auto")) return "auto";
+        field = value.is("none") ? -1 : value.as_integer(0, kMillion);
+        return value.is("none") ? "none" : std::to_string(*field);
+      });
 }
 
-KeyType class_renaming() {
+Reader<LabelMap> class_renaming() {
   constexpr const char* kForm = "{LABEL: CLASS or null}";
-  return simple(kForm, {Kind::map}, [](const Setting& value, Config& config) {
+  return simple<LabelMap>(kForm, {Kind::map}, [](const Setting& value, LabelMap& field) {
     if (value.kind != Setting::Kind::map) value.reject_as_not(kForm);
     for (const Setting& item : value.items) {
-      config.label_map[canonical_text(item.key)] =
+      field[canonical_text(item.key)] =
           item.kind == Setting::Kind::null ? std::nullopt : std::optional(item.as_text());
     }
     return yaml_flow(value);
   });
 }
 
-KeyType weights_of_classes() {
-  return simple("none, balanced, rare, or {CLASS: WEIGHT}",
-                {Kind::map, {}, {"none", "balanced", "rare"}},
-                [](const Setting& value, Config& config) -> std::string {
-                  config.class_weights.reset();
-                  if (value.is("none")) return "none";
-                  config.class_weights = value;
-                  if (value.kind != Setting::Kind::map)
-                    return value.as_choice(std::vector<std::string>{"none", "balanced", "rare"});
-                  for (const Setting& item : value.items) item.as_real({1e-6, 1e6});
-                  return yaml_flow(value);
-                });
+Reader<std::optional<Setting>> weights_of_classes() {
+  return simple<std::optional<Setting>>(
+      "none, balanced, rare, or {CLASS: WEIGHT}", {Kind::map, {}, {"none", "balanced", "rare"}},
+      [](const Setting& value, std::optional<Setting>& field) -> std::string {
+        field.reset();
+        if (value.is("none")) return "none";
+        field = value;
+        if (value.kind != Setting::Kind::map)
+          return value.as_choice(std::vector<std::string>{"none", "balanced", "rare"});
+        for (const Setting& item : value.items) item.as_real({1e-6, 1e6});
+        return yaml_flow(value);
+      });
 }
 
-KeyType keys_and_values(std::optional<Setting> Config::* field, const std::string& form) {
-  return simple(form, {Kind::map}, [=](const Setting& value, Config& config) {
-    if (value.kind != Setting::Kind::map) value.reject_as_not(form);
-    config.*field = value;
-    return without_secrets(yaml_flow(value));
-  });
+Reader<std::optional<Setting>> keys_and_values(const std::string& form) {
+  return simple<std::optional<Setting>>(form, {Kind::map},
+                                        [=](const Setting& value, std::optional<Setting>& field) {
+                                          if (value.kind != Setting::Kind::map)
+                                            value.reject_as_not(form);
+                                          field = value;
+                                          return without_secrets(yaml_flow(value));
+                                        });
 }
 
-KeyType logarithm_base() {
+Reader<double> logarithm_base() {
   static constexpr Bounds kBases{1, 1e30, true};
-  return simple("e, or more than 1", {Kind::real, kBases, {"e"}},
-                [](const Setting& value, Config& config) {
-                  config.log_base = value.is("e") ? std::numbers::e : value.as_real(kBases);
-                  return value.is("e") ? "e" : yaml_real(config.log_base);
-                });
+  return simple<double>("e, or more than 1", {Kind::real, kBases, {"e"}},
+                        [](const Setting& value, double& field) {
+                          field = value.is("e") ? std::numbers::e : value.as_real(kBases);
+                          return value.is("e") ? "e" : yaml_real(field);
+                        });
 }
 
 // The resolved config holds the file's content, so that it stands alone.
-KeyType augmenters() {
+Reader<std::optional<Setting>> augmenters() {
   return {"{AUGMENTER: {...}}, or the path of a YAML file of that",
           {},
-          [](const Setting& value, const fs::path& folder, Config& config) -> std::string {
+          [](const Setting& value, const fs::path& folder,
+             std::optional<Setting>& field) -> std::string {
             const Setting all = value.kind == Setting::Kind::scalar
                                     ? read_yaml_file(read_path(value, folder))
                                     : value;
@@ -391,41 +387,43 @@ KeyType augmenters() {
               all.reject_as_not("augmenters, such as AddNoise: {scale: 0.1}");
             }
             if (all.items.empty()) return "{}";
-            config.augmenters = all;
+            field = all;
             return yaml_flow(all);
           }};
 }
 
-KeyType columns() {
-  return simple("all, a count, or a list of indices or names", {Kind::text, {}, {"all"}, true},
-                read_columns);
+Reader<ColumnChoice> columns() {
+  return simple<ColumnChoice>("all, a count, or a list of indices or names",
+                              {Kind::text, {}, {"all"}, true}, read_columns);
 }
 
-KeyType layers() {
-  return simple("list of layers", {}, [](const Setting& value, Config& config) {
-    config.layers = value;
-    std::string lines;
-    for (const Setting& layer : value.as_list()) lines += "\n    - " + yaml_flow(layer);
-    return lines;
-  });
+Reader<std::optional<Setting>> layers() {
+  return simple<std::optional<Setting>>("list of layers", {},
+                                        [](const Setting& value, std::optional<Setting>& field) {
+                                          field = value;
+                                          std::string lines;
+                                          for (const Setting& layer : value.as_list())
+                                            lines += "\n    - " + yaml_flow(layer);
+                                          return lines;
+                                        });
 }
 
-KeyType stop_command() {
+Reader<StopCommand> stop_command() {
   return {"text, or {run, folder}",
           {},
-          [](const Setting& value, const fs::path& folder, Config& config) {
+          [](const Setting& value, const fs::path& folder, StopCommand& field) {
             const Setting* command = &value;
-            config.stop_command_folder = folder;
+            field.folder = folder;
             if (value.kind == Setting::Kind::map) {
               value.as_map(std::vector<std::string>{"run", "folder"});
               command = value.find("run");
               if (command == nullptr) value.reject("run is missing; write {run: ./check.sh}");
               if (const Setting* given = value.find("folder"))
-                config.stop_command_folder = read_path(*given, folder);
+                field.folder = read_path(*given, folder);
             }
-            config.stop_command = command->as_text();
-            return fmt::format("{{run: {}, folder: {}}}", yaml_text(config.stop_command),
-                               yaml_text(config.stop_command_folder.string()));
+            field.run = command->as_text();
+            return fmt::format("{{run: {}, folder: {}}}", yaml_text(field.run),
+                               yaml_text(field.folder.string()));
           }};
 }
 

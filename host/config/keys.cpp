@@ -8,19 +8,60 @@
 
 namespace trainhost {
 
+namespace {
+
+using namespace key_types;
+
+constexpr std::array<std::string_view, 8> kSections{
+    "common", "dataset", kFeatureSection, "model", "training", "testing", "train_logging", "sweep"};
+
+template <class Value, class Section>
+Key make_key(Value Section::* field, std::string name, Reader<Value> reader,
+             const char* default_value, const char* help,
+             OnResume on_resume = OnResume::may_change) {
+  if (name.starts_with(kFeatureSection)) on_resume = OnResume::fixed;
+  auto read = [field, word = std::move(reader.open_word), read = std::move(reader.read)](
+                  const Setting& value, const std::filesystem::path& folder, Settings& settings) {
+    if (word.empty() || !value.is(word))
+      return read(value, folder, dynamic_cast<Section&>(settings).*field);
+    settings.open_keys.insert(value.path);
+    return word;
+  };
+  return {std::move(name),
+          {std::move(reader.description), std::move(reader.accepts), std::move(read)},
+          default_value,
+          help,
+          on_resume};
+}
+
+std::vector<Key> declared_keys() {
+  std::vector<Key> keys;
+#define KEY(type, field, ...) keys.push_back(make_key(&Config::field, __VA_ARGS__));
+  // clang-format off
+#include "config/keys/shared.def"
+#include "config/keys/model.def"
+#include "config/keys/loss.def"
+#include "config/keys/training.def"
+#include "config/keys/data.def"
+#include "config/keys/format.def"
+#include "config/keys/features.def"
+#include "config/keys/inference.def"
+#include "config/keys/quantization.def"
+#include "config/keys/target.def"
+#include "config/keys/logging.def"
+#include "config/keys/sweep.def"
+#include "config/keys/folder.def"
+  // clang-format on
+#undef KEY
+  std::ranges::stable_sort(
+      keys, {}, [](const Key& key) { return std::ranges::find(kSections, key.section()); });
+  return keys;
+}
+
+}  // namespace
+
 const std::vector<Key>& config_keys() {
-  static const std::vector<Key> keys = [] {
-    std::vector<Key> all;
-    for (const auto part :
-         {data_keys, series_keys, image_and_audio_keys, training_keys, steering_keys,
-          quantization_keys, testing_keys, logging_keys, sweep_keys}) {
-      for (Key& key : part()) {
-        if (key.section() == kFeatureSection) key.on_resume = OnResume::fixed;
-        all.push_back(std::move(key));
-      }
-    }
-    return all;
-  }();
+  static const std::vector<Key> keys = declared_keys();
   return keys;
 }
 

@@ -23,9 +23,10 @@ struct Accepts {
 struct KeyType {
   std::string description;
   Accepts accepts;
-  // Stores the value and returns it as YAML. A relative path is taken from `folder`.
+  // Stores the value in its section of `settings`, and returns it as YAML. A relative path is taken
+  // from `folder`.
   std::function<std::string(const Setting& value, const std::filesystem::path& folder,
-                            Config& config)>
+                            Settings& settings)>
       read;
 };
 
@@ -43,18 +44,7 @@ struct Key {
   std::string leaf() const { return name.substr(name.find('.') + 1); }
 };
 
-// The table's parts.
-std::vector<Key> data_keys();
-std::vector<Key> series_keys();
-std::vector<Key> image_and_audio_keys();
-std::vector<Key> training_keys();
-std::vector<Key> steering_keys();
-std::vector<Key> quantization_keys();
-std::vector<Key> testing_keys();
-std::vector<Key> logging_keys();
-std::vector<Key> sweep_keys();
-
-// All of it, grouped by section.
+// Every row of the files in keys/, grouped by section.
 const std::vector<Key>& config_keys();
 
 // Null if there is none.

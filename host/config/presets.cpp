@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "base/installation.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 #include "config/config.hpp"
 #include "config/given.hpp"
 #include "config/yaml.hpp"
-#include "installation.hpp"
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <map>
 
-#include "failure.hpp"
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
+#include "base/failure.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {

@@ -53,6 +53,8 @@ struct Setting {
   // Null if it is absent or has no value.
   const Setting* find(std::string_view name) const;
   bool is(std::string_view word) const;
+
+  bool operator==(const Setting&) const = default;
 };
 
 }  // namespace trainhost

@@ -11,9 +11,9 @@
 #include <optional>
 #include <sstream>
 
-#include "failure.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace trainhost {
 namespace {

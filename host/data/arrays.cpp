@@ -1,15 +1,15 @@
 // The arrays of an .npz or .mat file: the samples in x, and their labels or targets in y.
 #include <fmt/ranges.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "data/reading.hpp"
-#include "failure.hpp"
 #include "formats/archive.hpp"
 #include "formats/column_choice.hpp"
 #include "formats/npy.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -60,7 +60,7 @@ std::map<Place, ArrayPair> pair_arrays(const NamedArrays& arrays) {
   return pairs;
 }
 
-void choose_channels_axis(const sdk::Shape& shape, const std::string& name, Config& config) {
+void choose_channels_axis(const sdk::Shape& shape, const std::string& name, DataSettings& config) {
   const std::string key = "dataset.channels_last";
   if (!config.is_open(key) || shape.size() < 3) return;
   const int64_t first = shape[1];
@@ -117,18 +117,18 @@ void add_answer(const NpyArray& y, int64_t row, bool has_targets, const std::str
 }
 
 // For `predict`, where answers of any other form are passed over.
-void add_truth(const NpyArray& y, int64_t row, int64_t samples, Task task, Series& sample) {
+void add_truth(const NpyArray& y, int64_t row, int64_t samples, const Task& task, Series& sample) {
   if (y.shape().empty() || y.shape().size() > 2 || y.shape()[0] != samples) return;
   const int64_t width = y.shape().size() == 2 ? y.shape()[1] : 1;
-  if (task != Task::regression && width == 1)
+  if (!task.regresses() && width == 1)
     sample.labels = {y.holds_text() ? y.text(row) : fmt::format("{}", y.number(row))};
-  for (int64_t i = 0; task == Task::regression && !y.holds_text() && i < width; ++i)
+  for (int64_t i = 0; task.regresses() && !y.holds_text() && i < width; ++i)
     sample.truths.push_back(y.number((row * width) + i));
 }
 
-void add_pair(const ArrayPair& pair, const std::string& name, Config& config,
+void add_pair(const ArrayPair& pair, const std::string& name, DataSettings& config,
               CorpusBuilder& builder) {
-  const bool has_targets = config.task == Task::regression || config.task == Task::forecasting;
+  const bool has_targets = config.task.predicts_values();
   const NpyArray& x = *pair.x;
   check_x(x, name);
   choose_channels_axis(x.shape(), name, config);
@@ -201,22 +201,24 @@ NamedArrays sample_arrays(const std::vector<modules::Matrix>& matrices) {
   return arrays;
 }
 
-void add_arrays(const NamedArrays& arrays, const DataFile& file, Config& config,
+void add_arrays(const NamedArrays& arrays, const DataFile& file, DataSettings& config,
                 CorpusBuilder& builder) {
   std::map<Place, ArrayPair> pairs = pair_arrays(arrays);
   std::vector<std::string> names;
   for (const auto& [name, array] : arrays) names.push_back(name);
-  const bool needs_y = !file.label && config.task != Task::anomaly_detection;
+  const bool needs_y = !file.label && !config.task.reconstructs();
   if (pairs.empty() || (needs_y && std::ranges::any_of(pairs, [](const auto& entry) {
                           return entry.second.y == nullptr;
                         }))) {
+    if (file.format == Format::memory)
+      reject("{}: has no labels or targets; give them as y", file.name);
     reject("{}: has no array {}, only {}; save it with numpy.savez(file, x=x, y=y)", file.name,
            pairs.empty() ? "x" : "y", names);
   }
   const bool has_splits = !pairs.contains(Place::open) || pairs.size() > 1;
   if (arrays.size() > 2 * pairs.size() && !has_splits)
-    spdlog::warn("{}: of the arrays {}, only the samples and their answers are used", file.name,
-                 names);
+    logger().warn("{}: of the arrays {}, only the samples and their answers are used", file.name,
+                  names);
   // A file that is given as the test has a test split of its own, or else is one.
   if (file.place == Place::test && !config.predicts && pairs.contains(Place::test))
     std::erase_if(pairs, [](const auto& entry) { return entry.first != Place::test; });

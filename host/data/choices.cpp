@@ -1,16 +1,15 @@
 #include "data/choices.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <cmath>
 
+#include "base/log.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
 #include "config/yaml.hpp"
-#include "features/audio.hpp"
-#include "features/frame_chain.hpp"
+#include "data/features/audio.hpp"
+#include "data/features/frame_chain.hpp"
 #include "formats/series.hpp"
-#include "parallel.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -21,21 +20,13 @@ bool may_train(const Recording& recording) {
   return !is_held_out(recording.place);
 }
 
-// Whether the config asks for something that only a validation split gives.
-bool asks_for_validation(const Config& config) {
-  const std::string monitor = lowercase(config.monitor);
-  return config.conformal || config.task == Task::anomaly_detection ||
-         (monitor != "auto" && monitor != "train_loss") || config.early_stopping ||
-         config.early_stopping_patience > 0 || config.keep_weights == "best" ||
-         config.validation_samples > 0 || !config.stop_when.empty() ||
-         !config.stop_command.empty() || config.auto_quantization.value_or(false);
-}
-
 // With a test split of its own, the data spares a validation split only what that needs.
-std::string usual_shares(const Config& config, const Corpus& corpus) {
+std::string usual_shares(const DataSettings& config, const Corpus& corpus) {
   if (config.folds > 0) return "[0.8, 0.2, 0]";
-  const bool has_test = std::ranges::count(corpus.recordings, Place::test, &Recording::place) > 0;
-  if (!has_test || asks_for_validation(config) || is_framed(config)) return "[0.6, 0.3, 0.1]";
+  const bool has_test = !config.spare_test ||
+                        std::ranges::count(corpus.recordings, Place::test, &Recording::place) > 0;
+  if (!has_test || config.wants_validation || config.task.reconstructs() || is_framed(config))
+    return config.spare_test ? "[0.6, 0.3, 0.1]" : "[0.7, 0.3, 0]";
   const int64_t samples = std::ranges::count_if(corpus.recordings, may_train);
   if (samples >= 11 * kEnoughToJudge) return "[0.9, 0.1, 0]";
   // A dense network learns a small table by heart, unless something stops it.
@@ -43,7 +34,7 @@ std::string usual_shares(const Config& config, const Corpus& corpus) {
 }
 
 // TO_Q15 takes values within 1, and FFT_Q15 without it whole numbers of 16 bits.
-void fit_into_q15(Config& config, Corpus& corpus) {
+void fit_into_q15(DataSettings& config, Corpus& corpus) {
   const std::string key = feature_key("scale");
   const bool converts = config.has_transform("TO_Q15");
   if (config.synthetic || config.scores_only || config.skip_train ||
@@ -85,17 +76,17 @@ void fit_into_q15(Config& config, Corpus& corpus) {
                              converts ? "are clipped" : "wrap around"),
       config.scale * factor);
   if (vanishes || beyond > count / 2) config.reject(key, problem);
-  spdlog::warn("{}: {}", key, problem);
+  logger().warn("{}: {}", key, problem);
 }
 
-double usual_stride(const Config& config, const Corpus& corpus) {
+double usual_stride(const DataSettings& config, const Corpus& corpus) {
   constexpr int64_t kEnoughFrames = 50'000;
   if (!config.windowed()) return 0.01;  // which only the PIR statistics read
   const double row = 1 / static_cast<double>(config.frame_size);
-  if (config.task == Task::forecasting || config.anomaly_unit == "row") return row;
+  if (config.task.forecasts() || config.anomaly_unit == "row") return row;
   const double quarter = std::max(row, 0.25);
   // Each row has a target of its own to learn from, and a frame without features is only a view.
-  if (config.task != Task::regression || has_frame_transforms(config)) return quarter;
+  if (!config.task.regresses() || has_frame_transforms(config)) return quarter;
   int64_t rows = 0;
   for (const Recording& recording : corpus.recordings) rows += recording.length;
   const int64_t hop = 1 + (rows / kEnoughFrames);
@@ -104,7 +95,7 @@ double usual_stride(const Config& config, const Corpus& corpus) {
 
 }  // namespace
 
-void choose_before_reading(Config& config) {
+void choose_before_reading(DataSettings& config) {
   config.choose(feature_key("resampling"), "filtered");
   config.choose("dataset.duplicates", "drop");
   config.choose("dataset.reading", "inferred");
@@ -114,7 +105,7 @@ void choose_before_reading(Config& config) {
   if (config.synthetic) config.choose(feature_key("sampling_rate"), "1");
 }
 
-void choose_sampling_rate(Config& config, std::span<const DataFile> files) {
+void choose_sampling_rate(DataSettings& config, std::span<const DataFile> files) {
   const std::string key = feature_key("sampling_rate");
   if (config.is_open(key)) {
     std::vector<int64_t> rates(files.size());
@@ -131,7 +122,7 @@ void choose_sampling_rate(Config& config, std::span<const DataFile> files) {
     config.reject(feature_key("new_sr"), "Downsample needs it to be at most sampling_rate");
 }
 
-void check_labels_are_classes(const Config& config, std::span<const std::string> labels,
+void check_labels_are_classes(const DataSettings& config, std::span<const std::string> labels,
                               std::span<const int64_t> counts) {
   constexpr int64_t kFewClasses = 20;
   if (!config.is_open(kTaskKey) || std::ssize(labels) <= kFewClasses) return;
@@ -164,12 +155,12 @@ void check_labels_are_classes(const Config& config, std::span<const std::string>
       facts + ", which could be classes or quantities; write classification or regression");
 }
 
-void choose_from_corpus(Config& config, Corpus& corpus) {
+void choose_from_corpus(DataSettings& config, Corpus& corpus) {
   config.choose(kTaskKey, "classification");
   config.choose("dataset.split_factor", usual_shares(config, corpus));
   config.choose(feature_key("stride_size"), yaml_real(usual_stride(config, corpus)));
   config.choose("dataset.channels_last", "false");
-  const bool has_season = config.task == Task::forecasting && !config.has_transform("Downsample");
+  const bool has_season = config.task.forecasts() && !config.has_transform("Downsample");
   config.choose(feature_key("season"),
                 std::to_string(has_season ? corpus.roles.cadence.usual_season() : 1));
   const bool is_scaled =
@@ -188,24 +179,25 @@ void choose_from_corpus(Config& config, Corpus& corpus) {
   if (!config.has_transform("LOG_DB")) config.choose(feature_key("log_threshold"), "1.0e-100");
 }
 
-void choose_log_threshold(Config& config, const Corpus& corpus, const Framing& framing,
-                          std::span<const Strip> strips) {
-  constexpr size_t kMostStrips = 256;
-  constexpr int64_t kFramesOfAStrip = 16;
+void choose_log_threshold(DataSettings& config, const Corpus& corpus, const Framing& framing,
+                          std::span<const FrameRun> frame_runs) {
+  constexpr size_t kMostRuns = 256;
+  constexpr int64_t kFramesOfARun = 16;
   const std::string key = feature_key("log_threshold");
   if (!config.is_open(key)) return;
-  Config linear = config;
+  FeatureSettings linear = config;
   std::ranges::replace(linear.feat_ext_transform, std::string("LOG_DB"), std::string("CONCAT"));
   const FrameChain chain(linear, framing.size);
   std::vector<double> sizes;  // each frame's median, in each channel
-  const size_t training = std::ranges::count(strips, 0, &Strip::split);
-  for (size_t i = 0; i < training; i += 1 + (training / kMostStrips)) {
-    const Strip& strip = strips[i];
-    const Recording& recording = corpus.recordings[strip.recording];
-    for (int64_t frame = 0; frame < strip.frames; frame += 1 + (strip.frames / kFramesOfAStrip)) {
+  const size_t training = std::ranges::count(frame_runs, 0, &FrameRun::split);
+  for (size_t i = 0; i < training; i += 1 + (training / kMostRuns)) {
+    const FrameRun& frame_run = frame_runs[i];
+    const Recording& recording = corpus.recordings[frame_run.recording];
+    for (int64_t frame = 0; frame < frame_run.frames;
+         frame += 1 + (frame_run.frames / kFramesOfARun)) {
       for (int64_t channel = 0; channel < corpus.channels; ++channel) {
         const auto rows = corpus.values_of(recording).subspan(
-            (channel * recording.length) + strip.first + (frame * framing.hop), framing.size);
+            (channel * recording.length) + frame_run.first + (frame * framing.hop), framing.size);
         // A sensor at rest says nothing of a signal's size.
         if (std::ranges::count(rows, rows[0]) == std::ssize(rows)) continue;
         std::vector<double> values = chain({rows.begin(), rows.end()});

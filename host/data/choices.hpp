@@ -12,20 +12,20 @@ namespace trainhost {
 inline constexpr int64_t kEnoughToJudge = 100;
 
 // Those that reading depends on, and that need no data.
-void choose_before_reading(Config& config);
+void choose_before_reading(DataSettings& config);
 
 // The rate of the sound in `files`, if the config leaves it open.
-void choose_sampling_rate(Config& config, std::span<const DataFile> files);
+void choose_sampling_rate(DataSettings& config, std::span<const DataFile> files);
 
 // Throws NotAClass where a table's labels are whole numbers that measure something, and rejects
 // those that could be either, and texts that seldom repeat. `counts` has each label's samples.
-void check_labels_are_classes(const Config& config, std::span<const std::string> labels,
+void check_labels_are_classes(const DataSettings& config, std::span<const std::string> labels,
                               std::span<const int64_t> counts);
 
 // Divides the corpus by the scale, if that is chosen here.
-void choose_from_corpus(Config& config, Corpus& corpus);
+void choose_from_corpus(DataSettings& config, Corpus& corpus);
 
-void choose_log_threshold(Config& config, const Corpus& corpus, const Framing& framing,
-                          std::span<const Strip> strips);
+void choose_log_threshold(DataSettings& config, const Corpus& corpus, const Framing& framing,
+                          std::span<const FrameRun> frame_runs);
 
 }  // namespace trainhost

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "features/frame_chain.hpp"
+#include "data/features/frame_chain.hpp"
 
 namespace trainhost {
 
@@ -27,7 +27,7 @@ ColumnKind Corpus::kind_of(int64_t channel) const {
                                               : ColumnKind::number;
 }
 
-bool is_framed(const Config& config) {
+bool is_framed(const FeatureSettings& config) {
   return config.windowed() || (config.frame_size > 1 && has_frame_transforms(config));
 }
 

@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "base/store.hpp"
+#include "config/settings.hpp"
 #include "data/data_file.hpp"
 #include "data/roles.hpp"
-#include "data/store.hpp"
 #include "data/survey.hpp"
 #include "formats/series.hpp"
 
@@ -74,9 +74,9 @@ struct Corpus {
 };
 
 // Whether series are cut into frames, rather than taken whole.
-bool is_framed(const Config& config);
+bool is_framed(const FeatureSettings& config);
 
 // For anomaly detection, every class but the first is anomalous.
-Corpus generate_corpus(const GeneratedData& request, const Config& config);
+Corpus generate_corpus(const GeneratedData& request, const Settings& config);
 
 }  // namespace trainhost

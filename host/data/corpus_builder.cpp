@@ -1,24 +1,24 @@
 #include "data/corpus_builder.hpp"
 
 #include <fmt/ranges.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
 
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "data/choices.hpp"
+#include "data/features/frame_chain.hpp"
 #include "data/resampling.hpp"
-#include "failure.hpp"
-#include "features/frame_chain.hpp"
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
 
-bool is_normal(const std::string& label, const Config& config) {
+bool is_normal(const std::string& label, const DataSettings& config) {
   const std::string word = lowercase(label);
   if (!config.normal_class.empty()) return word == lowercase(config.normal_class);
   return word == "normal" || word == "0" || word == "false" || word == "ok" || word == "good";
@@ -207,7 +207,7 @@ size_t CorpusBuilder::add_facts(const Series& series) {
 
 int64_t CorpusBuilder::number_of(const std::string& label) {
   const int64_t number = numbers_.try_emplace(label, numbers_.size()).first->second;
-  if (config_.task != Task::anomaly_detection) return number;
+  if (!config_.task.reconstructs()) return number;
   return is_normal(label, config_) ? 0 : 1;
 }
 
@@ -217,7 +217,7 @@ std::vector<int64_t> CorpusBuilder::numbers_of(const Series& series) {
   for (const std::string& label : series.labels) numbers.push_back(number_of(label));
   if (!numbers.empty()) return numbers;
   if (config_.predicts) return {0};
-  if (!file_.label && config_.task == Task::classification) {
+  if (!file_.label && config_.task.classifies()) {
     reject("{}: has no class; put each class's files in a folder named after it", file_.name);
   }
   return {file_.label ? number_of(*file_.label) : 0};
@@ -288,7 +288,7 @@ void CorpusBuilder::add_stretch(Series series) {
   const int64_t rows = series.length;
   std::vector<int64_t> numbers = numbers_of(series);
   downsample(series);
-  if (framed && config_.task == Task::anomaly_detection && !series.row_labels.empty()) {
+  if (framed && config_.task.reconstructs() && !series.row_labels.empty()) {
     series.target_count = 1;
     for (const uint32_t label : series.row_labels)
       series.targets.push_back(static_cast<float>(numbers[label]));
@@ -333,9 +333,8 @@ void CorpusBuilder::add_sample(Series sample, int64_t row, const sdk::Shape& sha
   if (config_.predicts) {
     const std::string truth = sample.labels.empty() ? file_.label.value_or("") : sample.labels[0];
     if (!truth.empty()) {
-      sample.truths.push_back(config_.predicts->task == Task::regression
-                                  ? parse_real(truth).value_or(NAN)
-                                  : corpus_.texts.code_of(truth));
+      sample.truths.push_back(config_.predicts->task.regresses() ? parse_real(truth).value_or(NAN)
+                                                                 : corpus_.texts.code_of(truth));
     }
     sample.labels.clear();
     // A file's frames go by their rows, and the samples within a file by their places.
@@ -345,10 +344,9 @@ void CorpusBuilder::add_sample(Series sample, int64_t row, const sdk::Shape& sha
       if (i > 0) sample.truths.push_back(sample.truths[0]);
     }
   }
-  if (config_.task == Task::forecasting ||
-      (config_.task == Task::regression && sample.targets.empty())) {
+  if (config_.task.forecasts() || (config_.task.regresses() && sample.targets.empty())) {
     reject("{}: has no targets for {}; give tables, with a row a time step", file_.name,
-           task_name(config_.task));
+           config_.task.name);
   }
   if (shape.size() < 2) downsample(sample);
   prepare(sample, shape, false);
@@ -373,7 +371,7 @@ std::vector<std::string> CorpusBuilder::sorted_labels() const {
 }
 
 void CorpusBuilder::check_labels() const {
-  if (config_.task != Task::classification || has_class_folders_) return;
+  if (!config_.task.classifies() || has_class_folders_) return;
   std::vector<std::string> labels(numbers_.size());
   for (const auto& [label, number] : numbers_) labels[number] = label;
   std::vector<int64_t> counts(labels.size());
@@ -394,11 +392,11 @@ void CorpusBuilder::match_spellings(std::vector<int64_t>& renumbered) const {
     const std::string& usual = corpus_.labels[first->second];
     if (renumbered[number] < 0 && std::next(first) == end) {
       renumbered[number] = first->second;
-      spdlog::info("classes  takes {} as {}", quote(label), quote(usual));
+      logger().info("classes  takes {} as {}", quote(label), quote(usual));
     } else if (renumbered[number] >= 0 && renumbered[number] != first->second &&
                !config_.scores_only && !std::exchange(has_warned, true)) {
-      spdlog::warn("{} and {} are two classes; if they are one, merge them with dataset.label_map",
-                   quote(usual), quote(label));
+      logger().warn("{} and {} are two classes; if they are one, merge them with dataset.label_map",
+                    quote(usual), quote(label));
     }
   }
 }
@@ -407,13 +405,13 @@ Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
   if (corpus_.recordings.empty())
     config_.reject("dataset.label_map", "this leaves no sample; keep some classes");
   const std::vector<std::string> found = sorted_labels();
-  if (config_.task == Task::anomaly_detection && !found.empty() && !config_.scores_only &&
+  if (config_.task.reconstructs() && !found.empty() && !config_.scores_only &&
       std::ranges::none_of(found,
                            [&](const std::string& label) { return is_normal(label, config_); })) {
     config_.reject("dataset.normal_class", "no class is known to be the normal one; " +
                                                suggest(config_.normal_class, found));
   }
-  if (config_.task != Task::classification) return std::move(corpus_);
+  if (!config_.task.classifies()) return std::move(corpus_);
 
   std::vector<bool> trained(found.size());
   for (const Recording& recording : corpus_.recordings) {

@@ -16,7 +16,8 @@ namespace trainhost {
 class CorpusBuilder {
  public:
   // The scalings are a trained model's, or else empty.
-  CorpusBuilder(const Config& config, Notes& notes, const Scaling& inputs, const Scaling& targets)
+  CorpusBuilder(const DataSettings& config, Notes& notes, const Scaling& inputs,
+                const Scaling& targets)
       : config_(config), notes_(notes), trained_inputs_(inputs), trained_targets_(targets) {}
 
   // What is added comes from this file until the next call.
@@ -56,7 +57,7 @@ class CorpusBuilder {
   int64_t number_of(const std::string& label);
   std::vector<std::string> sorted_labels() const;
 
-  const Config& config_;
+  const DataSettings& config_;
   Notes& notes_;
   const Scaling& trained_inputs_;
   const Scaling& trained_targets_;

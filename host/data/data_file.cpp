@@ -1,10 +1,9 @@
 #include "data/data_file.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <fstream>
 
-#include "text/text.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 
@@ -21,7 +20,7 @@ bool is_acquisition(const fs::path& file) {
 
 }  // namespace
 
-Format format_of(const fs::path& file, const Config& config) {
+Format format_of(const fs::path& file, const DataSettings& config) {
   static const std::map<std::string, Format> formats{
       {".csv", Format::table},       {".tsv", Format::table},  {".txt", Format::table},
       {".npy", Format::npy},         {".ts", Format::ts},      {".npz", Format::npz},
@@ -64,8 +63,8 @@ Place place_by_name(const fs::path& file) {
 
 void Notes::warn() const {
   for (const auto& [note, files] : files_) {
-    spdlog::warn("{}{}: {}", files.front(),
-                 files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : "", note);
+    logger().warn("{}{}: {}", files.front(),
+                  files.size() > 1 ? fmt::format(" and {} more", files.size() - 1) : "", note);
   }
 }
 

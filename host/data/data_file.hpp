@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 
 namespace trainhost {
 
@@ -36,6 +36,7 @@ enum class Format : uint8_t {
   idx,
   idx_labels,
   pickle,
+  memory,
   unknown
 };
 
@@ -51,7 +52,7 @@ struct DataFile {
   bool is_aside = false;
 };
 
-Format format_of(const std::filesystem::path& file, const Config& config);
+Format format_of(const std::filesystem::path& file, const DataSettings& config);
 
 // For "train", "val", "testing" and the like, in any case.
 Place place_called(const std::string& word);

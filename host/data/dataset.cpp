@@ -1,31 +1,30 @@
 #include "data/dataset.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <cmath>
 
-#include "clock.hpp"
+#include "base/clock.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "data/choices.hpp"
 #include "data/examples.hpp"
 #include "data/extraction.hpp"
+#include "data/features/audio.hpp"
+#include "data/features/frame_chain.hpp"
 #include "data/identity.hpp"
 #include "data/lengths.hpp"
 #include "data/overloads.hpp"
 #include "data/pixels.hpp"
 #include "data/reading.hpp"
 #include "data/windows.hpp"
-#include "failure.hpp"
-#include "features/audio.hpp"
-#include "features/frame_chain.hpp"
 #include "formats/series.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
 
-void check_options(const Config& config, const Corpus& corpus) {
-  if (config.task == Task::classification && corpus.labels.size() < 2) {
+void check_options(const DataSettings& config, const Corpus& corpus) {
+  if (config.task.classifies() && corpus.labels.size() < 2) {
     reject("{}: all the data is of one class, {}; classification needs two or more{}",
            corpus.sources.front(), quote(corpus.labels.front()),
            corpus.is_table ? ", so name the column that holds them with dataset.label_column" : "");
@@ -41,14 +40,14 @@ void check_options(const Config& config, const Corpus& corpus) {
   needs_series(
       config.has_transform("Downsample") && config.resampling != "plain" && !config.synthetic,
       feature_key("data_proc_transforms"), "Downsample is for");
-  needs_series(config.perturbation > 0, "training.perturbation", "this is for");
+  needs_series(config.perturbs, "training.perturbation", "this is for");
   needs_series(has_frame_transforms(config), feature_key("feat_ext_transform"), "this is for");
   needs_series(config.augmenters.has_value(), "training.augment_config", "this is for");
   needs_series(config.gain_variations && !config.gain_variations->items.empty(),
                feature_key("gain_variations"), "this is for");
   if (!corpus.has_pixels &&
       (config.image_mean != std::vector{0.0} || config.image_scale != std::vector{1.0})) {
-    spdlog::warn(
+    logger().warn(
         "image_mean and image_scale have no effect, since {} is no image file; see "
         "dataset.normalize",
         corpus.sources.front());
@@ -67,7 +66,7 @@ void check_options(const Config& config, const Corpus& corpus) {
   }
 }
 
-void check_classes(const Config& config, const Dataset& dataset) {
+void check_classes(const DataSettings& config, const Dataset& dataset) {
   const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
   for (size_t split = 0; split < splits.size(); ++split) {
     std::vector<int64_t> counts(dataset.labels.size());
@@ -84,13 +83,13 @@ void check_classes(const Config& config, const Dataset& dataset) {
                         "; give training more, or leave "
                         "the class out with dataset.label_map");
     }
-    spdlog::warn("the {} split lacks {} of the classes, such as {}; add data{}", kSplitNames[split],
-                 std::ranges::count(counts, 0), label,
-                 is_framed(config) ? ", or set dataset.split_type: within_files" : "");
+    logger().warn("the {} split lacks {} of the classes, such as {}; add data{}",
+                  kSplitNames[split], std::ranges::count(counts, 0), label,
+                  is_framed(config) ? ", or set dataset.split_type: within_files" : "");
   }
 }
 
-sdk::Shape sample_shape_of(const Config& config, const Corpus& corpus, const Framing& framing,
+sdk::Shape sample_shape_of(const DataSettings& config, const Corpus& corpus, const Framing& framing,
                            sdk::Shape frame) {
   const bool is_stacked = config.stacking == "1D" && has_frame_transforms(config);
   frame[0] *= framing.joined * (is_stacked ? corpus.channels : 1);
@@ -98,8 +97,9 @@ sdk::Shape sample_shape_of(const Config& config, const Corpus& corpus, const Fra
   return frame;
 }
 
-void normalize_inputs(const Config& config, const Corpus& corpus, std::span<const Piece> training,
-                      std::span<const Strip> strips, Dataset& dataset) {
+void normalize_inputs(const DataSettings& config, const Corpus& corpus,
+                      std::span<const Piece> training, std::span<const FrameRun> frame_runs,
+                      Dataset& dataset) {
   const bool has_features = has_frame_transforms(config);
   std::vector<Rows> fitted;
   std::vector<Rows> all;
@@ -114,11 +114,11 @@ void normalize_inputs(const Config& config, const Corpus& corpus, std::span<cons
     for (const Recording& each : corpus.is_table ? std::span<const Recording>() : corpus.recordings)
       all.push_back({each.offset, each.length, each.length});
   }
-  for (const Strip& strip : strips) {
-    const bool is_original = strip.kind == Strip::Kind::original;
+  for (const FrameRun& frame_run : frame_runs) {
+    const bool is_original = frame_run.kind == FrameRun::Kind::original;
     if (is_original && !has_features) continue;
-    all.push_back({strip.offset, strip.channel_stride, strip.channel_stride});
-    if (is_original && strip.split == 0) fitted.push_back(all.back());
+    all.push_back({frame_run.offset, frame_run.channel_stride, frame_run.channel_stride});
+    if (is_original && frame_run.split == 0) fitted.push_back(all.back());
   }
   if (dataset.had_anomalies) {
     fitted.clear();
@@ -152,7 +152,7 @@ void normalize_inputs(const Config& config, const Corpus& corpus, std::span<cons
 void normalize_targets(const Corpus& corpus, std::span<const Piece> training, Dataset& dataset) {
   const int64_t count = std::ssize(dataset.target_names);
   std::vector<Rows> fitted;
-  if (dataset.task == Task::regression) {
+  if (dataset.task.regresses()) {
     for (const Window& window : dataset.training)
       fitted.push_back({window.target_offset, 1, 1, count});
   } else {
@@ -169,7 +169,7 @@ void normalize_targets(const Corpus& corpus, std::span<const Piece> training, Da
   dataset.target_scaling.shifted(corpus.target_origins, -1).apply(dataset.targets, {&all, 1});
 }
 
-void describe_input(const Config& config, const Corpus& corpus, Fitted& fitted) {
+void describe_input(const DataSettings& config, const Corpus& corpus, Fitted& fitted) {
   fitted.channels = corpus.channels;
   fitted.input_kind = corpus.fixed_shape.empty() ? "series" : "array";
   if (corpus.is_table) fitted.input_kind = "table";
@@ -177,20 +177,20 @@ void describe_input(const Config& config, const Corpus& corpus, Fitted& fitted) 
   if (wants_audio_features(config)) fitted.input_kind = "audio";
   const bool has_label =
       is_given(config.label_column) ||
-      (config.task == Task::classification && (corpus.has_runs || corpus.fixed_shape.size() == 1));
+      (config.task.classifies() && (corpus.has_runs || corpus.fixed_shape.size() == 1));
   fitted.answer_columns =
-      config.task == Task::regression ? std::ssize(corpus.target_names) : int64_t{has_label};
+      config.task.regresses() ? std::ssize(corpus.target_names) : int64_t{has_label};
 }
 
 // Of the training split, or of the test for a stored run that has not kept them.
 std::vector<double> usual_answers(const Dataset& dataset) {
   const std::vector<Window>& windows = dataset.training.empty() ? dataset.test : dataset.training;
-  if (dataset.task == Task::classification) {
+  if (dataset.task.classifies()) {
     std::vector<int64_t> counts(dataset.labels.size());
     for (const Window& window : windows) ++counts[window.label];
     return {static_cast<double>(std::ranges::max_element(counts) - counts.begin())};
   }
-  std::vector<double> means(dataset.task == Task::regression ? dataset.answers : 0);
+  std::vector<double> means(dataset.task.regresses() ? dataset.answers : 0);
   for (size_t i = 0; i < means.size(); ++i) {
     for (const Window& window : windows) means[i] += dataset.targets_of(window)[i];
     means[i] /= static_cast<double>(windows.size());
@@ -198,7 +198,7 @@ std::vector<double> usual_answers(const Dataset& dataset) {
   return means;
 }
 
-Corpus read_or_generate(Config& config, const Fitted& trained) {
+Corpus read_or_generate(DataSettings& config, const Fitted& trained) {
   choose_before_reading(config);
   if (config.synthetic) return generate_corpus(*config.synthetic, config);
   try {
@@ -217,7 +217,7 @@ void end_at_last_rows(const Framing& framing, std::vector<Piece>& pieces) {
 }
 
 // Learns it from the training rows, unless the model is trained already.
-void encode_table(const Config& config, std::span<const Piece> training, bool is_trained,
+void encode_table(const DataSettings& config, std::span<const Piece> training, bool is_trained,
                   Corpus& corpus, Dataset& dataset) {
   Encoding& encoding = dataset.encoding;
   if (!is_trained && !corpus.roles.columns.empty()) {
@@ -234,11 +234,11 @@ void encode_table(const Config& config, std::span<const Piece> training, bool is
     config.reject("dataset.normalize",
                   "per_sample is for columns of one kind, without missing cells; write zscore");
   }
-  settle_values(encoding, corpus);
+  encode_values(encoding, corpus);
   corpus.fixed_shape = {encoded_width(encoding)};
 }
 
-void reject_starved(const Config& config, const Corpus& corpus, size_t split) {
+void reject_starved(const DataSettings& config, const Corpus& corpus, size_t split) {
   const bool has_groups = corpus.recordings[0].group != 0;
   const char* units = has_groups ? "groups" : (corpus.is_table ? "rows" : "files");
   const char* other_way = is_framed(config) ? ", or set dataset.split_type: within_files" : "";
@@ -324,35 +324,35 @@ void Dataset::blank_answers() {
 }
 
 std::string Dataset::describe_answers() const {
-  if (task == Task::classification) return fmt::format("{} classes", answers);
-  if (task == Task::anomaly_detection) return "an autoencoder";
+  if (task.classifies()) return fmt::format("{} classes", answers);
+  if (task.reconstructs()) return "an autoencoder";
   const int64_t count = std::ssize(target_names);
   std::string text =
       count == 1 ? "the target " + quote(target_names[0]) : fmt::format("{} targets", count);
   return answers == count ? text : fmt::format("{} steps of {}", answers / count, text);
 }
 
-int64_t count_answers(const Config& config, const Fitted& fitted, const sdk::Shape& sample_shape) {
-  if (config.task == Task::classification) return std::ssize(fitted.labels);
-  if (config.task == Task::anomaly_detection) return sdk::element_count(sample_shape);
-  return std::ssize(fitted.target_names) *
-         (config.task == Task::forecasting ? config.forecast_horizon : 1);
+int64_t count_answers(const DataSettings& config, const Fitted& fitted,
+                      const sdk::Shape& sample_shape) {
+  if (config.task.classifies()) return std::ssize(fitted.labels);
+  if (config.task.reconstructs()) return sdk::element_count(sample_shape);
+  return std::ssize(fitted.target_names) * (config.task.forecasts() ? config.forecast_horizon : 1);
 }
 
-std::span<const Window> original_training(const Config& config, const Dataset& dataset) {
+std::span<const Window> original_training(const DataSettings& config, const Dataset& dataset) {
   const bool is_augmented = config.augmenters || !config.augmentation_transform.empty();
   return std::span(dataset.training)
       .first(dataset.training.size() / (is_augmented ? 1 + config.augment_copies : 1));
 }
 
-Corpus load_corpus(Config& config, const Fitted& trained) {
+Corpus load_corpus(DataSettings& config, const Fitted& trained) {
   Corpus corpus = read_or_generate(config, trained);
   reject_overloads(corpus);
   choose_from_corpus(config, corpus);
   return corpus;
 }
 
-Dataset load_dataset(Config config, const Fitted* trained) {
+Dataset load_dataset(DataSettings config, const Fitted* trained) {
   const Clock::time_point start = Clock::now();
   Corpus corpus = load_corpus(config, trained != nullptr ? *trained : Fitted());
   Dataset dataset = prepare_dataset(config, std::move(corpus), trained);
@@ -360,7 +360,7 @@ Dataset load_dataset(Config config, const Fitted* trained) {
   return dataset;
 }
 
-Dataset prepare_dataset(Config& config, Corpus corpus, const Fitted* trained) {
+Dataset prepare_dataset(DataSettings& config, Corpus corpus, const Fitted* trained) {
   Dataset dataset;
   if (trained != nullptr) static_cast<Fitted&>(dataset) = *trained;
   if (trained == nullptr) dataset.normalize = config.normalize;
@@ -384,17 +384,16 @@ Dataset prepare_dataset(Config& config, Corpus corpus, const Fitted* trained) {
     const auto length = trained == nullptr ? std::nullopt : std::optional(trained->frame_size);
     framing.size = framing.hop = equalize_lengths(config, length, corpus, pieces);
   }
-  std::vector<Strip> strips;
+  std::vector<FrameRun> frame_runs;
   dataset.sample_shape = corpus.fixed_shape;
   if (corpus.fixed_shape.empty()) {
-    if (config.predicts && config.predicts->task == Task::forecasting)
-      end_at_last_rows(framing, pieces[2]);
-    strips = cut_strips(config, corpus, pieces, framing);
-    picker.pick_frames(config, corpus, framing, strips);
-    choose_log_threshold(config, corpus, framing, strips);
-    dataset.sample_shape =
-        sample_shape_of(config, corpus, framing, extract_frames(config, framing, corpus, strips));
-    index_windows(config, corpus, framing, strips, dataset);
+    if (config.predicts && config.predicts->task.forecasts()) end_at_last_rows(framing, pieces[2]);
+    frame_runs = cut_frame_runs(config, corpus, pieces, framing);
+    picker.pick_frames(config, corpus, framing, frame_runs);
+    choose_log_threshold(config, corpus, framing, frame_runs);
+    dataset.sample_shape = sample_shape_of(config, corpus, framing,
+                                           extract_frames(config, framing, corpus, frame_runs));
+    index_windows(config, corpus, framing, frame_runs, dataset);
   } else {
     index_samples(config, corpus, pieces, dataset);
   }
@@ -403,34 +402,34 @@ Dataset prepare_dataset(Config& config, Corpus corpus, const Fitted* trained) {
   dataset.values = std::move(corpus.values);
   if (!config.predicts) dataset.labels = corpus.labels;
   dataset.channel_names = corpus.channel_names;
-  if (config.task != Task::anomaly_detection) dataset.target_names = corpus.target_names;
+  if (!config.task.reconstructs()) dataset.target_names = corpus.target_names;
 
   dataset.answers = count_answers(config, dataset, dataset.sample_shape);
   dataset.frame_size = framing.size;
   dataset.hop = framing.hop;
-  if (config.task == Task::classification && !config.scores_only) check_classes(config, dataset);
+  if (config.task.classifies() && !config.scores_only) check_classes(config, dataset);
   if (starved) reject_starved(config, corpus, *starved);
   if (dataset.normalize == "per_sample" && sdk::element_count(dataset.sample_shape) == 1) {
     config.reject("dataset.normalize",
                   "per_sample turns a sample of one number into 0; write zscore");
   }
   if (dataset.normalize == "zscore" || dataset.normalize == "minmax") {
-    normalize_inputs(config, corpus, pieces[0], strips, dataset);
+    normalize_inputs(config, corpus, pieces[0], frame_runs, dataset);
     if (!dataset.target_names.empty() && !config.predicts)
       normalize_targets(corpus, pieces[0], dataset);
   }
   if (!dataset.pixels.bytes.empty()) dataset.values = {};
-  if (config.task == Task::forecasting)
+  if (config.task.forecasts())
     dataset.naive_errors = naive_errors(corpus, pieces, dataset.targets, config.season);
   dataset.roles = std::move(corpus.roles);
   dataset.survey = std::move(corpus.survey);
   keep_provenance(corpus, dataset.provenance);
   if (dataset.usual_answers.empty()) dataset.usual_answers = usual_answers(dataset);
   dataset.choices.assign(config.choices.begin(), config.choices.end());
-  dataset.examples = picker.finish(config, dataset, strips);
-  dataset.values.settle();
-  dataset.pixels.bytes.settle();
-  dataset.targets.settle();
+  dataset.examples = picker.finish(config, dataset, frame_runs);
+  dataset.values.finish_writing();
+  dataset.pixels.bytes.finish_writing();
+  dataset.targets.finish_writing();
   return dataset;
 }
 

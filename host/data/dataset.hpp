@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "base/store.hpp"
+#include "config/settings.hpp"
 #include "data/encoding.hpp"
 #include "data/provenance.hpp"
 #include "data/scaling.hpp"
-#include "data/store.hpp"
 
 namespace trainhost {
 
@@ -63,7 +63,7 @@ struct Pixels {
 
 // ranks/shared_data.cpp lists these fields too.
 struct Dataset : Fitted {
-  Task task = Task::classification;
+  Task task = task_of("");
   Store<float> values;  // empty for images
   Pixels pixels;
   // Normalised. A forecast's are [step][target], and those of the row before come before them.
@@ -101,17 +101,18 @@ struct Dataset : Fitted {
   std::string describe_answers() const;
 };
 
-int64_t count_answers(const Config& config, const Fitted& fitted, const sdk::Shape& sample_shape);
+int64_t count_answers(const DataSettings& config, const Fitted& fitted,
+                      const sdk::Shape& sample_shape);
 
 // Of anomaly detection: the training split without its augmented copies.
-std::span<const Window> original_training(const Config& config, const Dataset& dataset);
+std::span<const Window> original_training(const DataSettings& config, const Dataset& dataset);
 
 // The data as it was read, with its open keys chosen. `trained` may be empty.
-Corpus load_corpus(Config& config, const Fitted& trained);
+Corpus load_corpus(DataSettings& config, const Fitted& trained);
 // The rest of load_dataset.
-Dataset prepare_dataset(Config& config, Corpus corpus, const Fitted* trained);
+Dataset prepare_dataset(DataSettings& config, Corpus corpus, const Fitted* trained);
 
 // With `trained`, nothing is fitted. Chooses the data's open keys, and lists them in `choices`.
-Dataset load_dataset(Config config, const Fitted* trained = nullptr);
+Dataset load_dataset(DataSettings config, const Fitted* trained = nullptr);
 
 }  // namespace trainhost

@@ -1,7 +1,6 @@
 #include "data/download.hpp"
 
 #include <curl/curl.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <array>
@@ -11,17 +10,17 @@
 #include <regex>
 #include <thread>
 
-#include "clock.hpp"
-#include "data/cache.hpp"
+#include "base/cache.hpp"
+#include "base/clock.hpp"
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/http.hpp"
+#include "base/json.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "base/url.hpp"
 #include "data/data_file.hpp"
-#include "failure.hpp"
 #include "formats/archive.hpp"
-#include "http.hpp"
-#include "run/files.hpp"
-#include "run/json.hpp"
-#include "run/log.hpp"
-#include "text/text.hpp"
-#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
@@ -62,7 +61,7 @@ int show_progress(void* context, curl_off_t total, curl_off_t done, curl_off_t /
   transfer.last_report = Clock::now();
   const std::string text = fmt::format("download {}{}", format_bytes(done),
                                        total > 0 ? " of " + format_bytes(total) : "");
-  has_status_line() ? set_status_line(text) : spdlog::info("{}", text);
+  has_status_line() ? set_status_line(text) : logger().info("{}", text);
   return 0;
 }
 
@@ -117,11 +116,11 @@ class Request {
   Receipt receipt() const {
     // A date tells no change within its second, so a version that young is fetched again.
     const std::string modified = header("Last-Modified");
-    const bool is_settled =
+    const bool is_final =
         curl_getdate(header("Date").c_str(), nullptr) > curl_getdate(modified.c_str(), nullptr) + 1;
     if (lowercase(header("Cache-Control")).find("no-store") != std::string::npos)
       return {file_name(), "", ""};
-    return {file_name(), header("ETag"), is_settled ? modified : ""};
+    return {file_name(), header("ETag"), is_final ? modified : ""};
   }
 
  private:
@@ -226,8 +225,8 @@ fs::path downloaded(const std::string& url, const std::string& key) {
       reject("{}: cannot be downloaded ({}); try again, or fetch it yourself and give its path",
              shown, request.problem());
     }
-    spdlog::warn("{}: cannot be checked for changes ({}), so the earlier download is used", shown,
-                 request.problem());
+    logger().warn("{}: cannot be checked for changes ({}), so the earlier download is used", shown,
+                  request.problem());
     return folder / earlier.name;
   }
   reject_messages(draft.path(), lowercase(request.header("Content-Type")), shown);
@@ -241,8 +240,8 @@ fs::path downloaded(const std::string& url, const std::string& key) {
   std::error_code gone;
   if (!earlier.name.empty() && earlier.name != receipt.name)
     fs::remove(folder / earlier.name, gone);
-  spdlog::info("download {}: {}, kept as {}", shown, format_bytes(fs::file_size(file)),
-               file.string());
+  logger().info("download {}: {}, kept as {}", shown, format_bytes(fs::file_size(file)),
+                file.string());
   return file;
 }
 

@@ -97,7 +97,7 @@ Encoding fit_encoding(const Corpus& corpus, std::span<const Piece> training) {
   return encoding;
 }
 
-void settle_values(const Encoding& encoding, Corpus& corpus) {
+void encode_values(const Encoding& encoding, Corpus& corpus) {
   const size_t channels = encoding.size();
   std::vector<std::vector<float>> places(channels);
   std::vector<float> fills(channels);

@@ -44,7 +44,7 @@ std::vector<int64_t> channels_of_inputs(const Encoding& encoding);
 Encoding fit_encoding(const Corpus& corpus, std::span<const Piece> training);
 
 // Gives each category its place in the encoding, or -1, and fills the holes that need no flag.
-void settle_values(const Encoding& encoding, Corpus& corpus);
+void encode_values(const Encoding& encoding, Corpus& corpus);
 
 // The row's numbers are normalised by `scaling` already. NaN is a missing cell.
 void encode_row(const Encoding& encoding, const Scaling& scaling, const float* row, float* inputs);

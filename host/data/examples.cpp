@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "features/audio.hpp"
-#include "random.hpp"
+#include "base/random.hpp"
+#include "data/features/audio.hpp"
 
 namespace trainhost {
 namespace {
@@ -23,7 +23,7 @@ std::vector<size_t> spread(size_t available, int64_t values_each) {
 }
 
 // Clips are not kept once they are features, so this one is a rising tone in noise.
-Examples generated_clip(const Config& config, const Dataset& dataset) {
+Examples generated_clip(const DataSettings& config, const Dataset& dataset) {
   const AudioFeatures features(config);
   Sound sound{{}, config.sampling_rate};
   sound.series.channels = dataset.channels;
@@ -53,8 +53,8 @@ Examples generated_clip(const Config& config, const Dataset& dataset) {
 
 }  // namespace
 
-void ExamplePicker::add_rows(const Config& config, const Corpus& corpus, const Recording& recording,
-                             int64_t first, int64_t rows) {
+void ExamplePicker::add_rows(const DataSettings& config, const Corpus& corpus,
+                             const Recording& recording, int64_t first, int64_t rows) {
   for (int64_t channel = 0; channel < corpus.channels; ++channel) {
     const ColumnKind kind = corpus.kind_of(channel);
     const double scale =
@@ -67,7 +67,7 @@ void ExamplePicker::add_rows(const Config& config, const Corpus& corpus, const R
   }
 }
 
-void ExamplePicker::pick_samples(const Config& config, const Corpus& corpus) {
+void ExamplePicker::pick_samples(const DataSettings& config, const Corpus& corpus) {
   for (const size_t index :
        spread(corpus.recordings.size(), sdk::element_count(corpus.fixed_shape))) {
     const Recording& recording = corpus.recordings[index];
@@ -76,23 +76,24 @@ void ExamplePicker::pick_samples(const Config& config, const Corpus& corpus) {
   }
 }
 
-void ExamplePicker::pick_frames(const Config& config, const Corpus& corpus, const Framing& framing,
-                                std::span<const Strip> strips) {
+void ExamplePicker::pick_frames(const DataSettings& config, const Corpus& corpus,
+                                const Framing& framing, std::span<const FrameRun> frame_runs) {
   frame_ = framing.first_end() + 1 - framing.joined;
-  strips_ = spread(strips.size(), corpus.channels * framing.rows());
-  for (const size_t index : strips_) {
-    const Strip& strip = strips[index];
-    add_rows(config, corpus, corpus.recordings[strip.recording],
-             strip.first + (frame_ * framing.hop), framing.rows());
+  picked_runs_ = spread(frame_runs.size(), corpus.channels * framing.rows());
+  for (const size_t index : picked_runs_) {
+    const FrameRun& frame_run = frame_runs[index];
+    add_rows(config, corpus, corpus.recordings[frame_run.recording],
+             frame_run.first + (frame_ * framing.hop), framing.rows());
   }
 }
 
-Examples ExamplePicker::finish(const Config& config, const Dataset& dataset,
-                               std::span<const Strip> strips) {
+Examples ExamplePicker::finish(const DataSettings& config, const Dataset& dataset,
+                               std::span<const FrameRun> frame_runs) {
   if (dataset.input_kind == "audio") return generated_clip(config, dataset);
-  for (const size_t index : strips_) {
-    const Strip& strip = strips[index];
-    windows_.push_back({strip.offset + (frame_ * strip.frame_stride), strip.channel_stride});
+  for (const size_t index : picked_runs_) {
+    const FrameRun& frame_run = frame_runs[index];
+    windows_.push_back(
+        {frame_run.offset + (frame_ * frame_run.frame_stride), frame_run.channel_stride});
   }
   Examples examples{std::ssize(windows_), std::move(raw_),
                     std::vector<float>(windows_.size() * sdk::element_count(dataset.sample_shape))};

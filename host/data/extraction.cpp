@@ -7,29 +7,29 @@
 #include <cmath>
 #include <map>
 
+#include "base/parallel.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 #include "config/yaml.hpp"
-#include "data/cache.hpp"
-#include "features/augmenters.hpp"
-#include "features/frame_chain.hpp"
+#include "data/feature_cache.hpp"
+#include "data/features/augmenters.hpp"
+#include "data/features/frame_chain.hpp"
 #include "formats/series.hpp"
-#include "parallel.hpp"
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
 
-// A long strip is shared among threads in jobs of this many frames.
+// A long frame_run is shared among threads in jobs of this many frames.
 constexpr int64_t kFramesInAJob = 64;
 
 // The lowest and the highest gain, by the class.
 using Gains = std::map<int64_t, std::pair<double, double>>;
 
-Gains read_gains(const Config& config, const Corpus& corpus) {
+Gains read_gains(const DataSettings& config, const Corpus& corpus) {
   Gains gains;
   if (!config.gain_variations) return gains;
   for (const Setting& item : config.gain_variations->items) {
-    if (config.task != Task::classification)
+    if (!config.task.classifies())
       item.reject("gains are for the classes of a classification; remove them");
     const auto found = std::ranges::find(corpus.labels, item.key);
     if (found == corpus.labels.end()) {
@@ -45,24 +45,24 @@ Gains read_gains(const Config& config, const Corpus& corpus) {
 }
 
 struct Extractor {
-  const Config& config;
+  const DataSettings& config;
   const Framing& framing;
   const Corpus& corpus;
   FrameChain chain;
   Gains gains;
   Augmenter augment;
 
-  void compute_frame(const Strip& strip, int64_t index, Random& random, float* out) const {
-    const Recording& recording = corpus.recordings[strip.recording];
-    const int64_t first = strip.first + (index * framing.hop);
+  void compute_frame(const FrameRun& frame_run, int64_t index, Random& random, float* out) const {
+    const Recording& recording = corpus.recordings[frame_run.recording];
+    const int64_t first = frame_run.first + (index * framing.hop);
     Frame frame(corpus.channels);
     for (int64_t channel = 0; channel < corpus.channels; ++channel) {
       const auto rows =
           corpus.values_of(recording).subspan((channel * recording.length) + first, framing.size);
       frame[channel].assign(rows.begin(), rows.end());
     }
-    if (strip.kind == Strip::Kind::augmented) augment(frame, random);
-    if (strip.kind == Strip::Kind::gained) {
+    if (frame_run.kind == FrameRun::Kind::augmented) augment(frame, random);
+    if (frame_run.kind == FrameRun::Kind::gained) {
       const auto [low, high] = gains.at(recording.label);
       const double gain = random.uniform(low, high);
       for (std::vector<double>& channel : frame) {
@@ -75,37 +75,38 @@ struct Extractor {
     };
     for (int64_t channel = 0; channel < corpus.channels; ++channel) {
       std::ranges::transform(chain(std::move(frame[channel])),
-                             out + (channel * strip.channel_stride),
+                             out + (channel * frame_run.channel_stride),
                              [&](double value) { return checked_float(value, place); });
     }
   }
 
   // `base` is the offset at which the result will be stored.
-  Store<float> compute(std::span<const Strip> strips, size_t base, size_t size) const {
-    std::vector<std::pair<const Strip*, int64_t>> jobs;
-    for (const Strip& strip : strips) {
-      for (int64_t first = 0; first < strip.frames; first += kFramesInAJob)
-        jobs.emplace_back(&strip, first);
+  Store<float> compute(std::span<const FrameRun> frame_runs, size_t base, size_t size) const {
+    std::vector<std::pair<const FrameRun*, int64_t>> jobs;
+    for (const FrameRun& frame_run : frame_runs) {
+      for (int64_t first = 0; first < frame_run.frames; first += kFramesInAJob)
+        jobs.emplace_back(&frame_run, first);
     }
     Store<float> values(size);
     parallel_for(jobs.size(), config.num_threads, [&](size_t job) {
-      const auto [strip, first] = jobs[job];
+      const auto [frame_run, first] = jobs[job];
       Random random(config.seed, Random::Purpose::augmentation, job);
-      for (int64_t i = first; i < std::min(first + kFramesInAJob, strip->frames); ++i) {
-        compute_frame(*strip, i, random, &values[strip->offset - base + (i * strip->frame_stride)]);
+      for (int64_t i = first; i < std::min(first + kFramesInAJob, frame_run->frames); ++i) {
+        compute_frame(*frame_run, i, random,
+                      &values[frame_run->offset - base + (i * frame_run->frame_stride)]);
       }
     });
     return values;
   }
 
-  Digest content(std::span<const Strip> strips) const {
+  Digest content(std::span<const FrameRun> frame_runs) const {
     std::vector<int64_t> plan{corpus.channels, framing.size, framing.hop,
                               augment || !gains.empty() ? config.seed : 0};
-    for (const Strip& strip : strips) {
-      const Recording& recording = corpus.recordings[strip.recording];
+    for (const FrameRun& frame_run : frame_runs) {
+      const Recording& recording = corpus.recordings[frame_run.recording];
       plan.insert(plan.end(),
                   {static_cast<int64_t>(recording.offset), recording.length, recording.label,
-                   strip.first, strip.frames, static_cast<int64_t>(strip.kind)});
+                   frame_run.first, frame_run.frames, static_cast<int64_t>(frame_run.kind)});
     }
     Digest digest;
     digest.add_array<float>(corpus.values).add_array<int64_t>(plan);
@@ -114,23 +115,23 @@ struct Extractor {
     return digest.add(config.augmenters ? yaml_flow(*config.augmenters) : "");
   }
 
-  void add_copies(std::vector<Strip>& strips) const {
-    const size_t originals = strips.size();
+  void add_copies(std::vector<FrameRun>& frame_runs) const {
+    const size_t originals = frame_runs.size();
     for (size_t i = 0; i < originals; ++i) {
-      Strip copy = strips[i];
+      FrameRun copy = frame_runs[i];
       if (copy.split != 0) continue;
-      copy.kind = Strip::Kind::augmented;
-      if (augment) strips.insert(strips.end(), config.augment_copies, copy);
-      copy.kind = Strip::Kind::gained;
-      if (gains.contains(corpus.recordings[copy.recording].label)) strips.push_back(copy);
+      copy.kind = FrameRun::Kind::augmented;
+      if (augment) frame_runs.insert(frame_runs.end(), config.augment_copies, copy);
+      copy.kind = FrameRun::Kind::gained;
+      if (gains.contains(corpus.recordings[copy.recording].label)) frame_runs.push_back(copy);
     }
   }
 };
 
 }  // namespace
 
-sdk::Shape extract_frames(const Config& config, const Framing& framing, Corpus& corpus,
-                          std::vector<Strip>& strips) {
+sdk::Shape extract_frames(const DataSettings& config, const Framing& framing, Corpus& corpus,
+                          std::vector<FrameRun>& frame_runs) {
   const Extractor extractor{
       config,
       framing,
@@ -139,17 +140,17 @@ sdk::Shape extract_frames(const Config& config, const Framing& framing, Corpus& 
       read_gains(config, corpus),
       config.augmenters ? read_augmenters(*config.augmenters, framing.size) : Augmenter()};
   const bool has_features = has_frame_transforms(config);
-  const size_t kept = has_features ? 0 : strips.size();
-  extractor.add_copies(strips);
+  const size_t kept = has_features ? 0 : frame_runs.size();
+  extractor.add_copies(frame_runs);
 
-  const std::span<Strip> computed = std::span(strips).subspan(kept);
+  const std::span<FrameRun> computed = std::span(frame_runs).subspan(kept);
   const size_t base = has_features ? 0 : corpus.values.size();
   size_t size = 0;
-  for (Strip& strip : computed) {
-    strip.offset = base + size;
-    strip.frame_stride = sdk::element_count(extractor.chain.shape());
-    strip.channel_stride = strip.frames * strip.frame_stride;
-    size += corpus.channels * strip.channel_stride;
+  for (FrameRun& frame_run : computed) {
+    frame_run.offset = base + size;
+    frame_run.frame_stride = sdk::element_count(extractor.chain.shape());
+    frame_run.channel_stride = frame_run.frames * frame_run.frame_stride;
+    size += corpus.channels * frame_run.channel_stride;
   }
   const auto compute = [&] { return extractor.compute(computed, base, size); };
   if (has_features) {

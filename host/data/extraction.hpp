@@ -11,10 +11,10 @@
 
 namespace trainhost {
 
-// Adds the copies of the training strips, puts what is computed in `corpus.values`, and points the
-// strips at it. Features take the place of all that was there. Returns a frame's shape in a
+// Adds the copies of the training frame_runs, puts what is computed in `corpus.values`, and points
+// the frame_runs at it. Features take the place of all that was there. Returns a frame's shape in a
 // channel.
-sdk::Shape extract_frames(const Config& config, const Framing& framing, Corpus& corpus,
-                          std::vector<Strip>& strips);
+sdk::Shape extract_frames(const DataSettings& config, const Framing& framing, Corpus& corpus,
+                          std::vector<FrameRun>& frame_runs);
 
 }  // namespace trainhost

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "data/memory.hpp"
 #include "formats/column_names.hpp"
 #include "formats/csv.hpp"
 #include "formats/labelled_series.hpp"
 #include "formats/mat.hpp"
 #include "formats/sound.hpp"
 #include "formats/tables.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -27,11 +28,10 @@ void read_compact_dates(Table& table) {
   }
 }
 
-Table array_table(const DataFile& file, const Config& config) {
+Table array_table(const DataFile& file, const DataSettings& config) {
   Table table = npy_table({store_bytes(file.path), file.name}, file.name);
-  for (Column& column : table.columns) settle_type(column, config.missing_values);
-  if (config.is_modelzoo() && table.columns.size() > 1 &&
-      config.task_type != "radar_classification") {
+  for (Column& column : table.columns) infer_type(column, config.missing_values);
+  if (config.dialect.first_array_column_is_time && table.columns.size() > 1) {
     table.columns.erase(table.columns.begin());
     table.notes.emplace_back("left out column 0 as a time, as ModelZoo does");
   }
@@ -39,7 +39,7 @@ Table array_table(const DataFile& file, const Config& config) {
 }
 
 // The archives of series name their files so, and nest a series' channels in one attribute.
-bool holds_whole_series(const Table& table, const DataFile& file, const Config& config) {
+bool holds_whole_series(const Table& table, const DataFile& file, const DataSettings& config) {
   if (config.format == "table" || table.columns.size() < 2) return false;
   const std::string stem = file.path.stem().string();
   const std::vector<std::string>& texts = table.columns[0].texts;
@@ -53,7 +53,7 @@ bool holds_whole_series(const Table& table, const DataFile& file, const Config& 
                                        stem.ends_with("_TEST")));
 }
 
-FileContent sound_content(const DataFile& file, const Config& config) {
+FileContent sound_content(const DataFile& file, const DataSettings& config) {
   // At 1, the config says nothing of the rate.
   const bool resamples = config.resampling != "plain" && config.sampling_rate != 1;
   Sound sound = read_sound(file.path, file.name,
@@ -66,7 +66,7 @@ FileContent sound_content(const DataFile& file, const Config& config) {
 
 }  // namespace
 
-FileContent read_file_content(const DataFile& file, const Config& config) {
+FileContent read_file_content(const DataFile& file, const DataSettings& config) {
   const auto text = [&] { return store_text_file(file.path, file.name, config.encoding); };
   FileContent content;
   switch (file.format) {
@@ -111,6 +111,9 @@ FileContent read_file_content(const DataFile& file, const Config& config) {
     case Format::npz:
       content.arrays = read_npz(file);
       break;
+    case Format::memory:
+      content = read_memory(*config.memory, config.missing_values);
+      break;
     case Format::sound:
       return sound_content(file, config);
     case Format::pickle:
@@ -146,7 +149,7 @@ void append_rows(Table& table, const Table& more) {
       for (const uint32_t code : added.codes)
         column.codes.push_back(index.code_of(added.texts[code]));
       column.texts = index.take_texts();
-      settle_type(column, {});
+      infer_type(column, {});
       continue;
     }
     if (!column.codes.empty()) column.codes.resize(table.rows + more.rows);

@@ -17,7 +17,7 @@ struct FileContent {
   double rate = 0;  // of a sound that has kept its own
 };
 
-FileContent read_file_content(const DataFile& file, const Config& config);
+FileContent read_file_content(const DataFile& file, const DataSettings& config);
 
 // Adds the rows of `more` below those of `table`, with missing cells for the columns that it lacks.
 void append_rows(Table& table, const Table& more);

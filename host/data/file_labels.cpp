@@ -4,10 +4,10 @@
 #include <boost/regex.hpp>
 #include <set>
 
-#include "failure.hpp"
-#include "run/json.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
+#include "base/failure.hpp"
+#include "base/json.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace trainhost {
 namespace {
@@ -34,7 +34,7 @@ void read_label_list(const fs::path& folder, std::map<fs::path, std::string>& la
 
 class FilePattern {
  public:
-  FilePattern(const Config& config, const char* key, const std::string& text)
+  FilePattern(const DataSettings& config, const char* key, const std::string& text)
       : config_(config), key_(key), text_(text), pattern_(text) {}
 
   std::optional<std::string> part_of(const DataFile& file) const try {
@@ -54,7 +54,7 @@ class FilePattern {
   }
 
  private:
-  const Config& config_;
+  const DataSettings& config_;
   const char* key_;
   const std::string& text_;
   boost::regex pattern_;
@@ -81,7 +81,7 @@ bool label_as_exported(std::span<DataFile> files) {
   return true;
 }
 
-void label_files(std::vector<DataFile>& files, const Config& config,
+void label_files(std::vector<DataFile>& files, const DataSettings& config,
                  std::span<const std::string> known) {
   const FilePattern labels(config, "dataset.label_pattern", config.label_pattern);
   const FilePattern groups(config, "dataset.group_pattern", config.group_pattern);

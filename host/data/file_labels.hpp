@@ -15,7 +15,7 @@ bool label_as_exported(std::span<DataFile> files);
 
 // Applies label_pattern, group_pattern and label_map. For `predict`, a file's label is its truth,
 // and is also the name of a folder above it that is one of `known` classes.
-void label_files(std::vector<DataFile>& files, const Config& config,
+void label_files(std::vector<DataFile>& files, const DataSettings& config,
                  std::span<const std::string> known);
 
 }  // namespace trainhost

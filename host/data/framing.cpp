@@ -1,30 +1,28 @@
 #include "data/framing.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
 
 namespace trainhost {
 namespace {
 
 // How far a frame may reach into the rows before its piece, whose answers it does not give away.
-int64_t look_back(const Config& config, const Framing& framing, size_t split) {
-  if (config.task == Task::forecasting) return framing.size;
-  return config.task == Task::anomaly_detection && config.anomaly_unit == "row" && split == 2
-             ? framing.size - 1
-             : 0;
+int64_t look_back(const DataSettings& config, const Framing& framing, size_t split) {
+  if (config.task.forecasts()) return framing.size;
+  return config.task.reconstructs() && config.anomaly_unit == "row" && split == 2 ? framing.size - 1
+                                                                                  : 0;
 }
 
 }  // namespace
 
-Framing framing_of(const Config& config) {
+Framing framing_of(const DataSettings& config) {
   const int64_t hop =
       config.windowed() && config.stride_rows() > 0 ? config.stride_rows() : config.frame_size;
   if (config.offset >= hop) {
-    spdlog::warn("{} has no effect: it is not less than the {} rows between frames",
-                 feature_key("offset"), hop);
+    logger().warn("{} has no effect: it is not less than the {} rows between frames",
+                  feature_key("offset"), hop);
   }
   if (config.num_frame_concat == 1) return {config.frame_size, hop};
   if (!config.has_transform("CONCAT")) {
@@ -33,15 +31,15 @@ Framing framing_of(const Config& config) {
   return {config.frame_size, hop, config.num_frame_concat, config.frame_skip};
 }
 
-std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const Pieces& pieces,
-                              const Framing& framing) {
-  const int64_t horizon = config.task == Task::forecasting ? config.forecast_horizon : 0;
+std::vector<FrameRun> cut_frame_runs(const DataSettings& config, const Corpus& corpus,
+                                     const Pieces& pieces, const Framing& framing) {
+  const int64_t horizon = config.task.forecasts() ? config.forecast_horizon : 0;
   const int64_t needed = (framing.first_end() * framing.hop) + framing.size + horizon;
   const int64_t shift = config.offset > 0 && is_framed(config) ? config.offset : framing.hop;
-  std::vector<Strip> strips;
-  strips.reserve(pieces[0].size() + pieces[1].size() + pieces[2].size());
+  std::vector<FrameRun> frame_runs;
+  frame_runs.reserve(pieces[0].size() + pieces[1].size() + pieces[2].size());
   for (size_t split = 0; split < pieces.size(); ++split) {
-    const size_t before = strips.size();
+    const size_t before = frame_runs.size();
     std::vector<Piece> too_short;
     for (const Piece& piece : pieces[split]) {
       const Recording& recording = corpus.recordings[piece.recording];
@@ -50,8 +48,8 @@ std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const 
       for (int64_t first = start; first < start + framing.hop && piece.end - first >= needed;
            first += shift) {
         const int64_t frames = ((piece.end - horizon - first - framing.size) / framing.hop) + 1;
-        strips.push_back({piece.recording, first, frames, split, Strip::Kind::original,
-                          recording.offset + first, recording.length, framing.hop});
+        frame_runs.push_back({piece.recording, first, frames, split, FrameRun::Kind::original,
+                              recording.offset + first, recording.length, framing.hop});
       }
     }
     if (too_short.empty()) continue;
@@ -66,20 +64,20 @@ std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const 
           fmt::format("{} has {} rows, and a sample needs {}",
                       corpus.name_of(corpus.recordings[too_short[0].recording]),
                       too_short[0].end - too_short[0].first, needed);
-      if (strips.empty())
+      if (frame_runs.empty())
         reject("{}; give longer recordings{}", note, has_gaps ? ", or raise dataset.max_gap" : "");
-      spdlog::warn("{}; {} this short are left out ({} in all)", note,
-                   has_gaps ? "stretches" : "files", too_short.size());
+      logger().warn("{}; {} this short are left out ({} in all)", note,
+                    has_gaps ? "stretches" : "files", too_short.size());
       continue;
     }
-    if (strips.size() == before) {
+    if (frame_runs.size() == before) {
       config.reject(feature_key("frame_size"), problem + ", and no other gives more; lower it" +
                                                    (has_gaps ? ", or raise dataset.max_gap" : ""));
     }
-    spdlog::warn("{}; {} this short are left out ({} in all), unless frame_size is lower", problem,
-                 has_gaps || corpus.has_runs ? "stretches" : "files", too_short.size());
+    logger().warn("{}; {} this short are left out ({} in all), unless frame_size is lower", problem,
+                  has_gaps || corpus.has_runs ? "stretches" : "files", too_short.size());
   }
-  return strips;
+  return frame_runs;
 }
 
 }  // namespace trainhost

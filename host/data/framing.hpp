@@ -16,17 +16,17 @@ struct Framing {
   int64_t joined = 1;  // frames in a sample
   int64_t skip = 1;    // a sample's last frame has an index that this divides
 
-  // The last frame of a strip's first sample.
+  // The last frame of a frame_run's first sample.
   int64_t first_end() const { return (joined + skip - 2) / skip * skip; }
   // Of one sample.
   int64_t rows() const { return size + ((joined - 1) * hop); }
 };
 
 // For series that are cut into frames.
-Framing framing_of(const Config& config);
+Framing framing_of(const DataSettings& config);
 
 // Frames that start a hop apart.
-struct Strip {
+struct FrameRun {
   enum class Kind : uint8_t { original, augmented, gained };
 
   size_t recording = 0;
@@ -41,7 +41,7 @@ struct Strip {
 };
 
 // Warns of pieces that are too short for a sample, and rejects a split that has only those.
-std::vector<Strip> cut_strips(const Config& config, const Corpus& corpus, const Pieces& pieces,
-                              const Framing& framing);
+std::vector<FrameRun> cut_frame_runs(const DataSettings& config, const Corpus& corpus,
+                                     const Pieces& pieces, const Framing& framing);
 
 }  // namespace trainhost

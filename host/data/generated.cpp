@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/random.hpp"
 #include "data/corpus.hpp"
-#include "random.hpp"
 
 namespace trainhost {
 namespace {
@@ -26,14 +26,14 @@ void add_vibration(double position, int64_t channels, int64_t length, Random& ra
 
 }  // namespace
 
-Corpus generate_corpus(const GeneratedData& request, const Config& config) {
+Corpus generate_corpus(const GeneratedData& request, const Settings& config) {
   const bool series = request.shape.size() > 1;  // an image is one, cut into lines
   const int64_t length = sdk::element_count(request.shape) / request.shape[0];
   Corpus corpus;
   corpus.sources = {"generated data"};
   corpus.channels = request.shape[0];
   if (request.shape.size() != 2) corpus.fixed_shape = request.shape;
-  for (int64_t label = 0; config.task == Task::classification && label < request.classes; ++label) {
+  for (int64_t label = 0; config.task.classifies() && label < request.classes; ++label) {
     corpus.labels.push_back("generated_" + std::to_string(label));
   }
 
@@ -44,7 +44,7 @@ Corpus generate_corpus(const GeneratedData& request, const Config& config) {
   corpus.values.reserve(request.samples * corpus.channels * length);
   for (int64_t row = 0; row < request.samples; ++row) {
     const int64_t label = row % request.classes;
-    const bool is_flag = config.task == Task::anomaly_detection && label > 0;
+    const bool is_flag = config.task.reconstructs() && label > 0;
     corpus.recordings.push_back({corpus.values.size(), length, is_flag ? 1 : label, 0, row});
     if (series) {
       const double position = static_cast<double>(label) / static_cast<double>(request.classes - 1);

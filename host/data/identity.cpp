@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-#include "digest.hpp"
+#include "base/digest.hpp"
 
 namespace trainhost {
 namespace {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <set>
 
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "data/role_finder.hpp"
-#include "failure.hpp"
 #include "formats/column_names.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -43,12 +43,12 @@ bool RoleFinder::is_nominal(size_t column) const {
 bool RoleFinder::has_other_signal(size_t column) const {
   for (size_t i = 0; i < columns_.size(); ++i) {
     const ColumnRole& other = roles_.columns[i];
-    const bool is_input = other.role == Role::feature ||
-                          (other.role == Role::target && config_.task == Task::forecasting);
+    const bool is_input =
+        other.role == Role::feature || (other.role == Role::target && config_.task.forecasts());
     const bool is_usable = other.kind == ColumnKind::number || other.kind == ColumnKind::boolean ||
                            (rows_are_samples_ && other.kind == ColumnKind::category);
     if (i != column && is_input && is_usable && other.is_numbered && varies(parts_[i]) &&
-        (is_settled_[i] || i > column || !is_counter(parts_[i], rows_are_samples_)))
+        (has_role_[i] || i > column || !is_counter(parts_[i], rows_are_samples_)))
       return true;
   }
   return false;
@@ -124,7 +124,7 @@ void RoleFinder::infer_cycles() {
   for (const size_t unit : units) {
     for (const size_t counter : open) {
       if (!counts_within(table_.columns[counter], table_.columns[unit])) continue;
-      if (!is_settled_[unit]) give(unit, Role::series);
+      if (!has_role_[unit]) give(unit, Role::series);
       // In a table, a unit's age is a fair feature.
       if (!rows_are_samples_ && is_open(config_.time_column)) give(counter, Role::time);
       return;
@@ -139,7 +139,7 @@ void RoleFinder::infer_series_by_time() {
   for (const size_t group : roles_.with(Role::group)) keys.push_back(group);
   const Collisions before = collisions_of(times, parts_of(keys));
   if (before.share <= kFewCollisions) return;
-  const auto settles = [&](std::vector<size_t> more) {
+  const auto explains = [&](std::vector<size_t> more) {
     more.insert(more.end(), keys.begin(), keys.end());
     return collisions_of(times, parts_of(more)).share <= kFewCollisions;
   };
@@ -150,16 +150,16 @@ void RoleFinder::infer_series_by_time() {
     const bool is_name =
         column.kind != ColumnKind::number || naming_of(column.name) >= Naming::thing;
     if (!is_nominal(i) || is_calendar_part(column.name) ||
-        (!is_name && (config_.task != Task::forecasting || !has_other_signal(i))))
+        (!is_name && (!config_.task.forecasts() || !has_other_signal(i))))
       continue;
     const Repeats repeats = repeats_of({parts_[i][0]});
     if (repeats.distinct < 2 || 2 * repeats.distinct > repeats.rows) continue;
     if (is_name) named.push_back(i);
-    if ((column.kind != ColumnKind::number || repeats.distinct <= 2 * before.most) && settles({i}))
+    if ((column.kind != ColumnKind::number || repeats.distinct <= 2 * before.most) && explains({i}))
       enough.emplace_back(repeats.distinct + (is_name ? 0 : repeats.rows), i);
   }
   if (!enough.empty()) named = {std::ranges::min(enough).second};
-  if (named.empty() || !settles(named)) return;
+  if (named.empty() || !explains(named)) return;
   for (const size_t column : named) give(column, Role::series);
 }
 
@@ -182,8 +182,8 @@ void RoleFinder::choose_group(const std::vector<size_t>& candidates) {
 void RoleFinder::infer_units() {
   if (!config_.infers()) return;
   const bool finds_series = !rows_are_samples_ && is_open(config_.series_column);
-  const bool finds_group = is_open(config_.group_column) && config_.group_pattern.empty() &&
-                           config_.task != Task::forecasting;
+  const bool finds_group =
+      is_open(config_.group_column) && config_.group_pattern.empty() && !config_.task.forecasts();
   std::vector<size_t> groups;
   std::vector<size_t> series;
   std::vector<size_t> identifiers;
@@ -208,13 +208,13 @@ void RoleFinder::infer_units() {
   }
   if (!groups.empty()) choose_group(groups);
   for (const size_t i : series) {
-    if (!is_settled_[i]) give(i, Role::series);
+    if (!has_role_[i]) give(i, Role::series);
   }
   if (finds_series && roles_.has(Role::time)) infer_series_by_time();
   if (!roles_.has(Role::time)) infer_cycles();
   for (const size_t i : identifiers) {
-    if (!is_settled_[i] && has_other_signal(i)) give(i, Role::ignored, "an identifier");
-    if (!is_settled_[i]) roles_.columns[i].identifies = false;
+    if (!has_role_[i] && has_other_signal(i)) give(i, Role::ignored, "an identifier");
+    if (!has_role_[i]) roles_.columns[i].identifies = false;
   }
 }
 

@@ -4,11 +4,11 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <cmath>
 
+#include "base/failure.hpp"
+#include "base/format_version.hpp"
+#include "base/parallel.hpp"
 #include "data/dataset.hpp"
 #include "data/stored_columns.hpp"
-#include "failure.hpp"
-#include "parallel.hpp"
-#include "run/format_version.hpp"
 
 namespace trainhost {
 namespace {
@@ -124,11 +124,11 @@ double strength_of(const Corpus& corpus, int64_t channel, std::span<const Observ
   return constant > 0 ? 1 - (own / constant) : 0;
 }
 
-Json find_giveaways(const Config& config, const Corpus& corpus, Pieces pieces) {
+Json find_giveaways(const DataSettings& config, const Corpus& corpus, Pieces pieces) {
   constexpr double kAlmostAll = 0.95;
   constexpr size_t kFewestRows = 10;
   Json found = Json::array();
-  const bool has_answers = config.task == Task::classification || config.task == Task::regression;
+  const bool has_answers = config.task.classifies() || config.task.regresses();
   if (!has_answers || (corpus.roles.columns.empty() && corpus.fixed_shape.size() != 1))
     return found;
   pieces[1].insert(pieces[1].end(), pieces[2].begin(), pieces[2].end());
@@ -177,11 +177,11 @@ void describe_samples(const Dataset& dataset, Json& json) {
   }
 }
 
-Json describe_corpus(const Config& config, const Corpus& corpus) {
+Json describe_corpus(const DataSettings& config, const Corpus& corpus) {
   const Survey& survey = corpus.survey;
   Json json{
       {"format_version", kFormatVersion},
-      {"task", task_name(config.task)},
+      {"task", config.task.name},
       {"files", corpus.sources.size()},
       {"rows", survey.files > 0 ? Json(survey.rows) : Json()},
       {"reading", describe_reading(corpus.roles, survey)},
@@ -198,11 +198,11 @@ Json describe_corpus(const Config& config, const Corpus& corpus) {
 
 }  // namespace
 
-Json inspect_data(Config config, bool may_guess) {
+Json inspect_data(DataSettings config, bool may_guess) {
   config.inspects = true;
   config.cache = false;
   config.choose("dataset.duplicates", "keep");
-  Config unanswered = config;
+  DataSettings unanswered = config;
   std::optional<Corpus> corpus;
   try {
     corpus = load_corpus(config, {});

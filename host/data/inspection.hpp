@@ -1,13 +1,13 @@
 // What `trainhost inspect` finds out about data, as docs/data.md describes it.
 #pragma once
 
-#include "config/config.hpp"
-#include "run/json.hpp"
+#include "base/json.hpp"
+#include "config/settings.hpp"
 
 namespace trainhost {
 
 // What would stop a run after its files are read is the result's "problem". With `may_guess`, data
 // whose last column is no answer is read without one.
-Json inspect_data(Config config, bool may_guess);
+Json inspect_data(DataSettings config, bool may_guess);
 
 }  // namespace trainhost

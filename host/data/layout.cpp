@@ -1,22 +1,23 @@
 #include "data/layout.hpp"
 
 #include <fnmatch.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <array>
 #include <fstream>
 #include <set>
 
-#include "data/cache.hpp"
+#include "base/cache.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
+#include "base/url.hpp"
 #include "data/download.hpp"
 #include "data/file_labels.hpp"
+#include "data/memory.hpp"
 #include "data/split_lists.hpp"
-#include "failure.hpp"
 #include "formats/archive.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
-#include "text/url.hpp"
 
 namespace trainhost {
 namespace {
@@ -64,7 +65,7 @@ fs::path unpacked(const fs::path& archive) {
   fs::path folder = cache_folder("archives") / content.hex();
   remove_abandoned(folder.parent_path());
   if (fs::exists(folder)) return folder;
-  spdlog::info("unpack   {} into {}", archive.string(), folder.string());
+  logger().info("unpack   {} into {}", archive.string(), folder.string());
   create_whole(folder, [&](const fs::path& partial) {
     fs::create_directory(partial);
     extract_archive(archive, partial);
@@ -75,7 +76,7 @@ fs::path unpacked(const fs::path& archive) {
 class Lister {
  public:
   // `shown` is what messages call `top`.
-  Lister(fs::path top, fs::path shown, const Config& config, Notes& notes)
+  Lister(fs::path top, fs::path shown, const DataSettings& config, Notes& notes)
       : top_(std::move(top)), shown_(std::move(shown)), config_(config), notes_(notes) {}
 
   // `is_test` is for separate test data, which may lack a data_dir.
@@ -137,14 +138,15 @@ class Lister {
   bool is_annotations(const fs::path& folder) const {
     if (lowercase(folder.filename().string()) != "annotations" || !fs::is_directory(folder))
       return false;
-    return !config_.infers() || config_.is_modelzoo() || !holds_known_format(folder, 0) ||
+    return !config_.infers() || config_.dialect.skips_annotations ||
+           !holds_known_format(folder, 0) ||
            std::ranges::any_of(fs::directory_iterator(folder), is_split_list,
                                &fs::directory_entry::path);
   }
 
   bool has_classes() const {
     return !config_.predicts && !is_given(config_.label_column) && config_.label_pattern.empty() &&
-           (config_.task == Task::classification || config_.task == Task::anomaly_detection);
+           config_.task.reads_labels();
   }
 
   // Rather than the only class.
@@ -260,7 +262,7 @@ class Lister {
     if (!has_classes() || (config_.infers() && (added.size() > 1 || place != Place::open) &&
                            label_as_exported(added)))
       return;
-    if (config_.task == Task::classification && added.size() > 1 &&
+    if (config_.task.classifies() && added.size() > 1 &&
         !std::ranges::all_of(added,
                              [&](const DataFile& file) { return holds_labels(file.path); })) {
       reject(
@@ -304,7 +306,7 @@ class Lister {
 
   fs::path top_;
   fs::path shown_;
-  const Config& config_;
+  const DataSettings& config_;
   Notes& notes_;
   std::vector<DataFile> files_;
   bool takes_logs_ = false;  // text files of any ending, where none is of a known format
@@ -312,8 +314,11 @@ class Lister {
 
 }  // namespace
 
-std::vector<DataFile> list_data(const fs::path& path, const std::string& key, const Config& config,
-                                Notes& notes) try {
+std::vector<DataFile> list_data(const fs::path& path, const std::string& key,
+                                const DataSettings& config, Notes& notes) try {
+  if (path == kInMemory && config.memory == nullptr)
+    config.reject(key, "this run's data was given as arrays; give them again, or set a path here");
+  if (path == kInMemory) return {{path, kMemoryName, Format::memory}};
   const bool is_remote = is_url(path.string());
   const fs::path local = is_remote ? downloaded(path.string(), key) : path;
   const std::string shown = is_remote ? public_url(path.string()) : path.string();

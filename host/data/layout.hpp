@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 #include "data/data_file.hpp"
 
 namespace trainhost {
 
 // `path` is a file, a folder, an archive or a URL, which the config's `key` gave. Never empty.
 std::vector<DataFile> list_data(const std::filesystem::path& path, const std::string& key,
-                                const Config& config, Notes& notes);
+                                const DataSettings& config, Notes& notes);
 
 }  // namespace trainhost

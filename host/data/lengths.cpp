@@ -1,18 +1,17 @@
 #include "data/lengths.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 
-#include "failure.hpp"
-#include "features/interpolation.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "data/features/interpolation.hpp"
 
 namespace trainhost {
 namespace {
 
 constexpr double kMostPaddedValues = 0x1p33;
 
-void reject_unequal(const Config& config, const Corpus& corpus) {
+void reject_unequal(const DataSettings& config, const Corpus& corpus) {
   if (config.sequence_length) {
     config.reject("dataset.sequence_length", "this needs unequal_lengths: pad, trim or resample");
   }
@@ -29,7 +28,7 @@ void reject_unequal(const Config& config, const Corpus& corpus) {
 
 }  // namespace
 
-int64_t equalize_lengths(const Config& config, std::optional<int64_t> trained_length,
+int64_t equalize_lengths(const DataSettings& config, std::optional<int64_t> trained_length,
                          Corpus& corpus, Pieces& pieces) {
   if (config.unequal_lengths == "error" || !corpus.fixed_shape.empty()) {
     reject_unequal(config, corpus);
@@ -67,8 +66,8 @@ int64_t equalize_lengths(const Config& config, std::optional<int64_t> trained_le
     for (Piece& piece : split) piece.end = length;
   }
   if (!resamples && unexpected > 0) {
-    spdlog::warn("{} series are {} to {} rows; dataset.sequence_length sets that length",
-                 unexpected, config.unequal_lengths == "pad" ? "cut" : "padded", length);
+    logger().warn("{} series are {} to {} rows; dataset.sequence_length sets that length",
+                  unexpected, config.unequal_lengths == "pad" ? "cut" : "padded", length);
   }
   return length;
 }

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/failure.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 #include "data/roles.hpp"
-#include "failure.hpp"
 #include "formats/column_choice.hpp"
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -42,7 +42,7 @@ Positions by_name(const Roles& roles, const Table& table) {
 }
 
 // The table has all of the columns, all but the answers, or the channels alone.
-Positions by_place(const Roles& roles, const Table& table, const Config& config) {
+Positions by_place(const Roles& roles, const Table& table, const DataSettings& config) {
   Positions positions(roles.columns.size());
   const std::vector<size_t> own = numbered_columns(table, config);
   std::vector<size_t> all;
@@ -52,7 +52,7 @@ Positions by_place(const Roles& roles, const Table& table, const Config& config)
     const ColumnRole& column = roles.columns[i];
     if (column.is_numbered) {
       all.push_back(i);
-      if (column.role != Role::target || config.task == Task::forecasting) inputs.push_back(i);
+      if (column.role != Role::target || config.task.forecasts()) inputs.push_back(i);
     } else if (column.kind == ColumnKind::date) {
       while (next_time < table.columns.size() &&
              table.columns[next_time].type != Column::Type::time)
@@ -94,7 +94,7 @@ Positions by_place(const Roles& roles, const Table& table, const Config& config)
 
 // In training, a column that only a later file has would be lost without a word.
 void reject_other_numbers(const Roles& roles, const Table& table, const Positions& positions,
-                          const Config& config) {
+                          const DataSettings& config) {
   std::vector<bool> is_matched(table.columns.size());
   for (const std::optional<size_t>& position : positions) {
     if (position) is_matched[*position] = true;
@@ -122,7 +122,7 @@ bool shares_columns(const Roles& roles, const Table& table) {
   return std::ranges::any_of(roles.features, [&](size_t i) { return positions[i].has_value(); });
 }
 
-Positions match_columns(const Roles& roles, const Table& table, const Config& config,
+Positions match_columns(const Roles& roles, const Table& table, const DataSettings& config,
                         bool needs_answers) {
   if (!roles.has_names || !table.has_names ||
       (table.names_are_a_comment && !shares_columns(roles, table)))
@@ -160,7 +160,7 @@ Positions match_columns(const Roles& roles, const Table& table, const Config& co
   return positions;
 }
 
-Roles roles_for_model(const Table& table, const KnownInput& known, const Config& config) {
+Roles roles_for_model(const Table& table, const KnownInput& known, const DataSettings& config) {
   const std::vector<size_t> numbered = numbered_columns(table, config);
   Roles roles;
   if (table.has_names && !known.channel_names.empty()) {
@@ -184,12 +184,12 @@ Roles roles_for_model(const Table& table, const KnownInput& known, const Config&
       std::ranges::transform(*order, roles.features.begin(),
                              [&](int64_t i) { return numbered[i]; });
   } else if (extra > 0 && (extra <= known.answer_columns || is_given(config.variables))) {
-    Config training = config;
+    DataSettings training = config;
     training.reading = "plain";
-    training.task = known.task == Task::forecasting ? Task::anomaly_detection : known.task;
+    training.task = known.task.forecasts() ? unanswered_task() : known.task;
     Table copy = table;
     roles.features = find_roles(std::array{&copy}, training,
-                                known.answer_columns > 0 && known.task != Task::regression, false)
+                                known.answer_columns > 0 && !known.task.regresses(), false)
                          .features;
   }
   if (std::ssize(roles.features) != known.channels) {

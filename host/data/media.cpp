@@ -1,15 +1,15 @@
 // Images and sound clips, each of which becomes one sample as it is read.
 #include <algorithm>
 
-#include "data/cache.hpp"
+#include "base/failure.hpp"
+#include "base/parallel.hpp"
+#include "base/text_file.hpp"
+#include "data/feature_cache.hpp"
+#include "data/features/audio.hpp"
+#include "data/features/image_chain.hpp"
+#include "data/features/image_tones.hpp"
 #include "data/reading.hpp"
-#include "failure.hpp"
-#include "features/audio.hpp"
-#include "features/image_chain.hpp"
-#include "features/image_tones.hpp"
 #include "formats/archive.hpp"
-#include "parallel.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
@@ -30,7 +30,7 @@ Store<float> start_samples(int64_t channels, int64_t height, int64_t width, size
 }
 
 // Calls take(index, make(index)) in order, with few results in memory at once.
-void in_groups(size_t count, const Config& config, const auto& make, const auto& take) {
+void in_groups(size_t count, const DataSettings& config, const auto& make, const auto& take) {
   for (size_t first = 0; first < count; first += kSamplesAtOnce) {
     std::vector<decltype(make(0))> results(std::min(kSamplesAtOnce, count - first));
     parallel_for(results.size(), config.num_threads,
@@ -56,7 +56,7 @@ void add_samples(const Store<float>& samples, CorpusBuilder& builder, const auto
   }
 }
 
-void add_cached(std::span<const DataFile> files, const Config& config, CorpusBuilder& builder,
+void add_cached(std::span<const DataFile> files, const DataSettings& config, CorpusBuilder& builder,
                 const std::function<Store<float>()>& compute) {
   const auto content = [&] {
     std::vector<std::string> digests(files.size());
@@ -74,7 +74,7 @@ void add_cached(std::span<const DataFile> files, const Config& config, CorpusBui
 }
 
 // Of image_of(0) to image_of(count - 1). `name_of(index)` is for messages.
-Store<float> planes_of(size_t count, const Config& config, const auto& image_of,
+Store<float> planes_of(size_t count, const DataSettings& config, const auto& image_of,
                        const auto& name_of) {
   int width = 0;
   int height = 0;
@@ -116,7 +116,8 @@ std::string read_unpacked(const fs::path& file) {
 
 }  // namespace
 
-void read_images(std::span<const DataFile> files, const Config& config, CorpusBuilder& builder) {
+void read_images(std::span<const DataFile> files, const DataSettings& config,
+                 CorpusBuilder& builder) {
   builder.corpus().has_pixels = true;
   add_cached(files, config, builder, [&] {
     const auto decoded = [&](size_t i) {
@@ -132,7 +133,7 @@ void read_images(std::span<const DataFile> files, const Config& config, CorpusBu
   });
 }
 
-void read_idx(const DataFile& file, const Config& config, CorpusBuilder& builder) {
+void read_idx(const DataFile& file, const DataSettings& config, CorpusBuilder& builder) {
   std::string name = file.path.filename().string();
   for (const auto& [from, to] : {std::pair{"images", "labels"}, {"idx3", "idx1"}}) {
     if (const size_t at = name.rfind(from); at != std::string::npos)
@@ -168,7 +169,8 @@ void read_idx(const DataFile& file, const Config& config, CorpusBuilder& builder
   }
 }
 
-void read_clips(std::span<const DataFile> files, const Config& config, CorpusBuilder& builder) {
+void read_clips(std::span<const DataFile> files, const DataSettings& config,
+                CorpusBuilder& builder) {
   const AudioFeatures features(config);
   add_cached(files, config, builder, [&] {
     const auto clip_of = [&](size_t i) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
 
 namespace trainhost {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "failure.hpp"
-#include "features/image_chain.hpp"
-#include "parallel.hpp"
+#include "base/failure.hpp"
+#include "base/parallel.hpp"
+#include "data/features/image_chain.hpp"
 
 namespace trainhost {
 namespace {
@@ -24,7 +24,7 @@ void require_bytes(const Corpus& corpus) {
   }
 }
 
-void add_copies(const Config& config, Corpus& corpus, std::vector<Piece>& training) {
+void add_copies(const DataSettings& config, Corpus& corpus, std::vector<Piece>& training) {
   const size_t originals = training.size();
   const size_t size = sdk::element_count(corpus.fixed_shape);
   for (size_t i = 0; i < originals * config.augment_copies; ++i) {
@@ -54,7 +54,7 @@ void add_copies(const Config& config, Corpus& corpus, std::vector<Piece>& traini
   });
 }
 
-double of_channel(const std::vector<double>& numbers, const char* key, const Config& config,
+double of_channel(const std::vector<double>& numbers, const char* key, const DataSettings& config,
                   const Corpus& corpus, int64_t channel) {
   if (numbers.size() != 1 && std::ssize(numbers) != corpus.channels) {
     config.reject(feature_key(key),
@@ -66,7 +66,7 @@ double of_channel(const std::vector<double>& numbers, const char* key, const Con
 
 }  // namespace
 
-Pixels finish_images(const Config& config, Corpus& corpus, std::vector<Piece>& training) {
+Pixels finish_images(const DataSettings& config, Corpus& corpus, std::vector<Piece>& training) {
   if (config.scale != 1) config.reject(feature_key("scale"), "for images, write image_scale");
   if (!corpus.has_deep_pixels) require_bytes(corpus);
   if (!config.augmentation_transform.empty()) add_copies(config, corpus, training);

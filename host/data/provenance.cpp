@@ -6,7 +6,7 @@
 namespace trainhost {
 namespace {
 
-int64_t recorded_row(const Config& config, const Corpus& corpus, int64_t row) {
+int64_t recorded_row(const FeatureSettings& config, const Corpus& corpus, int64_t row) {
   return corpus.fixed_shape.empty()
              ? std::llround(static_cast<double>(row) * config.downsample_ratio())
              : 0;
@@ -19,7 +19,7 @@ const Origin* Provenance::find(size_t offset) const {
   return found != origins.end() && found->offset == offset ? found : nullptr;
 }
 
-Origin origin_of(const Config& config, const Corpus& corpus, const Recording& recording,
+Origin origin_of(const FeatureSettings& config, const Corpus& corpus, const Recording& recording,
                  size_t offset, int64_t first, int64_t rows) {
   Origin origin{offset,
                 corpus.fact_of(recording, recorded_row(config, corpus, first)).row,
@@ -38,7 +38,8 @@ Origin origin_of(const Config& config, const Corpus& corpus, const Recording& re
   return origin;
 }
 
-Store<Placement> place_pieces(const Config& config, const Corpus& corpus, const Pieces& pieces) {
+Store<Placement> place_pieces(const FeatureSettings& config, const Corpus& corpus,
+                              const Pieces& pieces) {
   Store<Placement> placements;
   placements.reserve(pieces[0].size() + pieces[1].size() + pieces[2].size());
   for (uint32_t split = 0; split < pieces.size(); ++split) {

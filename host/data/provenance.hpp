@@ -47,10 +47,11 @@ struct Provenance {
 };
 
 // Of the sample with these rows of a recording, after any Downsample.
-Origin origin_of(const Config& config, const Corpus& corpus, const Recording& recording,
+Origin origin_of(const FeatureSettings& config, const Corpus& corpus, const Recording& recording,
                  size_t offset, int64_t first, int64_t rows);
 
-Store<Placement> place_pieces(const Config& config, const Corpus& corpus, const Pieces& pieces);
+Store<Placement> place_pieces(const FeatureSettings& config, const Corpus& corpus,
+                              const Pieces& pieces);
 
 // For MASE, as [series][target]: how far each value is from that of a season before, on average,
 // in the series' training rows, or without any in all of its rows. `targets` are the corpus's.

@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <set>
 
+#include "base/failure.hpp"
+#include "base/parallel.hpp"
+#include "base/text.hpp"
 #include "data/choices.hpp"
+#include "data/features/audio.hpp"
+#include "data/features/image_chain.hpp"
 #include "data/file_content.hpp"
 #include "data/file_labels.hpp"
 #include "data/layout.hpp"
 #include "data/split_lists.hpp"
 #include "data/table_rows.hpp"
-#include "failure.hpp"
-#include "features/audio.hpp"
-#include "features/image_chain.hpp"
-#include "parallel.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -37,7 +37,7 @@ size_t files_at_once(std::span<const DataFile> files) {
 // roles.
 class FileReader {
  public:
-  FileReader(Config& config, Notes& notes, CorpusBuilder& builder)
+  FileReader(DataSettings& config, Notes& notes, CorpusBuilder& builder)
       : config_(config), notes_(notes), builder_(builder), roles_(builder.corpus().roles) {}
 
   void read(std::span<const DataFile> files) {
@@ -52,7 +52,7 @@ class FileReader {
           failures[i] = failure.what();
         }
       });
-      if (roles_.columns.empty() && !config_.predicts) settle_roles(files, contents);
+      if (roles_.columns.empty() && !config_.predicts) assign_roles(files, contents);
       for (size_t i = 0; i < contents.size(); ++i) {
         if (failures[i].empty()) {
           add(files[i], std::move(contents[i]));
@@ -67,17 +67,15 @@ class FileReader {
  private:
   TableForm form_of(const DataFile& file) const {
     if (config_.predicts) {
-      const Task task = config_.predicts->task;
-      return {task == Task::classification || task == Task::anomaly_detection,
-              config_.predicts->is_table};
+      const Task& task = config_.predicts->task;
+      return {task.reads_labels(), config_.predicts->is_table};
     }
-    const bool has_label =
-        config_.task == Task::classification ||
-        (config_.task == Task::anomaly_detection && is_given(config_.label_column));
+    const bool has_label = config_.task.classifies() ||
+                           (config_.task.reconstructs() && is_given(config_.label_column));
     return {has_label && !file.label, !is_framed(config_) && !file.label};
   }
 
-  void settle_roles(std::span<const DataFile> files, std::span<FileContent> contents) {
+  void assign_roles(std::span<const DataFile> files, std::span<FileContent> contents) {
     constexpr size_t kMostTables = 64;
     std::vector<size_t> order;
     for (size_t i = 0; i < contents.size(); ++i) {
@@ -133,7 +131,7 @@ class FileReader {
 
   // As a competition's test file does.
   bool lacks_answers(const Table& table) const {
-    Config lenient = config_;
+    DataSettings lenient = config_;
     lenient.scores_only = true;
     return table.has_names && roles_.has_names && !roles_.answers.empty() &&
            !match_columns(roles_, table, lenient, false)[roles_.answers[0]];
@@ -160,8 +158,7 @@ class FileReader {
     }
     builder_.start_file(file);
     const TableForm form = form_of(file);
-    const bool takes_classes =
-        config_.task == Task::classification || config_.task == Task::anomaly_detection;
+    const bool takes_classes = config_.task.reads_labels();
     if (config_.predicts || !takes_classes || form.has_label != roles_.answers.empty())
       return add_table(std::move(table), form, config_, builder_);
     // Its classes are in a column and the training data's were in folders, or the other way round.
@@ -174,7 +171,7 @@ class FileReader {
     survey.columns = std::move(surveyed);
   }
 
-  Config& config_;
+  DataSettings& config_;
   Notes& notes_;
   CorpusBuilder& builder_;
   Roles& roles_;
@@ -183,7 +180,7 @@ class FileReader {
   double rate_ = 0;
 };
 
-void read_files(std::span<const DataFile> files, Config& config, Notes& notes,
+void read_files(std::span<const DataFile> files, DataSettings& config, Notes& notes,
                 CorpusBuilder& builder) {
   const auto is_image = [](const DataFile& file) { return file.format == Format::image; };
   const auto is_clip = [](const DataFile& file) { return file.format == Format::sound; };
@@ -219,7 +216,7 @@ void drop_side_tables(std::vector<DataFile>& files, Notes& notes) {
   });
 }
 
-void add_test_data(const Config& config, Notes& notes, std::vector<DataFile>& files) {
+void add_test_data(const DataSettings& config, Notes& notes, std::vector<DataFile>& files) {
   std::erase_if(files, [&](const DataFile& file) {
     if (file.place == Place::test) notes.add("left out for testing.test_data", file.name);
     return file.place == Place::test;
@@ -244,10 +241,10 @@ void add_test_data(const Config& config, Notes& notes, std::vector<DataFile>& fi
 void note_reused_tables(std::span<const DataFile> files, Notes& notes) {
   std::set<std::filesystem::path> held_out;
   for (const DataFile& file : files) {
-    if (is_held_out(file.place)) held_out.insert(std::filesystem::canonical(file.path));
+    if (is_held_out(file.place)) held_out.insert(std::filesystem::weakly_canonical(file.path));
   }
   for (const DataFile& file : files) {
-    if (is_held_out(file.place) || !held_out.contains(std::filesystem::canonical(file.path)))
+    if (is_held_out(file.place) || !held_out.contains(std::filesystem::weakly_canonical(file.path)))
       continue;
     notes.add("is both trained on and scored, which flatters the score", file.name);
   }
@@ -255,7 +252,7 @@ void note_reused_tables(std::span<const DataFile> files, Notes& notes) {
 
 }  // namespace
 
-Corpus read_corpus(Config& config, const Fitted& trained) {
+Corpus read_corpus(DataSettings& config, const Fitted& trained) {
   Notes notes;
   std::vector<DataFile> files;
   if (!config.scores_only)

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 
 namespace trainhost {
 namespace {

@@ -13,7 +13,7 @@ namespace trainhost {
 
 class RoleFinder {
  public:
-  RoleFinder(std::span<Table* const> tables, const Config& config, bool rows_are_samples);
+  RoleFinder(std::span<Table* const> tables, const DataSettings& config, bool rows_are_samples);
 
   Roles find(bool has_label);
 
@@ -27,7 +27,7 @@ class RoleFinder {
   void find_answers(bool has_label);
   size_t usual_answer();
   void take_features();
-  void settle_dates(size_t column);
+  void choose_date_order(size_t column);
   void check_dates() const;
 
   void infer_time();
@@ -44,12 +44,12 @@ class RoleFinder {
   bool is_open(const ColumnChoice& choice) const { return !is_given(choice) && config_.infers(); }
 
   const Table& table_;
-  const Config& config_;
+  const DataSettings& config_;
   bool rows_are_samples_;
   std::vector<size_t> numbered_;
   std::vector<std::vector<Column*>> columns_;  // [column][table]
   std::vector<ColumnParts> parts_;             // the same
-  std::vector<bool> is_settled_;
+  std::vector<bool> has_role_;
   Roles roles_;
 };
 

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <boost/regex.hpp>
 
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "data/role_finder.hpp"
-#include "failure.hpp"
 #include "formats/column_choice.hpp"
 #include "formats/column_names.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
 
 constexpr const char* kLabelKey = "dataset.label_column";
 
-bool is_named_in(const std::string& name, const Config& config) {
+bool is_named_in(const std::string& name, const DataSettings& config) {
   return std::ranges::any_of(
       std::array{&config.variables, &config.target_variables, &config.label_column},
       [&](const ColumnChoice* choice) {
@@ -24,11 +24,12 @@ bool is_named_in(const std::string& name, const Config& config) {
 }
 
 // These parts of a name are ModelZoo's rules.
-bool is_bookkeeping(const std::string& name, const Config& config) {
+bool is_bookkeeping(const std::string& name, const DataSettings& config) {
   static const boost::regex radar("session|recording|time|track|tid|classification");
   const std::string start = lowercase(name.substr(0, 200));
-  if (config.task_type == "radar_classification") return boost::regex_search(start, radar);
-  return config.is_modelzoo() && config.infers() && start.find("time") != std::string::npos;
+  if (config.dialect.skips_radar_columns) return boost::regex_search(start, radar);
+  return config.dialect.skips_time_columns && config.infers() &&
+         start.find("time") != std::string::npos;
 }
 
 std::vector<std::string> names_in(const Table& table) {
@@ -64,7 +65,7 @@ std::string Roles::name_of(size_t column) const {
                                                      &ColumnRole::is_numbered));
 }
 
-std::vector<size_t> numbered_columns(const Table& table, const Config& config) {
+std::vector<size_t> numbered_columns(const Table& table, const DataSettings& config) {
   std::vector<size_t> numbered;
   for (size_t i = 0; i < table.columns.size(); ++i) {
     const std::string& name = table.columns[i].name;
@@ -77,13 +78,14 @@ std::vector<size_t> numbered_columns(const Table& table, const Config& config) {
   return numbered;
 }
 
-RoleFinder::RoleFinder(std::span<Table* const> tables, const Config& config, bool rows_are_samples)
+RoleFinder::RoleFinder(std::span<Table* const> tables, const DataSettings& config,
+                       bool rows_are_samples)
     : table_(*tables[0]),
       config_(config),
       rows_are_samples_(rows_are_samples),
       numbered_(numbered_columns(table_, config)),
       columns_(table_.columns.size()),
-      is_settled_(columns_.size()) {
+      has_role_(columns_.size()) {
   const std::vector<std::string> first_names = names_in(table_);
   for (Table* table : tables) {
     const std::vector<std::string> names = names_in(*table);
@@ -102,12 +104,12 @@ RoleFinder::RoleFinder(std::span<Table* const> tables, const Config& config, boo
     roles_.columns.push_back({table_.columns[i].name, Role::feature,
                               kind_of(parts, rows_are_samples), "",
                               std::ranges::binary_search(numbered_, i)});
-    if (roles_.columns[i].kind == ColumnKind::date) settle_dates(i);
+    if (roles_.columns[i].kind == ColumnKind::date) choose_date_order(i);
   }
 }
 
 // By the config, by any date that can be read in one way alone, or by which way runs more evenly.
-void RoleFinder::settle_dates(size_t column) {
+void RoleFinder::choose_date_order(size_t column) {
   DateOrder order = std::ranges::max(parts_[column], {}, &Column::order)->order;
   if (order == DateOrder::either && config_.date_order != "auto")
     order = config_.date_order == "day_first" ? DateOrder::day_first : DateOrder::month_first;
@@ -135,7 +137,7 @@ void RoleFinder::check_dates() const {
       continue;
     const Course course = course_of(parts_[i]);
     if (column.role == Role::time && (course.is_monotonic() || course.moves() == 0) &&
-        config_.task != Task::forecasting && config_.calendar_features.empty())
+        !config_.task.forecasts() && config_.calendar_features.empty())
       continue;
     reject(
         "{}: the dates in {} may have the day or the month first; set dataset.date_order to "
@@ -156,13 +158,13 @@ std::vector<size_t> RoleFinder::chosen(const ColumnChoice& choice, const std::st
 void RoleFinder::give(size_t column, Role role, std::string reason) {
   roles_.columns[column].role = role;
   roles_.columns[column].reason = std::move(reason);
-  is_settled_[column] = true;
+  has_role_[column] = true;
 }
 
 std::vector<size_t> RoleFinder::open_columns() const {
   std::vector<size_t> open;
   for (size_t i = 0; i < columns_.size(); ++i) {
-    if (!is_settled_[i]) open.push_back(i);
+    if (!has_role_[i]) open.push_back(i);
   }
   return open;
 }
@@ -186,7 +188,7 @@ void RoleFinder::take_given_roles() {
     give(column, Role::group);
   for (const size_t column : chosen(config_.category_columns, "dataset.category_columns")) {
     roles_.columns[column].kind = ColumnKind::category;
-    is_settled_[column] = true;
+    has_role_[column] = true;
   }
 }
 
@@ -196,7 +198,7 @@ size_t RoleFinder::usual_answer() {
   for (const size_t i : open_columns()) {
     const ColumnRole& column = roles_.columns[i];
     // A duration may be called time.
-    const bool is_duration = config_.infers() && !config_.is_modelzoo() &&
+    const bool is_duration = config_.infers() && !config_.dialect.answer_is_last_column &&
                              i + 1 == columns_.size() && is_time_name(column.name) &&
                              column.kind == ColumnKind::number &&
                              !course_of(parts_[i]).is_ordered();
@@ -209,7 +211,7 @@ size_t RoleFinder::usual_answer() {
   }
   if (candidates.empty())
     reject("{}: has no column but time; check dataset.separator", table_.name);
-  if (!config_.infers() || config_.is_modelzoo()) return candidates.back();
+  if (!config_.infers() || config_.dialect.answer_is_last_column) return candidates.back();
   const auto name_of = [&](size_t i) -> const std::string& { return roles_.columns[i].name; };
   if (std::ranges::count_if(candidates, is_answer_name, name_of) == 1)
     return *std::ranges::find_if(candidates, is_answer_name, name_of);
@@ -233,12 +235,13 @@ size_t RoleFinder::usual_answer() {
 }
 
 void RoleFinder::find_answers(bool has_label) {
-  const Task task = config_.task;
+  const Task& task = config_.task;
   std::vector<size_t>& answers = roles_.answers;
-  if (task == Task::forecasting || task == Task::regression)
+  if (task.predicts_values())
     answers = chosen(config_.target_variables, feature_key("target_variables"));
-  if (answers.empty() && task == Task::forecasting && config_.is_modelzoo()) answers = numbered_;
-  if (answers.empty() && (task == Task::regression || has_label)) {
+  if (answers.empty() && task.forecasts() && config_.dialect.forecasts_every_column)
+    answers = numbered_;
+  if (answers.empty() && (task.regresses() || has_label)) {
     answers = is_given(config_.label_column) ? chosen(config_.label_column, kLabelKey)
                                              : std::vector{usual_answer()};
   }
@@ -248,7 +251,7 @@ void RoleFinder::find_answers(bool has_label) {
 
 void RoleFinder::take_features() {
   std::vector<size_t>& features = roles_.features;
-  const bool forecasts = config_.task == Task::forecasting;
+  const bool forecasts = config_.task.forecasts();
   for (const size_t i : open_columns()) {
     const ColumnRole& column = roles_.columns[i];
     const bool is_words = column.kind == ColumnKind::text || column.kind == ColumnKind::category;
@@ -311,14 +314,14 @@ Roles RoleFinder::find(bool has_label) {
   find_answers(has_label);
   for (const size_t column : chosen(config_.variables, feature_key("variables"))) {
     const Role role = roles_.columns[column].role;
-    is_settled_[column] = true;
+    has_role_[column] = true;
     const bool is_named = std::holds_alternative<std::vector<std::string>>(config_.variables);
-    if (role == Role::feature || (role == Role::target ? config_.task == Task::forecasting
-                                                       : is_named && role != Role::ignored))
+    if (role == Role::feature ||
+        (role == Role::target ? config_.task.forecasts() : is_named && role != Role::ignored))
       roles_.features.push_back(column);
   }
   for (const size_t column : chosen(config_.future_variables, feature_key("future_variables")))
-    is_settled_[column] = true;
+    has_role_[column] = true;
   if (is_open(config_.time_column)) infer_time();
   infer_units();
   if (config_.infers()) leave_out_counters();
@@ -328,7 +331,7 @@ Roles RoleFinder::find(bool has_label) {
   return std::move(roles_);
 }
 
-Roles find_roles(std::span<Table* const> tables, const Config& config, bool has_label,
+Roles find_roles(std::span<Table* const> tables, const DataSettings& config, bool has_label,
                  bool rows_are_samples) {
   return RoleFinder(tables, config, rows_are_samples).find(has_label);
 }

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 #include "formats/table.hpp"
 
 namespace trainhost {
@@ -44,20 +44,20 @@ struct Roles {
 };
 
 // The columns that counts and indices in a config go by: all but times and a pandas index.
-std::vector<size_t> numbered_columns(const Table& table, const Config& config);
+std::vector<size_t> numbered_columns(const Table& table, const DataSettings& config);
 
 // From the first tables of the training data. With `has_label`, a column holds each row's class.
-// Settles the order of the tables' dates.
-Roles find_roles(std::span<Table* const> tables, const Config& config, bool has_label,
+// Chooses the order of the tables' dates.
+Roles find_roles(std::span<Table* const> tables, const DataSettings& config, bool has_label,
                  bool rows_are_samples);
 
 // For `predict` with a model that was not trained on such tables, or has not kept their roles.
-Roles roles_for_model(const Table& table, const KnownInput& known, const Config& config);
+Roles roles_for_model(const Table& table, const KnownInput& known, const DataSettings& config);
 
 // Where each of the roles' columns is in a table: by name where both have names, and else by place.
 // Rejects a table that lacks a channel, or with `needs_answers` an answer.
 using Positions = std::vector<std::optional<size_t>>;
-Positions match_columns(const Roles& roles, const Table& table, const Config& config,
+Positions match_columns(const Roles& roles, const Table& table, const DataSettings& config,
                         bool needs_answers);
 
 // Of a column that the table is known to have.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/failure.hpp"
 #include "data/column_traits.hpp"
-#include "failure.hpp"
 
 namespace trainhost {
 namespace {
@@ -87,11 +87,10 @@ int64_t frames_between(std::vector<size_t> gaps, size_t rows, int64_t frame_rows
 }  // namespace
 
 std::vector<size_t> order_by_time(std::span<int64_t> rows, std::span<const double> times,
-                                  const Table& table, const Roles& roles, const Config& config,
-                                  RowSurvey& survey) {
+                                  const Table& table, const Roles& roles,
+                                  const DataSettings& config, RowSurvey& survey) {
   const auto time_of = [&](int64_t row) { return times[row]; };
-  const bool forecasts =
-      (config.predicts ? config.predicts->task : config.task) == Task::forecasting;
+  const bool forecasts = (config.predicts ? config.predicts->task : config.task).forecasts();
   std::vector<size_t> starts;
   if (!std::ranges::is_sorted(rows, {}, time_of)) {
     ++survey.sorted_series;
@@ -124,8 +123,8 @@ std::vector<size_t> order_by_time(std::span<int64_t> rows, std::span<const doubl
   return starts;
 }
 
-std::vector<size_t> find_gaps(std::span<const double> times, const Config& config, bool forecasts,
-                              RowSurvey& survey) {
+std::vector<size_t> find_gaps(std::span<const double> times, const DataSettings& config,
+                              bool forecasts, RowSurvey& survey) {
   const std::vector<double> steps = steps_of(times);
   const double limit = config.max_gap.value_or(usual_limit(steps));
   std::vector<size_t> gaps = gaps_over(steps, limit);

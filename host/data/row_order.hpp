@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 #include "data/survey.hpp"
 #include "formats/table.hpp"
 
@@ -15,11 +15,11 @@ namespace trainhost {
 // the series starts again, as places in `rows`: a clock that is set back begins another recording.
 // Rejects a forecast's series whose times repeat.
 std::vector<size_t> order_by_time(std::span<int64_t> rows, std::span<const double> times,
-                                  const Table& table, const Roles& roles, const Config& config,
-                                  RowSurvey& survey);
+                                  const Table& table, const Roles& roles,
+                                  const DataSettings& config, RowSurvey& survey);
 
 // The places among `times` that follow a gap. Those are in order.
-std::vector<size_t> find_gaps(std::span<const double> times, const Config& config, bool forecasts,
-                              RowSurvey& survey);
+std::vector<size_t> find_gaps(std::span<const double> times, const DataSettings& config,
+                              bool forecasts, RowSurvey& survey);
 
 }  // namespace trainhost

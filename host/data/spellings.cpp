@@ -5,12 +5,12 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <numeric>
 
-#include "text/text.hpp"
-#include "text/text_file.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace trainhost {
 
-std::vector<std::string> merge_spellings(Column& column, const Config& config) {
+std::vector<std::string> merge_spellings(Column& column, const DataSettings& config) {
   constexpr int64_t kTimesAsCommon = 10;
   std::vector<int64_t> counts(column.texts.size());
   for (const uint32_t code : column.codes) ++counts[code];

@@ -1,7 +1,5 @@
 #include "data/split.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -10,8 +8,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "random.hpp"
-#include "text/text.hpp"
+#include "base/log.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -23,7 +22,7 @@ constexpr size_t kFewestUnits = 3;
 
 class Splitter {
  public:
-  Splitter(const Config& config, const Corpus& corpus)
+  Splitter(const DataSettings& config, const Corpus& corpus)
       : config_(config), corpus_(corpus), shares_(config.split_factor) {}
 
   Division split() {
@@ -44,7 +43,7 @@ class Splitter {
           (shares_[split] > 0 || (split == 2 && config_.folds > 0)))
         starved = split;
     }
-    if (left_over_ > 0) spdlog::info("split    leaves out {} rows, past split_rows", left_over_);
+    if (left_over_ > 0) logger().info("split    leaves out {} rows, past split_rows", left_over_);
     return {std::move(pieces_), starved, way_};
   }
 
@@ -74,7 +73,7 @@ class Splitter {
     for (size_t index = 0; index < corpus_.recordings.size(); ++index) {
       const Recording& recording = corpus_.recordings[index];
       if (recording.place != Place::open && recording.place != Place::training) continue;
-      if (config_.task == Task::anomaly_detection && recording.label != 0) {
+      if (config_.task.reconstructs() && recording.label != 0) {
         give(index, is_given_[2] ? 0 : 2);
       } else {
         open.push_back(index);
@@ -141,7 +140,7 @@ class Splitter {
     }
     if (is_asked || open.size() == 1) return true;
     if (corpus_.roles.has(Role::series)) {
-      if (config_.task == Task::forecasting) return true;
+      if (config_.task.forecasts()) return true;
       const Units units = find_units(open);
       return std::ranges::any_of(
           units.strata, [](const auto& entry) { return entry.second.size() < kFewestUnits; });
@@ -205,7 +204,7 @@ class Splitter {
     }
     const auto start_of = [&](std::span<const size_t> own) { return time_of(own.front()); };
     const bool shares_clock =
-        config_.task == Task::forecasting && config_.split_rows.empty() &&
+        config_.task.forecasts() && config_.split_rows.empty() &&
         has_date(corpus_.roles.cadence.form) &&
         std::ranges::none_of(series, [&](auto own) { return std::isnan(start_of(own)); });
     if (shares_clock) std::ranges::stable_sort(series, {}, start_of);
@@ -280,10 +279,10 @@ class Splitter {
     }
     const double training =
         config_.folds > 0 ? shares_[0] / static_cast<double>(config_.folds + 1) : shares_[0];
-    const bool come_in_turn =
+    const bool are_consecutive =
         runs <= 2 * strata.size() ||
         static_cast<double>(newest_class + 1) >= training * static_cast<double>(all.size());
-    units.strata = come_in_turn && config_.split_rows.empty()
+    units.strata = are_consecutive && config_.split_rows.empty()
                        ? std::move(strata)
                        : std::map<int64_t, std::vector<size_t>>{{0, std::move(all)}};
   }
@@ -347,7 +346,7 @@ class Splitter {
   }
 
   std::string way_ = "time";
-  const Config& config_;
+  const DataSettings& config_;
   const Corpus& corpus_;
   Shares shares_;
   std::array<bool, 3> is_given_{};
@@ -356,7 +355,7 @@ class Splitter {
 };
 
 // A copy of a training file in another split would flatter that split's score.
-void review_copies(const Config& config, const Corpus& corpus, Pieces& pieces) {
+void review_copies(const DataSettings& config, const Corpus& corpus, Pieces& pieces) {
   const auto bytes_of = [&](const Piece& piece) {
     const std::span<const float> values = corpus.values_of(corpus.recordings[piece.recording]);
     return std::string_view(reinterpret_cast<const char*>(values.data()), values.size_bytes());
@@ -379,17 +378,17 @@ void review_copies(const Config& config, const Corpus& corpus, Pieces& pieces) {
     if (config.duplicates == "drop" && !is_held_out(copy.place) &&
         copies < std::ssize(pieces[split])) {
       std::erase_if(pieces[split], is_copy);
-      spdlog::warn("{} copies of training data are left out of the {} split: {}", copies,
-                   kSplitNames[split], example);
+      logger().warn("{} copies of training data are left out of the {} split: {}", copies,
+                    kSplitNames[split], example);
     } else {
-      spdlog::warn("the {} split has {} copies of training data, which flatter its score: {}",
-                   kSplitNames[split], copies, example);
+      logger().warn("the {} split has {} copies of training data, which flatter its score: {}",
+                    kSplitNames[split], copies, example);
     }
   }
 }
 
 // In a split that came with the data.
-void review_groups(const Config& config, const Corpus& corpus, const Pieces& pieces) {
+void review_groups(const DataSettings& config, const Corpus& corpus, const Pieces& pieces) {
   std::vector<bool> is_trained(corpus.texts.texts().size());
   for (const Piece& piece : pieces[0]) is_trained[corpus.recordings[piece.recording].group] = true;
   for (size_t split = 1; split < pieces.size(); ++split) {
@@ -403,7 +402,7 @@ void review_groups(const Config& config, const Corpus& corpus, const Pieces& pie
         config.reject(
             config.group_pattern.empty() ? "dataset.group_column" : "dataset.group_pattern",
             problem + "; move it to one, or remove this key");
-      spdlog::warn("{}, which may flatter the score", problem);
+      logger().warn("{}, which may flatter the score", problem);
       return;
     }
   }
@@ -429,7 +428,7 @@ std::array<int64_t, 3> split_counts(int64_t count, const Shares& shares) {
   return counts;
 }
 
-Division split_corpus(const Config& config, const Corpus& corpus) {
+Division split_corpus(const DataSettings& config, const Corpus& corpus) {
   if (config.scores_only) {
     Division whole;
     for (size_t i = 0; i < corpus.recordings.size(); ++i)

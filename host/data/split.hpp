@@ -37,6 +37,6 @@ struct Division {
 // No group or stretch of time is in two splits. A validation or test split that the data comes with
 // takes nothing from the rest. Copies of training data are dropped from the splits that it makes,
 // and warned of in the others.
-Division split_corpus(const Config& config, const Corpus& corpus);
+Division split_corpus(const DataSettings& config, const Corpus& corpus);
 
 }  // namespace trainhost

@@ -1,16 +1,15 @@
 #include "data/split_lists.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <map>
 #include <sstream>
 
-#include "failure.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace trainhost {
 namespace {
@@ -52,11 +51,11 @@ void for_each_line(const fs::path& file, const auto& take) {
 
 // With a list for training, what is in no list is left out; without one, it trains.
 template <class Item>
-void settle_unlisted(std::span<Item> items, const char* what) {
+void place_unlisted(std::span<Item> items, const char* what) {
   if (std::ranges::count(items, Place::training, &Item::place) == 0) return;
   const auto unlisted = std::ranges::count(items, Place::open, &Item::place);
   if (unlisted > 0)
-    spdlog::warn("{} of the {} are in no split's list, and are left out", unlisted, what);
+    logger().warn("{} of the {} are in no split's list, and are left out", unlisted, what);
   for (Item& item : items) {
     if (item.place == Place::open) item.place = Place::left_out;
   }
@@ -103,12 +102,12 @@ void apply_split_lists(const fs::path& root, const fs::path& folder, std::vector
       }
     });
   }
-  settle_unlisted(std::span(files), "files");
+  place_unlisted(std::span(files), "files");
   std::erase_if(files, [](const DataFile& file) { return file.place == Place::left_out; });
-  spdlog::info("split    by the lists in {}", lists.front().parent_path().string());
+  logger().info("split    by the lists in {}", lists.front().parent_path().string());
 }
 
-void apply_index_files(const Config& config, std::span<Recording> recordings) {
+void apply_index_files(const DataSettings& config, std::span<Recording> recordings) {
   const std::array files{config.train_indices, config.validation_indices, config.test_indices};
   if (std::ranges::all_of(files, &fs::path::empty)) return;
   const auto held_out = std::ranges::stable_partition(
@@ -138,9 +137,9 @@ void apply_index_files(const Config& config, std::span<Recording> recordings) {
       reject("{}: lists no sample; fill it in, or remove its key", files[split].string());
     }
   }
-  settle_unlisted(recordings, "samples");
+  place_unlisted(recordings, "samples");
   if (config.test_data.empty() || config.test_indices.empty()) return;
-  spdlog::warn("{}: its samples are left out for testing.test_data", config.test_indices.string());
+  logger().warn("{}: its samples are left out for testing.test_data", config.test_indices.string());
   for (Recording& recording : recordings) {
     if (recording.place == Place::test) recording.place = Place::left_out;
   }

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 #include "data/corpus.hpp"
 #include "data/data_file.hpp"
 
@@ -24,6 +24,6 @@ void apply_split_lists(const std::filesystem::path& root, const std::filesystem:
 
 // Places recordings as the config's files of indices say, if it has any. They number those that
 // are not held out already.
-void apply_index_files(const Config& config, std::span<Recording> recordings);
+void apply_index_files(const DataSettings& config, std::span<Recording> recordings);
 
 }  // namespace trainhost

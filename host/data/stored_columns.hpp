@@ -2,9 +2,9 @@
 // the fields.
 #pragma once
 
+#include "base/json.hpp"
 #include "data/encoding.hpp"
 #include "data/roles.hpp"
-#include "run/json.hpp"
 
 namespace trainhost {
 

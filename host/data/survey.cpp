@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "text/text.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {

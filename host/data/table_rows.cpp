@@ -7,10 +7,10 @@
 #include <numeric>
 #include <ranges>
 
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "data/row_order.hpp"
 #include "data/table_values.hpp"
-#include "failure.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -40,7 +40,7 @@ double usual_spacing(RowList rows, const auto& has_value) {
 
 class RowAdder {
  public:
-  RowAdder(Table& table, const TableForm& form, const Config& config, CorpusBuilder& builder)
+  RowAdder(Table& table, const TableForm& form, const DataSettings& config, CorpusBuilder& builder)
       : table_(table),
         form_(form),
         config_(config),
@@ -49,7 +49,7 @@ class RowAdder {
         survey_(builder.corpus().survey),
         positions_(match_columns(roles_, table, config, !config.predicts)),
         values_(take_values(table, positions_, form.has_label, config, builder.corpus())),
-        forecasts_((config.predicts ? config.predicts->task : config.task) == Task::forecasting) {}
+        forecasts_((config.predicts ? config.predicts->task : config.task).forecasts()) {}
 
   void add() {
     for (size_t channel = 0; channel < values_.features.size(); ++channel) {
@@ -264,7 +264,7 @@ class RowAdder {
     // A file that is one sample is not cut.
     const bool may_cut = is_framed(config_);
     const bool has_times = !values_.times.empty();
-    if (has_times) settle_missing_times(rows);
+    if (has_times) handle_missing_times(rows);
     const auto unit = [&](int64_t row) { return unit_of(row); };
     size_t runs = 0;
     for (size_t i = 0; i < rows.size(); ++i)
@@ -292,7 +292,7 @@ class RowAdder {
   }
 
   // Some loggers write the time only when it changes. A forecast's row needs its own.
-  void settle_missing_times(Store<int64_t>& rows) {
+  void handle_missing_times(Store<int64_t>& rows) {
     const auto has_time = [&](int64_t row) { return !std::isnan(values_.times[row]); };
     if (!forecasts_) hold(rows, values_.times, INFINITY, has_time);
     const size_t timeless = std::ranges::remove_if(rows, std::not_fn(has_time)).size();
@@ -399,7 +399,7 @@ class RowAdder {
 
   Table& table_;
   const TableForm& form_;
-  const Config& config_;
+  const DataSettings& config_;
   CorpusBuilder& builder_;
   const Roles& roles_;
   Survey& survey_;
@@ -415,13 +415,14 @@ class RowAdder {
 
 }  // namespace
 
-void add_table(Table table, const TableForm& form, const Config& config, CorpusBuilder& builder) {
+void add_table(Table table, const TableForm& form, const DataSettings& config,
+               CorpusBuilder& builder) {
   RowAdder adder(table, form, config, builder);
   for (const std::string& note : table.notes) builder.note(note);
   adder.add();
 }
 
-std::vector<std::string> calendar_channels(const Config& config) {
+std::vector<std::string> calendar_channels(const DataSettings& config) {
   std::vector<std::string> names;
   for (const std::string& cycle : config.calendar_features)
     names.insert(names.end(), {"sin(" + cycle + ")", "cos(" + cycle + ")"});

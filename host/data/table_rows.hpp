@@ -12,9 +12,10 @@ struct TableForm {
 };
 
 // The builder has started the table's file, and its corpus has the roles.
-void add_table(Table table, const TableForm& form, const Config& config, CorpusBuilder& builder);
+void add_table(Table table, const TableForm& form, const DataSettings& config,
+               CorpusBuilder& builder);
 
 // "sin(day)" and so on, for the channels that follow the columns'.
-std::vector<std::string> calendar_channels(const Config& config);
+std::vector<std::string> calendar_channels(const DataSettings& config);
 
 }  // namespace trainhost

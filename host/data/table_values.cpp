@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "data/spellings.hpp"
-#include "failure.hpp"
 #include "formats/cells.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -14,7 +14,7 @@ using ColumnType = Column::Type;
 
 class ValueTaker {
  public:
-  ValueTaker(Table& table, const Positions& positions, const Config& config, Corpus& corpus)
+  ValueTaker(Table& table, const Positions& positions, const DataSettings& config, Corpus& corpus)
       : table_(table),
         positions_(positions),
         config_(config),
@@ -281,7 +281,7 @@ class ValueTaker {
 
   Table& table_;
   const Positions& positions_;
-  const Config& config_;
+  const DataSettings& config_;
   Corpus& corpus_;
   const Roles& roles_;
   TableValues values_;
@@ -291,7 +291,7 @@ class ValueTaker {
 }  // namespace
 
 TableValues take_values(Table& table, const Positions& positions, bool has_label,
-                        const Config& config, Corpus& corpus) {
+                        const DataSettings& config, Corpus& corpus) {
   return ValueTaker(table, positions, config, corpus).take(has_label);
 }
 

@@ -32,6 +32,6 @@ struct TableValues {
 // Takes the numbers out of `table`. Rejects a cell that its role cannot have, and throws NotAClass
 // for a label that is a fraction. With `has_label`, the answer is a class.
 TableValues take_values(Table& table, const Positions& positions, bool has_label,
-                        const Config& config, Corpus& corpus);
+                        const DataSettings& config, Corpus& corpus);
 
 }  // namespace trainhost

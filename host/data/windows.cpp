@@ -1,21 +1,21 @@
 #include "data/windows.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include "base/log.hpp"
 
 namespace trainhost {
 namespace {
 
-// The means of a strip's targets over any run of its rows.
+// The means of a frame_run's targets over any run of its rows.
 class RunningSums {
  public:
-  RunningSums(const Corpus& corpus, const Strip& strip, const Framing& framing)
+  RunningSums(const Corpus& corpus, const FrameRun& frame_run, const Framing& framing)
       : count_(std::ssize(corpus.target_names)), sums_(count_) {
-    const size_t start = corpus.recordings[strip.recording].target_offset + (strip.first * count_);
-    const int64_t rows = ((strip.frames - 1) * framing.hop) + framing.size;
+    const size_t start =
+        corpus.recordings[frame_run.recording].target_offset + (frame_run.first * count_);
+    const int64_t rows = ((frame_run.frames - 1) * framing.hop) + framing.size;
     for (int64_t i = 0; i < rows * count_; ++i)
       sums_.push_back(sums_[i] + corpus.targets[start + i]);
   }
@@ -30,46 +30,46 @@ class RunningSums {
   Store<double> sums_;  // [row][target], of the rows before
 };
 
-void add_windows(const Config& config, const Corpus& corpus, const Framing& framing,
-                 const Strip& strip, Dataset& dataset, std::vector<Window>& windows) {
+void add_windows(const DataSettings& config, const Corpus& corpus, const Framing& framing,
+                 const FrameRun& frame_run, Dataset& dataset, std::vector<Window>& windows) {
   Store<float>& targets = dataset.targets;
-  const Recording& recording = corpus.recordings[strip.recording];
+  const Recording& recording = corpus.recordings[frame_run.recording];
   const int64_t count = std::ssize(corpus.target_names);
   std::optional<RunningSums> sums;
-  const bool takes_mean = config.task == Task::regression && config.target_at == "mean";
-  if (corpus.has_row_targets && (takes_mean || config.task == Task::anomaly_detection))
-    sums.emplace(corpus, strip, framing);
-  for (int64_t last = framing.joined - 1; last < strip.frames; ++last) {
+  const bool takes_mean = config.task.regresses() && config.target_at == "mean";
+  if (corpus.has_row_targets && (takes_mean || config.task.reconstructs()))
+    sums.emplace(corpus, frame_run, framing);
+  for (int64_t last = framing.joined - 1; last < frame_run.frames; ++last) {
     if (last % framing.skip != 0) continue;
     const int64_t frame = last + 1 - framing.joined;
     const int64_t first = frame * framing.hop;
     const int64_t end = first + framing.rows();
-    Window window{strip.offset + (frame * strip.frame_stride), strip.channel_stride,
+    Window window{frame_run.offset + (frame * frame_run.frame_stride), frame_run.channel_stride,
                   recording.label, targets.size()};
-    if (config.task == Task::forecasting) {
-      window.target_offset = recording.target_offset + ((strip.first + end) * count);
-    } else if (config.task == Task::regression) {
+    if (config.task.forecasts()) {
+      window.target_offset = recording.target_offset + ((frame_run.first + end) * count);
+    } else if (config.task.regresses()) {
       for (int64_t i = 0; i < count; ++i) {
-        const int64_t row = corpus.has_row_targets ? strip.first + end - 1 : 0;
+        const int64_t row = corpus.has_row_targets ? frame_run.first + end - 1 : 0;
         targets.push_back(sums ? static_cast<float>(sums->mean(first, end, i))
                                : corpus.targets[recording.target_offset + (row * count) + i]);
       }
     } else if (sums) {
-      const bool by_row = config.anomaly_unit == "row" && strip.split == 2;
+      const bool by_row = config.anomaly_unit == "row" && frame_run.split == 2;
       window.label = sums->mean(by_row ? end - 1 : first, end, 0) > 0 ? 1 : 0;
     }
     windows.push_back(window);
-    if (strip.split > 0) {
-      dataset.provenance.origins.push_back(
-          origin_of(config, corpus, recording, window.offset, strip.first + first, framing.rows()));
+    if (frame_run.split > 0) {
+      dataset.provenance.origins.push_back(origin_of(config, corpus, recording, window.offset,
+                                                     frame_run.first + first, framing.rows()));
     }
   }
 }
 
-void remove_anomalies(const Config& config, Dataset& dataset) {
-  if (config.task != Task::anomaly_detection || config.predicts) return;
+void remove_anomalies(const DataSettings& config, Dataset& dataset) {
+  if (!config.task.reconstructs() || config.predicts) return;
   if (!dataset.test.empty() && std::ranges::count(dataset.test, 1, &Window::label) == 0) {
-    spdlog::warn("no test sample is labelled anomalous, so every alarm counts as a false one");
+    logger().warn("no test sample is labelled anomalous, so every alarm counts as a false one");
   }
   const std::array splits{&dataset.training, &dataset.validation};
   for (size_t split = 0; split < splits.size(); ++split) {
@@ -83,28 +83,28 @@ void remove_anomalies(const Config& config, Dataset& dataset) {
                       kSplitNames[split]));
     }
     if (split == 0) dataset.had_anomalies = true;
-    spdlog::warn("{} anomalous samples are left out of the {} split, which must be normal", removed,
-                 kSplitNames[split]);
+    logger().warn("{} anomalous samples are left out of the {} split, which must be normal",
+                  removed, kSplitNames[split]);
   }
 }
 
 }  // namespace
 
-void index_windows(const Config& config, const Corpus& corpus, const Framing& framing,
-                   std::span<const Strip> strips, Dataset& dataset) {
+void index_windows(const DataSettings& config, const Corpus& corpus, const Framing& framing,
+                   std::span<const FrameRun> frame_runs, Dataset& dataset) {
   const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
-  if (config.task == Task::forecasting) dataset.targets = corpus.targets;
+  if (config.task.forecasts()) dataset.targets = corpus.targets;
   std::array<size_t, 3> most{};
-  for (const Strip& strip : strips)
-    most[strip.split] += ((strip.frames - framing.joined) / framing.skip) + 1;
+  for (const FrameRun& frame_run : frame_runs)
+    most[frame_run.split] += ((frame_run.frames - framing.joined) / framing.skip) + 1;
   for (size_t split = 0; split < splits.size(); ++split) splits[split]->reserve(most[split]);
   dataset.provenance.origins.reserve(most[1] + most[2]);
-  for (const Strip& strip : strips)
-    add_windows(config, corpus, framing, strip, dataset, *splits[strip.split]);
+  for (const FrameRun& frame_run : frame_runs)
+    add_windows(config, corpus, framing, frame_run, dataset, *splits[frame_run.split]);
   remove_anomalies(config, dataset);
 }
 
-void index_samples(const Config& config, const Corpus& corpus, const Pieces& pieces,
+void index_samples(const DataSettings& config, const Corpus& corpus, const Pieces& pieces,
                    Dataset& dataset) {
   const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
   dataset.targets = corpus.targets;

@@ -1,7 +1,7 @@
 // Edge Impulse's JSON: a payload with the sensors' names, their interval, and rows of values.
 #include <nlohmann/json.hpp>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
 #include "formats/tables.hpp"
 
 namespace trainhost {

@@ -14,9 +14,9 @@
 #include <xlocale.h>
 #endif
 
-#include "failure.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace trainhost {
 namespace {

@@ -1,12 +1,12 @@
 // Weka's ARFF, and the Monash archive's TSF, whose header is modelled on it.
 #include <algorithm>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "formats/cells.hpp"
 #include "formats/csv_dialect.hpp"
 #include "formats/tables.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
@@ -106,7 +106,7 @@ double seconds_of(const std::string& frequency) {
 
 }  // namespace
 
-Table parse_arff(std::string_view text, const std::string& name, const Config& config) {
+Table parse_arff(std::string_view text, const std::string& name, const FormatSettings& config) {
   const AttributeFile file = read_attributes(text, name);
   Table table = start_table(file, name);
   const size_t width = table.columns.size();
@@ -141,7 +141,7 @@ Table parse_arff(std::string_view text, const std::string& name, const Config& c
   for (size_t i = 0; i < width; ++i) {
     Column& column = table.columns[i];
     if (column.type == Column::Type::text) column.texts = indices[i].take_texts();
-    if (file.attributes[i].type != "relational") settle_type(column, config.missing_values);
+    if (file.attributes[i].type != "relational") infer_type(column, config.missing_values);
   }
   return table;
 }

@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
 #include "formats/bytes.hpp"
 #include "formats/image.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "text/text.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {

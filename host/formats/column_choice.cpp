@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "failure.hpp"
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
+#include "base/failure.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 
 namespace trainhost {
 

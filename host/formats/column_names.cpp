@@ -4,7 +4,7 @@
 #include <boost/regex.hpp>
 #include <string>
 
-#include "text/text.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "formats/cells.hpp"
 #include "formats/column_names.hpp"
 #include "formats/csv_structure.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -24,7 +24,7 @@ bool is_whole(double number) {
 class RowReader {
  public:
   RowReader(const CsvStructure& structure, const CsvDialect& dialect, const std::string& name,
-            const Config& config)
+            const FormatSettings& config)
       : structure_(structure),
         dialect_(dialect),
         config_(config),
@@ -67,7 +67,7 @@ class RowReader {
       Column& column = table_.columns[i];
       if (column.type == Type::text) column.texts = indices_[i].take_texts();
       for (std::string& text : column.texts) replace_all(text, R"("")", R"(")");
-      settle_type(column, config_.missing_values);
+      infer_type(column, config_.missing_values);
     }
     check_header();
     while (table_.columns.size() > 1 && table_.columns.back().type == Type::empty &&
@@ -237,7 +237,7 @@ class RowReader {
 
   const CsvStructure& structure_;
   const CsvDialect& dialect_;
-  const Config& config_;
+  const FormatSettings& config_;
   size_t width_;
   size_t widest_ = structure_.usual_width;  // of the rows
   bool has_values_ = std::ranges::any_of(
@@ -252,7 +252,7 @@ class RowReader {
 
 }  // namespace
 
-Table parse_csv(std::string_view text, const std::string& name, const Config& config) {
+Table parse_csv(std::string_view text, const std::string& name, const FormatSettings& config) {
   const Store<CsvLine> all = split_lines(text);
   const std::span<const CsvLine> lines(
       std::ranges::upper_bound(all, config.skip_rows.value_or(0), {}, &CsvLine::number), all.end());

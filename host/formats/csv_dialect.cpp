@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "formats/cells.hpp"
 #include "formats/times.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -95,7 +95,7 @@ int64_t fit_of(CsvDialect dialect, std::span<const CsvLine> sample) {
   return (fit + 1) * agreeing;
 }
 
-CsvDialect detect_separator(std::span<const CsvLine> sample, const Config& config) {
+CsvDialect detect_separator(std::span<const CsvLine> sample, const FormatSettings& config) {
   static const std::map<std::string, std::string> named{
       {"comma", ","}, {"semicolon", ";"}, {"tab", "\t"}, {"bar", "|"}, {"space", " "}};
   const bool is_open = config.separator == "auto";
@@ -132,7 +132,8 @@ CsvDialect detect_separator(std::span<const CsvLine> sample, const Config& confi
 // With commas for separators, "0,05" is rather a decimal comma than the integers 0 and 05, and so
 // is a column of single digits of every kind.
 std::optional<CsvLine> split_decimal(std::span<const CsvLine> lines,
-                                     std::span<const CsvLine> sample, const Config& config) {
+                                     std::span<const CsvLine> sample,
+                                     const FormatSettings& config) {
   const auto is_digits_and_commas = [](const CsvLine& line) {
     return trimmed(line.text).find_first_not_of("0123456789,-") == kNone &&
            std::ranges::count(line.text, ',') % 2 == 1;
@@ -276,7 +277,7 @@ std::vector<CsvLine> sample_lines(std::span<const CsvLine> lines) {
 }
 
 CsvDialect detect_dialect(std::span<const CsvLine> lines, const std::string& name,
-                          const Config& config) {
+                          const FormatSettings& config) {
   const std::vector<CsvLine> sample = sample_lines(lines);
   CsvDialect dialect = detect_separator(sample, config);
   if (config.decimal_mark != "auto") {

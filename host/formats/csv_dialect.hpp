@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "config/config.hpp"
-#include "data/store.hpp"
+#include "base/store.hpp"
+#include "config/settings.hpp"
 
 namespace trainhost {
 
@@ -47,6 +47,6 @@ std::vector<CsvLine> sample_lines(std::span<const CsvLine> lines);
 
 // Rejects a file that reads in two ways.
 CsvDialect detect_dialect(std::span<const CsvLine> lines, const std::string& name,
-                          const Config& config);
+                          const FormatSettings& config);
 
 }  // namespace trainhost

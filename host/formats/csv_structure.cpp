@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "formats/cells.hpp"
 #include "formats/column_names.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
@@ -22,7 +22,7 @@ constexpr size_t kMostFooterLines = 50;
 class StructureFinder {
  public:
   StructureFinder(std::span<const CsvLine> lines, const CsvDialect& dialect,
-                  const std::string& name, const Config& config)
+                  const std::string& name, const FormatSettings& config)
       : lines_(lines), dialect_(dialect), name_(name), config_(config), end_(lines.size()) {}
 
   CsvStructure find(bool is_cut) {
@@ -439,7 +439,7 @@ class StructureFinder {
   std::span<const CsvLine> lines_;
   const CsvDialect& dialect_;
   const std::string& name_;
-  const Config& config_;
+  const FormatSettings& config_;
   CsvStructure found_;
   std::vector<bool> has_fractions_;
   size_t value_columns_ = 0;
@@ -451,7 +451,7 @@ class StructureFinder {
 }  // namespace
 
 CsvStructure find_structure(std::span<const CsvLine> lines, bool is_cut, const CsvDialect& dialect,
-                            const std::string& name, const Config& config) {
+                            const std::string& name, const FormatSettings& config) {
   return StructureFinder(lines, dialect, name, config).find(is_cut);
 }
 

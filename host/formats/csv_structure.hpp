@@ -31,6 +31,6 @@ struct CsvStructure {
 
 // `is_cut` says that the last line has no end. `name` is for messages.
 CsvStructure find_structure(std::span<const CsvLine> lines, bool is_cut, const CsvDialect& dialect,
-                            const std::string& name, const Config& config);
+                            const std::string& name, const FormatSettings& config);
 
 }  // namespace trainhost

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
 #include "formats/bytes.hpp"
 #include "formats/image.hpp"
 

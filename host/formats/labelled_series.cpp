@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "formats/cells.hpp"
 #include "formats/column_choice.hpp"
 #include "formats/csv_dialect.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -38,12 +38,12 @@ void add_channel(std::span<const std::string_view> cells, const CsvDialect& dial
 }
 
 void add_label(std::string_view cell, const CsvDialect& dialect, const std::string& where,
-               const Config& config, Series& series) {
+               const DataSettings& config, Series& series) {
   const std::optional<double> number = number_of(cell, dialect.decimal_mark);
   if (config.predicts) {
     series.labels = {number && !is_spelt_as_code(cell) ? fmt::format("{}", *number)
                                                        : std::string(cell)};
-  } else if (config.task == Task::regression) {
+  } else if (config.task.regresses()) {
     if (!number) reject("{}: the target {} is not a number; correct it", where, quote(cell));
     series.target_count = 1;
     series.targets.push_back(checked_float(*number, [&] { return where + ": the target"; }));
@@ -108,10 +108,11 @@ TsHeader read_header(std::span<const CsvLine> lines, const std::string& name) {
 
 }  // namespace
 
-std::vector<Series> parse_ts(std::string_view text, const std::string& name, const Config& config) {
+std::vector<Series> parse_ts(std::string_view text, const std::string& name,
+                             const DataSettings& config) {
   const Store<CsvLine> lines = content_lines(text);
   const TsHeader header = read_header(lines, name);
-  if (!header.has_label && config.task != Task::anomaly_detection) {
+  if (!header.has_label && !config.task.reconstructs()) {
     reject("{}: has neither @classLabel true nor @targetLabel true, so nothing to learn", name);
   }
   if (header.first_row == lines.size()) reject("{}: no series follows @data", name);
@@ -143,7 +144,7 @@ std::vector<Series> parse_ts(std::string_view text, const std::string& name, con
 }
 
 std::vector<Series> parse_ucr(std::string_view text, const std::string& name,
-                              const Config& config) {
+                              const DataSettings& config) {
   const Store<CsvLine> lines = content_lines(text);
   if (lines.empty()) reject("{}: the file has no rows; remove it", name);
   const CsvDialect dialect = detect_dialect(lines, name, config);
@@ -165,7 +166,7 @@ std::vector<Series> parse_ucr(std::string_view text, const std::string& name,
   return all;
 }
 
-std::vector<Series> series_of_rows(const Table& table, const Config& config) {
+std::vector<Series> series_of_rows(const Table& table, const DataSettings& config) {
   const Column labels = as_texts(table.columns.back());
   const std::span<const Column> values(table.columns.data(), table.columns.size() - 1);
   std::vector<Series> all(table.rows);

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/installation.hpp"
 #include "formats/archive.hpp"
-#include "installation.hpp"
 
 namespace trainhost {
 namespace {
@@ -34,7 +34,7 @@ void add_columns(const modules::Matrix& matrix, Table& table) {
       }
     }
     if (!matrix.texts.empty()) column.texts = index.take_texts();
-    settle_type(column, {});
+    infer_type(column, {});
   }
 }
 

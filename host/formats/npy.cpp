@@ -5,11 +5,11 @@
 #include <cmath>
 #include <limits>
 
+#include "base/failure.hpp"
 #include "config/yaml.hpp"
-#include "failure.hpp"
 #include "formats/bytes.hpp"
 
-#include "text/text.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 
@@ -38,12 +38,37 @@ NpyArray::NpyArray(Store<char> content, const std::string& name)
 NpyArray::NpyArray(sdk::Shape shape, std::span<const double> numbers,
                    std::span<const std::string> texts)
     : shape_(std::move(shape)),
-      kind_(texts.empty() ? 'f' : 'S'),
-      item_size_(texts.empty() ? sizeof(double)
-                               : std::ranges::max(texts, {}, &std::string::size).size()),
+      kind_('f'),
+      item_size_(sizeof(double)),
       big_endian_(std::endian::native == std::endian::big),
       fortran_order_(true) {
   content_.append({reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()});
+  bytes_ = view_of(content_);
+  if (!texts.empty()) store_texts(texts);
+}
+
+NpyArray::NpyArray(const Array& array, const std::string& name)
+    : shape_(array.shape), kind_('f'), big_endian_(std::endian::native == std::endian::big) {
+  double needed = 1;
+  for (const int64_t size : shape_) needed *= size < 0 ? std::nan("") : static_cast<double>(size);
+  std::visit(
+      [&]<class Element>(std::span<const Element> values) {
+        if (needed != static_cast<double>(values.size()))
+          reject("{}: has shape {}, but {} values; correct one", name, sdk::describe(shape_),
+                 values.size());
+        if constexpr (std::is_same_v<Element, std::string>) {
+          if (!values.empty()) store_texts(values);
+        } else {
+          item_size_ = sizeof(Element);
+          bytes_ = {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+        }
+      },
+      array.values);
+}
+
+void NpyArray::store_texts(std::span<const std::string> texts) {
+  kind_ = 'S';
+  item_size_ = std::ranges::max(texts, {}, &std::string::size).size();
   for (const std::string& text : texts) {
     content_.append(trimmed(text));
     content_.resize(content_.size() + item_size_ - trimmed(text).size());

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string>
 
+#include <trainhost/data.hpp>
+
 #include "formats/table.hpp"
 
 namespace trainhost {
@@ -14,7 +16,9 @@ class NpyArray {
  public:
   // `name` is for messages. Rejects pickles, records and a size that does not match the header.
   NpyArray(Store<char> content, const std::string& name);
-  // Of column-major numbers, or else of texts.
+  // Borrows the numbers of `array`. Rejects a shape that does not match their count.
+  NpyArray(const Array& array, const std::string& name);
+  // Copies column-major numbers, or else texts.
   NpyArray(sdk::Shape shape, std::span<const double> numbers, std::span<const std::string> texts);
   NpyArray(const NpyArray&) = delete;
   NpyArray& operator=(const NpyArray&) = delete;
@@ -28,6 +32,7 @@ class NpyArray {
 
  private:
   void parse_header(std::string_view header, const std::string& name);
+  void store_texts(std::span<const std::string> texts);
   size_t offset_of(int64_t index) const;
   uint64_t bits_at(size_t offset, size_t size) const;
 

@@ -1,15 +1,15 @@
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/installation.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "formats/archive.hpp"
 #include "formats/modules.hpp"
 #include "formats/tables.hpp"
-#include "installation.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost {
 
 Table read_parquet(const std::filesystem::path& file, const std::string& name,
-                   const Config& config) {
+                   const FormatSettings& config) {
   static auto* const read = module_function<decltype(modules::trainhost_read_parquet)>(
       "parquet/libtrainhost_parquet.so", "trainhost_read_parquet",
       "Parquet files need trainhost's parquet part: unpack its archive over the host's");
@@ -42,7 +42,7 @@ Table read_parquet(const std::filesystem::path& file, const std::string& name,
     if (i > 0 && rows != table.rows) failure = "its columns differ in length";
     table.rows = rows;
     if (column.type == Column::Type::text) column.texts = indices[i].take_texts();
-    settle_type(column, config.missing_values);
+    infer_type(column, config.missing_values);
   }
   if (!failure.empty())
     reject("{}: cannot be read as Parquet ({}); save it again, or as CSV", name, failure);

@@ -5,9 +5,9 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 #include "formats/bytes.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
 
 namespace trainhost {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "data/store.hpp"
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/store.hpp"
 
 namespace trainhost {
 

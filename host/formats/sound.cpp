@@ -1,9 +1,9 @@
 #include "formats/sound.hpp"
 
+#include "base/installation.hpp"
 #include "config/config.hpp"
 #include "formats/archive.hpp"
 #include "formats/modules.hpp"
-#include "installation.hpp"
 
 namespace trainhost {
 namespace {

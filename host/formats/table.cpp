@@ -10,9 +10,9 @@
 #define XXH_NO_INLINE_HINTS 1  // forced inlining does not compile at -Og
 #include <xxhash.h>
 
+#include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "formats/cells.hpp"
-#include "text/text.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
@@ -124,7 +124,7 @@ uint32_t TextIndex::code_of(std::string_view text) {
   return static_cast<uint32_t>(slot) - 1;
 }
 
-void settle_type(Column& column, std::span<const std::string> missing_values) {
+void infer_type(Column& column, std::span<const std::string> missing_values) {
   if (column.type == Column::Type::text) {
     change_texts(column, [&](const std::string& text) {
       return std::ranges::count(missing_values, text) > 0 ? "" : canonical_text(trimmed(text));

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/store.hpp"
+#include "base/store.hpp"
 #include "formats/times.hpp"
 
 namespace trainhost {
@@ -69,7 +69,7 @@ class TextIndex {
 
 // Gives a column that has its cells the narrowest type that they allow. Texts that look the same
 // become one. `missing_values` are the config's.
-void settle_type(Column& column, std::span<const std::string> missing_values);
+void infer_type(Column& column, std::span<const std::string> missing_values);
 
 // As a text column, in which 1.0 and 1 are one text, but 007 and 7 are two.
 Column as_texts(const Column& column);

@@ -7,7 +7,7 @@
 #include <chrono>
 #include <cmath>
 
-#include "text/text.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <map>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 #include "formats/archive.hpp"
 #include "formats/csv.hpp"
 #include "formats/tables.hpp"
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -279,10 +279,11 @@ class Workbook {
 
 }  // namespace
 
-Table read_xlsx(const std::filesystem::path& file, const std::string& name, const Config& config) {
+Table read_xlsx(const std::filesystem::path& file, const std::string& name,
+                const FormatSettings& config) {
   std::vector<std::string> notes;
   const std::string text = Workbook(file, name).sheet_text(config.sheet, notes);
-  Config tabbed = config;
+  FormatSettings tabbed = config;
   tabbed.separator = "tab";
   tabbed.decimal_mark = "point";
   Table table = parse_csv(text, name, tabbed);

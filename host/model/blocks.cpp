@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/installation.hpp"
+#include "base/text.hpp"
 #include "config/yaml.hpp"
-#include "installation.hpp"
 #include "model/expression.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 

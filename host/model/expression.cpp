@@ -6,8 +6,8 @@
 #include <cmath>
 #include <vector>
 
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {

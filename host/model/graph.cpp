@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "text/text.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -52,7 +52,7 @@ std::vector<Setting> branches_of(const Layer& layer) {
 
 }  // namespace
 
-GraphBuilder::GraphBuilder(Model& model, int64_t outputs, const Config& config)
+GraphBuilder::GraphBuilder(Model& model, int64_t outputs, const ModelSettings& config)
     : model_(model),
       program_(model.program),
       op_names_(all_op_names()),

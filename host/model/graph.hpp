@@ -17,7 +17,7 @@ namespace trainhost {
 class GraphBuilder {
  public:
   // `outputs` is the size of a `linear` that gives none. The program has its input already.
-  GraphBuilder(Model& model, int64_t outputs, const Config& config);
+  GraphBuilder(Model& model, int64_t outputs, const ModelSettings& config);
 
   // A layer is named by `prefix` and its index, as in torch.nn.Sequential, unless it has a `name`.
   int32_t add_layers(const Setting& layers, const std::string& prefix, int32_t value);

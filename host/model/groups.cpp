@@ -8,8 +8,8 @@
 #include <map>
 #include <optional>
 
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -68,8 +68,8 @@ std::vector<size_t> select_variables(const sdk::Program& program, const std::str
   return selected;
 }
 
-void reject_pattern(const Config& config, const std::string& key, const sdk::Program& program,
-                    const std::string& pattern) {
+void reject_pattern(const ModelSettings& config, const std::string& key,
+                    const sdk::Program& program, const std::string& pattern) {
   std::vector<std::string> names{"head", "backbone"};
   for (const sdk::Node& node : program.nodes) {
     if (!node.variables.empty()) names.push_back(node.name);
@@ -79,7 +79,7 @@ void reject_pattern(const Config& config, const std::string& key, const sdk::Pro
                                  suggest(pattern, names)));
 }
 
-std::vector<ParameterGroup> assign_groups(const Config& config, sdk::Program& program) {
+std::vector<ParameterGroup> assign_groups(const ModelSettings& config, sdk::Program& program) {
   const auto select = [&](const char* key, const std::string& pattern) {
     std::vector<size_t> selected = select_variables(program, pattern);
     if (selected.empty()) reject_pattern(config, key, program, pattern);

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 
 namespace trainhost {
 
@@ -30,11 +30,11 @@ std::vector<size_t> head_variables(const sdk::Program& program);
 // By name_matches or, where no layer has that name, as `head` or `backbone`.
 std::vector<size_t> select_variables(const sdk::Program& program, const std::string& pattern);
 
-[[noreturn]] void reject_pattern(const Config& config, const std::string& key,
+[[noreturn]] void reject_pattern(const ModelSettings& config, const std::string& key,
                                  const sdk::Program& program, const std::string& pattern);
 
 // From training.freeze and lr_scales. Sets each variable's group.
-std::vector<ParameterGroup> assign_groups(const Config& config, sdk::Program& program);
+std::vector<ParameterGroup> assign_groups(const ModelSettings& config, sdk::Program& program);
 
 std::vector<ThGroup> step_groups(std::span<const ParameterGroup> groups, double rate,
                                  double weight_decay);

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "model/graph.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
 
-sdk::Node optimizer_node(const Config& config) {
+sdk::Node optimizer_node(const ModelSettings& config) {
   sdk::Node node;
   node.name = "optimizer";
   if (config.optimizer.starts_with("sgd")) {
@@ -35,7 +35,7 @@ sdk::Node optimizer_node(const Config& config) {
   return node;
 }
 
-sdk::Node loss_node(const Config& config) {
+sdk::Node loss_node(const LossSettings& config) {
   sdk::Node node;
   node.name = "loss";
   node.op = config.loss_op();
@@ -50,8 +50,8 @@ sdk::Node loss_node(const Config& config) {
 }
 
 void check_output(const Setting& layers, const sdk::Shape& shape, const sdk::Shape& sample_shape,
-                  int64_t outputs, const Config& config) {
-  const bool rebuilds = config.task == Task::anomaly_detection;
+                  int64_t outputs, const ModelSettings& config) {
+  const bool rebuilds = config.task.reconstructs();
   if (shape == sdk::Shape{outputs} || (rebuilds && shape == sample_shape)) return;
   const Setting& last = layers.items.empty() ? layers : layers.items.back();
   if (rebuilds) {
@@ -63,39 +63,40 @@ void check_output(const Setting& layers, const sdk::Shape& shape, const sdk::Sha
   last.reject(fmt::format(
       "the model's output is {}, but {} [{}]; end it with {}`linear`, with no out_features",
       sdk::describe(shape),
-      config.task == Task::classification ? fmt::format("{} classes need", outputs)
-                                          : "the targets and the loss need",
+      config.task.classifies() ? fmt::format("{} classes need", outputs)
+                               : "the targets and the loss need",
       outputs, shape.size() > 1 ? "`flatten` or `global_avg_pool`, then " : ""));
 }
 
 }  // namespace
 
-sdk::Program start_program(const sdk::Shape& sample_shape, int64_t answers, const Config& config) {
+sdk::Program start_program(const sdk::Shape& sample_shape, int64_t answers,
+                           const ModelSettings& config) {
   sdk::Program program;
   program.loss = loss_node(config);
   program.optimizer = optimizer_node(config);
   program.seed = config.seed;
   program.values = {{"input", sample_shape}, {"target", {answers}}};
-  if (config.task == Task::classification) program.values[1] = {"target", {}, sdk::kInt64};
+  if (config.task.classifies()) program.values[1] = {"target", {}, sdk::kInt64};
   program.inputs = {0};
   program.targets = {1};
   return program;
 }
 
-Model adopt_program(sdk::Program program, const Config& config) {
+Model adopt_program(sdk::Program program, const ModelSettings& config) {
   program.optimizer = optimizer_node(config);
   Model model{std::move(program), {}, {}};
   model.groups = assign_groups(config, model.program);
   return model;
 }
 
-int64_t member_outputs(int64_t answers, const Config& config) {
+int64_t member_outputs(int64_t answers, const LossSettings& config) {
   if (config.loss_op() == "gaussian_nll") return 2 * answers;
   return config.loss_op() == "quantile" ? answers * std::ssize(config.quantiles) : answers;
 }
 
 Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t answers,
-                  const Config& config) {
+                  const ModelSettings& config) {
   Model model;
   sdk::Program& program = model.program = start_program(sample_shape, answers, config);
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
 #include "config/setting.hpp"
+#include "config/settings.hpp"
 #include "model/groups.hpp"
 #include "model/ops.hpp"
 
@@ -30,15 +30,16 @@ inline constexpr double kLeastVariance = 1e-6;
 // or the numbers in a sample's target. The output holds each ensemble member's in turn, and that is
 // the answers for each quantile, or their means and then their variances before a softplus.
 Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t answers,
-                  const Config& config);
+                  const ModelSettings& config);
 
 // The numbers that each ensemble member gives.
-int64_t member_outputs(int64_t answers, const Config& config);
+int64_t member_outputs(int64_t answers, const LossSettings& config);
 
 // Without a layer: its input, its target, and the config's loss, optimizer and seed.
-sdk::Program start_program(const sdk::Shape& sample_shape, int64_t answers, const Config& config);
+sdk::Program start_program(const sdk::Shape& sample_shape, int64_t answers,
+                           const ModelSettings& config);
 // Of a program that is not built from layers, such as a stored or a quantized one.
-Model adopt_program(sdk::Program program, const Config& config);
+Model adopt_program(sdk::Program program, const ModelSettings& config);
 
 // Whether a batch norm would see one value a channel in a batch of one, which has no variance.
 bool needs_two_samples(const sdk::Program& program);

@@ -1,6 +1,6 @@
 #include "model/weights.hpp"
 
-#include "random.hpp"
+#include "base/random.hpp"
 
 namespace trainhost {
 

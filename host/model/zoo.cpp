@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/failure.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 #include "config/yaml.hpp"
-#include "failure.hpp"
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -50,7 +50,7 @@ std::vector<ZooModel> zoo_models(const fs::path& folder) {
   return models;
 }
 
-ZooModel choose_model(const Config& config, const fs::path& folder) {
+ZooModel choose_model(const ModelSettings& config, const fs::path& folder) {
   if (config.layers) return {"custom", "", *config.layers};
   const std::vector<std::string> names = model_names(folder);
   const auto found = std::ranges::find(names, lowercase(config.model_name), lowercase);

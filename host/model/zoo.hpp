@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
 #include "config/setting.hpp"
+#include "config/settings.hpp"
 
 namespace trainhost {
 
@@ -20,6 +20,6 @@ struct ZooModel {
 std::vector<ZooModel> zoo_models(const std::filesystem::path& folder);
 
 // The config's own layers, or the zoo's model of its model_name.
-ZooModel choose_model(const Config& config, const std::filesystem::path& folder);
+ZooModel choose_model(const ModelSettings& config, const std::filesystem::path& folder);
 
 }  // namespace trainhost

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "random.hpp"
+#include "base/random.hpp"
 
 namespace trainhost {
 namespace {
@@ -26,15 +26,17 @@ struct PooledMoments {
 
 }  // namespace
 
-BatchStatistics::BatchStatistics(const Job& job, int64_t batch) : job_(job), batch_(batch) {
-  if (job.config.batch_statistics != "measured") return;
-  const sdk::Program& program = job.model.program;
+BatchStatistics::BatchStatistics(const TrainingSettings& config, const Dataset& dataset,
+                                 const Model& model, int64_t batch)
+    : model_(model), batch_(batch) {
+  if (config.batch_statistics != "measured") return;
+  const sdk::Program& program = model.program;
   std::set<const sdk::Variable*> measured;
   for (const sdk::Node& node : program.nodes) {
     if (node.op != "batch_norm" || node.real("momentum") == 0) continue;
     const sdk::Variable& mean = program.variables[node.variables.at(2)];
     const sdk::Variable& variance = program.variables[node.variables.at(3)];
-    if (job.model.groups[mean.group].frozen_statistics) continue;
+    if (model.groups[mean.group].frozen_statistics) continue;
     const sdk::Shape& shape = program.input_of(node).shape;
     const int64_t values = sdk::element_count(shape) / shape[0];
     layers_.push_back({&mean, &variance, node.real("momentum"), static_cast<double>(values)});
@@ -46,8 +48,8 @@ BatchStatistics::BatchStatistics(const Job& job, int64_t batch) : job_(job), bat
       other_buffers_.push_back(&variable);
   }
   // Each batch mixes the classes as training's do, whatever order the epochs have.
-  windows_ = epoch_order(job.dataset.training, job.config, 0);
-  Random(job.config.seed, Random::Purpose::validation, 1).shuffle(std::span(windows_));
+  windows_ = epoch_order(dataset.training, config, 0);
+  Random(config.seed, Random::Purpose::validation, 1).shuffle(std::span(windows_));
   const int64_t whole_batches = (kMeasuredSamples + batch - 1) / batch;
   windows_.resize(std::min(std::ssize(windows_), whole_batches * batch));
   windows_.shrink_to_fit();
@@ -58,7 +60,7 @@ void BatchStatistics::measure(Executable& executable, BatchBuffer& buffer) const
   Weights others(other_buffers_.size());
   for (size_t i = 0; i < others.size(); ++i)
     executable.read_state(other_buffers_[i]->name, other_buffers_[i]->shape, others[i]);
-  std::vector<ParameterGroup> frozen = job_.model.groups;
+  std::vector<ParameterGroup> frozen = model_.groups;
   for (ParameterGroup& group : frozen) group.frozen = true;
   const std::vector<ThGroup> groups = step_groups(frozen, 0, 0);
   auto step = sdk::blank_record<ThStep>();
@@ -75,7 +77,7 @@ void BatchStatistics::measure(Executable& executable, BatchBuffer& buffer) const
   const int64_t samples = std::ssize(windows_);
   int64_t batches = (samples + batch_ - 1) / batch_;
   int64_t used = samples;
-  if (needs_two_samples(job_.model.program) && samples < 2 * batches) used = 2 * --batches;
+  if (needs_two_samples(model_.program) && samples < 2 * batches) used = 2 * --batches;
   for (; step.update < batches; ++step.update) {
     const int64_t first = step.update * used / batches;
     const int64_t count = ((step.update + 1) * used / batches) - first;

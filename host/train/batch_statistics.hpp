@@ -4,16 +4,17 @@
 
 #include <vector>
 
-#include "plugin/executable.hpp"
+#include "device/executable.hpp"
 #include "train/batches.hpp"
-#include "train/job.hpp"
+#include "train/replica.hpp"
 
 namespace trainhost {
 
 class BatchStatistics {
  public:
   // `batch` is the size of this rank's usual batch.
-  BatchStatistics(const Job& job, int64_t batch);
+  BatchStatistics(const TrainingSettings& config, const Dataset& dataset, const Model& model,
+                  int64_t batch);
 
   // Replaces the running statistics of each batch norm that is not frozen, from forward passes
   // over a fixed sample of the training split. It changes nothing else, and needs no other rank.
@@ -27,7 +28,7 @@ class BatchStatistics {
     double values_in_sample;  // of one channel
   };
 
-  const Job& job_;
+  const Model& model_;
   int64_t batch_;
   std::vector<Layer> layers_;
   std::vector<const sdk::Variable*> other_buffers_;  // which a forward pass moves too

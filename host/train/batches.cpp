@@ -2,22 +2,23 @@
 
 #include <algorithm>
 
-#include "random.hpp"
+#include "base/random.hpp"
 #include "train/class_weights.hpp"
 #include "train/perturbation.hpp"
 
 namespace trainhost {
 
-Share share_of(int64_t samples, Seat seat, bool needs_two) {
-  const int64_t takers = std::clamp<int64_t>(needs_two ? samples / 2 : samples, 1, seat.count);
-  if (seat.rank >= takers) return {samples, 0};
+Share share_of(int64_t samples, Rank own_rank, bool needs_two) {
+  const int64_t takers = std::clamp<int64_t>(needs_two ? samples / 2 : samples, 1, own_rank.count);
+  if (own_rank.index >= takers) return {samples, 0};
   const int64_t least = samples / takers;
   const int64_t longer = samples % takers;
-  return {(seat.rank * least) + std::min(seat.rank, longer), least + (seat.rank < longer ? 1 : 0)};
+  return {(own_rank.index * least) + std::min(own_rank.index, longer),
+          least + (own_rank.index < longer ? 1 : 0)};
 }
 
 std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int64_t accumulation,
-                                       bool needs_two, Seat seat) {
+                                       bool needs_two, Rank own_rank) {
   std::vector<PlannedBatch> batches;
   for (int64_t first = 0; first < samples; first += batch_size) {
     batches.push_back({.first = first, .samples = std::min(batch_size, samples - first)});
@@ -32,13 +33,13 @@ std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int6
     for (PlannedBatch& batch : update) {
       batch.first_place = batch.first - update.front().first;
       batch.update_samples = update.back().first + update.back().samples - update.front().first;
-      batch.own = share_of(batch.samples, seat, needs_two);
+      batch.own = share_of(batch.samples, own_rank, needs_two);
     }
   }
   return batches;
 }
 
-std::vector<Window> epoch_order(const std::vector<Window>& windows, const Config& config,
+std::vector<Window> epoch_order(const std::vector<Window>& windows, const TrainingSettings& config,
                                 int64_t epoch) {
   std::vector<Window> order = windows;
   Random random(config.seed, Random::Purpose::order, epoch);
@@ -68,7 +69,7 @@ BatchBuffer::BatchBuffer(const Dataset& dataset, int64_t max_samples)
 BatchView BatchBuffer::gather(std::span<const Window> windows, int64_t first_place) {
   dataset_.gather(windows, inputs_.data(), classes_.data());
   BatchView batch{std::ssize(windows), first_place, inputs_.data(), classes_.data()};
-  if (dataset_.task == Task::anomaly_detection) batch.targets = inputs_.data();
+  if (dataset_.task.reconstructs()) batch.targets = inputs_.data();
   if (targets_.empty()) return batch;
   float* next = targets_.data();
   for (const Window& window : windows)
@@ -77,7 +78,7 @@ BatchView BatchBuffer::gather(std::span<const Window> windows, int64_t first_pla
   return batch;
 }
 
-void BatchBuffer::perturb(const Config& config, int64_t samples, int64_t first) {
+void BatchBuffer::perturb(const TrainingSettings& config, int64_t samples, int64_t first) {
   if (config.perturbation == 0) return;
   const int64_t size = sdk::element_count(dataset_.sample_shape);
   for (int64_t i = 0; i < samples; ++i) {

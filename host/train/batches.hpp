@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 #include "data/dataset.hpp"
-#include "plugin/executable.hpp"
-#include "ranks/seat.hpp"
+#include "device/executable.hpp"
+#include "device/ranks/rank.hpp"
 
 namespace trainhost {
 
@@ -30,15 +30,15 @@ struct PlannedBatch {
 
 // As even as can be, and none is larger than rank 0's. With `needs_two`, none has one sample of
 // several.
-Share share_of(int64_t samples, Seat seat, bool needs_two);
+Share share_of(int64_t samples, Rank own_rank, bool needs_two);
 
 // Every sample is in one batch, and in one rank's share of it. With `needs_two`, a last batch of
 // one joins the one before.
 std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int64_t accumulation,
-                                       bool needs_two, Seat seat = {});
+                                       bool needs_two, Rank own_rank = {});
 
 // It depends on the config and the epoch (from 0) alone.
-std::vector<Window> epoch_order(const std::vector<Window>& windows, const Config& config,
+std::vector<Window> epoch_order(const std::vector<Window>& windows, const TrainingSettings& config,
                                 int64_t epoch);
 
 // The host memory of one batch.
@@ -51,7 +51,7 @@ class BatchBuffer {
   BatchView gather(std::span<const Window> windows, int64_t first_place = 0);
   // Changes the batch's series as training.perturbation says. `first` counts the samples that
   // the run has trained on before it, so the draws do not depend on the batches or the ranks.
-  void perturb(const Config& config, int64_t samples, int64_t first);
+  void perturb(const TrainingSettings& config, int64_t samples, int64_t first);
 
  private:
   const Dataset& dataset_;

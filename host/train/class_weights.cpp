@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 
@@ -19,13 +19,13 @@ std::vector<double> count_classes(const Dataset& dataset) {
 }  // namespace
 
 bool has_rare_class(const Dataset& dataset) {
-  if (dataset.task != Task::classification) return false;
+  if (!dataset.task.classifies()) return false;
   const auto [fewest, most] = std::ranges::minmax(count_classes(dataset));
   // Where no one class prevails, weights cost accuracy and gain no F1.
   return 10 * fewest < most && most > 0.8 * static_cast<double>(dataset.training.size());
 }
 
-std::vector<double> weigh_classes(const Config& config, const Dataset& dataset) {
+std::vector<double> weigh_classes(const TrainingSettings& config, const Dataset& dataset) {
   if (!config.class_weights) return {};
   const std::vector<double> counts = count_classes(dataset);
   const double most = std::ranges::max(counts);

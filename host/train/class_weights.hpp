@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "config/config.hpp"
+#include "base/random.hpp"
+#include "config/settings.hpp"
 #include "data/dataset.hpp"
-#include "random.hpp"
 
 namespace trainhost {
 
@@ -15,7 +15,7 @@ namespace trainhost {
 bool has_rare_class(const Dataset& dataset);
 
 // What training.class_weights comes to for each class; empty for none.
-std::vector<double> weigh_classes(const Config& config, const Dataset& dataset);
+std::vector<double> weigh_classes(const TrainingSettings& config, const Dataset& dataset);
 
 // As many windows, each about as often as its class's weight says, and within one of that.
 std::vector<Window> weighted_draw(std::span<const Window> windows, std::span<const double> weights,

@@ -5,22 +5,23 @@
 #include <algorithm>
 #include <cmath>
 
-#include "random.hpp"
+#include "base/random.hpp"
 
 namespace trainhost {
 
-HeldOut::HeldOut(const Config& config, const Dataset& dataset) {
+HeldOut::HeldOut(const TrainingSettings& training, const InferenceSettings& config,
+                 const Dataset& dataset) {
   for (size_t i = 0; i < dataset.validation.size(); ++i) {
     (config.conformal && i % 2 == 0 ? calibration : validation).push_back(dataset.validation[i]);
   }
-  if (config.task == Task::anomaly_detection) {
+  if (config.task.reconstructs()) {
     const std::span<const Window> normal =
         validation.empty() ? original_training(config, dataset) : validation;
     calibration.assign(normal.begin(), normal.end());
   }
-  if (config.validation_samples > 0 && config.validation_samples < std::ssize(validation)) {
+  if (training.validation_samples > 0 && training.validation_samples < std::ssize(validation)) {
     std::vector<uint8_t> is_drawn(validation.size());
-    std::fill_n(is_drawn.begin(), config.validation_samples, 1);
+    std::fill_n(is_drawn.begin(), training.validation_samples, 1);
     Random(config.seed, Random::Purpose::validation, 0).shuffle(std::span(is_drawn));
     std::vector<Window> drawn;
     for (size_t i = 0; i < validation.size(); ++i) {
@@ -46,19 +47,19 @@ void evaluate(Executable& executable, BatchBuffer& buffer, std::span<const Windo
   const int64_t inputs = executable.input_size();
   const int64_t outputs = executable.output_size();
   const int64_t most = buffer.max_samples();
-  const Seat seat = ranks.seat();
-  std::vector<float> results(seat.count * most * outputs);
-  for (int64_t first = 0; first < std::ssize(windows); first += seat.count * most) {
+  const Rank own_rank = ranks.rank();
+  std::vector<float> results(own_rank.count * most * outputs);
+  for (int64_t first = 0; first < std::ssize(windows); first += own_rank.count * most) {
     const auto batch_of = [&](int64_t rank) {
       const int64_t start = std::min(first + (rank * most), std::ssize(windows));
       return windows.subspan(start, std::min(most, std::ssize(windows) - start));
     };
-    BatchView batch = buffer.gather(batch_of(seat.rank));
-    if (batch.samples > 0) executable.infer(batch, &results[seat.rank * most * outputs]);
-    ranks.gather(results);
-    for (int64_t rank = 0; rank < seat.count; ++rank) {
+    BatchView batch = buffer.gather(batch_of(own_rank.index));
+    if (batch.samples > 0) executable.infer(batch, &results[own_rank.index * most * outputs]);
+    ranks.all_gather(results);
+    for (int64_t rank = 0; rank < own_rank.count; ++rank) {
       const std::span<const Window> own = batch_of(rank);
-      if (seat.count > 1 && scorer.reads_inputs()) batch = buffer.gather(own);
+      if (own_rank.count > 1 && scorer.reads_inputs()) batch = buffer.gather(own);
       for (int64_t row = 0; row < std::ssize(own); ++row) {
         scorer.add({own[row],
                     std::span(batch.inputs + (row * inputs), scorer.reads_inputs() ? inputs : 0),

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "data/dataset.hpp"
-#include "plugin/executable.hpp"
-#include "ranks/ranks.hpp"
-#include "tasks/scores.hpp"
+#include "data/tasks/scores.hpp"
+#include "device/executable.hpp"
+#include "device/ranks/ranks.hpp"
 #include "train/batches.hpp"
 
 namespace trainhost {
@@ -16,7 +16,8 @@ namespace trainhost {
 // prediction needs the two apart; an anomaly threshold takes the training split if it must.
 struct HeldOut {
   // Rejects too few samples for the config's interval_level.
-  HeldOut(const Config& config, const Dataset& dataset);
+  HeldOut(const TrainingSettings& training, const InferenceSettings& config,
+          const Dataset& dataset);
 
   std::vector<Window> validation;
   std::vector<Window> calibration;

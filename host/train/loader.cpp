@@ -4,8 +4,8 @@
 
 namespace trainhost {
 
-Loader::Loader(const Config& config, const Dataset& dataset, std::span<const PlannedBatch> batches,
-               int64_t workers, int64_t epoch, size_t batch)
+Loader::Loader(const TrainingSettings& config, const Dataset& dataset,
+               std::span<const PlannedBatch> batches, int64_t workers, int64_t epoch, size_t batch)
     : config_(config), dataset_(dataset), batches_(batches), epoch_(epoch), batch_(batch) {
   const int64_t largest = std::max(batches.front().own.samples, batches.back().own.samples);
   for (int64_t i = 0; i < buffers(workers); ++i) slots_.push_back({BatchBuffer(dataset, largest)});

@@ -16,8 +16,8 @@ class Loader {
  public:
   // Starts at batches[batch] of `epoch`, both from 0. Workers assemble batches ahead; they do not
   // choose the samples, so their number changes nothing.
-  Loader(const Config& config, const Dataset& dataset, std::span<const PlannedBatch> batches,
-         int64_t workers, int64_t epoch, size_t batch);
+  Loader(const TrainingSettings& config, const Dataset& dataset,
+         std::span<const PlannedBatch> batches, int64_t workers, int64_t epoch, size_t batch);
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
   ~Loader();
@@ -43,7 +43,7 @@ class Loader {
   BatchView assemble(Slot& slot) const;
   void work();
 
-  const Config& config_;
+  const TrainingSettings& config_;
   const Dataset& dataset_;
   std::span<const PlannedBatch> batches_;
   int64_t epoch_;

@@ -5,20 +5,20 @@
 #include <algorithm>
 #include <cmath>
 
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 
-Monitor::Monitor(const Config& config, const Dataset& dataset, bool has_validation)
+Monitor::Monitor(const TrainingSettings& config, std::vector<std::string> metrics,
+                 bool has_validation)
     : metric_(lowercase(config.monitor)),
       min_delta_(config.early_stopping_min_delta),
       keeps_last_(config.keep_weights == "last") {
-  const char* usual = config.task == Task::classification ? "accuracy" : "loss";
+  std::string usual(config.task.monitor);
   // Accuracy would pick the weights that pass over the rare classes.
   if (config.class_weights) usual = "f1";
   if (metric_ == "auto") metric_ = has_validation ? usual : "train_loss";
-  std::vector<std::string> metrics = metric_names(config, dataset);
   metrics.insert(metrics.begin(), "train_loss");
   if (std::ranges::count(metrics, metric_) == 0) {
     config.reject("training.monitor", fmt::format("this run has no metric {}; {}", quote(metric_),

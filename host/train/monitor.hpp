@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 #include "train/state.hpp"
 
 namespace trainhost {
@@ -14,7 +14,7 @@ namespace trainhost {
 class Monitor {
  public:
   // Rejects a metric that the task lacks, or that needs a validation split where there is none.
-  Monitor(const Config& config, const Dataset& dataset, bool has_validation);
+  Monitor(const TrainingSettings& config, std::vector<std::string> metrics, bool has_validation);
 
   const std::string& metric() const { return metric_; }
   // Whether these weights are the ones to keep so far. A score that is not finite never is the

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "random.hpp"
+#include "base/random.hpp"
 
 namespace trainhost {
 

@@ -1,11 +1,10 @@
 #include "train/preflight.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 
-#include "failure.hpp"
-#include "text/text.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "train/loader.hpp"
 
 namespace trainhost {
@@ -14,8 +13,8 @@ namespace {
 constexpr const char* kResident = "runtime and data";
 
 // The batches, one's outputs, the copies of the weights, and the tensor that is being saved.
-uint64_t host_bytes(const Config& config, const sdk::Program& program, int64_t samples,
-                    int64_t workers) {
+uint64_t host_bytes(const TrainingSettings& config, const sdk::Program& program, int64_t samples,
+                    int64_t workers, bool quantizes) {
   const auto size = [&](int32_t value) {
     return samples * sdk::element_count(program.values[value].shape);
   };
@@ -24,7 +23,7 @@ uint64_t host_bytes(const Config& config, const sdk::Program& program, int64_t s
   int64_t copies =
       config.ema_decay > 0 ? 2 : 1;  // the best, and the trained ones during validation
   if (config.is_lbfgs()) copies += (2 * config.lbfgs_history) + 9;
-  if (config.quantization != 0) copies += 3;  // the rounded network, its best, and the folded one
+  if (quantizes) copies += 3;  // the rounded network, its best, and the folded one
   int64_t largest = 0;
   for (const sdk::Variable& variable : program.variables) {
     floats += copies * sdk::element_count(variable.shape);
@@ -35,25 +34,26 @@ uint64_t host_bytes(const Config& config, const sdk::Program& program, int64_t s
 
 }  // namespace
 
-std::string Forecast::describe_budget() const {
+std::string MemoryPrediction::describe_budget() const {
   return budget == 0 ? "an unknown budget"
                      : fmt::format("{} ({})", format_bytes(budget), budget_source);
 }
 
-std::optional<Forecast> Preflight::forecast(int64_t samples) const {
+std::optional<MemoryPrediction> Preflight::predict_memory(int64_t samples) const {
   const std::optional<ThMemoryEstimate> estimate = estimator_(samples);
   if (!estimate) return std::nullopt;
-  Forecast result{.parts = {{"parameters", estimate->parameter_bytes},
-                            {"gradients", estimate->gradient_bytes},
-                            {"optimizer state", estimate->optimizer_bytes},
-                            {"activations", estimate->activation_bytes},
-                            {"workspace", estimate->workspace_bytes},
-                            {kResident, estimate->resident_bytes}},
-                  .budget = estimate->budget_bytes,
-                  .budget_source = std::string(sdk::field_text(estimate->budget_source)),
-                  .backend = std::string(sdk::field_text(estimate->backend))};
+  MemoryPrediction result{.parts = {{"parameters", estimate->parameter_bytes},
+                                    {"gradients", estimate->gradient_bytes},
+                                    {"optimizer state", estimate->optimizer_bytes},
+                                    {"activations", estimate->activation_bytes},
+                                    {"workspace", estimate->workspace_bytes},
+                                    {kResident, estimate->resident_bytes}},
+                          .budget = estimate->budget_bytes,
+                          .budget_source = std::string(sdk::field_text(estimate->budget_source)),
+                          .backend = std::string(sdk::field_text(estimate->backend))};
   if (estimate->shares_host_memory != 0)
-    result.parts.emplace_back("host copies", host_bytes(config_, program_, samples, workers_));
+    result.parts.emplace_back("host copies",
+                              host_bytes(config_, program_, samples, workers_, quantizes_));
   for (const auto& [name, bytes] : result.parts) result.total += bytes;
   if (config_.memory_limit && (result.budget == 0 || *config_.memory_limit < result.budget)) {
     result.budget = *config_.memory_limit;
@@ -66,7 +66,7 @@ int64_t Preflight::largest_batch(int64_t most, double spare) const {
   int64_t fitting = 0;
   for (int64_t too_large = most + 1; too_large - fitting > 1;) {
     const int64_t samples = (fitting + too_large) / 2;
-    Forecast trial = forecast(samples).value_or(Forecast());
+    MemoryPrediction trial = predict_memory(samples).value_or(MemoryPrediction());
     uint64_t certain = 0;
     for (const auto& [name, bytes] : trial.parts) certain += name == kResident ? bytes : 0;
     trial.total +=
@@ -77,7 +77,7 @@ int64_t Preflight::largest_batch(int64_t most, double spare) const {
 }
 
 int64_t Preflight::automatic_batch(int64_t most) const {
-  if (forecast(1).value_or(Forecast()).budget == 0) {
+  if (predict_memory(1).value_or(MemoryPrediction()).budget == 0) {
     config_.reject("training.batch_size",
                    "auto needs a memory pre-flight, which this plugin lacks; give a number");
   }
@@ -98,15 +98,15 @@ std::string Preflight::remedy(int64_t samples) const {
       fitting, effective, (effective + steps - 1) / steps, steps);
 }
 
-std::optional<Forecast> Preflight::admit(int64_t samples) const {
-  std::optional<Forecast> result = forecast(samples);
+std::optional<MemoryPrediction> Preflight::admit(int64_t samples) const {
+  std::optional<MemoryPrediction> result = predict_memory(samples);
   if (!result) {
-    spdlog::warn("this plugin has no memory pre-flight, so the run may not fit");
+    logger().warn("this plugin has no memory pre-flight, so the run may not fit");
     return std::nullopt;
   }
   if (result->fits()) {
-    spdlog::info("memory   {} predicted, of {}", format_bytes(result->total),
-                 result->describe_budget());
+    logger().info("memory   {} predicted, of {}", format_bytes(result->total),
+                  result->describe_budget());
     return result;
   }
   std::string breakdown;

@@ -10,11 +10,11 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 
 namespace trainhost {
 
-struct Forecast {
+struct MemoryPrediction {
   std::vector<std::pair<std::string, uint64_t>> parts;
   uint64_t total = 0;
   uint64_t budget = 0;  // 0 if unknown
@@ -30,10 +30,15 @@ class Preflight {
   // The plugin's estimate for a batch's size; empty if it has no pre-flight.
   using Estimator = std::function<std::optional<ThMemoryEstimate>(int64_t samples)>;
 
-  Preflight(const Config& config, const sdk::Program& program, int64_t workers, Estimator estimator)
-      : config_(config), program_(program), workers_(workers), estimator_(std::move(estimator)) {}
+  Preflight(const TrainingSettings& config, const sdk::Program& program, int64_t workers,
+            bool quantizes, Estimator estimator)
+      : config_(config),
+        program_(program),
+        workers_(workers),
+        quantizes_(quantizes),
+        estimator_(std::move(estimator)) {}
 
-  std::optional<Forecast> forecast(int64_t samples) const;
+  std::optional<MemoryPrediction> predict_memory(int64_t samples) const;
   // Up to `most`; 0 if none fits. `spare` is the share of the free memory to leave.
   int64_t largest_batch(int64_t most, double spare) const;
   int64_t automatic_batch(int64_t most) const;
@@ -41,12 +46,13 @@ class Preflight {
   std::string remedy(int64_t samples) const;
 
   // Refuses a run that does not fit.
-  std::optional<Forecast> admit(int64_t samples) const;
+  std::optional<MemoryPrediction> admit(int64_t samples) const;
 
  private:
-  const Config& config_;
+  const TrainingSettings& config_;
   const sdk::Program& program_;
   int64_t workers_;
+  bool quantizes_;
   Estimator estimator_;
 };
 

@@ -1,13 +1,12 @@
 #include "train/recipe.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <cmath>
 
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "config/yaml.hpp"
 #include "data/choices.hpp"
-#include "text/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -27,7 +26,7 @@ int64_t divided_up(int64_t count, int64_t part) {
 
 class RecipeChooser {
  public:
-  RecipeChooser(Config& config, const RecipeFacts& facts)
+  RecipeChooser(TrainingSettings& config, const RecipeFacts& facts)
       : config_(config), facts_(facts), is_long_(is_open("training_epochs")) {}
 
   void choose_all() {
@@ -37,12 +36,10 @@ class RecipeChooser {
     choose_solver();
     choose_regularisers();
     const bool may_weigh =
-        config_.sampler == "shuffle" && !config_.is_lbfgs() && !config_.is_modelzoo();
+        config_.sampler == "shuffle" && !config_.is_lbfgs() && config_.dialect.weighs_rare_classes;
     choose("class_weights", facts_.has_rare_class && may_weigh ? "rare" : "none");
     choose_stopping();
-    // ModelZoo searches for narrow weights whatever the target.
-    const char* searches = config_.task_type == "image_classification" ? "false" : "true";
-    choose("auto_quantization", config_.is_modelzoo() ? searches : "to_fit");
+    choose("auto_quantization", config_.dialect.bit_search);
   }
 
  private:
@@ -107,7 +104,7 @@ class RecipeChooser {
   // They slow learning down, so a config that sets its own length does not get them.
   void choose_regularisers() {
     const bool has_few = is_long_ && !config_.is_lbfgs() && facts_.distinct_training < kManySamples;
-    const bool perturbs = has_few && config_.task == Task::classification && facts_.is_raw_series;
+    const bool perturbs = has_few && config_.task.classifies() && facts_.is_raw_series;
     choose("label_smoothing", perturbs ? "0.1" : "0");
     choose("perturbation", perturbs ? "1" : "0");
     // This also clears the weights of a column that never varied, which nothing else moves.
@@ -116,9 +113,10 @@ class RecipeChooser {
   }
 
   void choose_stopping() {
-    const bool is_asked_for = config_.early_stopping || is_given("early_stopping_patience") ||
-                              is_given("early_stopping_min_delta") ||
-                              (lowercase(config_.monitor) != "auto" && !config_.is_modelzoo());
+    const bool is_asked_for =
+        config_.early_stopping || is_given("early_stopping_patience") ||
+        is_given("early_stopping_min_delta") ||
+        (lowercase(config_.monitor) != "auto" && config_.dialect.monitor_asks_for_stopping);
     const bool can_judge = facts_.distinct_validation >= kEnoughToJudge;
     choose("keep_weights", can_judge || is_asked_for ? "best" : "last");
     choose("early_stopping", config_.keep_weights == "best" ? "true" : "false");
@@ -139,18 +137,18 @@ class RecipeChooser {
                  std::clamp<int64_t>(divided_up(pause, updates_between), 5, 1'000'000));
   }
 
-  Config& config_;
+  TrainingSettings& config_;
   const RecipeFacts& facts_;
   bool is_long_;  // its length is chosen here, and not by the config
 };
 
 }  // namespace
 
-void choose_recipe(Config& config, const RecipeFacts& facts) {
+void choose_recipe(TrainingSettings& config, const RecipeFacts& facts) {
   RecipeChooser(config, facts).choose_all();
 }
 
-Config with_basic_recipe(Config config) {
+void take_back_advanced_choices(TrainingSettings& config) {
   const auto take_back = [&](const std::string& leaf, const std::string& value) {
     const auto chosen = config.choices.find("training." + leaf);
     if (chosen == config.choices.end()) return;
@@ -161,7 +159,6 @@ Config with_basic_recipe(Config config) {
   if (config.optimizer == "adam") take_back("weight_decay", "0.0001");
   take_back("label_smoothing", "0");
   take_back("lambda_reg", "0");
-  return config;
 }
 
 }  // namespace trainhost

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 
 namespace trainhost {
 
@@ -21,9 +21,9 @@ struct RecipeFacts {
 };
 
 // Chooses them all. What the config gives is kept, and the rest is chosen to suit it.
-void choose_recipe(Config& config, const RecipeFacts& facts);
+void choose_recipe(TrainingSettings& config, const RecipeFacts& facts);
 
 // Takes back the choices that a simple plugin may lack: AdamW, label smoothing and the penalty.
-Config with_basic_recipe(Config config);
+void take_back_advanced_choices(TrainingSettings& config);
 
 }  // namespace trainhost

@@ -4,12 +4,12 @@
 
 namespace trainhost {
 
-Reduction::Reduction(const Job& job, Executable& executable) : job_(job), executable_(executable) {
-  if (!job.ranks.are_several() || job.device.reduces()) return;
+Reduction::Reduction(const Replica& replica) : replica_(replica) {
+  if (!replica.ranks.are_several() || replica.device.reduces()) return;
   size_t gradient_count = 0;
   size_t buffer_count = 0;
-  for (const sdk::Variable& variable : job.model.program.variables) {
-    if (job.model.learns(variable)) {
+  for (const sdk::Variable& variable : replica.model.program.variables) {
+    if (replica.model.learns(variable)) {
       gradient_entries_.push_back({"gradient/" + variable.name, sdk::kFloat32, variable.shape});
       gradient_count += sdk::element_count(variable.shape);
     } else if (!variable.is_parameter) {
@@ -25,7 +25,7 @@ Reduction::Reduction(const Job& job, Executable& executable) : job_(job), execut
 void Reduction::read(const std::vector<StateEntry>& entries, std::vector<float>& values) const {
   float* next = values.data();
   for (const StateEntry& entry : entries) {
-    executable_.read_state(entry, next);
+    replica_.executable.read_state(entry, next);
     next += sdk::element_count(entry.shape);
   }
 }
@@ -33,17 +33,17 @@ void Reduction::read(const std::vector<StateEntry>& entries, std::vector<float>&
 void Reduction::write(const std::vector<StateEntry>& entries, const std::vector<float>& values) {
   const float* next = values.data();
   for (const StateEntry& entry : entries) {
-    executable_.write_state(entry, next);
+    replica_.executable.write_state(entry, next);
     next += sdk::element_count(entry.shape);
   }
 }
 
 void Reduction::operator()(int64_t own_samples, int64_t all_samples) {
-  if (!job_.ranks.are_several()) return;
-  if (job_.device.reduces()) {
-    const Watchdog::Watch watch = job_.ranks.watch();
-    executable_.reduce(own_samples, all_samples);
-    job_.device.synchronize();
+  if (!replica_.ranks.are_several()) return;
+  if (replica_.device.reduces()) {
+    const Watchdog::Watch watch = replica_.ranks.watch();
+    replica_.executable.reduce(own_samples, all_samples);
+    replica_.device.synchronize();
     return;
   }
   if (own_samples > 0) {
@@ -51,14 +51,14 @@ void Reduction::operator()(int64_t own_samples, int64_t all_samples) {
   } else {
     std::ranges::fill(gradients_, 0.0F);
   }
-  job_.ranks.sum(gradients_);
+  replica_.ranks.all_reduce(gradients_);
   write(gradient_entries_, gradients_);
 
   if (buffers_.empty()) return;
   read(buffer_entries_, buffers_);
   std::ranges::transform(buffers_, weighted_.begin(),
                          [&](double value) { return value * static_cast<double>(own_samples); });
-  job_.ranks.sum(weighted_);
+  replica_.ranks.all_reduce(weighted_);
   std::ranges::transform(weighted_, buffers_.begin(), [&](double sum) {
     return static_cast<float>(sum / static_cast<double>(all_samples));
   });

@@ -4,24 +4,23 @@
 #include <cstdint>
 #include <vector>
 
-#include "train/job.hpp"
+#include "train/replica.hpp"
 
 namespace trainhost {
 
 class Reduction {
  public:
-  Reduction(const Job& job, Executable& executable);
+  explicit Reduction(const Replica& replica);
 
   // The gradients are already scaled by the count of all the samples, so they are only added up.
-  // A device's own reduction has no roll call, so this must follow one.
+  // A device's own reduction has no exchange of statuses, so this must follow one.
   void operator()(int64_t own_samples, int64_t all_samples);
 
  private:
   void read(const std::vector<StateEntry>& entries, std::vector<float>& values) const;
   void write(const std::vector<StateEntry>& entries, const std::vector<float>& values);
 
-  const Job& job_;
-  Executable& executable_;
+  Replica replica_;
   std::vector<StateEntry> gradient_entries_;
   std::vector<StateEntry> buffer_entries_;
   std::vector<float> gradients_;

@@ -17,7 +17,7 @@ double cosine(double from, double to, double progress) {
 
 }  // namespace
 
-Schedule::Schedule(const Config& config, int64_t updates_in_epoch)
+Schedule::Schedule(const TrainingSettings& config, int64_t updates_in_epoch)
     : config_(config),
       updates_in_epoch_(updates_in_epoch),
       warmup_epochs_(std::min(config.warmup_epochs, config.training_epochs - 1)) {

@@ -3,14 +3,14 @@
 
 #include <cstdint>
 
-#include "config/config.hpp"
+#include "config/settings.hpp"
 #include "train/state.hpp"
 
 namespace trainhost {
 
 class Schedule {
  public:
-  Schedule(const Config& config, int64_t updates_in_epoch);
+  Schedule(const TrainingSettings& config, int64_t updates_in_epoch);
 
   // Both are from 0. Only one_cycle and plateau move within an epoch.
   double rate(int64_t epoch, int64_t update, const ScheduleState& state) const;
@@ -22,7 +22,7 @@ class Schedule {
 
   double one_cycle(int64_t update) const;
 
-  const Config& config_;
+  const TrainingSettings& config_;
   Kind kind_ = Kind::constant;
   int64_t updates_in_epoch_;
   int64_t warmup_epochs_;

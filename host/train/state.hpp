@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "data/tasks/scores.hpp"
 #include "model/weights.hpp"
-#include "tasks/scores.hpp"
 #include "train/lbfgs.hpp"
 
 namespace trainhost {

@@ -1,15 +1,11 @@
 #include "train/stopping.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <cmath>
 #include <sstream>
 
-#include "child_process.hpp"
-#include "text/suggestion.hpp"
-#include "text/text.hpp"
-#include "train/interrupt.hpp"
+#include "base/suggestion.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -35,7 +31,7 @@ double value_of(const std::string& quantity, const Record& record, double second
 
 }  // namespace
 
-StopRules::StopRules(const Config& config, std::vector<std::string> metrics) {
+StopRules::StopRules(const TrainingSettings& config, std::vector<std::string> metrics) {
   metrics.insert(metrics.end(), {"train_loss", "epoch", "steps", "seconds"});
   for (const std::string& text : config.stop_when) {
     Rule& rule = rules_.emplace_back(Rule{text, {}});
@@ -77,44 +73,6 @@ std::optional<std::string> StopRules::find_met(const Record& record, double seco
     if (std::ranges::all_of(rule.conditions, holds)) return rule.text;
   }
   return std::nullopt;
-}
-
-bool command_asks_to_stop(const Config& config, const std::string& json) {
-  ChildResult result;
-  try {
-    result = run_child({.program = "/bin/sh",
-                        .arguments = {"-c", config.stop_command},
-                        .folder = config.stop_command_folder,
-                        .input = json + "\n",
-                        .timeout = config.stop_command_timeout,
-                        .signal = pending_interrupt});
-  } catch (const std::exception& error) {
-    spdlog::warn("training.stop_command could not start ({}); training goes on", error.what());
-    return false;
-  }
-  if (result.timed_out) {
-    spdlog::warn(
-        "training.stop_command was killed after stop_command_timeout, {}; training goes on",
-        format_duration(config.stop_command_timeout));
-    return false;
-  }
-  bool stops = false;
-  std::istringstream lines(result.output + "\n" + result.errors);
-  for (std::string line; std::getline(lines, line);) {
-    if (line.ends_with('\r')) line.pop_back();
-    if (lowercase(trimmed(line)) == "stop") {
-      stops = true;
-    } else if (!line.empty()) {
-      spdlog::log(result.exit_code == 0 ? spdlog::level::info : spdlog::level::warn,
-                  "stop_command: {}", line);
-    }
-  }
-  if (result.exit_code != 0 && !stops && pending_interrupt() == 0) {
-    spdlog::warn(
-        "training.stop_command ended with code {}; training goes on until it prints `stop`",
-        result.exit_code);
-  }
-  return stops;
 }
 
 }  // namespace trainhost

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "clock.hpp"
+#include "base/clock.hpp"
 
 namespace trainhost {
 

@@ -4,9 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "failure.hpp"
-#include "run/records.hpp"
-#include "text/text.hpp"
+#include "base/failure.hpp"
+#include "base/text.hpp"
 
 namespace trainhost {
 namespace {
@@ -18,12 +17,13 @@ std::string average_of(const sdk::Variable& variable) {
 // For its lifetime, the executable has the averaged parameters and its own running statistics.
 class AveragedWeights {
  public:
-  AveragedWeights(const Job& job, Executable& executable) : executable_(executable) {
-    if (job.config.ema_decay == 0) return;
+  AveragedWeights(const Model& model, bool averages, Executable& executable)
+      : executable_(executable) {
+    if (!averages) return;
     executable.read_weights(trained_);
     std::vector<float> average;
-    for (const sdk::Variable& variable : job.model.program.variables) {
-      if (!job.model.learns(variable)) continue;
+    for (const sdk::Variable& variable : model.program.variables) {
+      if (!model.learns(variable)) continue;
       executable.read_state(average_of(variable), variable.shape, average);
       executable.write_state(variable.name, variable.shape, average);
     }
@@ -45,35 +45,50 @@ bool is_multiple(int64_t count, int64_t period) {
 
 }  // namespace
 
-void start_from(const Job& job, const Weights& weights, Executable& executable) {
+void start_from(const Weights& weights, const Model& model, bool averages, Executable& executable) {
   executable.write_weights(weights);
-  for (size_t i = 0; job.config.ema_decay > 0 && i < weights.size(); ++i) {
-    const sdk::Variable& variable = job.model.program.variables[i];
+  for (size_t i = 0; averages && i < weights.size(); ++i) {
+    const sdk::Variable& variable = model.program.variables[i];
     if (variable.is_parameter)
       executable.write_state(average_of(variable), variable.shape, weights[i]);
   }
 }
 
-Trainer::Trainer(const Job& job, Executable& executable, const std::vector<PlannedBatch>& batches,
-                 TrainingState& state, Timeline& timeline)
-    : job_(job),
-      config_(job.config),
-      executable_(executable),
+Trainer::Trainer(const TrainingSettings& config, const Dataset& dataset,
+                 const Validation& validation, const Replica& replica,
+                 const std::vector<PlannedBatch>& batches, TrainingState& state, Timeline& timeline,
+                 std::optional<StageRules> rules)
+    : config_(config),
+      dataset_(dataset),
+      validation_(validation),
+      replica_(replica),
+      rules_(std::move(rules)),
       state_(state),
       timeline_(timeline),
-      updater_(job, executable, batches, state, timeline),
-      buffer_(job.dataset, job.largest_share(batches)),
-      statistics_(job, job.largest_share(batches.front().samples)) {}
+      updater_(config, dataset, replica, batches, state, timeline,
+               rules_ ? std::optional(rules_->statistics_epochs) : std::nullopt),
+      buffer_(dataset, largest_share(batches, replica.model.program, replica.ranks)),
+      statistics_(config, dataset, replica.model,
+                  largest_share(batches.front().samples, replica.model.program, replica.ranks)) {}
 
-std::vector<Record> Trainer::advance(Clock::time_point deadline, Progress& progress) {
-  if (config_.training_epochs == 0 && state_.global_step == 0) {
-    adopt(0, {});
-    return {};
+void Trainer::fit(std::span<Observer* const> observers) {
+  observers_ = observers;
+  const auto goes_on = [&] {
+    return state_.status == Status::running && replica_.ranks.interrupt() == 0;
+  };
+  if (goes_on() && config_.training_epochs == 0 && state_.global_step == 0) adopt(0, {});
+  while (goes_on()) {
+    run_updates();
+    for (const Record& record : make_records()) {
+      const Timeline::Phase phase(timeline_, "record");
+      for (Observer* observer : observers)
+        observer->on_record(record, state_.status != Status::running);
+    }
+    for (Observer* observer : observers) {
+      if (goes_on()) observer->on_pause(*this);
+    }
   }
-  if (config_.max_time > 0)
-    deadline = std::min(deadline, seconds_from_now(config_.max_time - state_.seconds()));
-  run_updates(deadline, progress);
-  return take_stock();
+  observers_ = {};
 }
 
 int64_t Trainer::updates_until_due() const {
@@ -85,23 +100,27 @@ int64_t Trainer::updates_until_due() const {
   return warm_up_left_ > 0 ? std::min(count, warm_up_left_) : count;
 }
 
-void Trainer::run_updates(Clock::time_point deadline, Progress& progress) {
+void Trainer::run_updates() {
+  Clock::time_point deadline = config_.max_time > 0
+                                   ? seconds_from_now(config_.max_time - state_.seconds())
+                                   : Clock::time_point::max();
+  for (const Observer* observer : observers_) deadline = std::min(deadline, observer->next_pause());
   const Timeline::Phase phase(timeline_, "train");
-  const Device::Range range(job_.device, "train");
+  const Device::Range range(replica_.device, "train");
   const bool is_warm = warm_up_left_ <= 0;
   Clock::time_point now = Clock::now();
   for (int64_t left = updates_until_due(); left > 0; --left) {
     const bool pauses = updater_.update(now, deadline);
     --warm_up_left_;
-    progress.advance(state_, now);
+    for (Observer* observer : observers_) observer->on_update(state_, now);
     if (pauses) break;
   }
   const Work work = updater_.finish();
   const double seconds = phase.seconds();
   // With one time between them, the ranks decide alike on rules and limits of time.
   std::array all{static_cast<double>(work.batches), static_cast<double>(work.samples), seconds};
-  job_.ranks.sum(all);
-  const double mean_seconds = all[2] / static_cast<double>(job_.ranks.seat().count);
+  replica_.ranks.all_reduce(all);
+  const double mean_seconds = all[2] / static_cast<double>(replica_.ranks.rank().count);
   for (Tally* tally : {&state_.run, &state_.epoch, &state_.since_step_record}) {
     tally->seconds += mean_seconds;
     if (!is_warm) continue;
@@ -120,7 +139,7 @@ Record Trainer::make_record(Record::Kind kind, double rate, const Tally& tally) 
           tally};
 }
 
-std::vector<Record> Trainer::take_stock() {
+std::vector<Record> Trainer::make_records() {
   std::vector<Record> records;
   if (is_multiple(state_.global_step, config_.log_every_steps)) {
     records.push_back(make_record(Record::Kind::step, updater_.rate(),
@@ -157,23 +176,23 @@ std::vector<Record> Trainer::take_stock() {
 }
 
 void Trainer::measure_statistics() {
-  const bool are_frozen = job_.stage && state_.epochs >= job_.stage->statistics_epochs;
+  const bool are_frozen = rules_ && state_.epochs >= rules_->statistics_epochs;
   if (are_frozen || state_.global_step == 0 || measured_step_ == state_.global_step) return;
-  statistics_.measure(executable_, buffer_);
+  statistics_.measure(replica_.executable, buffer_);
   measured_step_ = state_.global_step;
 }
 
 void Trainer::prepare_checkpoint() {
   if (state_.global_step == 0) return;
   // The stage goes on to train with its statistics, so only its validations may move them.
-  if (!job_.stage) measure_statistics();
+  if (!rules_) measure_statistics();
   require_finite_weights();
 }
 
 void Trainer::require_finite_weights() const {
   std::vector<float> values;
-  for (const sdk::Variable& variable : job_.model.program.variables) {
-    executable_.read_state(variable.name, variable.shape, values);
+  for (const sdk::Variable& variable : replica_.model.program.variables) {
+    replica_.executable.read_state(variable.name, variable.shape, values);
     if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); }))
       updater_.diverge("tensor " + variable.name, state_.global_step - 1);
   }
@@ -181,29 +200,29 @@ void Trainer::require_finite_weights() const {
 
 void Trainer::judge(Record& record) {
   const Timeline::Phase phase(timeline_, "validate");
-  AveragedWeights averaged(job_, executable_);
-  if (job_.stage || !job_.held_out.validation.empty()) measure_statistics();
-  if (job_.stage) job_.stage->before_validation(executable_, state_.epochs);
+  AveragedWeights averaged(replica_.model, config_.ema_decay > 0, replica_.executable);
+  if (rules_ || !validation_.held_out.validation.empty()) measure_statistics();
+  if (rules_) rules_->before_validation(replica_.executable, state_.epochs);
   std::unique_ptr<Scorer> scorer;
-  if (!job_.held_out.validation.empty()) {
-    const Device::Range range(job_.device, "validate");
-    scorer = score(job_.held_out.validation);
+  if (!validation_.held_out.validation.empty()) {
+    const Device::Range range(replica_.device, "validate");
+    scorer = score(validation_.held_out.validation);
     record.validation = scorer->scores();
     if (!std::isfinite((*record.validation)["loss"]))
       updater_.diverge("validation loss", state_.global_step - 1);
   }
-  updater_.schedule().observe(state_.epochs, job_.monitor.loss_of(record), state_.schedule);
-  record.is_best = job_.monitor.observe(record, state_.monitor);
+  updater_.schedule().observe(state_.epochs, validation_.monitor.loss_of(record), state_.schedule);
+  record.is_best = validation_.monitor.observe(record, state_.monitor);
   if (record.is_best) {
     measure_statistics();
     require_finite_weights();
-    executable_.read_weights(state_.best_weights);
+    replica_.executable.read_weights(state_.best_weights);
     state_.best = record;
     shown_ = std::move(scorer);
   }
   averaged.end();
   if (config_.ema_decay > 0) measured_step_ = -1;
-  state_.validation_seconds += job_.ranks.mean(phase.seconds());
+  state_.validation_seconds += replica_.ranks.mean(phase.seconds());
 }
 
 std::string Trainer::limit_reached() const {
@@ -215,15 +234,12 @@ std::string Trainer::limit_reached() const {
 }
 
 std::string Trainer::stop_wanted(const Record& record) {
-  if (!config_.stop_command.empty()) {
-    const Timeline::Phase phase(timeline_, "stop command");
-    const bool stops =
-        job_.ranks.is_first() && command_asks_to_stop(config_, json_text(record_json(record)));
-    if (job_.ranks.any(stops)) return "stop_command asks for it";
+  for (Observer* observer : observers_) {
+    if (std::string reason = observer->reason_to_stop(record); !reason.empty()) return reason;
   }
-  if (const auto rule = job_.stop_rules.find_met(record, state_.seconds())) return *rule;
-  if (job_.monitor.should_stop(state_.monitor))
-    return job_.monitor.metric() + " is no longer improving";
+  if (const auto rule = validation_.stop_rules.find_met(record, state_.seconds())) return *rule;
+  if (validation_.monitor.should_stop(state_.monitor))
+    return validation_.monitor.metric() + " is no longer improving";
   return "";
 }
 
@@ -233,28 +249,28 @@ void Trainer::end(Status status, std::string reason) {
 }
 
 std::unique_ptr<Scorer> Trainer::score(std::span<const Window> windows) {
-  std::unique_ptr<Scorer> scorer = make_scorer(config_, job_.dataset, state_.calibration);
-  evaluate(executable_, buffer_, windows, *scorer, job_.ranks);
+  std::unique_ptr<Scorer> scorer = make_scorer(validation_.scoring, dataset_, state_.calibration);
+  evaluate(replica_.executable, buffer_, windows, *scorer, replica_.ranks);
   return scorer;
 }
 
 void Trainer::adopt(int64_t epoch, Calibration calibration) {
   const Timeline::Phase phase(timeline_, "validate");
-  const Device::Range range(job_.device, "validate");
-  executable_.read_weights(state_.best_weights);
+  const Device::Range range(replica_.device, "validate");
+  replica_.executable.read_weights(state_.best_weights);
   state_.best = Record{.epoch = epoch};
-  if (!job_.held_out.validation.empty())
-    state_.best->validation = score(job_.held_out.validation)->scores();
+  if (!validation_.held_out.validation.empty())
+    state_.best->validation = score(validation_.held_out.validation)->scores();
   state_.calibration = std::move(calibration);
   end(Status::completed, "");
 }
 
 void Trainer::calibrate() {
-  if (!needs_calibration(config_) || !state_.calibration.empty()) return;
+  if (!needs_calibration(validation_.scoring) || !state_.calibration.empty()) return;
   const Timeline::Phase phase(timeline_, "calibrate");
-  const Device::Range range(job_.device, "calibrate");
-  executable_.write_weights(state_.best_weights);
-  const std::unique_ptr<Scorer> scorer = score(job_.held_out.calibration);
+  const Device::Range range(replica_.device, "calibrate");
+  replica_.executable.write_weights(state_.best_weights);
+  const std::unique_ptr<Scorer> scorer = score(validation_.held_out.calibration);
   if (!std::isfinite(scorer->scores()["loss"])) {
     fail(ExitCode::diverged,
          "the best weights give NaN or infinite outputs; try a lower training.learning_rate, or "
@@ -265,25 +281,25 @@ void Trainer::calibrate() {
 
 Scores Trainer::test() {
   const Timeline::Phase phase(timeline_, "test");
-  const Device::Range range(job_.device, "test");
-  executable_.write_weights(state_.best_weights);
-  shown_ = score(job_.dataset.test);
+  const Device::Range range(replica_.device, "test");
+  replica_.executable.write_weights(state_.best_weights);
+  shown_ = score(dataset_.test);
   shown_split_ = "test";
   Scores scores = shown_->scores();
   if (!std::isfinite(scores["loss"])) {
     fail(ExitCode::diverged,
          "the model gives NaN or infinite outputs on the test split, whose inputs reach {:.3g}; "
          "check it for values far outside the training data's",
-         job_.dataset.largest_magnitude());
+         dataset_.largest_magnitude());
   }
   return scores;
 }
 
 void Trainer::review_validation() {
-  if (job_.held_out.validation.empty() || config_.task == Task::classification) return;
+  if (validation_.held_out.validation.empty() || config_.task.classifies()) return;
   const Timeline::Phase phase(timeline_, "test");
-  executable_.write_weights(state_.best_weights);
-  shown_ = score(job_.held_out.validation);
+  replica_.executable.write_weights(state_.best_weights);
+  shown_ = score(validation_.held_out.validation);
 }
 
 Json Trainer::plot() const {

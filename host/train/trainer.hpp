@@ -6,28 +6,30 @@
 #include <vector>
 
 #include "train/batch_statistics.hpp"
-#include "train/job.hpp"
-#include "train/progress.hpp"
+#include "train/observer.hpp"
+#include "train/replica.hpp"
 #include "train/state.hpp"
 #include "train/timeline.hpp"
 #include "train/updater.hpp"
+#include "train/validation.hpp"
 
 namespace trainhost {
 
 // Writes a new run's weights, and starts their average from them.
-void start_from(const Job& job, const Weights& weights, Executable& executable);
+void start_from(const Weights& weights, const Model& model, bool averages, Executable& executable);
 
 class Trainer {
  public:
   // The executable and `state` are those of a new run, or of one checkpoint.
-  Trainer(const Job& job, Executable& executable, const std::vector<PlannedBatch>& batches,
-          TrainingState& state, Timeline& timeline);
+  Trainer(const TrainingSettings& config, const Dataset& dataset, const Validation& validation,
+          const Replica& replica, const std::vector<PlannedBatch>& batches, TrainingState& state,
+          Timeline& timeline, std::optional<StageRules> rules = {});
 
-  int64_t updates_in_epoch() const { return updater_.updates_in_epoch(); }
+  Updater& updater() { return updater_; }
 
-  // Makes updates until a record is due, or until `deadline` or an interrupt, and returns the
-  // records. Afterwards the device is idle, and a checkpoint may be taken.
-  std::vector<Record> advance(Clock::time_point deadline, Progress& progress);
+  // Trains until the last epoch, a reason to stop, or an interrupt. Afterwards the device is idle.
+  void fit(std::span<Observer* const> observers);
+
   // Makes the executable's weights fit to be saved: their batch statistics are their own. Throws
   // ExitCode::diverged if one is not finite.
   void prepare_checkpoint();
@@ -38,16 +40,18 @@ class Trainer {
   // Does nothing where there is a calibration already.
   void calibrate();
   Scores test();
-  // So that there is a plot of a run without a test.
+  // Scores the validation split again, so that a run without a test has a plot.
   void review_validation();
 
-  // Of the test, or else of the best validation that this process has made. Null if there is none.
+  // The plot of the test, or else of the best validation that this process has made, or else null.
   Json plot() const;
 
  private:
   int64_t updates_until_due() const;
-  void run_updates(Clock::time_point deadline, Progress& progress);
-  std::vector<Record> take_stock();
+  // Makes updates until a record is due, or until an observer's pause or an interrupt.
+  void run_updates();
+  // Validates if that is due, ends the run if it should end, and returns the records that are due.
+  std::vector<Record> make_records();
   Record make_record(Record::Kind kind, double rate, const Tally& tally) const;
   void measure_statistics();
   void require_finite_weights() const;
@@ -59,9 +63,12 @@ class Trainer {
   void end(Status status, std::string reason);
   std::unique_ptr<Scorer> score(std::span<const Window> windows);
 
-  const Job& job_;
-  const Config& config_;
-  Executable& executable_;
+  const TrainingSettings& config_;
+  const Dataset& dataset_;
+  const Validation& validation_;
+  Replica replica_;
+  std::optional<StageRules> rules_;
+  std::span<Observer* const> observers_;
   TrainingState& state_;
   Timeline& timeline_;
   Updater updater_;

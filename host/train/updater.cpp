@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
 
 namespace trainhost {
 namespace {
@@ -25,20 +25,23 @@ double squared_norm(const std::vector<float>& values) {
 
 }  // namespace
 
-Updater::Updater(const Job& job, Executable& executable, std::vector<PlannedBatch> batches,
-                 TrainingState& state, Timeline& timeline)
-    : job_(job),
-      config_(job.config),
-      executable_(executable),
+Updater::Updater(const TrainingSettings& config, const Dataset& dataset, const Replica& replica,
+                 std::vector<PlannedBatch> batches, TrainingState& state, Timeline& timeline,
+                 std::optional<int64_t> statistics_epochs)
+    : config_(config),
+      dataset_(dataset),
+      replica_(replica),
+      statistics_epochs_(statistics_epochs),
       state_(state),
       timeline_(timeline),
       batches_(std::move(batches)),
       updates_in_epoch_(std::ranges::count_if(batches_, &PlannedBatch::ends_update)),
       batch_(first_batch_of(batches_, state.epoch_updates)),
       schedule_(config_, updates_in_epoch_),
-      loader_(config_, job.dataset, batches_, job.workers(), state.epochs, batch_),
-      reduce_(job, executable),
-      groups_(step_groups(job.model.groups, 0, config_.weight_decay)),
+      loader_(config_, dataset, batches_, loader_workers(config.num_workers, replica.device),
+              state.epochs, batch_),
+      reduce_(replica),
+      groups_(step_groups(replica.model.groups, 0, config_.weight_decay)),
       times_waits_(config_.track_performance_metrics || timeline.is_profiling()) {
   step_.clip_norm = config_.grad_clip_norm;
   step_.clip_value = config_.grad_clip_value;
@@ -51,8 +54,8 @@ bool Updater::update(Clock::time_point& now, Clock::time_point deadline) {
   if (config_.is_lbfgs()) {
     search_line();
     now = Clock::now();
-    pauses = job_.ranks.any(now >= deadline);
-  } else if (job_.ranks.are_several()) {
+    pauses = replica_.ranks.any(now >= deadline);
+  } else if (replica_.ranks.are_several()) {
     pauses = descend_together(now, deadline);
   } else {
     descend(now);
@@ -60,7 +63,7 @@ bool Updater::update(Clock::time_point& now, Clock::time_point deadline) {
   }
   if (state_.epoch_updates++ == 0) state_.epoch_rate = rate_;
   ++state_.global_step;
-  return pauses || job_.ranks.interrupt() != 0;
+  return pauses || replica_.ranks.interrupt() != 0;
 }
 
 BatchView Updater::next_batch(const PlannedBatch& planned, Clock::time_point& now) {
@@ -80,8 +83,8 @@ BatchView Updater::next_batch(const PlannedBatch& planned, Clock::time_point& no
 void Updater::set_rates() {
   rate_ = schedule_.rate(state_.epochs, state_.epoch_updates, state_.schedule);
   for (size_t i = 0; i < groups_.size(); ++i) {
-    groups_[i].learning_rate = rate_ * job_.model.groups[i].rate_scale;
-    if (job_.stage && state_.epochs >= job_.stage->statistics_epochs)
+    groups_[i].learning_rate = rate_ * replica_.model.groups[i].rate_scale;
+    if (statistics_epochs_ && state_.epochs >= *statistics_epochs_)
       groups_[i].frozen_statistics = 1;
   }
 }
@@ -92,9 +95,9 @@ void Updater::descend(Clock::time_point& now) {
     const BatchView batch = next_batch(batches_[batch_], now);
     is_done = batches_[batch_].ends_update();
     if (is_done) {
-      executable_.train_step(batch, step_);
+      replica_.executable.train_step(batch, step_);
     } else {
-      executable_.forward_backward(batch, step_);
+      replica_.executable.forward_backward(batch, step_);
     }
     collect_results(kQueuedResults);
     const Clock::time_point start = std::exchange(now, Clock::now());
@@ -102,13 +105,13 @@ void Updater::descend(Clock::time_point& now) {
   }
 }
 
-Ranks::Vote Updater::gather_gradients(Clock::time_point& now, Clock::time_point deadline) {
+Ranks::StepStatus Updater::gather_gradients(Clock::time_point& now, Clock::time_point deadline) {
   const int64_t all_samples = batches_[batch_].update_samples;
   int64_t own_samples = 0;
   double loss_sum = 0;
   const auto collect = [&](int may_stay_queued) {
-    while (const auto result =
-               executable_.next_result(executable_.queued_results() > may_stay_queued))
+    while (const auto result = replica_.executable.next_result(
+               replica_.executable.queued_results() > may_stay_queued))
       loss_sum += result->loss_sum;
   };
   for (bool is_done = false; !is_done; batch_ = (batch_ + 1) % batches_.size()) {
@@ -117,27 +120,28 @@ Ranks::Vote Updater::gather_gradients(Clock::time_point& now, Clock::time_point 
     if (batch.samples == 0) continue;
     step_.accumulate = own_samples > 0 ? 1 : 0;
     own_samples += batch.samples;
-    executable_.forward_backward(batch, step_);
+    replica_.executable.forward_backward(batch, step_);
     collect(is_done ? 0 : kQueuedResults);
     const Clock::time_point start = std::exchange(now, Clock::now());
     timeline_.add_step(start, now);
   }
   collect(0);
-  const Ranks::Vote vote = job_.ranks.settle({loss_sum, now >= deadline});
+  const Ranks::StepStatus status =
+      replica_.ranks.all_reduce(Ranks::StepStatus{loss_sum, now >= deadline});
   reduce_(own_samples, all_samples);
-  return vote;
+  return status;
 }
 
 // Every rank has the same loss and the same gradients, so they skip and diverge together.
 bool Updater::descend_together(Clock::time_point& now, Clock::time_point deadline) {
   set_rates();
   const int64_t samples = batches_[batch_].update_samples;
-  const Ranks::Vote vote = gather_gradients(now, deadline);
-  count({sizeof(ThResult), TH_OUTCOME_DONE, step_.update, samples, vote.loss_sum, 0});
-  executable_.apply_update(step_);
+  const Ranks::StepStatus status = gather_gradients(now, deadline);
+  count({sizeof(ThResult), TH_OUTCOME_DONE, step_.update, samples, status.loss_sum, 0});
+  replica_.executable.apply_update(step_);
   collect_results(0);
   now = Clock::now();
-  return vote.pauses;
+  return status.pauses;
 }
 
 Evaluation Updater::evaluate() {
@@ -146,30 +150,30 @@ Evaluation Updater::evaluate() {
   evaluation.value = gather_gradients(now, Clock::time_point::max()).loss_sum;
   evaluation.value *= step_.loss_factor;
   std::vector<float> part;
-  for (const sdk::Variable& variable : job_.model.program.variables) {
-    if (!job_.model.learns(variable)) continue;
-    executable_.read_state("gradient/" + variable.name, variable.shape, part);
+  for (const sdk::Variable& variable : replica_.model.program.variables) {
+    if (!replica_.model.learns(variable)) continue;
+    replica_.executable.read_state("gradient/" + variable.name, variable.shape, part);
     evaluation.gradient.insert(evaluation.gradient.end(), part.begin(), part.end());
   }
   return evaluation;
 }
 
 void Updater::search_line() {
-  const std::vector<sdk::Variable>& variables = job_.model.program.variables;
+  const std::vector<sdk::Variable>& variables = replica_.model.program.variables;
   Weights weights;  // their running statistics stay those from before the search
-  executable_.read_weights(weights);
+  replica_.executable.read_weights(weights);
   std::vector<float> point;
   for (size_t i = 0; i < variables.size(); ++i) {
-    if (job_.model.learns(variables[i]))
+    if (replica_.model.learns(variables[i]))
       point.insert(point.end(), weights[i].begin(), weights[i].end());
   }
   const auto move_to = [&](const std::vector<float>& place) {
     auto next = place.begin();
     for (size_t i = 0; i < variables.size(); ++i) {
-      if (job_.model.learns(variables[i]))
+      if (replica_.model.learns(variables[i]))
         next = std::ranges::copy_n(next, std::ssize(weights[i]), weights[i].begin()).in;
     }
-    executable_.write_weights(weights);
+    replica_.executable.write_weights(weights);
   };
   const double decay = config_.weight_decay;
   const auto objective = [&](const std::vector<float>& place) {
@@ -194,14 +198,14 @@ void Updater::search_line() {
 
 Work Updater::finish() {
   collect_results(0);
-  job_.device.synchronize();
+  replica_.device.synchronize();
   state_.steps = state_.global_step - state_.run.skipped_steps;
   return std::exchange(work_, {});
 }
 
 void Updater::collect_results(int may_stay_queued) {
-  while (const auto result =
-             executable_.next_result(executable_.queued_results() > may_stay_queued))
+  while (const auto result = replica_.executable.next_result(replica_.executable.queued_results() >
+                                                             may_stay_queued))
     count(*result);
 }
 
@@ -223,7 +227,7 @@ void Updater::count(const ThResult& result) {
 
 void Updater::diverge(const std::string& what, int64_t update) const {
   constexpr float kLarge = 100;
-  const Dataset& dataset = job_.dataset;
+  const Dataset& dataset = dataset_;
   float targets = 0;
   for (const float target : dataset.targets) targets = std::max(targets, std::abs(target));
   const float inputs = dataset.normalize == "per_sample" ? 0 : dataset.largest_magnitude();

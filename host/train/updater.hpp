@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "train/job.hpp"
 #include "train/loader.hpp"
 #include "train/reduction.hpp"
+#include "train/replica.hpp"
 #include "train/schedule.hpp"
 #include "train/state.hpp"
 #include "train/timeline.hpp"
@@ -16,8 +16,10 @@ namespace trainhost {
 class Updater {
  public:
   // Goes on from where `state` is.
-  Updater(const Job& job, Executable& executable, std::vector<PlannedBatch> batches,
-          TrainingState& state, Timeline& timeline);
+  // After `statistics_epochs`, if that is given, batch norm's statistics are frozen.
+  Updater(const TrainingSettings& config, const Dataset& dataset, const Replica& replica,
+          std::vector<PlannedBatch> batches, TrainingState& state, Timeline& timeline,
+          std::optional<int64_t> statistics_epochs = {});
 
   int64_t updates_in_epoch() const { return updates_in_epoch_; }
   const Schedule& schedule() const { return schedule_; }
@@ -30,7 +32,7 @@ class Updater {
   // them.
   Work finish();
 
-  // Of the last update.
+  // The last update's learning rate, and its gradient's norm.
   double rate() const { return rate_; }
   double gradient_norm() const { return gradient_norm_; }
   bool has_converged() const { return has_converged_; }
@@ -42,19 +44,20 @@ class Updater {
   BatchView next_batch(const PlannedBatch& planned, Clock::time_point& now);
   void set_rates();
   void descend(Clock::time_point& now);
-  // As one of several ranks. Returns whether to pause.
+  // Makes an update together with the other ranks. Returns whether to pause.
   bool descend_together(Clock::time_point& now, Clock::time_point deadline);
   // Leaves the gradients of the next update's batches in the executable, on every rank.
-  Ranks::Vote gather_gradients(Clock::time_point& now, Clock::time_point deadline);
+  Ranks::StepStatus gather_gradients(Clock::time_point& now, Clock::time_point deadline);
   void search_line();
-  // Over the whole training split, at the executable's weights. Its value has no weight decay.
+  // The loss and its gradient over the whole training split, without weight decay.
   Evaluation evaluate();
   void collect_results(int may_stay_queued);
   void count(const ThResult& result);
 
-  const Job& job_;
-  const Config& config_;
-  Executable& executable_;
+  const TrainingSettings& config_;
+  const Dataset& dataset_;
+  Replica replica_;
+  std::optional<int64_t> statistics_epochs_;
   TrainingState& state_;
   Timeline& timeline_;
   std::vector<PlannedBatch> batches_;

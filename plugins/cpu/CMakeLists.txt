@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(trainhost_cpu LANGUAGES C CXX)
-find_package(trainhost 1.0 REQUIRED COMPONENTS torch)
+find_package(trainhost 1.0 REQUIRED)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+option(TRAINHOST_CPU_LIBTORCH "Build the CPU's LibTorch backends" ON)
 
 add_subdirectory(native)
 
@@ -11,14 +12,25 @@ add_library(trainhost_cpu_device STATIC
   performance.cpp
   precision.cpp
   preflight.cpp
-  tensor_memory.cpp)
-target_link_libraries(trainhost_cpu_device PUBLIC trainhost_native trainhost::torch)
+  torch_backends.cpp)
+target_link_libraries(trainhost_cpu_device PUBLIC trainhost_native PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(trainhost_cpu_device PUBLIC TRAINHOST_VERSION="${trainhost_VERSION}")
 
+# Built with the host, the native plugin is part of it, and takes its libraries from the host's folder.
+if(TRAINHOST_BUILD_HOST)
+  set(TRAINHOST_PLUGIN_COMPONENT host)
+endif()
 trainhost_add_plugin(cpu plugin.cpp)
 target_link_libraries(trainhost_cpu PRIVATE trainhost_cpu_device)
-target_compile_definitions(trainhost_cpu PRIVATE TRAINHOST_VERSION="${trainhost_VERSION}")
+if(TRAINHOST_BUILD_HOST)
+  target_link_libraries(trainhost_cpu PRIVATE $<$<PLATFORM_ID:Linux>:-Wl,-rpath,/nonexistent>)
+  _trainhost_bundle(lib/trainhost host MODULES $<TARGET_FILE:trainhost_cpu>)
+  _trainhost_search_only(lib/trainhost/plugins/libtrainhost_cpu.so $ORIGIN/.. host)
+else()
+  trainhost_package_plugin(cpu BUNDLE)
+endif()
 
-# MKL loads the kernels for the processor by name.
-file(GLOB mkl_kernels ${TORCH_INSTALL_PREFIX}/lib/libmkl_*.so.*)
-list(FILTER mkl_kernels INCLUDE REGEX "libmkl_(def|mc|avx|vml)[^/]*$")
-trainhost_package_plugin(cpu BUNDLE ${mkl_kernels})
+if(TRAINHOST_CPU_LIBTORCH)
+  add_subdirectory(torch)
+  add_dependencies(trainhost_cpu trainhost_cpu_torch)
+endif()

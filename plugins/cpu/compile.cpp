@@ -1,8 +1,8 @@
 #include <trainhost/sdk/error.hpp>
-#include <trainhost/torch/backends.hpp>
 
 #include "device.hpp"
 #include "native/native.hpp"
+#include "torch_backends.hpp"
 
 namespace trainhost::cpu {
 
@@ -11,8 +11,11 @@ const std::vector<std::string>& compile_backends() {
   return names;
 }
 
-BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options) {
-  const std::string name = kit::choose_backend(options, compile_backends(), "native", "native");
+BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options,
+                             bool has_torch) {
+  std::string name = kit::choose_backend(options, compile_backends(), "native", "native");
+  // The native backend compiles nothing either, so it stands in for an eager that is not named.
+  if (options.backend.empty() && !has_torch) name = "native";
   if (name != "native") return {name, ""};
   if (options.precision.precision != "fp32") return {"eager", "in " + options.precision.precision};
   try {
@@ -24,16 +27,22 @@ BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOpti
   }
 }
 
+std::string BackendChoice::describe() const {
+  return fallback_reason.empty()
+             ? "the " + name + " backend"
+             : "the native backend cannot run " + fallback_reason + ", so this model";
+}
+
 std::unique_ptr<sdk::Executable> CpuDevice::compile(const sdk::Program& program,
                                                     const sdk::CompileOptions& options) {
-  const BackendChoice choice = choose_backend(program, options);
+  const BackendChoice choice = choose_backend(program, options, has_torch_);
   if (choice.name == "native")
     return compile_native(program, options.max_samples, {threads_}, host());
 
-  const kit::Target target{.identity = processor_name() + processor_features()};
-  const kit::StepCompiler compiler = kit::step_compiler(choice.name, target, options, host());
   std::unique_ptr<sdk::Executable> executable =
-      kit::compile(program, options, target, compiler, host());
+      load_torch_backends(choice.describe())
+          .compile(choice.name, program, options, processor_name() + processor_features(), threads_,
+                   host());
   if (!choice.fallback_reason.empty()) {
     host().log(TH_LOG_WARNING, "the native backend cannot run " + choice.fallback_reason +
                                    "; training in eager, which is slower");

@@ -1,7 +1,7 @@
 // The CPU's four hooks, one file each.
 #pragma once
 
-#include <trainhost/torch/device.hpp>
+#include <trainhost/torch/policy.hpp>
 
 #include <cstdint>
 #include <memory>
@@ -16,20 +16,24 @@ const std::vector<std::string>& compile_backends();
 struct BackendChoice {
   std::string name;
   std::string fallback_reason;  // why it is eager where native was wanted
+
+  // What needs LibTorch, as the start of a sentence.
+  std::string describe() const;
 };
 
 // The decisions, as functions of plain facts.
-kit::PrecisionFacts precision_facts(bool has_bf16);
+kit::PrecisionFacts precision_facts(bool has_bf16, bool has_torch = true);
 sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request, bool has_bf16,
                                       const sdk::Program& program,
-                                      const sdk::CompileOptions& options);
+                                      const sdk::CompileOptions& options, bool has_torch = true);
 // Throws TH_UNSUPPORTED for a backend that this plugin does not have.
-BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options);
+BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options,
+                             bool has_torch = true);
 int choose_threads(int requested, int cores, const GroupLimits& limits, int sharers = 1);
 void set_budget(uint64_t resident, uint64_t available, const GroupLimits& limits,
                 ThMemoryEstimate& estimate);
 
-class CpuDevice final : public kit::Device {
+class CpuDevice final : public kit::PolicyDevice {
  public:
   explicit CpuDevice(const sdk::Host& host);
 
@@ -47,6 +51,7 @@ class CpuDevice final : public kit::Device {
 
  private:
   int threads_;
+  bool has_torch_;
 };
 
 }  // namespace trainhost::cpu

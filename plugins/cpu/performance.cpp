@@ -1,4 +1,3 @@
-#include <ATen/Parallel.h>
 #include <trainhost/sdk/error.hpp>
 
 #include <algorithm>
@@ -6,7 +5,7 @@
 
 #include "device.hpp"
 #include "native/kernels/layout.hpp"
-#include "tensor_memory.hpp"
+#include "torch_backends.hpp"
 
 namespace trainhost::cpu {
 namespace {
@@ -29,9 +28,10 @@ int choose_threads(int requested, int cores, const GroupLimits& limits, int shar
 }
 
 CpuDevice::CpuDevice(const sdk::Host& host)
-    : kit::Device(host, false), threads_(choose_threads(0, usable_cores(), read_group_limits())) {
+    : kit::PolicyDevice(host, false),
+      threads_(choose_threads(0, usable_cores(), read_group_limits())),
+      has_torch_(has_torch_backends()) {
   choose_instruction_set();
-  manage_tensor_memory();
 }
 
 ThDeviceInfo CpuDevice::describe() const {
@@ -39,15 +39,15 @@ ThDeviceInfo CpuDevice::describe() const {
   const std::string description = processor_name() + ", " + std::to_string(cores) +
                                   (cores == 1 ? " core, " : " cores, ") +
                                   kernels::instruction_set();
-  ThDeviceInfo info = kit::device_info(description, total_memory(), precision_facts(has_bf16()),
-                                       compile_backends());
+  ThDeviceInfo info = kit::device_info(
+      description, total_memory(), precision_facts(has_bf16(), has_torch_),
+      std::span(compile_backends()).first(has_torch_ ? compile_backends().size() : 1));
   info.is_host_cpu = 1;
   return info;
 }
 
 void CpuDevice::configure(const ThPerformanceOptions& options) {
   threads_ = choose_threads(options.threads, usable_cores(), read_group_limits(), options.sharers);
-  at::set_num_threads(threads_);
 }
 
 ThMemoryUsage CpuDevice::memory_usage() {

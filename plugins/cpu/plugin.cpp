@@ -1,4 +1,3 @@
-#include <torch/version.h>
 #include <trainhost/plugin.h>
 #include <trainhost/sdk/error.hpp>
 #include <trainhost/sdk/export.hpp>
@@ -17,9 +16,7 @@ std::unique_ptr<sdk::Device> open_cpu(const sdk::Host& host, int32_t index) {
 }  // namespace
 
 const ThPlugin* trainhost_plugin_entry(uint32_t /*host_major*/, uint32_t /*host_minor*/) {
-  static const ThPlugin table = sdk::plugin_table({.name = "cpu",
-                                                   .version = TRAINHOST_VERSION,
-                                                   .runtime = "LibTorch " TORCH_VERSION,
-                                                   .open = open_cpu});
+  static const ThPlugin table = sdk::plugin_table(
+      {.name = "cpu", .version = TRAINHOST_VERSION, .runtime = "native kernels", .open = open_cpu});
   return &table;
 }

@@ -4,6 +4,7 @@
 
 #include "device.hpp"
 #include "native/native.hpp"
+#include "torch_backends.hpp"
 
 namespace trainhost::cpu {
 
@@ -19,7 +20,10 @@ void set_budget(uint64_t resident, uint64_t available, const GroupLimits& limits
 
 ThMemoryEstimate CpuDevice::preflight(const sdk::Program& program,
                                       const sdk::CompileOptions& options) {
-  const std::string backend = choose_backend(program, options).name;
+  const BackendChoice choice = choose_backend(program, options, has_torch_);
+  const std::string& backend = choice.name;
+  // Loaded now, LibTorch counts as resident.
+  if (backend != "native") load_torch_backends(choice.describe());
   ThMemoryEstimate estimate = backend == "native"
                                   ? estimate_native_memory(program, options.max_samples, {threads_})
                                   : kit::estimate_memory(program, options, false);

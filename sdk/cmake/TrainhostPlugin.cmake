@@ -2,7 +2,7 @@
 
 # trainhost_add_plugin(NAME SOURCE...) builds the backend NAME as the target trainhost_NAME: a module
 # called libtrainhost_NAME.so that exports its entry point and nothing else. It is installed where a
-# host in the same prefix looks, as the component NAME.
+# host in the same prefix looks, as the component NAME, or TRAINHOST_PLUGIN_COMPONENT if that is set.
 function(trainhost_add_plugin name)
   set(target trainhost_${name})
   add_library(${target} MODULE ${ARGN})
@@ -22,7 +22,9 @@ function(trainhost_add_plugin name)
     target_link_options(${target} PRIVATE
       LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin_exports.map)
   endif()
-  install(TARGETS ${target} LIBRARY DESTINATION lib/trainhost/plugins COMPONENT ${name})
+  set(component ${name} ${TRAINHOST_PLUGIN_COMPONENT})
+  list(GET component -1 component)
+  install(TARGETS ${target} LIBRARY DESTINATION lib/trainhost/plugins COMPONENT ${component})
 endfunction()
 
 # Makes the installed plugin NAME fit for other machines: it looks for its libraries in the folder
@@ -70,7 +72,8 @@ function(_trainhost_bundle folder component)
       endif()
       file(GET_RUNTIME_DEPENDENCIES [[@files@]]
            RESOLVED_DEPENDENCIES_VAR libraries POST_EXCLUDE_REGEXES "^(/usr)?/lib(64)?/")
-      file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/@folder@"
+      list(FILTER libraries EXCLUDE REGEX "/libtrainhost\\.so$") # which has a place of its own
+file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/@folder@"
            TYPE SHARED_LIBRARY FOLLOW_SYMLINK_CHAIN)]=] code @ONLY)
     install(CODE "${code}" COMPONENT ${component})
   endif()

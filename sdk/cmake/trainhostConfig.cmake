@@ -1,5 +1,5 @@
-# find_package(trainhost [COMPONENTS torch]). The C++ parts are compiled in your project, with your
-# compiler and your LibTorch, since neither has a stable binary interface.
+# find_package(trainhost [COMPONENTS library torch]). A plugin's C++ parts are compiled in your
+# project, with your compiler and your LibTorch, since neither has a stable binary interface.
 if(CMAKE_VERSION VERSION_LESS 3.25)
   message(FATAL_ERROR "trainhost's SDK needs CMake 3.25 or later, and this is ${CMAKE_VERSION}")
 endif()
@@ -26,6 +26,22 @@ function(_trainhost_import_torch folder)
   target_link_libraries(torch INTERFACE ${libraries})
 endfunction()
 
+# libtrainhost, which the host's part has.
+function(_trainhost_import_library prefix)
+  set(library ${prefix}/lib/libtrainhost${CMAKE_SHARED_LIBRARY_SUFFIX})
+  if(NOT EXISTS ${library})
+    message(FATAL_ERROR "${library} is missing; install trainhost's host part beside its SDK")
+  endif()
+  add_library(trainhost::library SHARED IMPORTED GLOBAL)
+  set_target_properties(trainhost::library PROPERTIES IMPORTED_LOCATION ${library})
+  target_include_directories(trainhost::library INTERFACE ${prefix}/include)
+  target_compile_features(trainhost::library INTERFACE cxx_std_20)
+  # A process has one C++ library, and the compiler's own may be older than libtrainhost needs.
+  if(EXISTS ${prefix}/lib/trainhost/libstdc++.so.6)
+    target_link_libraries(trainhost::library INTERFACE ${prefix}/lib/trainhost/libstdc++.so.6)
+  endif()
+endfunction()
+
 if(NOT TARGET trainhost::abi)
   add_library(trainhost::abi INTERFACE IMPORTED GLOBAL)
   target_include_directories(trainhost::abi INTERFACE
@@ -35,9 +51,13 @@ if(CMAKE_CXX_COMPILER_LOADED AND NOT TARGET trainhost::sdk)
   add_subdirectory(${_trainhost_prefix}/share/trainhost/sdk/src trainhost/sdk EXCLUDE_FROM_ALL)
 endif()
 foreach(_trainhost_component ${trainhost_FIND_COMPONENTS})
-  if(NOT _trainhost_component STREQUAL torch OR NOT TARGET trainhost::sdk)
+  if(NOT _trainhost_component MATCHES "^(library|torch)$" OR NOT TARGET trainhost::sdk)
     set(trainhost_FOUND FALSE)
-    set(trainhost_NOT_FOUND_MESSAGE "Its one component is torch, for a project whose languages include CXX")
+    set(trainhost_NOT_FOUND_MESSAGE "Its components are library and torch, for a project whose languages include CXX")
+  elseif(_trainhost_component STREQUAL library)
+    if(NOT TARGET trainhost::library)
+      _trainhost_import_library(${_trainhost_prefix})
+    endif()
   elseif(NOT TARGET trainhost::torch)
     if(TRAINHOST_TORCH_FOLDER)
       _trainhost_import_torch(${TRAINHOST_TORCH_FOLDER})

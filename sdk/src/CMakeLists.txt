@@ -3,7 +3,10 @@ add_library(trainhost_sdk STATIC
   executable.cpp
   executable_calls.cpp
   export.cpp
+  memory.cpp
   optimizer.cpp
+  policy.cpp
+  precision.cpp
   program.cpp
   program_codec.cpp)
 add_library(trainhost::sdk ALIAS trainhost_sdk)

@@ -11,9 +11,7 @@ add_library(trainhost_torch STATIC
   src/inductor.cpp
   src/layer_clock.cpp
   src/loss.cpp
-  src/memory.cpp
   src/ops.cpp
-  src/precision.cpp
   src/python.cpp
   src/recording.cpp
   src/recording_json.cpp

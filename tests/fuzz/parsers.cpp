@@ -1,7 +1,6 @@
 // Any input must be read into something whole, or be rejected as bad input.
 #include <archive.h>
 #include <archive_entry.h>
-#include <spdlog/spdlog.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,7 +11,10 @@
 #include <map>
 #include <sstream>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "base/text_file.hpp"
+#include "config/config.hpp"
 #include "formats/csv.hpp"
 #include "formats/image.hpp"
 #include "formats/labelled_series.hpp"
@@ -20,7 +22,6 @@
 #include "formats/safetensors.hpp"
 #include "formats/tables.hpp"
 #include "model/model.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost {
 namespace {
@@ -159,7 +160,7 @@ void safetensors(const std::string& bytes) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace trainhost;
   static const auto parse = [] {
-    spdlog::set_level(spdlog::level::off);
+    trainhost::logger().set_level(spdlog::level::off);
     const std::map<std::string, void (*)(const std::string&)> parsers{
         {"csv", csv},
         {"yaml", yaml},

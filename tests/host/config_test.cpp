@@ -2,9 +2,9 @@
 
 #include <random>
 
+#include "base/text_file.hpp"
 #include "config/keys.hpp"
 #include "support/fixtures.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost::testing {
 namespace {

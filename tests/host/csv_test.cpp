@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <random>
 
+#include "base/text_file.hpp"
 #include "formats/column_names.hpp"
 #include "support/fixtures.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost::testing {
 namespace {

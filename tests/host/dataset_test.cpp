@@ -1,10 +1,11 @@
 #include "data/dataset.hpp"
+#include "base/digest.hpp"
 
 #include <map>
 #include <numeric>
 #include <random>
 
-#include "data/cache.hpp"
+#include "base/cache.hpp"
 #include "data/split.hpp"
 #include "support/fixtures.hpp"
 

@@ -2,10 +2,10 @@
 #include <clocale>
 #include <locale>
 
+#include "base/json.hpp"
+#include "base/text_file.hpp"
 #include "formats/csv.hpp"
-#include "run/json.hpp"
 #include "support/fixtures.hpp"
-#include "text/text_file.hpp"
 
 namespace trainhost::testing {
 namespace {

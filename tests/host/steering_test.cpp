@@ -2,13 +2,13 @@
 #include <limits>
 #include <set>
 
+#include "base/text.hpp"
+#include "base/thinned.hpp"
+#include "commands/sweep/search.hpp"
 #include "model/groups.hpp"
+#include "outputs/watch/profile.hpp"
 #include "support/fixtures.hpp"
-#include "sweep/search.hpp"
-#include "text/text.hpp"
-#include "thinned.hpp"
 #include "train/lbfgs.hpp"
-#include "watch/profile.hpp"
 
 namespace trainhost::testing {
 namespace {

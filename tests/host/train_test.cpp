@@ -1,7 +1,7 @@
 #include <cmath>
 #include <set>
 
-#include "child_process.hpp"
+#include "base/child_process.hpp"
 #include "support/fixtures.hpp"
 #include "train/batches.hpp"
 #include "train/monitor.hpp"
@@ -84,18 +84,11 @@ TEST(Batches, TheBalancedSamplerDrawsEachClassAsOften) {
   EXPECT_EQ(std::set(rare.begin(), rare.end()).size(), 60);
 }
 
-Dataset two_classes() {
-  Dataset dataset;
-  dataset.labels = {"a", "b"};
-  dataset.usual_answers = {0};
-  return dataset;
-}
-
 // A mark an epoch, until it stops: B for a new best.
 std::string watch(const std::vector<std::pair<double, double>>& accuracies_and_losses,
                   std::vector<std::string> overrides = {}) {
   overrides.emplace_back("training.early_stopping_patience=2");
-  const Monitor monitor(pinned_with(overrides), two_classes(), true);
+  const Monitor monitor(pinned_with(overrides), {"loss", "accuracy", "f1"}, true);
   MonitorState state;
   std::string marks;
   for (const auto& [accuracy, loss] : accuracies_and_losses) {
@@ -129,10 +122,11 @@ TEST(Monitor, ANaNIsNeverBestAndBlocksNothing) {
 }
 
 TEST(Monitor, AValidationMetricNeedsAValidationSplit) {
-  EXPECT_EQ(Monitor(pinned_with(), two_classes(), false).metric(), "train_loss");
-  EXPECT_THAT(
-      rejection([] { Monitor(pinned_with({"training.monitor=f1"}), two_classes(), false); }),
-      ::testing::HasSubstr("needs a validation split"));
+  EXPECT_EQ(Monitor(pinned_with(), {"loss", "accuracy", "f1"}, false).metric(), "train_loss");
+  EXPECT_THAT(rejection([] {
+                Monitor(pinned_with({"training.monitor=f1"}), {"loss", "accuracy", "f1"}, false);
+              }),
+              ::testing::HasSubstr("needs a validation split"));
 }
 
 TEST(ChildProcess, GivesItsOutputOrIsStopped) {

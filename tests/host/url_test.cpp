@@ -1,4 +1,4 @@
-#include "text/url.hpp"
+#include "base/url.hpp"
 
 #include <gtest/gtest.h>
 

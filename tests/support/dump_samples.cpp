@@ -2,14 +2,14 @@
 // oracles to check. The file is a line of JSON, and then every sample's floats.
 #include <fstream>
 
+#include "base/failure.hpp"
+#include "base/json.hpp"
+#include "base/log.hpp"
+#include "config/config.hpp"
 #include "data/dataset.hpp"
-#include "failure.hpp"
-#include "run/json.hpp"
-#include "run/log.hpp"
 
 int main(int count, char** words) try {
   using namespace trainhost;
-  start_logging();
   if (count < 3) reject("usage: dump_samples FILE CONFIG [KEY=VALUE]...");
   const Dataset dataset =
       load_dataset(load_config(words[2], std::vector<std::string>(words + 3, words + count)));

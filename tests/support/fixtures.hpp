@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "base/failure.hpp"
 #include "config/config.hpp"
 #include "config/yaml.hpp"
-#include "failure.hpp"
 #include "model/model.hpp"
 
 namespace trainhost::testing {

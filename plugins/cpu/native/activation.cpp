@@ -143,8 +143,8 @@ void Activation::read_gradient(const Pass& pass, const Region& region, kernels::
       });
 }
 
-void Activation::foresee(const Pass& pass, const Region& region, bool with_gradient,
-                         kernels::Lookahead& ahead) const {
+void Activation::prefetch(const Pass& pass, const Region& region, bool with_gradient,
+                          kernels::Lookahead& ahead) const {
   Region inside = region;
   inside.positions = region.positions.clipped_to({0, region.width});
   inside.lines = region.lines.clipped_to({0, length_ / region.width});

@@ -67,8 +67,8 @@ class Activation {
                       bool accumulate) const;
 
   // Asks for a region to be fetched into the cache.
-  void foresee(const Pass& pass, const Region& region, bool with_gradient,
-               kernels::Lookahead& ahead) const;
+  void prefetch(const Pass& pass, const Region& region, bool with_gradient,
+                kernels::Lookahead& ahead) const;
 
  private:
   struct DropoutLayer {

@@ -68,7 +68,7 @@ class Planner {
       for (const int32_t value : node.inputs) ++uses_.at(value);
     }
     const int32_t input = program.inputs[0];
-    settle(input, add_layer(make_input, program.loss, program.values[input].shape, {}));
+    bind_value(input, add_layer(make_input, program.loss, program.values[input].shape, {}));
     for (; index_ < program.nodes.size(); ++index_) add_node(program.nodes[index_]);
     if (homes_[program.outputs[0]] + 1 != std::ssize(layers))
       program.loss.decline("only a loss on the last layer's output is supported");
@@ -84,7 +84,7 @@ class Planner {
     bool was_read = false;
   };
 
-  void settle(int32_t value, Index layer) {
+  void bind_value(int32_t value, Index layer) {
     homes_[value] = layer;
     usages_[layer].readers_to_come += uses_[value];
   }
@@ -112,7 +112,7 @@ class Planner {
     }
     for (const int32_t variable : node.variables)
       layers[layer].groups.push_back(program_.variables[variable].group);
-    settle(node.outputs[0], layer);
+    bind_value(node.outputs[0], layer);
   }
 
   Index add_stage(const sdk::Node& node, const sdk::Shape& shape) {

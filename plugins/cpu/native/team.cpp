@@ -30,7 +30,7 @@ WithoutDenormals::WithoutDenormals() = default;
 WithoutDenormals::~WithoutDenormals() = default;
 #endif
 
-void Team::Lobby::advance(std::atomic<uint64_t>& count) {
+void Team::WaitQueue::advance(std::atomic<uint64_t>& count) {
   ++count;
   if (sleepers_ == 0) return;
   mutex_.lock();  // so that no sleeper is between its last look and its sleep
@@ -38,7 +38,7 @@ void Team::Lobby::advance(std::atomic<uint64_t>& count) {
   wake_.notify_all();
 }
 
-uint64_t Team::Lobby::await(const std::atomic<uint64_t>& count, uint64_t wanted, bool yields) {
+uint64_t Team::WaitQueue::await(const std::atomic<uint64_t>& count, uint64_t wanted, bool yields) {
   constexpr std::chrono::microseconds kAwake(300);
   std::chrono::steady_clock::time_point deadline;
   for (bool first = true;; first = false) {
@@ -70,7 +70,7 @@ Team::~Team() {
 
 void Team::stop() {
   stopping_ = true;
-  workers_lobby_.advance(phase_);
+  workers_queue_.advance(phase_);
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -81,25 +81,25 @@ bool Team::try_part(int part, uint64_t phase) {
       !claim.compare_exchange_strong(earlier, phase))
     return false;
   function_(body_.data(), part);
-  callers_lobby_.advance(finished_parts_.value);
+  callers_queue_.advance(finished_parts_.value);
   return true;
 }
 
 void Team::run_phase() {
   const uint64_t phase = phase_.load(std::memory_order_relaxed) + 1;
   const uint64_t parts = phase * (size_ - 1);
-  workers_lobby_.advance(phase_);
+  workers_queue_.advance(phase_);
   function_(body_.data(), 0);
   // A look at a claim takes its cache line from the worker, who is most likely about to finish.
   if (spin_for(finished_parts_.value, parts, 64)) return;
   for (int part = size_ - 1; part > 0; --part) try_part(part, phase);
-  callers_lobby_.await(finished_parts_.value, parts, false);
+  callers_queue_.await(finished_parts_.value, parts, false);
 }
 
 void Team::serve(int thread) {
   const WithoutDenormals fast;
   for (uint64_t phase = 0;;) {
-    phase = workers_lobby_.await(phase_, phase + 1, true);
+    phase = workers_queue_.await(phase_, phase + 1, true);
     if (stopping_) return;
     for (int part = thread; part < size_ && try_part(part, phase);) ++part;
   }

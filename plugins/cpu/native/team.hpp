@@ -51,7 +51,7 @@ class Team {
  private:
   // Where threads wait for a count. A step has some twenty phases in a few hundred microseconds, so
   // they spin before they sleep.
-  class alignas(128) Lobby {
+  class alignas(128) WaitQueue {
    public:
     void advance(std::atomic<uint64_t>& count);
     // Returns the count once it is `wanted` or more. A thread that `yields` lets others have its
@@ -77,8 +77,8 @@ class Team {
   void (*function_)(const void* body, int part) = nullptr;
   std::array<uint64_t, 14> body_{};
   Count finished_parts_;  // other than the first
-  Lobby workers_lobby_;
-  Lobby callers_lobby_;
+  WaitQueue workers_queue_;
+  WaitQueue callers_queue_;
   std::vector<Count> claims_;  // by part, the last phase in which it was begun
   std::vector<std::thread> workers_;
   int size_;

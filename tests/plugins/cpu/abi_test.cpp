@@ -4,7 +4,7 @@
 #include <new>
 #include <thread>
 
-#include "plugin/device.hpp"
+#include "device/device.hpp"
 #include "support/fixtures.hpp"
 
 namespace {

@@ -5,11 +5,11 @@
 #include <set>
 
 #include "model/ops.hpp"
+#include "model/quantization_steps.hpp"
+#include "model/quantized_rewrite.hpp"
 #include "plugins/cpu/random_graph.hpp"
 #include "plugins/cpu/reference.hpp"
 #include "plugins/cpu/trial.hpp"
-#include "quantize/rewrite.hpp"
-#include "quantize/steps.hpp"
 #include "support/fixtures.hpp"
 
 namespace trainhost::testing {

@@ -10,7 +10,7 @@ HWY_BEFORE_NAMESPACE();
 namespace trainhost::cpu::kernels::HWY_NAMESPACE {
 namespace {
 
-// In two loops, whose turns overlap better than one long chain's.
+// In two loops, whose iterations overlap better than one long chain's.
 void advance_cell(Cell cell, const float* bias, float* hidden) {
   const Index gate = cell.size * kLanes;
   for (Index unit = 0; unit < cell.size; ++unit) {

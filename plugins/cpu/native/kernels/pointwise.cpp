@@ -210,7 +210,7 @@ void add_moments(Patch patch, Pivot* pivots, float* sums) {
     if (pivots[c].count == 0) pivots[c].value = row_mean(row, patch);
     pivots[c].count += patch.lines * patch.count * patch.samples;
     const Vector pivot = splat(pivots[c].value);
-    // Four chains of each sum, so that a turn does not wait for the last one.
+    // Four chains of each sum, so that an iteration does not wait for the last one.
     std::array<Vector, 4> sum{zero(), zero(), zero(), zero()};
     std::array<Vector, 4> squares = sum;
     const auto add = [&](Index chain, const float* value) HWY_ATTR {

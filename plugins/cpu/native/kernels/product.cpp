@@ -59,11 +59,11 @@ void multiply(const Product& whole) {
   if (product.outer.count > product.inner.count) std::swap(product.outer, product.inner);
   const Axis outer = product.outer;
   const Axis inner = product.inner;
-  if (outer.count * inner.count <= 2 * kTurnsInCache) {
+  if (outer.count * inner.count <= 2 * kTermsInCache) {
     cover(product);
     return;
   }
-  const Index inner_run = std::min(inner.count, std::max<Index>(kTurnsInCache / outer.count, 16));
+  const Index inner_run = std::min(inner.count, std::max<Index>(kTermsInCache / outer.count, 16));
   for (Index first = 0; first < inner.count; first += inner_run) {
     product.left = whole.left + (first * inner.left);
     product.right = whole.right + (first * inner.right);

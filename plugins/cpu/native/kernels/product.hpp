@@ -5,7 +5,7 @@
 
 namespace trainhost::cpu::kernels {
 
-// One loop of a product, and how far each operand moves a turn.
+// One loop of a product, and how far each operand moves in one iteration.
 struct Axis {
   Index count = 1;
   Index left = 0;

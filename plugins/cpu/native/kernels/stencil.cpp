@@ -28,9 +28,9 @@ struct Convolving {
     const float* first_weight = weights + (ChannelsInLanes ? column * kLanes : row);
     const float* first_input =
         input + (ChannelsInLanes ? row * rows.input : column * columns.input);
-    for (const Turn& turn : turns) {
-      const float* w = first_weight + turn.weight;
-      const float* x = first_input + turn.input;
+    for (const Term& term : terms) {
+      const float* w = first_weight + term.weight;
+      const float* x = first_input + term.input;
       sums.add([&](int r) HWY_ATTR { return splat(ChannelsInLanes ? x[r * rows.input] : w[r]); },
                [&](int c) HWY_ATTR {
                  return load(ChannelsInLanes ? w + (c * kLanes) : x + (c * columns.input));
@@ -43,7 +43,7 @@ struct Convolving {
   const float* bias;
   const float* input;
   Matrix output;
-  std::span<const Turn> turns;
+  std::span<const Term> terms;
   Walk rows;
   Walk columns;
   Lookahead* ahead = nullptr;
@@ -55,14 +55,14 @@ struct Convolving {
 template <bool ChannelsInLanes>
 void cover_in_runs(Convolving<ChannelsInLanes> product, const Matrix& between) {
   const Matrix output = std::exchange(product.output, between);
-  const auto run = static_cast<size_t>(kTurnsInCache);
-  std::span<const Turn> rest = product.turns;
+  const auto run = static_cast<size_t>(kTermsInCache);
+  std::span<const Term> rest = product.terms;
   for (; rest.size() > 2 * run; rest = rest.subspan(run)) {
-    product.turns = rest.first(run);
+    product.terms = rest.first(run);
     cover(product);
     product.earlier = between;
   }
-  product.turns = rest;
+  product.terms = rest;
   product.output = output;
   cover(product);
 }
@@ -76,7 +76,7 @@ void convolve(const Stencil& s, const float* weights, Index group_step, const fl
                             bias == nullptr ? nullptr : bias + (group * s.channels.count),
                             s.input + (group * s.groups.input) + (line * s.lines.input),
                             {output, s.channels.output, s.positions.output},
-                            s.turns,
+                            s.terms,
                             s.channels,
                             s.positions,
                             s.ahead},
@@ -96,7 +96,7 @@ void convolve_few(const Stencil& s, const float* weights, const float* bias, Ind
                            bias,
                            s.input + (line * s.lines.input) + sample,
                            sums,
-                           s.turns,
+                           s.terms,
                            s.positions,
                            {vectors}},
                           sums);
@@ -106,7 +106,7 @@ void convolve_few(const Stencil& s, const float* weights, const float* bias, Ind
   }
 }
 
-// The rows are channels and the columns turns.
+// The rows are channels and the columns terms.
 struct Correlating {
   template <int TileRows, int TileColumns>
   HWY_INLINE void tile(Index row, Index column) const {
@@ -114,7 +114,7 @@ struct Correlating {
     Sums<TileRows, TileColumns> sums([&](int r, int c)
                                          HWY_ATTR { return load(to.from(r, c).data); });
     std::array<Index, TileColumns> offsets;
-    for (int c = 0; c < TileColumns; ++c) offsets[c] = s.turns[column + c].input;
+    for (int c = 0; c < TileColumns; ++c) offsets[c] = s.terms[column + c].input;
     for (Index line = 0; line < s.lines.count; ++line) {
       const float* gradient = s.output + (row * rows.output) + (line * s.lines.output);
       const float* x = s.input + (line * s.lines.input);
@@ -132,11 +132,11 @@ struct Correlating {
   Stencil s;
   Matrix out;
   Walk rows = s.channels;
-  Walk columns{std::ssize(s.turns)};
+  Walk columns{std::ssize(s.terms)};
 };
 
-void correlate(const Stencil& stencil, float* sums, Index turn_step) {
-  Correlating product{stencil, {sums, kLanes, turn_step}};
+void correlate(const Stencil& stencil, float* sums, Index term_step) {
+  Correlating product{stencil, {sums, kLanes, term_step}};
   for (Index group = 0; group < stencil.groups.count; ++group) {
     product.s.input = stencil.input + (group * stencil.groups.input);
     product.s.output = stencil.output + (group * stencil.groups.output);
@@ -166,8 +166,8 @@ void convolve_few(const Stencil& stencil, const float* weights, const float* bia
   HWY_DYNAMIC_DISPATCH(convolve_few)(stencil, weights, bias, samples, scratch);
 }
 
-void correlate(const Stencil& stencil, float* sums, Index turn_step) {
-  HWY_DYNAMIC_DISPATCH(correlate)(stencil, sums, turn_step);
+void correlate(const Stencil& stencil, float* sums, Index term_step) {
+  HWY_DYNAMIC_DISPATCH(correlate)(stencil, sums, term_step);
 }
 
 }  // namespace trainhost::cpu::kernels

@@ -10,12 +10,12 @@
 namespace trainhost::cpu::kernels {
 
 // One term of a sum: where its weights and its inputs are.
-struct Turn {
+struct Term {
   Index weight;
   Index input;
 };
 
-// A loop, and how far the input and the output move a turn of it.
+// A loop, and how far the input and the output move in one iteration.
 struct Walk {
   Index count = 1;
   Index input = 0;
@@ -23,11 +23,11 @@ struct Walk {
 };
 
 // output[group][channel][line][position] = bias[group][channel] +
-//     the sum over turns of weights[turn][group][channel] * input[turn][group][line][position]
+//     the sum over terms of weights[term][group][channel] * input[term][group][line][position]
 struct Stencil {
   const float* input = nullptr;
   float* output = nullptr;
-  std::span<const Turn> turns;
+  std::span<const Term> terms;
   Walk groups{};
   Walk channels{};  // of a group's output
   Walk lines{};
@@ -35,19 +35,19 @@ struct Stencil {
   Lookahead* ahead = nullptr;
 };
 
-// The weights of a turn are side by side, and those of the next group `group_step` further.
+// The weights of a term are side by side, and those of the next group `group_step` further.
 // `bias` may be null. `scratch` holds a line of a group's output, and one channel more.
 void convolve(const Stencil& stencil, const float* weights, Index group_step, const float* bias,
               float* scratch);
 
 // The same for one group, at a cost that follows the samples and not the lanes: the channels go in
-// the lanes. A turn's weights are whole vectors, and `scratch` holds as many for each sample at
+// the lanes. A term's weights are whole vectors, and `scratch` holds as many for each sample at
 // each of a line's positions.
 void convolve_few(const Stencil& stencil, const float* weights, const float* bias, Index samples,
                   float* scratch);
 
 // With the output's gradient as `output`: adds the gradients of the weights to `sums`, a vector
-// each, as [turn][group][channel] with `turn_step` between turns.
-void correlate(const Stencil& stencil, float* sums, Index turn_step);
+// each, as [term][group][channel] with `term_step` between terms.
+void correlate(const Stencil& stencil, float* sums, Index term_step);
 
 }  // namespace trainhost::cpu::kernels

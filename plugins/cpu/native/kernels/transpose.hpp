@@ -13,11 +13,11 @@ void transpose(const float* in, Index in_stride, Index rows, Index columns, Rows
 void into_lanes(const float* in, Index stride, Index samples, Index rows, Index columns,
                 const Matrix& out);
 
-// Whether a product of this many turns is faster with its rows in the lanes, and then into_lanes.
-inline bool suits_few_samples(Index rows, Index turns, Index samples, Index lanes) {
-  constexpr Index kTurning = 8;  // in multiply-adds a row
-  return (rows + lanes - 1) / lanes * ((samples * turns * 5 / 4) + (kTurning * lanes)) <
-         rows * turns;
+// Whether a product of this many terms is faster with its rows in the lanes, and then into_lanes.
+inline bool suits_few_samples(Index rows, Index terms, Index samples, Index lanes) {
+  constexpr Index kTransposeCost = 8;  // in multiply-adds a row
+  return (rows + lanes - 1) / lanes * ((samples * terms * 5 / 4) + (kTransposeCost * lanes)) <
+         rows * terms;
 }
 
 }  // namespace trainhost::cpu::kernels

@@ -7,7 +7,7 @@
 namespace trainhost::cpu {
 namespace {
 
-using kernels::Turn;
+using kernels::Term;
 
 class Convolution final : public Stage {
  public:
@@ -17,11 +17,11 @@ class Convolution final : public Stage {
         tiles_(plan, wiring),
         weights_(plan, wiring.node),
         gradient_(plan, tiles_, weights_),
-        turned_row_(round_up(tiles_.inputs, lanes_)),
-        turned_(plan.arena.reserve<float>(
-            Use::workspace, in_->learns() ? out_.channels() * tiles_.taps() * turned_row_ : 0)),
-        turns_(plan.arena.reserve<Turn>(Use::workspace, weights_.inputs())),
-        back_turns_(plan.arena.reserve<Turn>(Use::workspace, tiles_.outputs * tiles_.taps())),
+        transposed_row_(round_up(tiles_.inputs, lanes_)),
+        transposed_(plan.arena.reserve<float>(
+            Use::workspace, in_->learns() ? out_.channels() * tiles_.taps() * transposed_row_ : 0)),
+        terms_(plan.arena.reserve<Term>(Use::workspace, weights_.inputs())),
+        back_terms_(plan.arena.reserve<Term>(Use::workspace, tiles_.outputs * tiles_.taps())),
         phase_starts_(plan.arena.reserve<Index>(Use::workspace, phases() + 1)) {
     scratch_.input.fit(tiles_.tile_groups * tiles_.inputs * tiles_.in_row);
     scratch_.input_gradient.fit(tiles_.tile_groups * tiles_.inputs * tiles_.in_row);
@@ -36,10 +36,10 @@ class Convolution final : public Stage {
     const Index taps = tiles_.taps();
     const auto y_of = [&](Index tap) { return tap / across.taps * down.dilation; };
     const auto x_of = [&](Index tap) { return tap % across.taps * across.dilation; };
-    for (Index turn = 0; turn < weights_.inputs(); ++turn) {
-      turns_.data()[turn] = {turn * weights_.stride(), (turn / taps * tiles_.in_row) +
-                                                           (y_of(turn % taps) * tiles_.in_line) +
-                                                           (x_of(turn) * lanes_)};
+    for (Index term = 0; term < weights_.inputs(); ++term) {
+      terms_.data()[term] = {term * weights_.stride(), (term / taps * tiles_.in_row) +
+                                                           (y_of(term % taps) * tiles_.in_line) +
+                                                           (x_of(term) * lanes_)};
     }
     // Inputs a whole number of strides apart (a phase) meet the same taps.
     Index count = 0;
@@ -52,7 +52,7 @@ class Convolution final : public Stage {
       }
       for (Index channel = 0; channel < tiles_.outputs; ++channel) {
         for (const Index tap : met) {
-          back_turns_.data()[count++] = {((channel * taps) + tap) * turned_row_,
+          back_terms_.data()[count++] = {((channel * taps) + tap) * transposed_row_,
                                          (channel * tiles_.out_row) -
                                              (y_of(tap) / down.stride * tiles_.out_line) -
                                              (x_of(tap) / across.stride * lanes_)};
@@ -64,12 +64,12 @@ class Convolution final : public Stage {
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
   void forward(const Pass& pass) const override {
-    if (pass.step != nullptr && in_->needs_gradient(pass)) turn_weights(pass);
+    if (pass.step != nullptr && in_->needs_gradient(pass)) transpose_weights(pass);
     tiles_.for_each(
         pass, tiles_.down.outputs, tiles_.across.outputs, [&](const Tile& tile, const Tile* next) {
           const Region region = tiles_.output_of(tile);
           const Index first = region.channels.first;
-          kernels::Lookahead ahead = foresee(pass, next, false);
+          kernels::Lookahead ahead = prefetch(pass, next, false);
           run(pass, tile, read(pass, tile, out_.raw(region), ahead), weights_.weight() + first,
               tiles_.outputs, weights_.bias() == nullptr ? nullptr : weights_.bias() + first);
           out_.written(pass, region);
@@ -81,11 +81,11 @@ class Convolution final : public Stage {
     const Sweep& across = tiles_.across;
     gradient_.begin(pass);
     if (in_->needs_gradient(pass))
-      fetch_weights(pass, turned_.data(), out_.channels() * tiles_.taps() * turned_row_);
+      fetch_weights(pass, transposed_.data(), out_.channels() * tiles_.taps() * transposed_row_);
     tiles_.for_each(
         pass, down.backward_extent(), across.backward_extent(),
         [&](const Tile& tile, const Tile* next) {
-          kernels::Lookahead ahead = foresee(pass, next, true);
+          kernels::Lookahead ahead = prefetch(pass, next, true);
           kernels::Rows rows{scratch_.output_gradient.data(pass.thread), tiles_.out_row,
                              tiles_.out_line};
           out_.read_gradient(pass,
@@ -109,24 +109,24 @@ class Convolution final : public Stage {
   Index phases() const { return tiles_.down.stride * tiles_.across.stride; }
 
   // Into [output channel][tap][input channel], for the backward pass.
-  void turn_weights(const Pass& pass) const {
+  void transpose_weights(const Pass& pass) const {
     const Index taps = tiles_.taps();
     const Range mine = pass.share(out_.channels());
     for (Index tap = 0; tap < taps; ++tap) {
-      kernels::transpose(
-          weights_.weight() + (tap * weights_.stride()) + mine.first, taps * weights_.stride(),
-          tiles_.inputs, mine.size(),
-          {turned_.data() + (((mine.first * taps) + tap) * turned_row_), taps * turned_row_});
+      kernels::transpose(weights_.weight() + (tap * weights_.stride()) + mine.first,
+                         taps * weights_.stride(), tiles_.inputs, mine.size(),
+                         {transposed_.data() + (((mine.first * taps) + tap) * transposed_row_),
+                          taps * transposed_row_});
     }
   }
 
-  kernels::Lookahead foresee(const Pass& pass, const Tile* next, bool with_gradients) const {
+  kernels::Lookahead prefetch(const Pass& pass, const Tile* next, bool with_gradients) const {
     constexpr Index kSumsInATile = 16;
     kernels::Lookahead ahead;
     if (next == nullptr) return ahead;
     const Region out = tiles_.output_of(*next);
-    in_->foresee(pass, tiles_.input_of(*next), with_gradients && in_->needs_gradient(pass), ahead);
-    out_.foresee(pass, out, with_gradients, ahead);
+    in_->prefetch(pass, tiles_.input_of(*next), with_gradients && in_->needs_gradient(pass), ahead);
+    out_.prefetch(pass, out, with_gradients, ahead);
     ahead.pace(out.channels.size() * out.lines.size() * out.positions.size() *
                (with_gradients ? 2 : 1) / kSumsInATile);
     return ahead;
@@ -137,7 +137,7 @@ class Convolution final : public Stage {
                         kernels::Lookahead& ahead) const {
     float* input = scratch_.input.data(pass.thread);
     in_->read(pass, tiles_.input_of(tile), {input, tiles_.in_row, tiles_.in_line});
-    return tiles_.stencil(pass, tile, input, {turns_.data(), turns_.data() + weights_.inputs()},
+    return tiles_.stencil(pass, tile, input, {terms_.data(), terms_.data() + weights_.inputs()},
                           output, &ahead);
   }
 
@@ -145,7 +145,7 @@ class Convolution final : public Stage {
            const float* weights, Index group_step, const float* bias) const {
     const Index samples = pass.samples_in(tile.block);
     if (tiles_.groups == 1 &&
-        kernels::suits_few_samples(stencil.channels.count, std::ssize(stencil.turns), samples,
+        kernels::suits_few_samples(stencil.channels.count, std::ssize(stencil.terms), samples,
                                    lanes_)) {
       kernels::convolve_few(stencil, weights, bias, samples, scratch_.work.data(pass.thread));
     } else {
@@ -159,19 +159,19 @@ class Convolution final : public Stage {
     const Sweep& across = tiles_.across;
     const kernels::Rows rows{scratch_.input_gradient.data(pass.thread), tiles_.in_row,
                              tiles_.in_line};
-    const Index group_step = tiles_.outputs * tiles_.taps() * turned_row_;
+    const Index group_step = tiles_.outputs * tiles_.taps() * transposed_row_;
     for (Index phase = 0; phase < phases(); ++phase) {
       const Index* starts = phase_starts_.data() + phase;
       run(pass, tile,
           {gradient.data,
            rows.data + (phase / across.stride * rows.line) + (phase % across.stride * lanes_),
-           {back_turns_.data() + starts[0], back_turns_.data() + starts[1]},
+           {back_terms_.data() + starts[0], back_terms_.data() + starts[1]},
            {tile.groups.size(), tiles_.outputs * gradient.stride, tiles_.inputs * rows.stride},
            {tiles_.inputs, 0, rows.stride},
            {tile.lines.size(), gradient.line, down.stride * rows.line},
            {tile.positions.size(), lanes_, across.stride * lanes_},
            &ahead},
-          turned_.data() + (tile.groups.first * group_step), group_step, nullptr);
+          transposed_.data() + (tile.groups.first * group_step), group_step, nullptr);
     }
     in_.write_gradient(
         pass,
@@ -184,10 +184,10 @@ class Convolution final : public Stage {
   ConvolutionTiles tiles_;
   Weights weights_;
   ConvolutionGradient gradient_;
-  Index turned_row_;
-  Buffer<float> turned_;
-  Buffer<Turn> turns_;
-  Buffer<Turn> back_turns_;  // phase by phase
+  Index transposed_row_;
+  Buffer<float> transposed_;
+  Buffer<Term> terms_;
+  Buffer<Term> back_terms_;  // phase by phase
   Buffer<Index> phase_starts_;
 };
 

@@ -27,16 +27,16 @@ ConvolutionGradient::ConvolutionGradient(const Plan& plan, const ConvolutionTile
       weights_(weights),
       by_lane_(sums_by_lane(plan, tiles, weights)),
       sums_(plan.scratch.weight_gradient),
-      turn_step_(weights.outputs() * plan.lanes) {
+      term_step_(weights.outputs() * plan.lanes) {
   if (by_lane_) {
-    sums_.fit((weights.inputs() + 1) * turn_step_);
+    sums_.fit((weights.inputs() + 1) * term_step_);
   } else {
     weights.reserve(plan, tiles.positions);
   }
 }
 
 void ConvolutionGradient::begin(const Pass& pass) const {
-  if (by_lane_) std::fill_n(sums_.data(pass.thread), (weights_.inputs() + 1) * turn_step_, 0.0F);
+  if (by_lane_) std::fill_n(sums_.data(pass.thread), (weights_.inputs() + 1) * term_step_, 0.0F);
 }
 
 void ConvolutionGradient::add(const Pass& pass, const Tile& tile, const kernels::Stencil& stencil,
@@ -64,7 +64,7 @@ void ConvolutionGradient::add_by_channel(const Pass& pass, const kernels::Stenci
         pass, {stencil.output + (line * stencil.lines.output), stencil.channels.output, pass.lanes},
         positions.count);
     for (Index tap = 0; tap < taps; tap += tiles_.across.taps) {
-      const float* input = stencil.input + (line * stencil.lines.input) + stencil.turns[tap].input;
+      const float* input = stencil.input + (line * stencil.lines.input) + stencil.terms[tap].input;
       for (Index call = 0; call < calls.count; ++call) {
         kernels::multiply({.left = input + (call * calls.left),
                            .right = by_sample,
@@ -86,11 +86,11 @@ void ConvolutionGradient::add_by_lane(const Pass& pass, Index first_group,
                                       const kernels::Stencil& stencil, bool with_bias) const {
   static constexpr float kOne = 1;
   float* sums = sums_.data(pass.thread) + (first_group * tiles_.outputs * pass.lanes);
-  kernels::correlate(stencil, sums, turn_step_);
+  kernels::correlate(stencil, sums, term_step_);
   if (!with_bias) return;
   kernels::multiply({.left = &kOne,
                      .right = stencil.output,
-                     .out = sums + (weights_.inputs() * turn_step_),
+                     .out = sums + (weights_.inputs() * term_step_),
                      .columns = {.count = stencil.groups.count * tiles_.outputs,
                                  .right = stencil.channels.output,
                                  .out = pass.lanes},
@@ -102,9 +102,9 @@ void ConvolutionGradient::add_by_lane(const Pass& pass, Index first_group,
 void ConvolutionGradient::finish(const Pass& pass) const {
   if (!by_lane_) return;
   const float* sums = sums_.data(pass.thread);
-  for (Index turn = 0; turn < weights_.inputs(); ++turn, sums += turn_step_) {
+  for (Index term = 0; term < weights_.inputs(); ++term, sums += term_step_) {
     kernels::add_lane_sums(sums, weights_.outputs(), pass.lanes,
-                           weights_.weight_gradient(pass) + (turn * weights_.stride()));
+                           weights_.weight_gradient(pass) + (term * weights_.stride()));
   }
   if (float* bias = weights_.bias_gradient(pass))
     kernels::add_lane_sums(sums, weights_.outputs(), pass.lanes, bias);

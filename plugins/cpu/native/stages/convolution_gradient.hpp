@@ -26,8 +26,8 @@ class ConvolutionGradient {
   const Weights& weights_;
   bool by_lane_;
   Buffer<float>
-      sums_;  // by lane: a vector a weight, as [turn][output channel], and then the bias's
-  Index turn_step_;
+      sums_;  // by lane: a vector a weight, as [term][output channel], and then the bias's
+  Index term_step_;
 };
 
 }  // namespace trainhost::cpu

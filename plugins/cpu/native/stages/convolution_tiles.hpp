@@ -69,11 +69,11 @@ struct ConvolutionTiles : Window {
 
   // From the input's scratch to `output`.
   kernels::Stencil stencil(const Pass& pass, const Tile& tile, const float* input,
-                           std::span<const kernels::Turn> turns, kernels::Rows output,
+                           std::span<const kernels::Term> terms, kernels::Rows output,
                            kernels::Lookahead* ahead) const {
     return {input,
             output.data,
-            turns,
+            terms,
             {tile.groups.size(), inputs * in_row, outputs * output.stride},
             {outputs, 0, output.stride},
             {tile.lines.size(), down.stride * in_line, output.line},

@@ -89,14 +89,14 @@ void Weights::reserve(const Plan& plan, Index columns) const {
 
 const float* Weights::by_sample(const Pass& pass, const kernels::Matrix& gradient,
                                 Index columns) const {
-  float* turned = by_sample_.data(pass.thread);
+  float* transposed = by_sample_.data(pass.thread);
   const Index together = gradient.column == pass.lanes ? columns : 1;
   for (Index column = 0; column < columns; column += together) {
     kernels::transpose(gradient.from(0, column).data, gradient.row, outputs(),
                        together * pass.lanes,
-                       {turned + (column * pass.lanes * stride()), stride()});
+                       {transposed + (column * pass.lanes * stride()), stride()});
   }
-  return turned;
+  return transposed;
 }
 
 void Weights::add_weight_gradient(const Pass& pass, const kernels::Matrix& in,

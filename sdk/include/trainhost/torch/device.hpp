@@ -1,55 +1,19 @@
 // What the devices that are built on the kit have in common.
 #pragma once
 
-#include <trainhost/sdk/device.hpp>
-#include <trainhost/torch/precision.hpp>
-
-#include <chrono>
-#include <map>
-#include <span>
-#include <string>
-#include <vector>
+#include <trainhost/torch/policy.hpp>
 
 namespace trainhost::kit {
 
-// The backend that the options name, or else: eager for TH_COMPILE_NEVER, `free` for
-// TH_COMPILE_IF_FREE and `best` for TH_COMPILE_BEST. Throws TH_UNSUPPORTED for one not in
-// `offered`.
-std::string choose_backend(const sdk::CompileOptions& options, std::span<const std::string> offered,
-                           const std::string& free, const std::string& best);
+// Throws TH_DEVICE_ERROR if the LibTorch that is loaded is another release than the kit was
+// compiled for.
+void require_own_libtorch();
 
-ThDeviceInfo device_info(const std::string& description, uint64_t memory_bytes,
-                         const PrecisionFacts& precisions, std::span<const std::string> backends);
-
-// Answers the review extension, and reports the device's time in each range as a metric.
-class Device : public sdk::Device {
+class Device : public PolicyDevice {
  public:
-  // Throws TH_DEVICE_ERROR if the LibTorch that is loaded is another release than the kit was
-  // compiled for.
-  Device(const sdk::Host& host, bool is_gpu);
-
-  void begin_range(std::string_view name) noexcept override;
-  void end_range() noexcept override;
-
-  sdk::Assumption assume(const sdk::Hardware& hardware, const sdk::Program& program,
-                         const sdk::PrecisionRequest& request,
-                         const sdk::CompileOptions& options) override;
-  std::vector<std::string> layer_precisions(const sdk::Program& program,
-                                            const sdk::PrecisionPolicy& policy,
-                                            bool assumed) override;
-
- protected:
-  const sdk::Host& host() const { return host_; }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  Clock::time_point when_idle();
-
-  sdk::Host host_;
-  bool is_gpu_;
-  std::vector<std::pair<std::string, Clock::time_point>> open_ranges_;
-  std::map<std::string, double> seconds_;
+  Device(const sdk::Host& host, bool is_gpu) : PolicyDevice(host, is_gpu) {
+    require_own_libtorch();
+  }
 };
 
 }  // namespace trainhost::kit

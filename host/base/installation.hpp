@@ -1,0 +1,25 @@
+// The library's version, and the files that are found relative to it.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace trainhost {
+
+std::string_view host_version();
+std::filesystem::path program_path();
+// A file or folder of lib/trainhost, and of share/trainhost.
+std::filesystem::path installed_library(std::string_view name);
+std::filesystem::path installed_data(std::string_view name);
+
+// Loads one of the installed libraries, with its symbols kept local. Where it is missing, fails
+// with `remedy`.
+void* module_symbol(std::string_view module, const char* symbol, std::string_view remedy);
+
+template <class Function>
+Function* module_function(std::string_view module, const char* symbol,
+                          std::string_view remedy = "build or install trainhost again") {
+  return reinterpret_cast<Function*>(module_symbol(module, symbol, remedy));
+}
+
+}  // namespace trainhost

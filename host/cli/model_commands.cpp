@@ -1,0 +1,69 @@
+// The commands that are one call of Session or TrainedModel.
+#include <trainhost/trained_model.hpp>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+
+namespace trainhost {
+namespace {
+
+TrainedModel open_model(const Arguments& arguments) {
+  return TrainedModel(arguments.file, arguments.options(), arguments.wants_float,
+                      arguments.overrides);
+}
+
+void print_predictions(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) < text.size() || std::fflush(stdout) != 0)
+    fail(ExitCode::unexpected, "the predictions cannot be written; free some space");
+}
+
+}  // namespace
+
+int train_command(const Arguments& arguments) {
+  const RunResult result = Session(std::filesystem::path(arguments.file), arguments.options())
+                               .train({.output = arguments.output,
+                                       .overrides = arguments.overrides,
+                                       .if_taken = arguments.if_taken(),
+                                       .profile = arguments.profile,
+                                       .catches_signals = true});
+  return result.interrupt == 0 ? 0 : 128 + result.interrupt;
+}
+
+int predict_command(const Arguments& arguments) {
+  const std::string& output = arguments.output;
+  if (output.empty() || is_stream(output)) set_verbosity("quiet");  // stdout may be the table's
+  if (!output.empty() && is_present(output) && !is_stream(output) && !arguments.overwrite)
+    reject("{}: exists already; choose another --output, or add --overwrite", output);
+  std::optional<Replacement> file;  // opened late, so that bad data leaves a pipe unopened
+  const int64_t count = open_model(arguments).write_predictions(
+      std::filesystem::path(arguments.data), arguments.wants_future, [&](std::string_view text) {
+        if (output.empty()) return print_predictions(text);
+        if (!file) file.emplace(output, Links::followed);
+        file->file().append(text);
+      });
+  if (!file) return 0;
+  file->commit(Durability::synced);
+  logger().info("wrote {} predictions to {}", format_count(count), output);
+  return 0;
+}
+
+int evaluate_command(const Arguments& arguments) {
+  if (arguments.json) set_verbosity("quiet");
+  const std::string json = open_model(arguments).evaluate(std::filesystem::path(arguments.data));
+  if (arguments.json) fmt::print("{}\n", json);
+  return 0;
+}
+
+int export_command(const Arguments& arguments) {
+  const std::string format = lowercase(arguments.format);
+  if (format != "onnx" && format != "c") reject("export needs --format onnx or --format c");
+  open_model(arguments).export_model(
+      format == "c" ? ExportFormat::c : ExportFormat::onnx,
+      {arguments.output, arguments.overwrite, arguments.embeds_samples});
+  return 0;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,20 @@
+// From a review's facts to sentences.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "commands/check/review.hpp"
+
+namespace trainhost {
+
+struct Part {
+  std::string key;  // in JSON
+  std::string title;
+  std::vector<std::string> findings;
+};
+
+// Summary, bottlenecks, opportunities, stability risks, hardware recommendations, what to monitor.
+std::vector<Part> write_findings(const Setup& setup, const Review& review);
+
+}  // namespace trainhost

@@ -1,0 +1,131 @@
+#include "commands/conformance/exercise.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "commands/conformance/violation.hpp"
+#include "store/tensor_file.hpp"
+
+namespace trainhost::conformance {
+
+Exercise::Exercise(const Device& device, const Case& model, const sdk::CompileOptions& options)
+    : executable(device.compile(model.model.program, options)),
+      case_(model),
+      groups_(
+          step_groups(model.model.groups, model.config.learning_rate, model.config.weight_decay)) {
+  for (size_t i = 0; i < model.start.size(); ++i) {
+    const sdk::Variable& variable = model.model.program.variables[i];
+    executable.write_state(variable.name, variable.shape, model.start[i]);
+    if (model.config.ema_decay > 0 && variable.is_parameter)
+      executable.write_state("optimizer/ema/" + variable.name, variable.shape, model.start[i]);
+  }
+}
+
+ThStep Exercise::step(int64_t update) const {
+  auto step = sdk::blank_record<ThStep>();
+  step.update = update;
+  if (case_.parts.size() > 1) step.loss_factor = 1 / static_cast<double>(case_.samples());
+  step.clip_norm = case_.config.grad_clip_norm;
+  step.clip_value = case_.config.grad_clip_value;
+  step.groups = sdk::array_of(groups_);
+  return step;
+}
+
+BatchView Exercise::batch(int64_t first, int64_t samples) const {
+  const void* targets = &case_.labels[first];
+  if (!case_.config.task.classifies())
+    targets = &case_.targets[first * (std::ssize(case_.targets) / case_.samples())];
+  return {samples, first, &case_.inputs[first * executable.input_size()], targets};
+}
+
+ThResult Exercise::results(int64_t update, int64_t samples) {
+  ThResult all{};
+  while (const std::optional<ThResult> result = executable.next_result(true)) {
+    require(result->update == update, "the result of update {} says update {}", update,
+            result->update);
+    all.outcome = result->outcome;
+    all.samples += result->samples;
+    all.loss_sum += result->loss_sum;
+    all.gradient_norm += result->gradient_norm;
+  }
+  require(all.samples == samples, "the results count {} samples, not {}", all.samples, samples);
+  return all;
+}
+
+ThResult Exercise::accumulate(int64_t update) {
+  ThStep settings = step(update);
+  int64_t first = 0;
+  for (const int64_t samples : case_.parts) {
+    executable.forward_backward(batch(first, samples), settings);
+    settings.accumulate = 1;
+    first += samples;
+  }
+  return results(update, first);
+}
+
+ThResult Exercise::apply(int64_t update) {
+  executable.apply_update(step(update));
+  return results(update, 0);
+}
+
+ThResult Exercise::update(int64_t update) {
+  if (case_.parts.size() == 1) {
+    executable.train_step(batch(), step(update));
+    return results(update, case_.samples());
+  }
+  const double loss_sum = accumulate(update).loss_sum;
+  ThResult result = apply(update);
+  result.loss_sum = loss_sum;
+  return result;
+}
+
+std::vector<float> Exercise::infer() {
+  std::vector<float> outputs(case_.samples() * executable.output_size());
+  executable.infer(batch(), outputs.data());
+  return outputs;
+}
+
+std::vector<float> Exercise::read(const std::string& prefix, const sdk::Variable& variable) const {
+  std::vector<float> values;
+  executable.read_state(prefix + variable.name, variable.shape, values);
+  return values;
+}
+
+Snapshot Exercise::snapshot() const {
+  std::vector<StateEntry> entries = executable.training_state();
+  for (const sdk::Variable& variable : case_.model.program.variables)
+    entries.push_back({variable.name, sdk::kFloat32, variable.shape});
+  Snapshot all;
+  for (const StateEntry& entry : entries) {
+    all[entry.name].resize(byte_size(entry.dtype, entry.shape));
+    executable.read_state(entry, all[entry.name].data());
+  }
+  return all;
+}
+
+void Exercise::restore(const Snapshot& snapshot) {
+  for (const StateEntry& entry : executable.state()) {
+    if (snapshot.contains(entry.name))
+      executable.write_state(entry, snapshot.at(entry.name).data());
+  }
+}
+
+void require_close(std::span<const float> given, std::span<const float> expected,
+                   const std::string& what) {
+  float largest = 0;
+  for (const float value : expected) largest = std::max(largest, std::abs(value));
+  for (size_t i = 0; i < given.size(); ++i) {
+    require(std::abs(given[i] - expected[i]) <= (1e-4 * largest) + 1e-5,
+            "{}{} is {:.6g}, and should be {:.6g}", what,
+            given.size() == 1 ? "" : fmt::format(", element {},", i), given[i], expected[i]);
+  }
+}
+
+std::string first_difference(const Snapshot& one, const Snapshot& other) {
+  for (const auto& [name, bytes] : one) {
+    if (!other.contains(name) || other.at(name) != bytes) return name;
+  }
+  return "";
+}
+
+}  // namespace trainhost::conformance

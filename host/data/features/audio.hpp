@@ -1,0 +1,49 @@
+// A sound clip as one sample, computed as torchaudio computes it.
+#pragma once
+
+#include <trainhost/sdk/program.hpp>
+
+#include <vector>
+
+#include "config/settings.hpp"
+#include "formats/sound.hpp"
+
+namespace trainhost {
+
+bool wants_audio_features(const FeatureSettings& config);
+
+class AudioFeatures {
+ public:
+  explicit AudioFeatures(const FeatureSettings& config);
+
+  // Of a channel: [frames, coefficients], or for RAW [1, values].
+  const sdk::Shape& shape() const { return shape_; }
+  int64_t clip_length() const { return clip_length_; }
+  // [channel][shape...]
+  std::vector<float> operator()(const Sound& sound) const;
+
+  // The tables of an MFCC, for an export.
+  struct Band {
+    size_t first_bin = 0;
+    std::vector<double> weights;
+  };
+  int64_t hop() const { return hop_; }
+  const std::vector<double>& window() const { return window_; }
+  const std::vector<Band>& bands() const { return bands_; }
+  const std::vector<double>& cosines() const { return cosines_; }
+
+ private:
+  std::vector<Band> mel_bands() const;
+  void add_mfcc(const std::vector<double>& clip, std::vector<float>& features) const;
+
+  const FeatureSettings& config_;
+  int64_t clip_length_;
+  int64_t frame_length_;
+  int64_t hop_;
+  sdk::Shape shape_;
+  std::vector<double> window_;
+  std::vector<Band> bands_;
+  std::vector<double> cosines_;  // [coefficient][band]
+};
+
+}  // namespace trainhost

@@ -1,0 +1,14 @@
+// Made-up samples for the C's self-test, so that firmware holds none of the user's data.
+#pragma once
+
+#include "outputs/export/c_sources.hpp"
+
+namespace trainhost {
+
+// As many as `real`, at about the level and the spread of its channels: tones in noise.
+Examples generate_examples(const Exported& model, const Examples& real);
+
+// Of a table: makes the inputs those of the raw floats.
+Examples encode_examples(const Exported& model, Examples examples);
+
+}  // namespace trainhost

@@ -1,0 +1,144 @@
+"""Paths, arrays and DataFrames as the library's data."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._errors import InputError
+
+Cells = NDArray[Any] | list[str]
+Column = tuple[str, Cells]
+
+# An array's columns are all features, as they are in an .npz file.
+NO_ROLES = {
+    f"dataset.{role}": "none"
+    for role in ("time_column", "series_column", "group_column", "ignore_columns")
+}
+
+
+@dataclass
+class Given:
+    data: _core.Data
+    keys: dict[str, Any] = field(default_factory=dict)  # what the config must say of it
+
+
+def is_path(x: object) -> bool:
+    return isinstance(x, str | os.PathLike)
+
+
+def is_named_table(x: Any) -> bool:
+    """Whether it is a DataFrame, of pandas or Polars, whose columns are more than numbered."""
+    return hasattr(x, "columns") and any(isinstance(name, str) for name in x.columns)
+
+
+def is_missing(cell: Any) -> bool:
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or bool(cell != cell)
+
+
+def cells_of(column: Any) -> Cells:
+    """Numbers, or else the texts that a CSV file of it would have."""
+    values = np.asarray(column)
+    exact = values.dtype.kind == "f" or (
+        values.dtype.kind in "iu" and np.all((values > -(2**53)) & (values < 2**53))
+    )
+    if exact:
+        return np.ascontiguousarray(values, dtype=np.float64)
+    if values.dtype.kind == "m":
+        return np.ascontiguousarray(values / np.timedelta64(1, "s"))
+    if values.dtype.kind == "M":
+        texts = np.datetime_as_string(values, unit="auto" if is_days(values) else None)
+        return [str(text) for text in np.where(np.isnat(values), "", texts)]
+    return ["" if is_missing(cell) else str(cell) for cell in values.tolist()]
+
+
+def is_days(times: NDArray[Any]) -> bool:
+    return bool(np.all((times == times.astype("datetime64[D]")) | np.isnat(times)))
+
+
+def numbers_of(x: Any, name: str) -> NDArray[Any]:
+    values = np.asarray(x)
+    try:
+        if values.dtype.kind == "c":
+            raise TypeError("it is complex")
+        return np.ascontiguousarray(values, values.dtype if values.dtype == np.float32 else float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name}: is no array of real numbers ({error}); convert it") from None
+
+
+def answer_columns(y: Any, taken: list[str], trained_names: list[str]) -> list[Column]:
+    values = np.asarray(y)
+    if values.ndim not in (1, 2):
+        raise InputError(f"y: has shape {list(values.shape)}; give [samples] or [samples, targets]")
+    if is_named_table(y):
+        columns = [(str(name), cells_of(y[name])) for name in y.columns]
+    elif values.ndim == 2 and values.shape[1] > 1:
+        columns = [(f"target{i}", cells_of(values[:, i])) for i in range(values.shape[1])]
+    else:
+        name = getattr(y, "name", None)
+        usual = "target" if "target" not in taken else "target of y"
+        columns = [(name if name and isinstance(name, str) else usual, cells_of(values.ravel()))]
+    if len(trained_names) == len(columns):
+        columns = [(name, cells) for name, (_, cells) in zip(trained_names, columns, strict=True)]
+    for name, _ in columns:
+        if name in taken:
+            raise InputError(
+                f"y: x has a column called {name!r} too; drop it from x if it is the answer, "
+                "or give y another name"
+            )
+    return columns
+
+
+def from_columns(columns: list[Column], y: Any, keys: dict[str, Any], trained_names: list[str]) -> Given:
+    if isinstance(y, str):
+        keys = {**keys, "dataset.label_column": [y]}
+    elif y is not None:
+        answers = answer_columns(y, [name for name, _ in columns], trained_names)
+        columns = columns + answers
+        keys = {**keys, "dataset.label_column": [name for name, _ in answers]}
+    return Given(_core.Data(columns), keys)
+
+
+def table_columns(x: Any) -> list[Column]:
+    names = list(x.columns)
+    if len(set(names)) < len(names):
+        raise InputError("x: has two columns of one name; rename one")
+    columns = [(str(name), cells_of(x[name])) for name in names]
+    # A pandas index of times is the table's time, as it would be in a saved file.
+    index = getattr(x, "index", None)
+    if index is not None and getattr(index.dtype, "kind", "") == "M" and index.name not in names:
+        columns.insert(0, (str(index.name or "time"), cells_of(index)))
+    return columns
+
+
+def as_data(x: Any, y: Any = None, *, trained: tuple[list[str], list[str]] | None = None) -> Given:
+    """`trained` has the input and answer columns of a model that was trained on a table."""
+    trained_columns, trained_answers = trained or ([], [])
+    if is_path(x):
+        if y is not None and not isinstance(y, str):
+            raise InputError("y: beside a path, it can only name a column; remove it")
+        return Given(_core.Data(Path(x)), {"dataset.label_column": [y]} if y else {})
+    if is_named_table(x):
+        return from_columns(table_columns(x), y, {}, trained_answers)
+    if isinstance(y, str):
+        raise InputError(f"y: x has no named columns, so none is {y!r}; give y as an array")
+    values = numbers_of(x, "x")
+    if values.ndim == 2 and (trained_columns or np.isnan(values).any()):
+        names = trained_columns or [f"x{i}" for i in range(values.shape[1])]
+        if len(names) != values.shape[1]:
+            raise InputError(
+                f"x: has {values.shape[1]} columns, but the model was trained on {len(names)}; "
+                "give those, or a DataFrame that names them"
+            )
+        return from_columns(
+            [(name, cells_of(values[:, i])) for i, name in enumerate(names)], y, NO_ROLES, trained_answers
+        )
+    if y is None:
+        return Given(_core.Data(values, None))
+    answers = np.asarray(y)
+    is_numeric = answers.dtype.kind in "iuf" and answers.ndim > 1
+    return Given(_core.Data(values, numbers_of(y, "y") if is_numeric else cells_of(answers.ravel())))

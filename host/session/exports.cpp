@@ -1,0 +1,123 @@
+#include <fmt/ranges.h>
+
+#include "base/failure.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "config/programs.hpp"
+#include "model/quantized_rewrite.hpp"
+#include "outputs/export/generated_examples.hpp"
+#include "outputs/export/onnx.hpp"
+#include "outputs/export/target_review.hpp"
+#include "outputs/report/facts.hpp"
+#include "outputs/report/target_facts.hpp"
+#include "session/exports.hpp"
+#include "session/inference.hpp"
+#include "store/stored_run.hpp"
+
+namespace trainhost {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_free(const ExportOptions& asked, const fs::path& file) {
+  if (is_present(file) && !is_stream(file) && !asked.overwrites)
+    reject("{}: exists already; choose another --output, or add --overwrite", file.string());
+}
+
+// What `predict` would answer for the outputs, without any intervals.
+std::vector<double> golden_answers(const StoredRun& run, const Exported& model,
+                                   const Golden& golden) {
+  InferenceSettings config = run.config;
+  config.predicts.emplace();
+  config.anomaly_unit = "frame";
+  config.conformal = false;
+  Dataset dataset;
+  static_cast<Fitted&>(dataset) = model.fitted;
+  dataset.task = config.task;
+  dataset.sample_shape = model.input_shape();
+  dataset.answers = count_answers(config, dataset, model.input_shape());
+  dataset.test.resize(golden.examples.count);
+  dataset.blank_answers();
+  const std::unique_ptr<Scorer> scorer = make_scorer(config, dataset);
+  for (int64_t i = 0; i < golden.examples.count; ++i) {
+    scorer->add(
+        {dataset.test[i],
+         std::span(golden.examples.inputs).subspan(i * model.input_size(), model.input_size()),
+         std::span(golden.outputs).subspan(i * model.output_size(), model.output_size())});
+  }
+  const Predictions all = scorer->predictions();
+  std::vector<double> answers(golden.examples.count * model.answers());
+  for (size_t i = 0; i < answers.size(); ++i)
+    answers[i] = all.values[i * (all.values.size() / answers.size())];
+  return answers;
+}
+
+void warn_of_what_is_left(const StoredRun& run) {
+  const DataSettings& config = run.config;
+  if (run.model.fitted.input_kind == "image" && !config.feat_ext_transform.empty())
+    logger().warn("the C code takes images that have had their {} already",
+                  fmt::join(config.feat_ext_transform, ", "));
+  if (config.anomaly_unit == "row")
+    logger().warn(
+        "the C code scores frames; a row's score is the least of the frames that hold it");
+}
+
+}  // namespace
+
+fs::path export_c(const StoredRun& run, const ExportOptions& asked, const Options& options) {
+  Config config = run.config;
+  config.stop_command = {};  // which only training runs
+  withhold_programs(config, options.allows_programs);
+  fs::path folder = asked.output.empty() ? run.folder.c_sources() : asked.output;
+  const Network network = folded(run.network);
+  const Exported model{run.config, run.model.fitted, network, run.model.calibration};
+  Golden golden{run.examples(), {}, {}};
+  const int64_t count = golden.examples.count;
+  if (count < 1 || std::ssize(golden.examples.inputs) != count * model.input_size() ||
+      std::ssize(golden.examples.raw) != count * model.fitted.channels * RawShape(model).rows()) {
+    reject("{}: does not fit the run's model and config.yaml; restore those as the run wrote them",
+           run.folder.examples().string());
+  }
+  if (!asked.embeds_samples) golden.examples = generate_examples(model, golden.examples);
+  if (!model.fitted.encoding.empty()) golden.examples = encode_examples(model, golden.examples);
+  golden.outputs = Inference(run.network, run.config, options).outputs_for(golden.examples.inputs);
+  golden.answers = golden_answers(run, model, golden);
+  const std::map<std::string, std::string> files{{"model.h", c_header(model)},
+                                                 {"model.c", c_model(model).text()},
+                                                 {"features.c", c_features(model).text()},
+                                                 {"self_test.c", c_self_test(model, golden)}};
+  for (const auto& [name, text] : files) check_free(asked, folder / name);
+  std::error_code error;  // the first write reports that
+  fs::create_directories(folder, error);
+  for (const auto& [name, text] : files)
+    asked.output.empty() ? replace_file(folder / name, text) : write_output(folder / name, text);
+  warn_of_what_is_left(run);
+
+  const std::string form = is_quantized(network.program) ? "quantized" : "float";
+  const Target target = describe_target(config);
+  logger().info("wrote the {} model to {}; for {}, it takes:", form, folder.string(), target.cpu);
+  for (const std::string& line : table_lines(
+           size_table({{"deployed", form}, {form, sizes_json(measure_sizes(model, target))}})))
+    logger().info("  {}", line);
+  return folder;
+}
+
+fs::path export_onnx(const StoredRun& run, const ExportOptions& asked) {
+  const bool is_second =
+      !is_quantized(run.network.program) && is_present(run.folder.quantized_weights());
+  const fs::path usual = is_second ? run.folder.float_onnx() : run.folder.onnx();
+  fs::path path = asked.output.empty() ? usual : asked.output;
+  std::error_code error;  // the write reports that
+  if (!path.has_filename() || fs::is_directory(path, error)) path /= usual.filename();
+  if (path != usual) check_free(asked, path);
+  fs::create_directories(path.parent_path(), error);
+  if (is_stream(path)) set_verbosity("quiet");
+  write_onnx(path, run.network.program, run.network.weights, run.model.metadata(), run.config,
+             run.model.fitted, asked.output.empty() ? Links::replaced : Links::followed);
+  logger().info("wrote the {} model to {}",
+                is_quantized(run.network.program) ? "quantized" : "float", path.string());
+  return path;
+}
+
+}  // namespace trainhost

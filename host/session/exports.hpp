@@ -1,0 +1,15 @@
+// A stored run's model as files for other runtimes. Each function returns what it wrote.
+#pragma once
+
+#include <trainhost/trained_model.hpp>
+
+#include "store/stored_run.hpp"
+
+namespace trainhost {
+
+// `options` picks the plugin that computes the self-test's outputs.
+std::filesystem::path export_c(const StoredRun& run, const ExportOptions& asked,
+                               const Options& options);
+std::filesystem::path export_onnx(const StoredRun& run, const ExportOptions& asked);
+
+}  // namespace trainhost

@@ -1,0 +1,281 @@
+#include "session/setup.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/installation.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "data/features/frame_chain.hpp"
+#include "device/discovery.hpp"
+#include "model/layer_costs.hpp"
+#include "model/quantized_rewrite.hpp"
+#include "outputs/export/target_review.hpp"
+#include "store/migration.hpp"
+#include "store/transfer.hpp"
+#include "train/class_weights.hpp"
+#include "train/recipe.hpp"
+
+namespace trainhost {
+namespace {
+
+std::filesystem::path choose_plugin(int64_t num_gpus, const Options& options) {
+  const std::vector<std::filesystem::path> folders = plugin_folders(options.plugin_folders);
+  if (options.backend != "auto") return find_plugin(options.backend, folders);
+  return num_gpus == 0 ? find_plugin(kCpuBackend, folders) : best_plugin(folders);
+}
+
+std::string unless(const char* neutral, const std::string& value) {
+  return lowercase(value) == neutral ? "" : lowercase(value);
+}
+
+// The ranks of a machine each see all of its free memory.
+std::optional<ThMemoryEstimate> with_share_of_ram(std::optional<ThMemoryEstimate> estimate,
+                                                  size_t sharers) {
+  if (estimate && estimate->shares_host_memory != 0 &&
+      estimate->budget_bytes > estimate->resident_bytes) {
+    estimate->budget_bytes =
+        estimate->resident_bytes + ((estimate->budget_bytes - estimate->resident_bytes) / sharers);
+  }
+  return estimate;
+}
+
+int64_t least_of(Ranks& ranks, int64_t own) {
+  for (const std::string& other : ranks.all_gather(std::to_string(own)))
+    own = std::min<int64_t>(own, std::stoll(other));
+  return own;
+}
+
+void forbid_dropout(const Settings& config, const sdk::Program& program) {
+  for (const sdk::Node& node : program.nodes) {
+    if (node.op != "dropout" || node.real("p") == 0) continue;
+    config.reject("training.optimizer",
+                  fmt::format("lbfgs needs the same loss at every step, but layer {} is a dropout; "
+                              "remove that, or use adam",
+                              node.name));
+  }
+}
+
+void warn_of_slow_average(const TrainingSettings& config, int64_t updates_in_epoch) {
+  const int64_t updates = config.total_updates(updates_in_epoch);
+  const double first_share = std::pow(config.ema_decay, updates);
+  if (updates == 0 || first_share < 0.05) return;
+  logger().warn(
+      "after this run's {} updates, the averaged weights will still be {:.0f}% the first ones; "
+      "lower training.ema_decay",
+      updates, 100 * first_share);
+}
+
+std::optional<WeightsFile> open_trained(Config& config) {
+  if (!config.init_from.empty()) adopt_preprocessing(config, config.init_from);
+  if (!config.skip_train) return std::nullopt;
+  adopt_preprocessing(config, config.model_path);
+  return WeightsFile(config);
+}
+
+RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Model& model) {
+  const auto distinct = [&](const std::vector<Window>& windows) {
+    // Each forecast has new targets, however much its frame overlaps.
+    const int64_t rows = config.task.forecasts() ? config.forecast_horizon : dataset.frame_size;
+    return std::ssize(windows) * std::min(dataset.hop, rows) / rows;
+  };
+  int64_t validation = distinct(dataset.validation) / (config.conformal ? 2 : 1);
+  if (config.validation_samples > 0) validation = std::min(validation, config.validation_samples);
+  return {.training_samples = std::ssize(dataset.training),
+          .distinct_training = distinct(dataset.training),
+          .distinct_validation = validation,
+          .is_table = dataset.sample_shape.size() == 1,
+          .is_raw_series = dataset.input_kind == "series" && !has_frame_transforms(config),
+          .parameters = model.program.parameter_count(),
+          .flops = training_flops(model),
+          .has_rare_class = has_rare_class(dataset)};
+}
+
+}  // namespace
+
+const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache) {
+  dataset_ = cache.load(settings, trained ? &trained->fitted : nullptr, ranks);
+  const Dataset& loaded = *dataset_;
+  settings.adopt({loaded.choices.begin(), loaded.choices.end()});
+  if (chosen_.is_by_channel && settings.infers() && settings.task.forecasts() &&
+      std::ssize(loaded.target_names) != loaded.channels) {
+    settings.reject("training.model_name",
+                    fmt::format("{} forecasts each channel from itself, but only {} of the {} "
+                                "channels are forecast; choose mlp, which also learns from the "
+                                "others, or name only the targets in `variables`",
+                                chosen_.name, loaded.target_names.size(), loaded.channels));
+  }
+  const Model draft = build_model(chosen_.layers, loaded.sample_shape, loaded.answers, settings);
+  choose_recipe(settings, recipe_facts(settings, loaded, draft));
+  settings.weight_of_class = weigh_classes(settings, loaded);
+  return loaded;
+}
+
+Setup::Setup(Config& settings, const Options& options, DataCache& cache, Ranks& together)
+    : chosen_(choose_model(settings, installed_data("models"))),
+      plugin_path_(choose_plugin(settings.num_gpus, options)),
+      config(settings),
+      ranks(together),
+      model_name(chosen_.name),
+      trained(open_trained(settings)),
+      dataset(load_and_choose(settings, cache)),
+      validation(config, config, dataset),
+      model(build_model(chosen_.layers, dataset.sample_shape, dataset.answers, config)),
+      device(load_plugin(plugin_path_), ranks.local_rank()) {
+  device.configure(static_cast<int>(config.num_threads.value_or(0)),
+                   static_cast<int>(ranks.core_sharers()));
+  if (ranks.are_several()) join_devices();
+  suit_plugin(settings);
+  if (config.is_lbfgs()) forbid_dropout(config, model.program);
+  if (quantizes() && std::ranges::none_of(model.program.nodes, is_product))
+    config.reject("training.quantization",
+                  "this model has no convolution or linear layer to quantize; write 0");
+}
+
+bool Setup::is_accepted(const sdk::Program& program) const try {
+  sdk::CompileOptions options = with_samples(requested_options(), 2);
+  if (device.preflight(program, options)) return true;
+  options.effort = TH_COMPILE_NEVER;
+  options.backend = options.mode = "";
+  device.compile(program, options);
+  return true;
+} catch (const Failure&) {
+  return false;  // the run's own call reports it
+}
+
+void Setup::suit_plugin(Config& settings) {
+  Config basic = settings;
+  take_back_advanced_choices(basic);
+  if (basic.choices == settings.choices || is_accepted(model.program)) return;
+  Model simpler = build_model(chosen_.layers, dataset.sample_shape, dataset.answers, basic);
+  if (!is_accepted(simpler.program)) return;
+  settings = basic;
+  model = std::move(simpler);
+}
+
+void Setup::join_devices() {
+  const int32_t devices = std::max(device.info().device_count, 1);
+  if (device.info().is_host_cpu == 0 && config.num_gpus > devices) {
+    config.reject("training.num_gpus",
+                  fmt::format("this machine has {} {} device{}; write that", devices,
+                              device.plugin().name, devices == 1 ? "" : "s"));
+  }
+  const std::vector<std::string> backends = ranks.all_gather(device.plugin().name);
+  if (const auto other = std::ranges::adjacent_find(backends, std::not_equal_to());
+      other != backends.end()) {
+    fail(ExitCode::backend_unavailable,
+         "some ranks have chosen the {} plugin, and others {}; name one with --backend", other[0],
+         other[1]);
+  }
+  const auto broadcast = [](void* context, void* bytes, uint64_t size) noexcept -> ThStatus {
+    const char* problem =
+        static_cast<Ranks*>(context)->broadcast_unannounced({static_cast<char*>(bytes), size});
+    return problem == nullptr ? TH_OK : TH_DEVICE_ERROR;
+  };
+  const Watchdog::Watch watch = ranks.watch();
+  device.join({sizeof(ThRanks), static_cast<int32_t>(ranks.rank().index),
+               static_cast<int32_t>(ranks.rank().count), &ranks, broadcast});
+}
+
+std::optional<ThMemoryEstimate> Setup::estimate_memory(const sdk::CompileOptions& options) const {
+  const sdk::Program& program = model.program;
+  const auto estimate = [&](const sdk::Program& stage_program,
+                            const sdk::CompileOptions& its_options) {
+    return with_share_of_ram(device.preflight(stage_program, its_options),
+                             ranks.neighbours().size());
+  };
+  const std::optional<ThMemoryEstimate> first = estimate(program, options);
+  if (!first || !quantizes()) return first;
+  const Network shapes{program, Weights(program.variables.size())};
+  const sdk::Program rounded =
+      with_fake_quantization(shapes, uniform_scheme(program, config, config.weight_bits)).program;
+  const auto total = [](const ThMemoryEstimate& each) {
+    return each.parameter_bytes + each.gradient_bytes + each.optimizer_bytes +
+           each.activation_bytes + each.workspace_bytes;
+  };
+  const ThMemoryEstimate second =
+      estimate(rounded, stage_options(options, sdk::field_text(first->backend))).value_or(*first);
+  return total(second) > total(*first) ? second : *first;
+}
+
+Preflight Setup::preflight(Preflight::Estimator estimator) const {
+  return {config, model.program, loader_workers(config.num_workers, device),
+          config.quantization != 0, std::move(estimator)};
+}
+
+Weights Setup::first_weights() const {
+  return trained ? trained->weights_for(model.program) : starting_weights(config, model, dataset);
+}
+
+Json Setup::review_target() const {
+  return trained ? Json() : trainhost::review_target({config, config, dataset}, model, config);
+}
+
+sdk::PrecisionRequest Setup::precision_request() const {
+  return {unless("auto", config.precision), config.native_amp};
+}
+
+sdk::CompileOptions Setup::requested_options() const {
+  sdk::CompileOptions options;
+  if (config.compile_model)
+    options.effort = *config.compile_model ? TH_COMPILE_BEST : TH_COMPILE_NEVER;
+  options.backend = unless("auto", config.compile_backend);
+  options.mode = unless("default", config.compile_mode);
+  options.usual_groups = step_groups(model.groups, config.learning_rate, config.weight_decay);
+  return options;
+}
+
+std::vector<PlannedBatch> Setup::choose_batches(const Preflight& preflight,
+                                                sdk::CompileOptions& options) const {
+  const bool needs_two = needs_two_samples(model.program);
+  const int64_t samples = std::ssize(dataset.training);
+  const int64_t size = config.batch_size
+                           ? *config.batch_size
+                           : std::max<int64_t>(least_of(ranks, preflight.automatic_batch(samples)),
+                                               needs_two ? 2 : 1);
+  if (needs_two && size == 1) {
+    config.reject("training.batch_size",
+                  "a batch_norm of this model sees one value a channel in a sample, so it needs "
+                  "batches of 2 or more");
+  }
+  std::vector<PlannedBatch> batches =
+      plan_batches(samples, size, config.is_lbfgs() ? samples : config.gradient_accumulation_steps,
+                   needs_two, ranks.rank());
+  if (!config.batch_size) logger().info("batch    {}, so an epoch has {}", size, batches.size());
+  if (batches.back().samples > size) {
+    logger().warn("the last batch has one sample, too few for batch_norm; it joins the one before");
+  }
+  if (std::ssize(batches) < config.gradient_accumulation_steps) {
+    logger().warn(
+        "an epoch has {} batches, fewer than gradient_accumulation_steps ({}); it makes one update "
+        "from its {} samples",
+        batches.size(), config.gradient_accumulation_steps, samples);
+  }
+  warn_of_slow_average(config, std::ranges::count_if(batches, &PlannedBatch::ends_update));
+  const Rank last{ranks.rank().count - 1, ranks.rank().count};
+  if (share_of(batches.front().samples, last, needs_two).samples == 0) {
+    logger().warn(
+        "a batch of {} leaves some of the {} ranks idle; training.batch_size is that of all the "
+        "ranks together",
+        batches.front().samples, last.count);
+  }
+  options.usual_samples = batches.front().own.samples;
+  options.max_samples = largest_share(batches, model.program, ranks);
+  return batches;
+}
+
+sdk::CompileOptions stage_options(const sdk::CompileOptions& first,
+                                  std::string_view first_backend) {
+  sdk::CompileOptions options;
+  options.effort = first_backend == TH_EAGER_BACKEND ? TH_COMPILE_NEVER : TH_COMPILE_IF_FREE;
+  options.max_samples = first.max_samples;
+  options.usual_samples = first.usual_samples;
+  return options;
+}
+
+sdk::CompileOptions with_samples(sdk::CompileOptions options, int64_t samples) {
+  options.max_samples = options.usual_samples = samples;
+  return options;
+}
+
+}  // namespace trainhost

@@ -1,0 +1,72 @@
+// All that is loaded and checked before a weight exists or a file is written.
+#pragma once
+
+#include <trainhost/session.hpp>
+
+#include "config/config.hpp"
+#include "model/zoo.hpp"
+#include "session/data_cache.hpp"
+#include "store/weights_file.hpp"
+#include "train/preflight.hpp"
+#include "train/replica.hpp"
+#include "train/validation.hpp"
+
+namespace trainhost {
+
+class Setup {
+  // These two are found first, since a slip in either should not wait for the data to load.
+  ZooModel chosen_;
+  std::filesystem::path plugin_path_;
+  std::shared_ptr<const Dataset> dataset_;
+
+ public:
+  // Chooses the open keys of `settings`.
+  Setup(Config& settings, const Options& options, DataCache& cache,
+        Ranks& together = Ranks::alone());
+
+  bool quantizes() const { return config.quantization != 0 && !trained; }
+
+  // The larger of the plugin's estimates for the float stage and for any quantization stage.
+  std::optional<ThMemoryEstimate> estimate_memory(const sdk::CompileOptions& options) const;
+  Preflight preflight(Preflight::Estimator estimator) const;
+
+  sdk::PrecisionRequest precision_request() const;
+  // The options that the config asks for, without the precision and the batch's size.
+  sdk::CompileOptions requested_options() const;
+
+  // Returns an epoch's batches, and sets the sizes of this rank's shares in `options`. Warns where
+  // the data makes them other than the config says.
+  std::vector<PlannedBatch> choose_batches(const Preflight& preflight,
+                                           sdk::CompileOptions& options) const;
+
+  // The stored weights with testing.skip_train, and else the seed's or those of training.init_from.
+  Weights first_weights() const;
+
+  // `target` of summary.json: whether the model will fit. Null where that is not checked.
+  Json review_target() const;
+
+  const Config& config;
+  Ranks& ranks;
+  std::string model_name;
+  std::optional<WeightsFile> trained;  // with testing.skip_train
+  const Dataset& dataset;
+  Validation validation;
+  Model model;
+  Device device;
+
+ private:
+  // Loads the data, and then chooses the keys that depend on it.
+  const Dataset& load_and_choose(Config& settings, DataCache& cache);
+  bool is_accepted(const sdk::Program& program) const;
+  // Chooses a recipe that the plugin has, where it declines the usual one.
+  void suit_plugin(Config& settings);
+  void join_devices();
+};
+
+// The options of the quantization stage, after a float stage that ran on `first_backend`: fp32, and
+// compiled only where that costs no wait.
+sdk::CompileOptions stage_options(const sdk::CompileOptions& first, std::string_view first_backend);
+
+sdk::CompileOptions with_samples(sdk::CompileOptions options, int64_t samples);
+
+}  // namespace trainhost

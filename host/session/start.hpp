@@ -1,0 +1,30 @@
+// Where a run goes, and what it goes on from.
+#pragma once
+
+#include <trainhost/session.hpp>
+
+#include "store/checkpoint.hpp"
+
+namespace trainhost {
+
+// Only rank 0 looks at the folder, and nothing is written before `claim`.
+class Start {
+ public:
+  // Gives `config` the values that a checkpoint's run had chosen.
+  Start(const RunOptions& run, Config& config, Ranks& ranks);
+
+  // Makes the folder on rank 0. The other ranks get no folder.
+  RunFolder claim() { return destination_ ? destination_->claim() : RunFolder(); }
+  RunFolder folder() const { return destination_ ? destination_->folder() : RunFolder(); }
+
+  bool is_finished = false;
+  std::optional<Checkpoint> checkpoint;
+
+ private:
+  std::optional<RunDestination> destination_;
+};
+
+// When a run is resumed, its folder or its config.yaml stands for both the config and the output.
+void resolve_run_folder(std::filesystem::path& config, RunOptions& run);
+
+}  // namespace trainhost

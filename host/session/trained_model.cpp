@@ -1,0 +1,110 @@
+#include <trainhost/trained_model.hpp>
+
+#include "base/failure.hpp"
+#include "base/format_version.hpp"
+#include "model/quantized_rewrite.hpp"
+#include "outputs/prediction_table.hpp"
+#include "session/announcements.hpp"
+#include "session/exports.hpp"
+#include "session/inference.hpp"
+#include "session/library_call.hpp"
+#include "session/predictions.hpp"
+
+namespace trainhost {
+
+TrainedModel::TrainedModel(const std::filesystem::path& run, Options options, bool wants_float,
+                           const std::vector<std::string>& overrides)
+    : options_(std::move(options)), run_(library_call(options_, [&] {
+        return std::make_unique<StoredRun>(run, wants_float, overrides);
+      })) {}
+
+TrainedModel::TrainedModel(TrainedModel&&) noexcept = default;
+TrainedModel& TrainedModel::operator=(TrainedModel&&) noexcept = default;
+TrainedModel::~TrainedModel() = default;
+
+std::string_view TrainedModel::task() const {
+  return run_->config.task.name;
+}
+
+std::vector<std::string> TrainedModel::input_columns() const {
+  const Roles& roles = run_->model.fitted.roles;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < roles.columns.size(); ++i) {
+    if (run_->config.task.forecasts() || std::ranges::count(roles.answers, i) == 0)
+      names.push_back(roles.name_of(i));
+  }
+  return names;
+}
+
+std::vector<std::string> TrainedModel::answer_columns() const {
+  const Roles& roles = run_->model.fitted.roles;
+  std::vector<std::string> names(roles.answers.size());
+  std::ranges::transform(roles.answers, names.begin(), [&](size_t i) { return roles.name_of(i); });
+  return names;
+}
+
+Answers TrainedModel::predict(const Data& data, bool is_future) const {
+  return library_call(options_, [&] {
+    const Dataset dataset = load_unanswered(*run_, data, is_future);
+    Answers answers;
+    predict_in_parts(
+        *run_, dataset, options_, [&](std::span<const Window> windows, const Predictions& part) {
+          answers.columns = part.columns;
+          answers.columns_per_answer =
+              std::ssize(part.columns) / (dataset.task.reconstructs() ? 1 : dataset.answers);
+          answers.values.insert(answers.values.end(), part.values.begin(), part.values.end());
+          for (const Window& window : windows)
+            answers.rows.push_back(dataset.provenance.find(window.offset)->row);
+        });
+    return answers;
+  });
+}
+
+int64_t TrainedModel::write_predictions(const Data& data, bool is_future,
+                                        const std::function<void(std::string_view)>& write) const {
+  return library_call(options_, [&] {
+    const Dataset dataset = load_unanswered(*run_, data, is_future);
+    const PredictionTable table(run_->config, dataset, is_future);
+    predict_in_parts(
+        *run_, dataset, options_, [&](std::span<const Window> windows, const Predictions& part) {
+          if (windows.data() == dataset.test.data()) write(table.header(part));
+          const size_t width = part.columns.size();
+          std::string text;
+          for (size_t i = 0; i < windows.size(); ++i) {
+            table.add(windows[i], part, std::span(part.values).subspan(i * width, width), text);
+            if (text.size() > 65536) write(std::exchange(text, ""));
+          }
+          write(text);
+        });
+    return static_cast<int64_t>(dataset.test.size());
+  });
+}
+
+std::string TrainedModel::evaluate(const Data& data) const {
+  return library_call(options_, [&] {
+    const Dataset dataset = run_->load(data, true);
+    run_->announce();
+    const std::unique_ptr<Scorer> scorer =
+        make_scorer(run_->config, dataset, run_->model.calibration);
+    Inference(run_->network, run_->config, options_).score(dataset, dataset.test, *scorer);
+    const Scores scores = scorer->scores();
+    if (!std::isfinite(scores["loss"]))
+      reject("{}: gives NaN or infinite answers; `trainhost predict` names the sample",
+             describe_data(data));
+    Json json{{"format_version", kFormatVersion},
+              {"quantized", is_quantized(run_->network.program)}};
+    json.update(scores_json(scores, true));
+    log_scores(fmt::format("test of epoch {}", run_->model.epoch), run_->config.task, json);
+    return json_text(json, 2);
+  });
+}
+
+std::filesystem::path TrainedModel::export_model(ExportFormat format,
+                                                 const ExportOptions& options) const {
+  return library_call(options_, [&] {
+    return format == ExportFormat::c ? export_c(*run_, options, options_)
+                                     : export_onnx(*run_, options);
+  });
+}
+
+}  // namespace trainhost

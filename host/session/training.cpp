@@ -1,0 +1,137 @@
+#include "session/training.hpp"
+
+#include "base/failure.hpp"
+#include "base/interrupt.hpp"
+#include "base/log.hpp"
+#include "config/programs.hpp"
+#include "device/ranks/agreement.hpp"
+#include "outputs/export/onnx.hpp"
+#include "outputs/export/target_review.hpp"
+#include "session/announcements.hpp"
+#include "session/quantization_stage.hpp"
+#include "session/start.hpp"
+
+namespace trainhost {
+namespace {
+
+// What the pre-flights have found.
+struct Admission {
+  Plan plan;
+  std::optional<MemoryPrediction> memory{};
+  Json target{};
+};
+
+// Refuses a run that does not fit this machine, or whose model does not fit the target.
+Admission admit(const Setup& setup) {
+  Admission admitted{{setup.requested_options()}};
+  auto& [options, batches] = admitted.plan;
+  options.precision =
+      setup.device.resolve_precision(setup.model.program, setup.precision_request(), options);
+  if (!options.precision.reason.empty())
+    logger().warn("training in {}: {}", options.precision.precision, options.precision.reason);
+  const Preflight preflight = setup.preflight([&](int64_t samples) {
+    return setup.estimate_memory(with_samples(
+        admitted.plan.options, largest_share(samples, setup.model.program, setup.ranks)));
+  });
+  batches = setup.choose_batches(preflight, options);
+  admitted.memory = preflight.admit(std::max(batches.front().samples, batches.back().samples));
+  if (setup.ranks.is_first()) admitted.target = setup.review_target();
+  admit_to_target(admitted.target);
+  return admitted;
+}
+
+StartingPoint starting_point(const Setup& setup, std::optional<Checkpoint> checkpoint,
+                             const RunIdentity& identity, const Plan& plan) {
+  if (checkpoint) checkpoint->check(setup.config, setup.dataset, setup.model.program, identity);
+  Weights weights = checkpoint ? Weights() : setup.first_weights();
+  require_same_start(identity.data_digest, plan.options.precision.precision, weights, setup.ranks);
+  if (checkpoint) return std::move(*checkpoint);
+  return weights;
+}
+
+void note_admission(Admission admitted, Stage& stage) {
+  stage.summary.memory = std::move(admitted.memory);
+  stage.summary.target = std::move(admitted.target);
+  if (stage.config.quantization != 0 && !stage.setup.quantizes()) {
+    logger().warn(
+        "the quantization stage is not run without training; to quantize a trained run, set "
+        "training.init_from and training_epochs: 0");
+    stage.summary.not_run.emplace_back("quantization");
+  }
+}
+
+void save_onnx(const RunFolder& folder, const sdk::Program& program, const Weights& weights,
+               int64_t epoch, const Calibration& calibration, Stage& stage) try {
+  const Dataset& dataset = stage.setup.dataset;
+  write_onnx(folder.onnx(), program, weights,
+             describe_weights(program, epoch, calibration, dataset, stage.config), stage.config,
+             dataset);
+} catch (const Failure& failure) {
+  logger().warn("there is no model.onnx: {}", failure.what());
+  stage.summary.not_run.emplace_back("onnx");
+}
+
+// Saves the model that ships: the quantized one, if there is one.
+void save_deployed(const RunFolder& folder, const std::optional<Quantized>& quantized,
+                   Stage& stage) {
+  const TrainingState& state = stage.state;
+  stage.executable.release();
+  if (!stage.setup.ranks.is_first() || !state.best) return;
+  if (!quantized)
+    return save_onnx(folder, stage.model.program, state.best_weights, state.best->epoch,
+                     state.calibration, stage);
+
+  const auto& [network, epoch, calibration, description, plot] = *quantized;
+  Summary& summary = stage.summary;
+  summary.quantization = description;
+  stage.quantized_plot = plot;
+  save_weights(folder.quantized_weights(), network.program, network.weights, epoch, calibration,
+               stage.setup.dataset, stage.config);
+  save_onnx(folder, network.program, network.weights, epoch, calibration, stage);
+  if (!summary.target.is_null())
+    summary.target =
+        review_trained({stage.config, stage.config, stage.setup.dataset}, network, summary.target);
+}
+
+}  // namespace
+
+RunResult run_training(Config config, const Options& options, const RunOptions& run,
+                       DataCache& cache, Ranks& ranks, Timeline& timeline) {
+  Start start(run, config, ranks);
+  if (start.is_finished) return {start.folder().path};
+  if (!start.checkpoint && !config.skip_train) require_consent(config, options.allows_programs);
+  withhold_programs(config, options.allows_programs);
+
+  std::optional<Timeline::Phase> phase(std::in_place, timeline, "load");
+  const Setup setup(config, options, cache, ranks);
+  log_inputs(setup);
+
+  phase.emplace(timeline, "compile");
+  Admission admitted = admit(setup);
+  const Plan& plan = admitted.plan;
+  if (!config.batch_size)
+    config.set("training.batch_size", std::to_string(plan.batches.front().samples));
+  const RunIdentity identity(setup.dataset, plan.batches);
+  log_recipe(setup, identity.updates_in_epoch);
+  Stage stage(setup, plan,
+              starting_point(setup, std::exchange(start.checkpoint, {}), identity, plan), timeline);
+  note_admission(std::move(admitted), stage);
+  log_backend(stage.summary);
+  phase.reset();
+
+  if (run.catches_signals) catch_interrupts();
+  ranks.share_warnings();
+  const RunFolder folder = start.claim();
+  stage.run(folder, identity, run.on_progress, [&] {
+    std::optional<Quantized> quantized;
+    if (setup.quantizes() && stage.summary.status != Status::interrupted) {
+      quantized = run_quantization_stage(stage, folder.quantization(), run.on_progress);
+      if (!quantized) stage.summary.status = Status::interrupted;
+    }
+    save_deployed(folder, quantized, stage);
+    log_outcome(folder, stage.describe(), stage.state);
+  });
+  return {folder.path, stage.summary.status == Status::interrupted ? ranks.interrupt() : 0};
+}
+
+}  // namespace trainhost

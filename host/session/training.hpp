@@ -1,0 +1,16 @@
+// The training sequence.
+#pragma once
+
+#include <trainhost/session.hpp>
+
+#include "config/config.hpp"
+#include "session/data_cache.hpp"
+#include "train/timeline.hpp"
+
+namespace trainhost {
+
+// One run, from its loaded config to its finished folder. Every rank calls it.
+RunResult run_training(Config config, const Options& options, const RunOptions& run,
+                       DataCache& cache, Ranks& ranks, Timeline& timeline);
+
+}  // namespace trainhost

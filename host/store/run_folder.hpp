@@ -1,0 +1,90 @@
+// Where a run's files go.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <trainhost/if_taken.hpp>
+
+#include "config/settings.hpp"
+
+namespace trainhost {
+
+struct RunFolder {
+  std::filesystem::path path;
+
+  std::filesystem::path config() const { return path / "config.yaml"; }
+  std::filesystem::path best_weights() const { return path / "best.safetensors"; }
+  std::filesystem::path checkpoint() const { return path / "last.safetensors"; }
+  std::filesystem::path previous_checkpoint() const { return path / "previous.safetensors"; }
+  std::filesystem::path quantized_weights() const { return path / "quantized.safetensors"; }
+  std::filesystem::path onnx() const { return path / "model.onnx"; }
+  std::filesystem::path float_onnx() const { return path / "model_float.onnx"; }
+  std::filesystem::path c_sources() const { return path / "c"; }
+  std::filesystem::path examples() const { return path / "examples.safetensors"; }
+  std::filesystem::path sources() const { return path / "data.json"; }
+  std::filesystem::path splits() const { return path / "splits.csv"; }
+  std::filesystem::path metrics() const { return path / "metrics.jsonl"; }
+  std::filesystem::path summary() const { return path / "summary.json"; }
+  std::filesystem::path plot() const { return path / "plot.json"; }
+  std::filesystem::path report() const { return path / "report.html"; }
+  std::filesystem::path trace() const { return path / "trace.json"; }
+  std::filesystem::path mlflow() const { return path / "mlflow.json"; }
+  std::filesystem::path sweep() const { return path / "sweep.json"; }
+  std::filesystem::path folds() const { return path / "cv.json"; }
+  std::filesystem::path log() const { return path / "run.log"; }
+
+  // The quantization stage is a run within the run.
+  RunFolder quantization() const { return {path / "quantization"}; }
+
+  // Or a sweep. A run.log that a shell or another program has made does not count.
+  bool holds_run() const;
+  std::filesystem::path new_event_file() const;
+  std::vector<std::filesystem::path> event_files() const;
+  // What is made from the weights, and is stale once they change. Of the C's folder, it has the
+  // files that trainhost wrote, and then the folder.
+  std::vector<std::filesystem::path> exports() const;
+  // All of the above but the log, whether they are there or not.
+  std::vector<std::filesystem::path> files() const;
+};
+
+// Removes a run's files, and its folder unless the user has put something there.
+void remove_run(const RunFolder& run);
+
+// A run folder's best weights, or else the path itself.
+std::filesystem::path weights_path(const std::filesystem::path& run_or_file);
+
+// It keeps other processes out of the folder for as long as it lives.
+class RunDestination {
+ public:
+  // `output` is --output, or empty for the config's choice. If that has the time in its name, the
+  // run to resume is the newest. Writes nothing: a run that fails its checks leaves no trace.
+  RunDestination(const std::filesystem::path& projects_path, const std::string& run_name,
+                 const DataSettings& data, const std::string& model_name, const std::string& output,
+                 IfTaken if_taken);
+
+  const RunFolder& folder() const { return folder_; }
+  bool resumes() const { return if_taken_ == IfTaken::resume && lock_ != nullptr; }
+  // Whether this is a file of the run that is there now.
+  bool holds(const std::filesystem::path& file) const;
+
+  // Makes the folder, or empties it of a run that is overwritten.
+  const RunFolder& claim();
+
+ private:
+  void check_free();
+  // The log is the claim: it is made first and exclusively, and locked.
+  bool create_log();
+  void lock_log(std::FILE* log);
+
+  RunFolder folder_;
+  IfTaken if_taken_;
+  bool is_timestamped_ = false;  // then a taken name gets a number
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> lock_{nullptr, std::fclose};
+};
+
+}  // namespace trainhost

@@ -1,0 +1,48 @@
+#include "torch_backends.hpp"
+
+#include <dlfcn.h>
+#include <trainhost/sdk/error.hpp>
+
+#include <filesystem>
+
+namespace trainhost::cpu {
+namespace {
+
+constexpr const char* kHowToGet =
+    "unpack trainhost's host and cpu archives into one folder and use its command or plugin, or "
+    "run "
+    "`./dev build` in a checkout (docs/installing.md)";
+
+std::filesystem::path torch_library() {
+  Dl_info own{};
+  dladdr(reinterpret_cast<void*>(&has_torch_backends), &own);
+  std::error_code unreadable;
+  return std::filesystem::weakly_canonical(own.dli_fname, unreadable).parent_path() /
+         "cpu/libtrainhost_cpu_torch.so";
+}
+
+}  // namespace
+
+bool has_torch_backends() {
+  std::error_code unreadable;
+  return std::filesystem::exists(torch_library(), unreadable);
+}
+
+const TorchBackends& load_torch_backends(const std::string& need) {
+  const auto refusal = [&](const std::string& problem) {
+    return sdk::Error(TH_UNSUPPORTED,
+                      need + " needs the CPU's LibTorch backends, " + problem + "; " + kHowToGet);
+  };
+  if (!has_torch_backends()) throw refusal("which are not installed");
+  // Never closed: LibTorch does not survive being unloaded.
+  void* library = dlopen(torch_library().c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = library == nullptr ? nullptr : dlsym(library, "trainhost_cpu_torch_backends");
+  if (entry == nullptr) throw refusal(std::string("which cannot be loaded (") + dlerror() + ")");
+  const TorchBackends& backends =
+      *reinterpret_cast<decltype(&trainhost_cpu_torch_backends)>(entry)();
+  if (sdk::text_of(backends.version) != TRAINHOST_VERSION)
+    throw refusal(std::string("and those are of version ") + backends.version);
+  return backends;
+}
+
+}  // namespace trainhost::cpu
