@@ -104,7 +104,11 @@ def included_files(database: Path) -> dict[str, set[Path]] | None:
 
 
 def tidy(database: Path, included: dict[str, set[Path]], entry: Entry) -> bool:
-    settings = [*sorted(ROOT.glob("environment*.yml")), ROOT / ".clang-tidy", *sources(".clang-tidy")]
+    settings = [
+        *sorted(ROOT.glob("environment*.yml")),
+        ROOT / ".clang-tidy",
+        *sources(".clang-tidy"),
+    ]
     digest = hashlib.sha256(entry["command"].replace(str(ROOT), "").encode())
     for file in [*settings, Path(entry["file"]), *sorted(included[entry["file"]])]:
         digest.update(file.read_bytes())
@@ -143,6 +147,13 @@ def tidy_all(build: Path, below: Path, each: bool) -> bool:
     return bool(results) and all(results)
 
 
+def renew_key_reference() -> bool:
+    page = ROOT / "docs/configuration.md"
+    keys = subprocess.check_output([BUILD / "bin/trainhost", "keys"], text=True)
+    page.write_text(page.read_text().partition("\n### common\n")[0] + keys)
+    return True
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fix", action="store_true", help="format the files, and stop there")
@@ -150,7 +161,7 @@ def main() -> int:
     parser.add_argument(
         "--each", action="store_true", help="have clang-tidy read each source alone"
     )
-    c_files = sources("*.c", "*.h", "*.cpp", "*.hpp")
+    c_files = sources("*.c", "*.h", "*.cpp", "*.hpp", "*.def")
     arguments = parser.parse_args()
     if arguments.cuda:
         results = [tidy_all(BUILD / "cuda", ROOT / "plugins/cuda", arguments.each)]
@@ -159,6 +170,7 @@ def main() -> int:
             run("clang-format", "-i", *c_files),
             run("ruff", "format", "-q"),
             run("ruff", "check", "-q", "--fix"),
+            renew_key_reference(),
         ]
     else:
         results = [

@@ -1,8 +1,9 @@
 """Makes the wheel from a finished build. `./dev package wheel` calls it.
 
-The wheel holds the host's part, with the libraries that it bundles. Those would clash with the copies
-that the system, PyTorch or another wheel has loaded into the same process, and the C++ library is
-newer than manylinux allows. So each gets a name of its own, and so does every symbol that it defines.
+The wheel holds the host's part, with the libraries that it bundles. Those would clash with the
+copies that the system, PyTorch or another wheel has loaded into the same process, and the C++
+library is newer than manylinux allows. So each gets a name of its own, and so does every symbol
+that it defines.
 """
 
 import argparse
@@ -96,8 +97,11 @@ def make_private(package: Path) -> None:
             edits += ["--replace-needed", needed, new_names[needed]] if needed in new_names else []
         ways = [place.relative_to(file.parent, walk_up=True) for place in (folder, folder.parent)]
         run("patchelf", "--rename-dynamic-symbols", renames, file)
-        run("patchelf", *edits, file) if edits else None
-        run("patchelf", "--force-rpath", "--set-rpath", ":".join(f"$ORIGIN/{w}" for w in ways), file)
+        if edits:
+            run("patchelf", *edits, file)
+        run(
+            "patchelf", "--force-rpath", "--set-rpath", ":".join(f"$ORIGIN/{w}" for w in ways), file
+        )
 
 
 def write_metadata(tree: Path) -> None:

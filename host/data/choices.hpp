@@ -1,4 +1,4 @@
-// The open keys that say how the data is read and prepared. docs/defaults.md gives the rules.
+// The open keys that say how the data is read and prepared. docs/training.md gives the rules.
 #pragma once
 
 #include <span>

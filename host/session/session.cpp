@@ -33,7 +33,7 @@ std::vector<std::string> command_words(const fs::path& config, const Options& op
   for (const std::string& folder : options.plugin_folders)
     words.push_back("--plugin-dir=" + folder);
   for (const std::string& assignment : run.overrides) words.push_back("--set=" + assignment);
-  if (!run.output.empty()) words.push_back("--output=" + run.output.string());
+  if (!run.output.empty()) words.insert(words.end(), {"--output", run.output.string()});
   if (run.if_taken != IfTaken::refuse)
     words.emplace_back(run.if_taken == IfTaken::resume ? "--resume" : "--overwrite");
   if (run.profile) words.emplace_back("--profile");

@@ -1,4 +1,12 @@
 // last.safetensors: all that a run needs to go on as if it had never stopped.
+//
+// It has the latest weights and the metadata of weights_file.hpp, so it loads wherever the best
+// weights do. It adds:
+// - optimizer/SLOT/NAME and optimizer/step: the optimizer's state, under PyTorch's names.
+// - plugin/*: the plugin's own state, such as its loss scale.
+// - best/NAME and lbfgs/*: the best weights, and L-BFGS's memory.
+// - The metadata trainhost.config, the resolved config, and trainhost.training, JSON of the data's
+//   digest, the position, the sums and counters, and the length of metrics.jsonl.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,23 @@
 // best.safetensors: weights under PyTorch's names and layouts, and in its metadata all else that
 // inference needs. docs/runs.md gives the format.
+//
+// The metadata's keys begin with "trainhost.". Besides format_version, version, task and epoch,
+// each holds JSON:
+// - labels: the class names, in the order of the outputs.
+// - graph: inputs, outputs, each value's shapes, the buffers that are no parameters, and the nodes.
+// - outputs: loss, members and quantiles, which say what an output means.
+// - calibration: values, the anomaly threshold or each target's conformal widening, and the
+//   settings that chose them. It is empty until training has ended.
+// - preprocessing: variables, channel_names, target_names, channels, input_kind (series, table,
+//   array, image or audio), answer_columns, frame_size, window (frame_size and hop),
+//   unequal_lengths, features (that section of the config, as YAML), normalize, usual_answers (the
+//   baseline's), columns (each one's role under all, the channels with their encoding, the answers,
+//   and the time's step and form), and input_scaling and target_scaling (offset and scale).
+//
+// A digest is the XXH3-128, in hex, of a list of parts, each after its length as 8 bytes. A
+// tensor's parts are its type's name, its shape as int64 and its bytes. The parts of
+// trainhost.checksum are each other key and its value, and then each tensor's name and its digest,
+// both in the order of the names. Numbers are little-endian.
 #pragma once
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// The open keys that say how a model is trained. docs/defaults.md gives the rules, and what they
+// The open keys that say how a model is trained. docs/training.md gives the rules, and what they
 // score.
 #pragma once
 

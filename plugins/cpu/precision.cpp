@@ -15,7 +15,7 @@ sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request, bool
   if (!has_torch && (request.precision.empty() ? request.mixed : request.precision != "fp32")) {
     return {.reason =
                 "any other precision needs the CPU's LibTorch backends, which are not installed "
-                "(docs/installing.md)"};
+                "(docs/install.md)"};
   }
   sdk::PrecisionPolicy policy = kit::choose_precision(request, precision_facts(has_bf16), program);
   if (request.precision.empty() && policy.precision != "fp32" &&

@@ -11,7 +11,7 @@ namespace {
 constexpr const char* kHowToGet =
     "unpack trainhost's host and cpu archives into one folder and use its command or plugin, or "
     "run "
-    "`./dev build` in a checkout (docs/installing.md)";
+    "`./dev build` in a checkout (docs/install.md)";
 
 std::filesystem::path torch_library() {
   Dl_info own{};

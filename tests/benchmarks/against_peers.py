@@ -44,6 +44,8 @@ def compare(workload: Workload, rounds: int, cores: int) -> dict[str, float]:
     """Each peer's time on its better thread count."""
     torch.compiler.reset()
     contenders = {"trainhost": trainhost(workload), "JAX": jax_peer.jitted(workload)}
+    if contenders["JAX"]() < 10:  # ms; a longer step hides the cost of calling it
+        contenders["JAX/scan"] = jax_peer.jitted(workload, steps=32)
     for threads in {1, cores}:
         contenders[f"PyTorch eager/{threads}"] = torch_peers.pytorch(workload, threads)
         contenders[f"torch.compile/{threads}"] = torch_peers.pytorch(

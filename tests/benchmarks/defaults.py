@@ -1,4 +1,4 @@
-"""Trains every public data set with nothing tuned, and prints the table of docs/defaults.md.
+"""Trains every public data set with nothing tuned, and prints the table of docs/training.md.
 
 Run it as: ./dev verify defaults
 """
@@ -102,7 +102,7 @@ def main() -> int:
     parser.add_argument("--set", action="append", default=[], help="a key for every run")
     arguments = parser.parse_args()
     if not DATA.exists():
-        sys.exit(f"{DATA} is missing; docs/results.md says where the data goes")
+        sys.exit(f"{DATA} is missing; docs/performance.md says where the data goes")
     print("| Data | Model | Metric | Score | Baseline | Called no better | Seconds a run |")
     print("|---|---|---|---|---|---|---|")
     misses = []

@@ -1,7 +1,6 @@
 """A workload's whole step as one jitted JAX function, with the channels last, as XLA prefers."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -66,7 +65,8 @@ def forward(workload: Workload, x: Array, take: Take) -> tuple[Array, list[Array
     return x, statistics
 
 
-def jitted(workload: Workload) -> Contender:
+def jitted(workload: Workload, steps: int = 1) -> Contender:
+    """With several `steps`, they are one call of lax.scan, as a small model's epoch would be."""
     random = np.random.default_rng(0)
     x = jnp.asarray(random.normal(size=(workload.batch, *workload.shape[1:], workload.shape[0])))
     y = jnp.asarray(random.integers(workload.classes, size=workload.batch))
@@ -97,11 +97,17 @@ def jitted(workload: Workload) -> Contender:
     running = forward(workload, x, create)[1]
     means, squares = ([jnp.zeros_like(each) for each in first] for _ in range(2))
     state = (first, means, squares, running, jnp.zeros(()))
-    compiled = jax.jit(advance, donate_argnums=0)
+    batches = jnp.stack([x] * steps), jnp.stack([y] * steps)
+
+    def epoch(state: Any, *batches: Array) -> Any:
+        return jax.lax.scan(lambda state, batch: (advance(state, *batch), None), state, batches)[0]
+
+    compiled = jax.jit(advance if steps == 1 else epoch, donate_argnums=0)
+    data = (x, y) if steps == 1 else batches
 
     def step() -> None:
         nonlocal state
-        state = compiled(state, x, y)
+        state = compiled(state, *data)
         state[-1].block_until_ready()
 
-    return partial(time_steps, step)
+    return lambda: time_steps(step) / steps

@@ -1,4 +1,4 @@
-"""Trains configs/published on the public data, and checks the scores that docs/results.md gives.
+"""Trains configs/published on the public data, and checks docs/performance.md's scores.
 
 Run it as: ./dev verify published
 """
@@ -28,7 +28,7 @@ Result = tuple[str, bool]
 
 def scores(config: str, data: Path, *assignments: str) -> Any:
     if not data.exists():
-        sys.exit(f"{data} is missing; docs/results.md says where the data goes")
+        sys.exit(f"{data} is missing; docs/performance.md says where the data goes")
     with tempfile.TemporaryDirectory() as folder:
         words = [f"dataset.input_data_path={data}", "training.num_threads=1", *assignments]
         command = [

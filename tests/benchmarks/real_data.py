@@ -175,7 +175,7 @@ def main() -> int:
     parser.add_argument("--set", action="append", default=[], help="a key for every run")
     arguments = parser.parse_args()
     if not DATA.exists():
-        sys.exit(f"{DATA} is missing; docs/results.md says where the data goes")
+        sys.exit(f"{DATA} is missing; docs/performance.md says where the data goes")
     print("| Data | Metric | trainhost | Peer | Its score |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         misses = [

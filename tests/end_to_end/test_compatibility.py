@@ -1,4 +1,4 @@
-"""What each release promised, against today's host: see docs/compatibility.md."""
+"""What each release promised, against today's host: see docs/runs.md."""
 
 import io
 import json

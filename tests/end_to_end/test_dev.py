@@ -20,8 +20,8 @@ def test_a_micromamba_with_the_wrong_checksum_is_never_run(tmp_path):
     for tool in tools.split():
         if found := shutil.which(tool):
             (tmp_path / "bin" / tool).symlink_to(found)
-    for name in ("dev", "environment.yml"):
-        shutil.copy(ROOT / name, tmp_path)
+    for file in [ROOT / "dev", *ROOT.glob("environment*.yml")]:
+        shutil.copy(file, tmp_path)
 
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=release.parent)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:

@@ -65,11 +65,9 @@ def test_a_stopped_sweep_goes_on_to_the_same_trials(trainhost, method, number):
     reference = sweep(trainhost, keys, name="reference")
     assert len({str(values) for values, _ in outcomes(reference)}) == 10
 
-    # The ninth trial's first validation signals the sweep, which is its grandparent.
+    # The ninth trial's first validation signals the sweep, which is its parent.
     ninth, once = trainhost.folder / "sweep/trial-009", trainhost.folder / "once"
-    stop = (
-        f"kill -{number} $(cut -d' ' -f4 /proc/$PPID/stat 2>&- || ps -o ppid= -p $PPID); sleep 0.5"
-    )
+    stop = f"kill -{number} $PPID; sleep 0.5"
     keys |= training(stop_command=f"if [ -d {ninth} ] && mkdir {once} 2>&-; then {stop}; fi")
     run = sweep(trainhost, keys, code={"KILL": -9, "TERM": 143}[number])
     assert len(outcomes(run)) == 8
@@ -82,6 +80,27 @@ def test_a_stopped_sweep_goes_on_to_the_same_trials(trainhost, method, number):
     assert outcomes(run) == outcomes(reference)
     assert (run.folder / "trial-001/run.log").read_text() == first
     assert len(outcomes(sweep(trainhost, keys | {"sweep.trials": 11}, "--resume"))) == 11
+
+
+def test_trials_share_their_data_unless_they_prepare_it_otherwise(trainhost):
+    space = {"training.learning_rate": [0.01, 0.02], "dataset.normalize": ["zscore", "minmax"]}
+    run = sweep(trainhost, {"sweep.parameters": dict(reversed(space.items()))})
+    shared = 0
+    for trial in sorted(run.folder.glob("trial-*")):
+        shared += "loaded for an earlier run" in (trial / "run.log").read_text()
+        alone = trainhost.train({}, config=trial / "config.yaml")
+        assert alone.weights_file.read_bytes() == (trial / "best.safetensors").read_bytes()
+    assert shared == 2
+
+
+def test_folds_read_their_files_once_and_train_as_they_would_alone(trainhost):
+    words, folder = trainhost.arguments(SMALL)
+    trainhost("cv", *words, "--folds", "3")
+    for fold in (1, 2, 3):
+        run = folder / f"fold-{fold}"
+        assert ("read for an earlier fold" in (run / "run.log").read_text()) == (fold > 1)
+        alone = trainhost.train({}, config=run / "config.yaml")
+        assert alone.weights_file.read_bytes() == (run / "best.safetensors").read_bytes()
 
 
 def test_a_sweep_goes_on_from_another_working_directory(trainhost):

@@ -158,7 +158,7 @@ TEST_F(ConfigFile, ADamagedFileLoadsOrIsRejectedByName) {
 TEST(KeyReference, TheDocsAreTheTable) {
   EXPECT_THAT(read_text_file(source_folder() / "docs/configuration.md"),
               ::testing::EndsWith(key_reference()))
-      << "replace the end of docs/configuration.md with the output of `trainhost keys`";
+      << "`./dev lint --fix` renews the end of docs/configuration.md";
 }
 
 }  // namespace

@@ -110,7 +110,8 @@ def data(reader):
         (reader.folder / block.split()[1]).write_text(block)
 
 
-def distributed(reader):
+def devices(reader):
+    reader.have_clone()
     reader.have_data()
     reader.variables = {
         "LD_LIBRARY_PATH": f"{os.environ['CONDA_PREFIX']}/lib",
@@ -124,8 +125,15 @@ def microcontroller(reader):
     shutil.copy(reader.prefix / "share/doc/trainhost/docs/qemu_startup.c", reader.folder)
 
 
-def watching(reader):
-    reader.have_runs()
+def library(reader):
+    for language, name in (("cmake", "CMakeLists.txt"), ("cpp", "classify.cpp")):
+        (reader.folder / name).write_text(blocks("library.md", language)[0])
+
+
+def training(reader):
+    [sweep] = [block for block in blocks("training.md", "yaml") if block.startswith("sweep:")]
+    reader.have_data(more=sweep)
+    reader.run("trainhost fan.yaml --output runs/fan")
     reader.run("trainhost fan.yaml --output runs/fan_bf16 --set training.precision=bf16")
 
 
@@ -136,24 +144,18 @@ def contributing(reader):
 # For each page: what to prepare, and a sign that its commands did their work.
 READINGS = {
     "README.md": (readme, "wrote the float model"),
-    "bench.md": (Reader.have_data, "eager"),
-    "check.md": (Reader.have_data, '"format_version"'),
     "contributing.md": (contributing, "Total Tests"),
     "data.md": (data, "prices.csv,BE,2016-12-31 00:00:00,1,"),
-    "distributed.md": (distributed, "ranks    4,"),
+    "devices.md": (devices, "ranks    4,"),
     "export.md": (Reader.have_runs, "accuracy"),
     "install.md": (install, "accuracy"),
+    "library.md": (library, "p(1) of the last row: "),
     "microcontroller.md": (microcontroller, "passed"),
     "modelzoo.md": (Reader.have_data, "accuracy"),
     "plugin-tutorial.md": (lambda reader: None, "values: sigmoid"),
     "plugins.md": (lambda reader: None, '"conforms": true'),
-    "precision.md": (Reader.have_clone, "--host"),
     "runs.md": (Reader.have_runs, "accuracy"),
-    "sweeps.md": (
-        lambda reader: reader.have_data(more=blocks("sweeps.md", "yaml")[0]),
-        "trial-030",
-    ),
-    "watching.md": (watching, "scalars"),
+    "training.md": (training, "trial-030"),
 }
 
 

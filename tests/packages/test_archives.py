@@ -1,5 +1,6 @@
 """The archives and installations, where the sources, the build and the environment are not."""
 
+import functools
 import hashlib
 import json
 import re
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.io import savemat, wavfile
 
 from tests.end_to_end.program import ROOT, Program, Run
@@ -95,19 +97,19 @@ def test_archives_share_no_file_and_match_their_checksums():
         assert Path(f"{file}.sha256").read_text().startswith(digest)
 
 
-def test_a_plugins_archive_adds_its_backend_and_the_quickstart_trains(installed):
+def test_the_host_trains_alone_and_the_cpu_archive_adds_libtorch(installed):
     assert re.search(r"trainhost \d\S+.*ABI 1\.\d", installed.alone("--version").out, re.S)
-    assert installed.backends() == {}
-    add(installed, "cpu")
-    assert installed.backends()["cpu"]["available"]
+    assert list(installed.backends()) == ["cpu"]
     run = installed.quickstart(installed.alone)
     require_learned(run)
     assert not run.err
     assert (run.folder / "model.onnx").exists()
     installed.alone("export", run.folder, "--format", "c")
-    require_learned(
-        installed.quickstart(installed.alone, "--set", "training.compile_backend=eager")
-    )
+    eager = ["--set", "training.compile_backend=eager"]
+    refused = installed.quickstart(functools.partial(installed.alone, code=3), *eager)
+    assert "cpu archives" in refused.err
+    add(installed, "cpu")
+    require_learned(installed.quickstart(installed.alone, *eager))
     installed.alone("check-plugin", "cpu")
 
 
@@ -129,7 +131,7 @@ def test_one_host_trains_on_two_libtorch_releases(installed):
     listing = installed.beside_sources("backends", "--json", "--plugin-dir", plugin.parent)
     runtimes = {each["name"]: each["runtime"] for each in json.loads(listing.out)}
     assert runtimes["thrifty"].startswith("LibTorch 2.11")
-    assert re.match(r"LibTorch 2\.(?!11)", runtimes["cpu"])
+    assert not torch.__version__.startswith("2.11")  # which the CPU's backends are built on
     eager = ["--set", "training.compile_backend=eager"]
     ours = installed.quickstart(installed.beside_sources, "--backend", "cpu", *eager)
     theirs = installed.quickstart(installed.beside_sources, "--backend", plugin, *eager)
@@ -150,7 +152,7 @@ def test_the_c_example_built_by_clang_trains(installed):
     assert b"clang version" in plugin.read_bytes()
     require_one_symbol(plugin)
     subprocess.run(["cmake", "--install", plugin.parent, "--prefix", installed.prefix], check=True)
-    run = installed.quickstart(installed.alone, "--set", "training.model_name=mlp")
+    run = installed.quickstart(installed.alone, "--backend=plain", "--set=training.model_name=mlp")
     assert run.summary["backend"] == "plain"
     require_learned(run)
 

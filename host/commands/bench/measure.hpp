@@ -1,4 +1,9 @@
 // Times a config's training step and inference, as a run makes them.
+//
+// Reports and thresholds have format, version, device, hardware and mode. A report's cases each
+// have an id such as mlp/train/64, its name, kind and batch, compile_backend and precision, and
+// mean_ms, median_ms, min_ms and max_ms or else error. With thresholds, each has limit_ms and the
+// report has failures. Thresholds have limits_ms and backends, by id.
 #pragma once
 
 #include "base/json.hpp"

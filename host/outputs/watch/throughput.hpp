@@ -1,4 +1,4 @@
-// The performance.* fields of a record. docs/watching.md defines them.
+// The performance.* fields of a record. docs/training.md defines them.
 #pragma once
 
 #include <optional>

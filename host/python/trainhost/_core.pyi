@@ -43,7 +43,13 @@ def train(
 
 class Model:
     def __init__(
-        self, run: Path, options: Options, use_float: bool, overrides: list[str], reporter: Reporter, /
+        self,
+        run: Path,
+        options: Options,
+        use_float: bool,
+        overrides: list[str],
+        reporter: Reporter,
+        /,
     ) -> None: ...
     @property
     def task(self) -> str: ...
@@ -54,5 +60,11 @@ class Model:
     ) -> tuple[list[str], int, NDArray[np.float64], NDArray[np.int64]]: ...
     def evaluate(self, data: Data, reporter: Reporter, /) -> str: ...
     def export(
-        self, kind: ExportFormat, output: Path | str, overwrite: bool, embed_samples: bool, reporter: Reporter, /
+        self,
+        kind: ExportFormat,
+        output: Path | str,
+        overwrite: bool,
+        embed_samples: bool,
+        reporter: Reporter,
+        /,
     ) -> Path: ...

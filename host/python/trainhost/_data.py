@@ -14,11 +14,8 @@ from ._errors import InputError
 Cells = NDArray[Any] | list[str]
 Column = tuple[str, Cells]
 
-# An array's columns are all features, as they are in an .npz file.
-NO_ROLES = {
-    f"dataset.{role}": "none"
-    for role in ("time_column", "series_column", "group_column", "ignore_columns")
-}
+# An array's columns have no names that could tell a time, a series or a group.
+NO_ROLES = {f"dataset.{role}_column": "none" for role in ("time", "series", "group")}
 
 
 @dataclass
@@ -93,7 +90,9 @@ def answer_columns(y: Any, taken: list[str], trained_names: list[str]) -> list[C
     return columns
 
 
-def from_columns(columns: list[Column], y: Any, keys: dict[str, Any], trained_names: list[str]) -> Given:
+def from_columns(
+    columns: list[Column], y: Any, keys: dict[str, Any], trained_names: list[str]
+) -> Given:
     if isinstance(y, str):
         keys = {**keys, "dataset.label_column": [y]}
     elif y is not None:
@@ -127,7 +126,10 @@ def as_data(x: Any, y: Any = None, *, trained: tuple[list[str], list[str]] | Non
     if isinstance(y, str):
         raise InputError(f"y: x has no named columns, so none is {y!r}; give y as an array")
     values = numbers_of(x, "x")
-    if values.ndim == 2 and (trained_columns or np.isnan(values).any()):
+    if values.ndim == 1 and y is None and (trained is None or len(trained_columns) == 1):
+        values = values[:, None]  # one series
+    is_unanswered = y is None and trained is None
+    if values.ndim == 2 and (trained_columns or is_unanswered or np.isnan(values).any()):
         names = trained_columns or [f"x{i}" for i in range(values.shape[1])]
         if len(names) != values.shape[1]:
             raise InputError(
@@ -135,10 +137,15 @@ def as_data(x: Any, y: Any = None, *, trained: tuple[list[str], list[str]] | Non
                 "give those, or a DataFrame that names them"
             )
         return from_columns(
-            [(name, cells_of(values[:, i])) for i, name in enumerate(names)], y, NO_ROLES, trained_answers
+            [(name, cells_of(values[:, i])) for i, name in enumerate(names)],
+            y,
+            NO_ROLES,
+            trained_answers,
         )
     if y is None:
         return Given(_core.Data(values, None))
     answers = np.asarray(y)
     is_numeric = answers.dtype.kind in "iuf" and answers.ndim > 1
-    return Given(_core.Data(values, numbers_of(y, "y") if is_numeric else cells_of(answers.ravel())))
+    return Given(
+        _core.Data(values, numbers_of(y, "y") if is_numeric else cells_of(answers.ravel()))
+    )

@@ -72,7 +72,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _require_y(self, y: Any) -> None:
         if y is None:
-            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
 
     def _train(self, task: str, x: Any, y: NDArray[Any]) -> None:
         check_consistent_length(x, y)
@@ -130,7 +132,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
-    """A neural network for one or more values of a table's rows, or of (samples, channels, time)."""
+    """A neural network for the values of a table's rows, or of (samples, channels, time)."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

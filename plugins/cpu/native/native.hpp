@@ -1,5 +1,37 @@
 // The native backend: a whole step in fused SIMD kernels, with no allocation.
 // docs/architecture.md explains its design.
+//
+// It runs a whole step over one arena that is planned when the model is compiled. A step allocates
+// nothing. `layers` turns the program into stages, `network` orders them, `stages/` cuts each into
+// tiles, and `kernels/` computes a tile. Every choice is by shape.
+//
+// The batch is in the SIMD lanes. A tensor is `[block][channel][position][lane]`, where a block is
+// as many samples as a vector holds. Each element is a whole vector, so any channel count, length,
+// stride or padding runs the same loops. Where a batch fills few of the lanes, a wide convolution
+// or linear layer puts its channels in them for its product. All else costs as much as for a full
+// block.
+//
+// Only stages write to memory. The batch norm, ReLU, fake quantization and dropout after a stage
+// are its tail. A stage stores its raw output and sums the batch norm's moments while that is in
+// the cache. The next stage applies the tail as it reads each tile into its scratch, with the
+// padding. The backward pass mirrors this. Where branches read one output, the last writes its
+// gradient and the others add to it; a gradient's buffer is reused once it is spent.
+//
+// Register tiles do the arithmetic. A product multiplies broadcast scalars by vectors. A
+// convolution's follows a table of offsets, so one loop serves any window, dilation and number of
+// dimensions, and it fetches the next tile's memory as it goes. For a weight gradient, a wide layer
+// moves its output channels into the lanes; a narrow or grouped one keeps a vector of sums for each
+// weight.
+//
+// Sums are repeatable, whoever computes them. Each stage is a phase, cut into a fixed part for each
+// thread. A part has its own gradients and statistics, which are added in order. A thread that
+// finishes takes any part that has not been begun, so one that has lost its core stalls nobody. A
+// small model of flat layers, whose samples never meet, runs its whole pass as one phase. Moments
+// are taken around a pivot near the mean, so inputs with a large offset lose no precision.
+// Threads share a convolution's blocks, groups, lines and runs of positions; a pool's or pointwise
+// layer's blocks and channels; a flat linear layer's blocks and slices of weights; and slices of
+// the update. An LSTM and attention are split by blocks alone, so a batch of 64 occupies at most 4
+// to 16 cores.
 #pragma once
 
 #include <trainhost/sdk/device.hpp>

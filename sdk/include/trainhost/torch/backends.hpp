@@ -1,5 +1,17 @@
 // The LibTorch backends. Eager runs the step as it is written. The others are given that step,
 // which reads and writes the same tensors every time, and return a faster way to do the same.
+//
+// The kit writes the step once, as ATen ops on tensors that last for the run. The batch, the rates,
+// the dropout keys, the step count and the loss scale are all such tensors, and a skipped update is
+// one whose coefficients change nothing. So the step has no branch and never reads a value on the
+// host.
+//
+// A compile backend is then a function from that step to a faster one with the same effect.
+// `aot_eager` records its ops below autograd, through a boxed dispatcher fallback. `inductor` hands
+// the recording to a Python helper, which replays it under `torch.export`. `cuda_graph` captures
+// the step, and on CUDA Inductor's is captured too. Each group's parameters are one flat tensor, so
+// an update is a few ops on any model. Without autocast or Inductor, an LSTM is oneDNN's on the
+// CPU, and an LSTM or a GRU is cuDNN's on CUDA. Otherwise they are unrolled.
 #pragma once
 
 #include <ATen/core/Tensor.h>

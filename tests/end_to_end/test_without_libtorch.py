@@ -1,0 +1,58 @@
+"""The CPU plugin alone, and when it loads its LibTorch backends."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.end_to_end.program import BUILD, SMALL, training
+
+PLUGIN = BUILD / "lib/trainhost/plugins/libtrainhost_cpu.so"
+
+
+@pytest.fixture
+def alone(tmp_path):
+    return ["--backend", shutil.copy(PLUGIN, tmp_path)]
+
+
+def loads_libtorch(run):
+    return "libtorch_cpu" in run.err
+
+
+def test_libtorch_is_loaded_only_for_a_backend_that_needs_it(trainhost):
+    traced = {"LD_DEBUG": "files"}
+    run = trainhost.train(SMALL | training(quantization=1), "--backend", "auto", **traced)
+    assert not loads_libtorch(run)
+    assert not loads_libtorch(trainhost("export", run.folder, "--format", "c", **traced))
+    assert loads_libtorch(trainhost.train(SMALL | training(compile_model=0), **traced))
+
+
+def test_without_it_a_run_gives_the_same_weights(trainhost, alone):
+    usual = trainhost.train(SMALL)
+    for keys in ({}, training(compile_model=0)):
+        run = trainhost.train(SMALL | keys, *alone)
+        assert run.summary["compile_backend"] == "native"
+        assert run.weights_file.read_bytes() == usual.weights_file.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        (training(compile_backend="aot_eager"), "the aot_eager backend"),
+        ({"model.layers": [{"op": "gru", "hidden_size": 4}, "linear"]}, "gru"),
+    ],
+)
+def test_what_needs_it_says_how_to_get_it(trainhost, alone, keys, cause):
+    run = trainhost.train(SMALL | keys, *alone, code=3)
+    assert cause in run.err
+    assert "LibTorch backends, which are not installed; unpack" in run.err
+    assert not run.folder.exists()
+
+
+def test_a_reduced_precision_degrades_and_the_reviews_still_work(trainhost, alone):
+    run = trainhost.train(SMALL | training(precision="bf16"), *alone)
+    assert run.summary["precision"] == "fp32"
+    assert "needs the CPU's LibTorch backends" in run.err
+    review = trainhost("check", run.folder / "config.yaml", "--json", *alone)
+    assert json.loads(review.out)["trial"] is None
+    assert json.loads(trainhost("check-plugin", alone[1], "--json").out)["conforms"]
