@@ -14,17 +14,12 @@ import sys
 import tomllib
 from pathlib import Path
 
-from elftools.elf.dynamic import DynamicSection
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 WORK = BUILD / "wheel"
 SOURCE = ROOT / "host/python"
 PREFIX = "trainhost_"
-# The system's unwinder must be the process's only one.
-FROM_THE_SYSTEM = "libgcc_s.so.1"
 LINKERS_OWN = {"_init", "_fini", "_end", "_edata", "__bss_start"}
 
 
@@ -49,20 +44,10 @@ def extension_for(python: Path) -> Path:
     return next(folder.glob("python/trainhost/_core.*.so"))
 
 
-def dynamic_entries(file: Path, tag: str) -> list[str]:
-    with file.open("rb") as stream:
-        section = ELFFile(stream).get_section_by_name(".dynamic")
-        assert isinstance(section, DynamicSection)
-        return [getattr(entry, tag) for entry in section.iter_tags(f"DT_{tag.upper()}")]
-
-
 def defined_symbols(file: Path) -> set[str]:
-    with file.open("rb") as stream:
-        table = ELFFile(stream).get_section_by_name(".dynsym")
-        assert isinstance(table, SymbolTableSection)
-        # The absolute ones only name the library's versions.
-        undefined = ("SHN_UNDEF", "SHN_ABS")
-        return {each.name for each in table.iter_symbols() if each["st_shndx"] not in undefined}
+    lines = run("nm", "--dynamic", "--defined-only", "--without-symbol-versions", file).splitlines()
+    # The absolute ones only name the library's versions.
+    return {name for _, kind, name in map(str.split, lines) if kind != "A"}
 
 
 def c_library_symbols() -> set[str]:
@@ -73,8 +58,7 @@ def c_library_symbols() -> set[str]:
 def make_private(package: Path) -> None:
     folder = package / "lib/trainhost"
     # Open MPI is the machine's own, and no wheel may ask for it.
-    for name in (FROM_THE_SYSTEM, "libtrainhost_mpi.so"):
-        (folder / name).unlink(missing_ok=True)
+    (folder / "libtrainhost_mpi.so").unlink(missing_ok=True)
     others = [file for file in folder.glob("*.so*") if not file.name.startswith("libtrainhost")]
     # Links, which a wheel cannot hold, give way to the one name that a library is loaded by.
     new_names = {file.name: PREFIX + file.resolve().name for file in others}
@@ -93,7 +77,7 @@ def make_private(package: Path) -> None:
             continue
         run("strip", "--strip-unneeded", file)
         edits = ["--set-soname", file.name] if file in bundled else []
-        for needed in dynamic_entries(file, "needed"):
+        for needed in run("patchelf", "--print-needed", file).split():
             edits += ["--replace-needed", needed, new_names[needed]] if needed in new_names else []
         ways = [place.relative_to(file.parent, walk_up=True) for place in (folder, folder.parent)]
         run("patchelf", "--rename-dynamic-symbols", renames, file)
@@ -143,7 +127,9 @@ def main() -> None:
     packages = BUILD / "packages"
     for earlier in packages.glob("trainhost-*.whl"):
         earlier.unlink()
-    run("auditwheel", "repair", "--only-plat", "--wheel-dir", packages, next(WORK.glob("*.whl")))
+    # glibc 2.34's start-up code asks for x86-64-v2, as that manylinux's own image does.
+    repair = ["auditwheel", "repair", "--disable-isa-ext-check", "--wheel-dir", str(packages)]
+    run(*repair, next(WORK.glob("*.whl")))
     print(next(packages.glob("trainhost-*.whl")))
 
 

@@ -16,7 +16,7 @@ def notebook_display() -> Any:
 class Reporter:
     def __init__(self, verbose: bool) -> None:
         self.verbose = verbose
-        self.display = notebook_display() if verbose else None
+        self.display: Any = notebook_display() if verbose else None
         self.bar: Any = None
 
     def message(self, text: str, is_warning: bool) -> None:
