@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 
@@ -37,11 +38,11 @@ def extension_for(python: Path) -> Path:
     prefix, folder = WORK / "prefix", BUILD / "wheel-extension"
     install(prefix, "host", "sdk")
     nanobind = run(sys.executable, "-m", "nanobind", "--cmake_dir").strip()
-    settings = [f"-DPython_EXECUTABLE={python}", f"-Dnanobind_DIR={nanobind}"]
+    settings = [f"-DPython_EXECUTABLE={python.absolute()}", f"-Dnanobind_DIR={nanobind}"]
     settings += [f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_BUILD_TYPE=Release"]
-    run("cmake", "-S", SOURCE, "-B", folder, "-G", "Ninja", *settings)
+    run("cmake", "--fresh", "-S", SOURCE, "-B", folder, "-G", "Ninja", *settings)
     run("cmake", "--build", folder)
-    return next(folder.glob("python/trainhost/_core.*.so"))
+    return next(folder.glob("python/trainhost/_core.cpython-*.so"))
 
 
 def defined_symbols(file: Path) -> set[str]:
@@ -80,6 +81,9 @@ def make_private(package: Path) -> None:
         for needed in run("patchelf", "--print-needed", file).split():
             edits += ["--replace-needed", needed, new_names[needed]] if needed in new_names else []
         ways = [place.relative_to(file.parent, walk_up=True) for place in (folder, folder.parent)]
+        # auditwheel would take these versions for the system's, whichever library has them.
+        versions = rb"(?<=\0)(GLIBCXX|CXXABI|GCC|ZLIB)(?=_\d)"
+        file.write_bytes(re.sub(versions, lambda found: found[0].lower(), file.read_bytes()))
         run("patchelf", "--rename-dynamic-symbols", renames, file)
         if edits:
             run("patchelf", *edits, file)
@@ -120,6 +124,8 @@ def main() -> None:
         shutil.copy(extension, package)
     install(package, "host")
     make_private(package)
+    [licence] = [file for file in metadata.files("nanobind") or [] if file.name == "LICENSE"]
+    (package / "share/trainhost/licences/nanobind.txt").write_text(licence.read_text())
     write_metadata(tree)
     run(sys.executable, "-m", "wheel", "pack", tree, "--dest-dir", WORK)
 

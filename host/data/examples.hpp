@@ -16,7 +16,7 @@ class ExamplePicker {
   void pick_frames(const DataSettings& config, const Corpus& corpus, const Framing& framing,
                    std::span<const FrameRun> frame_runs);
 
-  // Once the data set is whole, and the frame_runs have their places in it.
+  // Once the data set is whole, and the frame runs have their places in it.
   Examples finish(const DataSettings& config, const Dataset& dataset,
                   std::span<const FrameRun> frame_runs);
 
@@ -27,7 +27,7 @@ class ExamplePicker {
   std::vector<float> raw_;
   std::vector<Window> windows_;
   std::vector<size_t> picked_runs_;
-  int64_t frame_ = 0;  // the first of a frame_run's first sample
+  int64_t frame_ = 0;  // the first of a frame run's first sample
 };
 
 }  // namespace trainhost

@@ -19,7 +19,7 @@
 namespace trainhost {
 namespace {
 
-// A long frame_run is shared among threads in jobs of this many frames.
+// A long frame run is shared among threads in jobs of this many frames.
 constexpr int64_t kFramesInAJob = 64;
 
 // The lowest and the highest gain, by the class.

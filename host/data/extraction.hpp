@@ -11,8 +11,8 @@
 
 namespace trainhost {
 
-// Adds the copies of the training frame_runs, puts what is computed in `corpus.values`, and points
-// the frame_runs at it. Features take the place of all that was there. Returns a frame's shape in a
+// Adds the copies of the training frame runs, puts what is computed in `corpus.values`, and points
+// the frame runs at it. Features take the place of all that was there. Returns a frame's shape in a
 // channel.
 sdk::Shape extract_frames(const DataSettings& config, const Framing& framing, Corpus& corpus,
                           std::vector<FrameRun>& frame_runs);

@@ -16,7 +16,7 @@ struct Framing {
   int64_t joined = 1;  // frames in a sample
   int64_t skip = 1;    // a sample's last frame has an index that this divides
 
-  // The last frame of a frame_run's first sample.
+  // The last frame of a frame run's first sample.
   int64_t first_end() const { return (joined + skip - 2) / skip * skip; }
   // Of one sample.
   int64_t rows() const { return size + ((joined - 1) * hop); }

@@ -8,7 +8,7 @@
 namespace trainhost {
 namespace {
 
-// The means of a frame_run's targets over any run of its rows.
+// The means of a frame run's targets over any run of its rows.
 class RunningSums {
  public:
   RunningSums(const Corpus& corpus, const FrameRun& frame_run, const Framing& framing)

@@ -120,6 +120,19 @@ const sdk::Node* foldable_norm(const Network& network, const sdk::Node& node) {
   return next != nullptr && next->op == "batch_norm" ? next : nullptr;
 }
 
+Network with_affine_norms(Network network) {
+  for (sdk::Node& node : network.program.nodes) {
+    if (node.op != "batch_norm") continue;
+    Affine affine = batch_norm_affine(network, node);
+    std::ranges::fill(network.weights[node.variables[2]], 0.0F);
+    std::ranges::fill(network.weights[node.variables[3]], 1.0F);
+    network.weights[node.variables[0]] = std::move(affine.factor);
+    network.weights[node.variables[1]] = std::move(affine.shift);
+    node.attributes["eps"] = std::vector<double>{0};
+  }
+  return network;
+}
+
 Network folded(const Network& network) {
   NetworkCopy copy(network);
   std::set<const sdk::Node*> absorbed;

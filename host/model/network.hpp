@@ -69,4 +69,8 @@ const sdk::Node* foldable_norm(const Network& network, const sdk::Node& node);
 // its weights' levels, and has its steps scaled.
 Network folded(const Network& network);
 
+// Each batch norm holds its factor and shift, with statistics that change nothing. Every backend
+// then computes it as the exported C does, so a rounding after it falls the same way.
+Network with_affine_norms(Network network);
+
 }  // namespace trainhost

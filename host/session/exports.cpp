@@ -1,5 +1,7 @@
 #include <fmt/ranges.h>
 
+#include <ranges>
+
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
@@ -53,6 +55,42 @@ std::vector<double> golden_answers(const StoredRun& run, const Exported& model,
   return answers;
 }
 
+// A layer of narrow weights has steps that are no powers of two, so floats and the C's integers
+// give sums that differ in their last digit. Where that decides a rounding, the difference grows
+// from layer to layer. This leaves out the examples whose outputs change with such a nudge, but
+// keeps one.
+void drop_borderline_examples(const StoredRun& run, const Options& options, Golden& golden) {
+  const auto is_narrow = [](const sdk::Node& node) {
+    return node.integer_or("weight_bits", 8) < 8;
+  };
+  if (std::ranges::none_of(run.network.program.nodes, is_narrow)) return;
+  Examples& examples = golden.examples;
+  std::vector<int64_t> changes(examples.count);
+  for (const float factor : {1 - 1e-6F, 1 + 1e-6F}) {
+    Network nudged = run.network;
+    for (const sdk::Node& node : std::views::filter(nudged.program.nodes, is_narrow)) {
+      for (const int32_t variable : node.variables) {
+        for (float& value : nudged.weights[variable]) value *= factor;
+      }
+    }
+    const std::vector<float> outputs =
+        Inference(nudged, run.config, options).outputs_for(examples.inputs);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const bool differs = std::abs(outputs[i] - golden.outputs[i]) > 1e-4 * std::abs(outputs[i]);
+      changes[i * changes.size() / outputs.size()] += differs ? 1 : 0;
+    }
+  }
+  const int64_t fewest = std::ranges::min(changes);
+  for (std::vector<float>* values : {&examples.raw, &examples.inputs, &golden.outputs}) {
+    std::vector<float> kept;
+    for (size_t i = 0; i < values->size(); ++i) {
+      if (changes[i * changes.size() / values->size()] == fewest) kept.push_back((*values)[i]);
+    }
+    *values = std::move(kept);
+  }
+  examples.count = std::ranges::count(changes, fewest);
+}
+
 void warn_of_what_is_left(const StoredRun& run) {
   const DataSettings& config = run.config;
   if (run.model.fitted.input_kind == "image" && !config.feat_ext_transform.empty())
@@ -82,6 +120,7 @@ fs::path export_c(const StoredRun& run, const ExportOptions& asked, const Option
   if (!asked.embeds_samples) golden.examples = generate_examples(model, golden.examples);
   if (!model.fitted.encoding.empty()) golden.examples = encode_examples(model, golden.examples);
   golden.outputs = Inference(run.network, run.config, options).outputs_for(golden.examples.inputs);
+  drop_borderline_examples(run, options, golden);
   golden.answers = golden_answers(run, model, golden);
   const std::map<std::string, std::string> files{{"model.h", c_header(model)},
                                                  {"model.c", c_model(model).text()},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/discovery.hpp"
+#include "model/quantized_rewrite.hpp"
 #include "train/evaluation.hpp"
 
 namespace trainhost {
@@ -22,11 +23,14 @@ Executable compile(const Device& device, const sdk::Program& program, const Sett
 }  // namespace
 
 Inference::Inference(const Network& network, const TrainingSettings& config, const Options& options)
-    : device_(load_plugin(find_plugin(options.backend == "auto" ? kCpuBackend : options.backend,
+    : as_exported_(is_quantized(network.program) ? std::optional(with_affine_norms(network))
+                                                 : std::nullopt),
+      device_(load_plugin(find_plugin(options.backend == "auto" ? kCpuBackend : options.backend,
                                       plugin_folders(options.plugin_folders)))),
       batch_size_(std::min<int64_t>(config.batch_size.value_or(64), 256)),
-      executable_(compile(device_, network.program, config, batch_size_)) {
-  executable_.write_weights(network.weights);
+      executable_(
+          compile(device_, (as_exported_ ? *as_exported_ : network).program, config, batch_size_)) {
+  executable_.write_weights((as_exported_ ? *as_exported_ : network).weights);
 }
 
 void Inference::score(const Dataset& dataset, std::span<const Window> windows, Scorer& scorer) {

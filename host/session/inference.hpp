@@ -22,6 +22,7 @@ class Inference {
   std::vector<float> outputs_for(std::span<const float> inputs);
 
  private:
+  std::optional<Network> as_exported_;  // of a quantized network
   Device device_;
   int64_t batch_size_;
   Executable executable_;

@@ -30,7 +30,8 @@ def test_the_host_links_no_libtorch():
         lines = subprocess.check_output(["ldd", path], text=True).splitlines()
         return " ".join(line.split()[0] for line in lines)
 
-    assert "libtorch" in libraries(CPU_PLUGIN)
+    assert "libtorch" in libraries(CPU_PLUGIN.parent / "cpu/libtrainhost_cpu_torch.so")
+    assert "torch" not in libraries(CPU_PLUGIN)
     assert "torch" not in libraries(BINARY)
     assert "libc10" not in libraries(BINARY)
 

@@ -109,6 +109,7 @@ def test_without_mpi_one_process_trains_and_several_are_refused(trainhost):
     (own / "bin").mkdir(parents=True)
     (own / "lib/trainhost").mkdir(parents=True)
     shutil.copy(BINARY, own / "bin")
+    shutil.copy(BUILD / "lib/libtrainhost.so", own / "lib")
     (own / "share").symlink_to(BUILD / "share")
     for name in ("plugins", "libtrainhost_onnx.so"):
         (own / "lib/trainhost" / name).symlink_to(BUILD / "lib/trainhost" / name)

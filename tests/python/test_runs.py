@@ -1,6 +1,7 @@
 """train, load and Run, beside the command."""
 
 import io
+import json
 import os
 import signal
 import subprocess
@@ -192,7 +193,7 @@ def test_another_thread_runs_meanwhile_and_its_ctrl_c_keeps_a_checkpoint():
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
         trainhost.train(ENDLESS, X, Y, output="run", verbose=False)
-    stopped = trainhost.load("run").summary
+    stopped = json.loads(Path("run/summary.json").read_text())
     assert stopped["status"] == "interrupted"
     more = {"training.max_steps": stopped["steps"] + 3}
     run = trainhost.train(ENDLESS, X, Y, output="run", resume=True, overrides=more, verbose=False)

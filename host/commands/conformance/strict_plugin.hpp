@@ -12,7 +12,7 @@ namespace trainhost::conformance {
 // Is told each function's name before it runs.
 using Announce = std::function<void(const char*)>;
 
-// A plugin that passes each call on with its arguments in a GuardedArguments or, without `sizes`,
+// A plugin that passes each call on with GuardedArguments or, without `sizes`,
 // as they are. A call that fails throws a Refusal or a Violation. Only the latest one may be used.
 Plugin strict_plugin(const Plugin& plugin, std::optional<Sizes> sizes, const Announce& announce);
 

@@ -134,7 +134,7 @@ Chart forecast(const Json& panel) {
   std::vector<double> values = numbers(panel, "history");
   const double first = 1 - static_cast<double>(values.size());
   for (const double value : numbers(panel, "actual")) values.push_back(value);
-  return {"MemoryPrediction of " + text_in(panel.at("target")),
+  return {"Forecast of " + text_in(panel.at("target")),
           "steps ahead",
           {{"true", numbered(values, first)}, predictions(panel)}};
 }
