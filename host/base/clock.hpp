@@ -20,7 +20,7 @@ inline Clock::time_point seconds_from_now(double seconds) {
          std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
 }
 
-// For labels only.
+// The wall clock, which only labels records and never measures a duration.
 inline double unix_time() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
        path.string(), std::strerror(error), is_full ? "free some space" : "make it writable");
 }
 
-// So that a rename outlasts a power cut. Some file systems cannot, and the file is whole anyway.
+// Makes a rename outlast a power cut. Some file systems cannot, and the file is whole anyway.
 void sync_folder_of(const fs::path& path) {
   const int folder =
       open(path.has_parent_path() ? path.parent_path().c_str() : ".", O_RDONLY | O_CLOEXEC);

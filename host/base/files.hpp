@@ -17,7 +17,7 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
-  // For a library that writes the whole file.
+  // The file's descriptor, for a library that writes the whole file.
   int descriptor() const { return descriptor_; }
   uint64_t size() const { return size_; }
   void append(std::string_view bytes);
@@ -60,7 +60,7 @@ class Replacement {
 
 void replace_file(const std::filesystem::path& path, std::string_view content,
                   Durability durability = Durability::synced);
-// The same at a path that the user has named.
+// Replaces a file at a path that the user has named.
 void write_output(const std::filesystem::path& path, std::string_view content);
 
 // A pipe or a device, which holds nothing that a write would replace.

@@ -5,13 +5,14 @@
 
 namespace trainhost {
 
-// Of libcurl's type CURL.
+// A handle of libcurl's type CURL.
 using HttpClient = std::unique_ptr<void, void (*)(void*)>;
 
-// For http and https only. It trusts the certificates of SSL_CERT_FILE, or else the machine's own.
+// The client speaks http and https only, and trusts the certificates of SSL_CERT_FILE, or else the
+// machine's own.
 HttpClient start_http_client();
 
-// Of the last answer; empty if it has none.
+// A header of the last answer; empty if it has none.
 std::string response_header(const HttpClient& client, const char* name);
 
 // Whether an answer with this status may be another if the request is made again.

@@ -28,10 +28,10 @@ class Random {
   Random(uint64_t seed, Purpose purpose, uint64_t index)
       : engine_(scramble(scramble(scramble(seed) + static_cast<uint64_t>(purpose)) + index)) {}
 
-  // In [0, 1).
+  // A number in [0, 1).
   double uniform() { return static_cast<double>(engine_() >> 11U) * 0x1p-53; }
   double uniform(double low, double high) { return low + ((high - low) * uniform()); }
-  // In [0, count).
+  // A whole number in [0, count).
   size_t below(size_t count) { return engine_() % count; }
 
   double normal() {

@@ -28,7 +28,7 @@ class Block {
   }
   ~Block();
 
-  // For reading only.
+  // Maps a file for reading only.
   static Block map(const std::filesystem::path& file);
   // What another process of this machine has shared; empty if it is out of reach.
   static std::optional<Block> adopt(const std::string& handle);
@@ -39,7 +39,7 @@ class Block {
 
   // Each keeps the first `used` bytes.
   void grow(size_t size, size_t used);
-  // For reads in any order from now on. A file stops counting as resident until it is read.
+  // Prepares the block for reads in any order. A file stops counting as resident until it is read.
   void finish_writing(size_t used);
   // Valid while this lives and does not grow. Empty on a system that cannot do it.
   std::string share(size_t used);
@@ -104,7 +104,7 @@ class Store {
     reserve(size_ + 1);
     data()[size_++] = element;
   }
-  // Not a part of itself.
+  // `elements` must not lie within this store.
   void append(std::span<const Element> elements) {
     reserve(size_ + elements.size());
     std::ranges::copy(elements, end());

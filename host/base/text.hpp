@@ -16,7 +16,7 @@ std::string lowercase(std::string_view text);
 // Split at white space.
 std::vector<std::string> words_of(std::string_view text);
 void replace_all(std::string& text, std::string_view from, std::string_view to);
-// In quotes for a message: cut short, and with control characters escaped.
+// The text in quotes for a message: cut short, and with control characters escaped.
 std::string quote(std::string_view text);
 // A path as one word of a POSIX shell's command.
 std::string shell_word(std::string text);
@@ -24,7 +24,7 @@ std::string shell_word(std::string text);
 // The whole text as a decimal number; "nan" and "inf" count.
 std::optional<double> parse_real(std::string_view text);
 
-// In seconds, from "90", "90s", "500ms", "1.5 h", "1h30m" or "1:30:00".
+// Reads seconds from "90", "90s", "500ms", "1.5 h", "1h30m" or "1:30:00".
 std::optional<double> parse_duration(std::string_view text);
 
 // "1.5 GiB"
@@ -35,7 +35,7 @@ std::string format_duration(double seconds);
 std::string format_count(int64_t count);
 // "1 row", "12,580 rows"
 std::string counted(int64_t count, std::string_view noun);
-// For a CSV file that a spreadsheet may open: it would run a cell that starts like a formula.
+// Escapes a cell for a spreadsheet, which would run a cell that starts like a formula.
 std::string csv_cell(std::string text);
 
 }  // namespace trainhost

@@ -15,7 +15,7 @@ inline constexpr const char* kUsualEncoding = "utf-8";
 // for messages. Rejects binary data.
 std::string decode_text(std::string_view bytes, const std::string& name,
                         const std::string& encoding = kUsualEncoding);
-// The same text, a piece at a time.
+// Decodes the same text, a piece at a time.
 void decode_in_pieces(std::string_view bytes, const std::string& name, const std::string& encoding,
                       const std::function<void(std::string_view)>& take);
 bool is_known_encoding(const std::string& encoding);

@@ -6,12 +6,12 @@
 
 namespace trainhost {
 
-// By http or https.
+// Whether it starts with http:// or https://.
 bool is_url(std::string_view text);
 
-// Without a user, a password, a query or a fragment.
+// The address without a user, a password, a query or a fragment.
 std::string public_url(std::string_view url);
-// The same for each address within a text.
+// Applies public_url to each address within a text.
 std::string without_secrets(std::string_view text);
 
 // The name of its download in the cache. A password plays no part in it.

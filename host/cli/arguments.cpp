@@ -78,7 +78,7 @@ po::options_description describe_options(Arguments& into) {
 po::parsed_options parse_words(const std::vector<std::string>& words,
                                const po::options_description& options) {
   try {
-    // Without abbreviations, which a new option would break.
+    // Abbreviations are off, since a new option would break them.
     return po::command_line_parser(words)
         .options(options)
         .style(po::command_line_style::unix_style ^ po::command_line_style::allow_guessing)

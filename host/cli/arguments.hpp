@@ -44,7 +44,7 @@ struct Arguments {
   }
 };
 
-// Without the program's name.
+// `words` leaves out the program's name.
 Arguments parse_arguments(const std::vector<std::string>& words);
 
 std::string usage();

@@ -19,7 +19,7 @@ std::string shown_cell(const Json& value) {
   return text.ends_with('"') ? text.substr(1, text.size() - 2) : text;
 }
 
-// Of the keys that any row has.
+// Prints a table with a column for each of the keys that any row has.
 void print_rows(const Json& rows, std::initializer_list<const char*> keys) {
   constexpr size_t kMostLines = 100;
   if (rows.empty()) return;

@@ -171,7 +171,7 @@ void warn_of_unused(const Config& config) {
 Config resolve(const fs::path& file, GivenKeys given) {
   Config config;
   config.file = file;
-  // Before the presets, so that a model that --set replaces brings none.
+  // This comes before the presets, so that a model that --set replaces brings none.
   if (given.contains("model.layers") && given.at("model.layers").overrides &&
       !asks_for_default(*given.find("model.layers")) && given.contains("training.model_name") &&
       !given.at("training.model_name").overrides) {

@@ -58,7 +58,7 @@ void drop_idle_transforms(Config& config) {
   }
 }
 
-// By their values, since a resolved config has every key.
+// Keys are judged by their values, since a resolved config has every key.
 void list_idle_keys(Config& config) {
   const auto idle = [&](bool is_set, const std::string& key, const char* reason) {
     if (is_set) config.unused[reason].push_back(key);

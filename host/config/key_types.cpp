@@ -23,7 +23,7 @@ Accepts whole(int64_t low, int64_t high) {
   return {Kind::whole, {static_cast<double>(low), static_cast<double>(high)}};
 }
 
-// For the types that have no use for the folder.
+// Makes the reader of a type that has no use for the folder.
 template <class Value, class Read>
 Reader<Value> simple(std::string description, Accepts accepts, const Read& read) {
   return {std::move(description), std::move(accepts),

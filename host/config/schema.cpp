@@ -86,7 +86,7 @@ std::string config_schema() {
   };
   for (const Key& key : config_keys())
     section(key.section())["properties"][key.leaf()] = key_schema(key);
-  // As patterns, so that editors do not offer them.
+  // ModelZoo's keys are listed as patterns, so that editors do not offer them.
   for (const UnusedKeys& row : unused_keys()) {
     for (std::string leaf : row.leaves) {
       if (leaf.ends_with('*')) leaf.insert(leaf.size() - 1, ".");

@@ -18,7 +18,7 @@ Setting parse_yaml(const std::string& text, const std::string& name);
 Setting parse_yaml_value(const std::string& text, const std::string& where,
                          const std::string& path);
 
-// Each on one line, and read back the same here and by PyYAML.
+// Each of these writes one line, which reads back the same here and by PyYAML.
 std::string yaml_text(std::string_view text);
 std::string yaml_real(double value);
 std::string yaml_flow(const Setting& setting);

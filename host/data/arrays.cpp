@@ -116,7 +116,7 @@ void add_answer(const NpyArray& y, int64_t row, bool has_targets, const std::str
   }
 }
 
-// For `predict`, where answers of any other form are passed over.
+// Keeps the truth for `predict`, where answers of any other form are passed over.
 void add_truth(const NpyArray& y, int64_t row, int64_t samples, const Task& task, Series& sample) {
   if (y.shape().empty() || y.shape().size() > 2 || y.shape()[0] != samples) return;
   const int64_t width = y.shape().size() == 2 ? y.shape()[1] : 1;

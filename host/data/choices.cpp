@@ -207,7 +207,7 @@ void choose_log_threshold(DataSettings& config, const Corpus& corpus, const Fram
     }
   }
   std::ranges::sort(sizes);
-  // From the quieter frames, so that the floor hides none of their spectrum.
+  // The level comes from the quieter frames, so that the floor hides none of their spectrum.
   const double usual = sizes.empty() ? 1 : sizes[sizes.size() / 10];
   config.choose(key, fmt::format("1.0e{:+}", std::lround(std::log10(usual)) - 3));
 }

@@ -11,7 +11,7 @@ namespace trainhost {
 // Fewer independent validation samples than this cannot tell two good epochs apart.
 inline constexpr int64_t kEnoughToJudge = 100;
 
-// Those that reading depends on, and that need no data.
+// Chooses the keys that reading depends on, and that need no data.
 void choose_before_reading(DataSettings& config);
 
 // The rate of the sound in `files`, if the config leaves it open.

@@ -247,7 +247,7 @@ Repeats repeats_of(const ColumnParts& parts) {
 }
 
 Collisions collisions_of(std::span<const ColumnParts> times, std::span<const ColumnParts> keys) {
-  // Of the first table, all the rows at some of its times.
+  // From the first table, take all the rows at some of its times.
   const size_t rows = rows_in(*times[0][0]);
   boost::unordered_flat_map<size_t, int64_t> counts;
   Collisions collisions;

@@ -28,12 +28,12 @@ struct Course {
 
   int64_t moves() const { return rises + falls; }
   bool is_monotonic() const { return moves() > 0 && (rises == 0 || falls == 0); }
-  // Apart from restarts, and a few rows out of turn.
+  // Restarts and a few misplaced rows are allowed.
   bool is_ordered() const { return moves() > 0 && 5 * std::min(rises, falls) <= moves(); }
 };
 Course course_of(std::span<const double> values);
 Course course_of(const ColumnParts& parts);
-// Of the different values in their order.
+// The course of the column's distinct values, sorted.
 Course sorted_course_of(const ColumnParts& parts);
 
 bool holds_whole_numbers(const ColumnParts& parts);

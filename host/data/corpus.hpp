@@ -65,10 +65,10 @@ struct Corpus {
   std::vector<std::string> target_names;
   bool has_row_targets = false;
 
-  // For messages: "fan/a.csv" or "fan.npz [12]".
+  // A recording's name in messages: "fan/a.csv" or "fan.npz [12]".
   std::string name_of(const Recording& recording) const;
   std::span<const float> values_of(const Recording& recording) const;
-  // Of one of its rows, before any Downsample.
+  // The facts of one of a recording's rows, before any Downsample.
   RowFact fact_of(const Recording& recording, int64_t row) const;
   ColumnKind kind_of(int64_t channel) const;
 };

@@ -259,7 +259,7 @@ void CorpusBuilder::add_samples(Series rows) {
   const size_t fact = add_facts(rows);
   const size_t start = corpus_.values.size();
   corpus_.values.resize(start + rows.values.size());
-  // In tiles, so that neither side's cache lines are fetched for one value.
+  // The copy goes in tiles, so that neither side's cache lines are fetched for one value.
   constexpr int64_t kTile = 256;
   for (int64_t first = 0; first < rows.length; first += kTile) {
     for (int64_t channel = 0; channel < rows.channels; ++channel) {

@@ -31,7 +31,7 @@ class CorpusBuilder {
   void add_samples(Series rows);
   // A row a time step.
   void add_stretch(Series series);
-  // With one label or one row of targets. It is a series unless it has a `shape`.
+  // Adds a sample with one label or one row of targets. It is a series unless it has a `shape`.
   void add_sample(Series sample, int64_t row = -1, const sdk::Shape& shape = {});
 
   // Named columns are put in the order of its names, which are the first file's unless it has some.
@@ -52,7 +52,7 @@ class CorpusBuilder {
   void match_targets(Series& series) const;
   // Rows [first, first + length), and the targets that are theirs.
   Recording& add(const Series& series, int64_t first, int64_t length, int64_t row, int64_t label);
-  // Of each of its labels, or else of the file's alone.
+  // The class number of each of the series' labels, or else of the file's one label.
   std::vector<int64_t> numbers_of(const Series& series);
   int64_t number_of(const std::string& label);
   std::vector<std::string> sorted_labels() const;

@@ -54,9 +54,10 @@ struct DataFile {
 
 Format format_of(const std::filesystem::path& file, const DataSettings& config);
 
-// For "train", "val", "testing" and the like, in any case.
+// The split that a word names, such as "train", "val", "testing" and the like, in any case.
 Place place_called(const std::string& word);
-// For "GunPoint_TRAIN.ts", "test_data.csv" or "t10k-images-idx3-ubyte.gz".
+// The split in a file's name, such as "GunPoint_TRAIN.ts", "test_data.csv" or
+// "t10k-images-idx3-ubyte.gz".
 Place place_by_name(const std::filesystem::path& file);
 
 // Warnings about files: each is given once, however many files it is about.

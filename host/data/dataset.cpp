@@ -182,7 +182,8 @@ void describe_input(const DataSettings& config, const Corpus& corpus, Fitted& fi
       config.task.regresses() ? std::ssize(corpus.target_names) : int64_t{has_label};
 }
 
-// Of the training split, or of the test for a stored run that has not kept them.
+// The baseline's answers: from the training split, or from the test for a stored run that has not
+// kept them.
 std::vector<double> usual_answers(const Dataset& dataset) {
   const std::vector<Window>& windows = dataset.training.empty() ? dataset.test : dataset.training;
   if (dataset.task.classifies()) {
@@ -210,7 +211,7 @@ Corpus read_or_generate(DataSettings& config, const Fitted& trained) {
   return read_corpus(config, trained);
 }
 
-// So that the last forecast is from the last rows.
+// Shifts the frames so that the last forecast is from the last rows.
 void end_at_last_rows(const Framing& framing, std::vector<Piece>& pieces) {
   for (Piece& piece : pieces)
     piece.first = std::max<int64_t>(0, piece.end - framing.size) % framing.hop;

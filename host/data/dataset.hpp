@@ -89,9 +89,9 @@ struct Dataset : Fitted {
   // The channel that each of a sample's numbers comes from, or -1 where it is not normalised as
   // that.
   std::vector<int64_t> input_channels() const;
-  // In any sample, before per_sample's normalisation.
+  // The largest magnitude in any sample, before per_sample's normalisation.
   float largest_magnitude() const;
-  // Of a regression or a forecast.
+  // The normalised targets of a regression or a forecast.
   std::span<const float> targets_of(const Window& window) const {
     return std::span(targets).subspan(window.target_offset, answers);
   }
@@ -104,7 +104,7 @@ struct Dataset : Fitted {
 int64_t count_answers(const DataSettings& config, const Fitted& fitted,
                       const sdk::Shape& sample_shape);
 
-// Of anomaly detection: the training split without its augmented copies.
+// For anomaly detection: the training split without its augmented copies.
 std::span<const Window> original_training(const DataSettings& config, const Dataset& dataset);
 
 // The data as it was read, with its open keys chosen. `trained` may be empty.

@@ -42,7 +42,7 @@ struct Transfer {
   uint64_t received = 0;  // before any content encoding is undone
   Clock::time_point last_report = Clock::now();
 
-  // By the limit that archives have.
+  // A compressed download has the same limit as an archive.
   bool expands_too_far() const { return written > std::max<uint64_t>(256U << 20U, 200 * received); }
 };
 
@@ -103,7 +103,7 @@ class Request {
 
   bool is_unchanged() const { return code_ == CURLE_OK && status_ == 304 && headers_; }
   bool is_whole() const { return code_ == CURLE_OK && status_ == 200; }
-  // As opposed to saying that the file is gone or forbidden.
+  // True unless the server said that the file is gone or forbidden.
   bool is_unreachable() const { return code_ != CURLE_OK || is_transient(status_); }
 
   std::string problem() const {

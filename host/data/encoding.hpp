@@ -15,7 +15,8 @@ namespace trainhost {
 inline constexpr float kDaysInYear = 365.25F;
 inline constexpr float kDaysInWeek = 7;
 
-// Of one column. It gives these inputs, and then a 1 or 0 for a missing cell if it is flagged:
+// The encoding of one column. It gives these inputs, and then a 1 or 0 for a missing cell if it is
+// flagged:
 //   a number or a boolean  itself, normalised
 //   a category             a 1 in the place of its own and 0 in the others; all 0 for an unseen one
 //   a date, in days        its distance from `fill` in `spread`s, and the sine and the cosine of

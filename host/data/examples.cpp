@@ -10,7 +10,7 @@
 namespace trainhost {
 namespace {
 
-// So that a self-test fits a small device's flash.
+// These limits are low so that a self-test fits a small device's flash.
 constexpr int64_t kMostExamples = 4;
 constexpr int64_t kMostValues = 8192;
 

@@ -40,7 +40,7 @@ std::optional<Store<float>> read_features(const fs::path& file) {
   return values;
 }
 
-// Those that were used longest ago go first, and the newest stays.
+// The files that were used longest ago go first, and the newest stays.
 void evict(const fs::path& folder) {
   std::vector<std::pair<fs::file_time_type, fs::path>> files;
   std::error_code gone;  // another run may be doing the same

@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// By each file's path.
+// Adds the folder's listed labels to `labels`, by each file's path.
 void read_label_list(const fs::path& folder, std::map<fs::path, std::string>& labels) {
   const fs::path list = folder / "info.labels";
   if (!fs::is_regular_file(list)) return;

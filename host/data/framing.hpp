@@ -18,11 +18,11 @@ struct Framing {
 
   // The last frame of a frame run's first sample.
   int64_t first_end() const { return (joined + skip - 2) / skip * skip; }
-  // Of one sample.
+  // The rows that one sample spans.
   int64_t rows() const { return size + ((joined - 1) * hop); }
 };
 
-// For series that are cut into frames.
+// How series are cut into frames.
 Framing framing_of(const DataSettings& config);
 
 // Frames that start a hop apart.

@@ -12,7 +12,7 @@ namespace trainhost {
 
 std::vector<SourceDigest> digest_sources(const Corpus& corpus);
 
-// Of the sources in their order, the classes, and which windows each split has.
+// A digest of the sources in their order, the classes, and which windows each split has.
 std::string digest_dataset(const Dataset& dataset);
 
 // "fan/a.csv has changed"; empty if every source is as it was.

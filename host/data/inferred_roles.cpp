@@ -112,7 +112,7 @@ void RoleFinder::infer_time() {
   }
 }
 
-// As in run-to-failure data: a unit's number, and a count of its cycles.
+// Finds the columns of run-to-failure data: a unit's number, and a count of its cycles.
 void RoleFinder::infer_cycles() {
   constexpr size_t kLeadingColumns = 8;
   std::vector<size_t> open = open_columns();

@@ -73,7 +73,7 @@ void add_cached(std::span<const DataFile> files, const DataSettings& config, Cor
   });
 }
 
-// Of image_of(0) to image_of(count - 1). `name_of(index)` is for messages.
+// The planes of image_of(0) to image_of(count - 1). `name_of(index)` is for messages.
 Store<float> planes_of(size_t count, const DataSettings& config, const auto& image_of,
                        const auto& name_of) {
   int width = 0;
@@ -156,7 +156,7 @@ void read_idx(const DataFile& file, const DataSettings& config, CorpusBuilder& b
   corpus.has_pixels = true;
   corpus.values.reserve(corpus.values.size() +
                         (all.count * transformed(first, config, first).pixels.size()));
-  // In groups, so that there is never a second copy of them all.
+  // Images are decoded in groups, so that there is never a second copy of them all.
   constexpr size_t kImagesAtOnce = 1024;
   for (size_t start = 0; start < all.count; start += kImagesAtOnce) {
     const auto image_of = [&](size_t i) { return transformed(all[start + i], config, first); };

@@ -11,7 +11,7 @@
 
 namespace trainhost {
 
-// Of a validation or test sample.
+// Where a validation or test sample came from.
 struct Origin {
   size_t offset = 0;  // its window's
   int64_t row = 0;    // its first, or its place in a file of samples; from 0
@@ -46,7 +46,7 @@ struct Provenance {
   const Origin* find(size_t offset) const;
 };
 
-// Of the sample with these rows of a recording, after any Downsample.
+// The origin of the sample with these rows of a recording, after any Downsample.
 Origin origin_of(const FeatureSettings& config, const Corpus& corpus, const Recording& recording,
                  size_t offset, int64_t first, int64_t rows);
 

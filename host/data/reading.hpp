@@ -1,4 +1,4 @@
-// From the config's paths to a corpus.
+// Reads the config's paths into a corpus.
 #pragma once
 
 #include <memory>

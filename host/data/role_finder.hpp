@@ -21,7 +21,7 @@ class RoleFinder {
   // Places in the table.
   std::vector<size_t> chosen(const ColumnChoice& choice, const std::string& key) const;
   void give(size_t column, Role role, std::string reason = "");
-  // Those that have no role yet, and that the config does not name.
+  // The columns that have no role yet, and that the config does not name.
   std::vector<size_t> open_columns() const;
   void take_given_roles();
   void find_answers(bool has_label);

@@ -46,8 +46,8 @@ struct Roles {
 // The columns that counts and indices in a config go by: all but times and a pandas index.
 std::vector<size_t> numbered_columns(const Table& table, const DataSettings& config);
 
-// From the first tables of the training data. With `has_label`, a column holds each row's class.
-// Chooses the order of the tables' dates.
+// Finds the roles from the first tables of the training data. With `has_label`, a column holds each
+// row's class. Chooses the order of the tables' dates.
 Roles find_roles(std::span<Table* const> tables, const DataSettings& config, bool has_label,
                  bool rows_are_samples);
 
@@ -60,7 +60,7 @@ using Positions = std::vector<std::optional<size_t>>;
 Positions match_columns(const Roles& roles, const Table& table, const DataSettings& config,
                         bool needs_answers);
 
-// Of a column that the table is known to have.
+// The position of a column that the table is known to have.
 inline size_t position_of(const Positions& positions, size_t column) {
   const std::optional<size_t>& position = positions[column];
   if (!position) throw std::logic_error("a column was not matched");

@@ -21,7 +21,7 @@ struct Scaling {
   std::vector<double> scale;
 
   void apply(std::span<float> values, std::span<const Rows> parts) const;
-  // With `sign` times the origins added to its offsets.
+  // This scaling, with `sign` times the origins added to its offsets.
   Scaling shifted(std::span<const double> origins, double sign) const;
   double restored(double scaled, size_t channel) const {
     return scale.empty() ? scaled : (scaled * scale[channel]) + offset[channel];
@@ -33,7 +33,7 @@ struct Scaling {
 Scaling fit_scaling(std::string_view method, std::span<const float> values, int64_t channels,
                     std::span<const Rows> parts);
 
-// To a mean of 0 and a deviation of 1, unless they are all equal.
+// Scales the values to a mean of 0 and a deviation of 1, unless they are all equal.
 void standardize(std::span<float> values);
 
 }  // namespace trainhost

@@ -85,7 +85,7 @@ class Splitter {
   Counts counts_of(int64_t count, const std::string& what) {
     const std::vector<int64_t>& rows = config_.split_rows;
     if (config_.folds > 0) {
-      // As scikit-learn's TimeSeriesSplit: each fold tests a block, and trains on all before it.
+      // As in scikit-learn's TimeSeriesSplit, each fold tests a block, and trains on all before it.
       const int64_t block = count / (config_.folds + 1);
       Counts counts = split_counts(count - ((config_.folds + 1 - config_.fold) * block), shares_);
       counts[2] = block;
@@ -387,7 +387,7 @@ void review_copies(const DataSettings& config, const Corpus& corpus, Pieces& pie
   }
 }
 
-// In a split that came with the data.
+// Looks for groups that training shares with a split that came with the data.
 void review_groups(const DataSettings& config, const Corpus& corpus, const Pieces& pieces) {
   std::vector<bool> is_trained(corpus.texts.texts().size());
   for (const Piece& piece : pieces[0]) is_trained[corpus.recordings[piece.recording].group] = true;

@@ -21,7 +21,7 @@ struct Piece {
   int64_t first = 0;
   int64_t end = 0;
 };
-// Each split's, in the corpus's order.
+// Each split's pieces, in the corpus's order.
 using Pieces = std::array<std::vector<Piece>, 3>;
 
 // Training and validation get floor(share * count) and the test the rest, as in ModelZoo, except

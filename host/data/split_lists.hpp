@@ -11,7 +11,7 @@
 
 namespace trainhost {
 
-// By its name.
+// Judges by the file's name alone.
 bool is_split_list(const std::filesystem::path& file);
 
 // Whether `root` or its annotations/ has a list of test files.

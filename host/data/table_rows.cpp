@@ -17,7 +17,8 @@ namespace {
 
 using RowList = std::span<const int64_t>;
 
-// From 0 to 1. Weeks start on Monday, and years on the first of January.
+// A time's place in its cycle, from 0 to 1. Weeks start on Monday, and years on the first of
+// January.
 double phase_of(double seconds, const std::string& cycle) {
   const double days = seconds / kSecondsInDay;
   const double turns = cycle == "day" ? days : (cycle == "week" ? (days + 3) / 7 : days / 365.25);

@@ -99,7 +99,7 @@ class ValueTaker {
     }
   }
 
-  // Of a text column, through `value_of`, which gives nothing for a text that is out of place.
+  // Reads a text column through `value_of`, which gives nothing for a text that is out of place.
   Store<double> from_texts(size_t index, bool is_strict, const char* expected,
                            const auto& value_of) const {
     const Column& column = table_.columns[index];

@@ -12,7 +12,7 @@ namespace trainhost {
 void index_windows(const DataSettings& config, const Corpus& corpus, const Framing& framing,
                    std::span<const FrameRun> frame_runs, Dataset& dataset);
 
-// The same for samples of a fixed shape, which need no frame runs: each piece is one.
+// Indexes samples of a fixed shape, which need no frame runs: each piece is one.
 void index_samples(const DataSettings& config, const Corpus& corpus, const Pieces& pieces,
                    Dataset& dataset);
 

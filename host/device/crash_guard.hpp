@@ -8,7 +8,7 @@ namespace trainhost {
 // Any other crash stays a crash.
 void report_plugin_crashes(const std::string& message);
 
-// For a process whose parent wants to see the signal.
+// Installs no handler, for a process whose parent wants to see the signal.
 void leave_plugin_crashes_alone();
 
 // Lives for the length of a call into a plugin.

@@ -42,14 +42,14 @@ class Executable {
   void release();
 
   const std::string& backend() const { return backend_; }
-  // Of one sample.
+  // The elements of one sample's input and output.
   int64_t input_size() const { return sdk::element_count(input_.value.shape); }
   int64_t output_size() const { return sdk::element_count(output_.value.shape); }
 
-  // Each queues results; read them before there are TH_MAX_QUEUED_RESULTS.
+  // Each training call queues results; read them before there are TH_MAX_QUEUED_RESULTS.
   void forward_backward(const BatchView& batch, const ThStep& step);
   void apply_update(const ThStep& step);
-  // Both, fused if the plugin can.
+  // Does both of the above, fused if the plugin can.
   void train_step(const BatchView& batch, const ThStep& step);
 
   // The ranks extension, for a device that has joined. It queues no result.

@@ -39,7 +39,7 @@ struct Plugin {
     if (status != TH_OK) report(action, status, error);
   }
 
-  // For the functions that cannot fail. Skips a null one.
+  // Calls a function that cannot fail, unless it is null.
   template <class Function, class... Arguments>
   static void notify(Function function, Arguments... arguments) {
     const CrashGuard guard;

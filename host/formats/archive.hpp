@@ -13,7 +13,7 @@ struct archive;
 
 namespace trainhost {
 
-// By its name.
+// Judges by the file's name alone.
 bool is_archive(const std::filesystem::path& file);
 
 // What a compressed format of data may expand to: 2^25 values, or 200 for each of the file's bytes.

@@ -16,7 +16,7 @@ class ColumnIndex {
   explicit ColumnIndex(std::span<const std::string> names);
 
   bool contains(const std::string& name) const;
-  // Those of the name, in their order.
+  // The columns that have this name, in their order.
   std::vector<size_t> all(const std::string& name) const;
   // Rejects a name that no column has, or several. `where` and the config's `key` are for messages.
   size_t find(const std::string& name, const std::string& where, const std::string& key) const;

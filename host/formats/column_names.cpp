@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kLongestName = 64;
 
-// In small letters with single spaces: "userID (raw)" is "user id raw".
+// A name in small letters with single spaces: "userID (raw)" is "user id raw".
 std::string words_in(std::string_view name) {
   std::string words;
   char previous = ' ';

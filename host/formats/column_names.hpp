@@ -6,12 +6,12 @@
 
 namespace trainhost {
 
-// By the whole name, with or without a unit: "Time (s)" and "time_ms" are, "runtime" is not.
+// Judges by the whole name, with or without a unit: "Time (s)" and "time_ms" are, "runtime" is not.
 bool is_time_name(std::string_view name);
 // Wider: "seconds_elapsed", "millis". It may as well be a duration.
 bool hints_at_time(std::string_view name);
 
-// In rising order of how surely rows with the same value belong together.
+// These are in rising order of how surely rows with the same value belong together.
 enum class Naming : uint8_t {
   nothing,
   number,    // "no", "index", "record": it identifies rows if no value repeats

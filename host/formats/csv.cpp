@@ -14,7 +14,7 @@
 namespace trainhost {
 namespace {
 
-// Without a branch on the value, or a call.
+// This needs no branch on the value, and no call.
 bool is_whole(double number) {
   const double size = std::min(std::abs(number), 0x1p52);
   return (size + 0x1p52) - 0x1p52 == size;

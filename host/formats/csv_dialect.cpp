@@ -160,7 +160,7 @@ char detect_decimal_mark(std::span<const CsvLine> lines, const CsvDialect& diale
   std::optional<std::pair<int64_t, std::string_view>> unclear;
   Cells cells;
   for (size_t count = 0; count < lines.size(); ++count) {
-    // From the middle on first, so that a number in a title does not decide.
+    // The search starts in the middle, so that a number in a title does not decide.
     const CsvLine& line = lines[(count + (lines.size() / 2)) % lines.size()];
     if (count > 10'000 && !unclear && dialect.separator == ',') break;
     if (line.text.find('.') == kNone &&

@@ -15,7 +15,7 @@ namespace trainhost {
 
 using Cells = std::vector<std::string_view>;
 
-// With the lines that a quoted cell goes on over.
+// A line of the file, with the lines that a quoted cell goes on over.
 struct CsvLine {
   std::string_view text;
   int64_t number = 0;  // from 1
@@ -35,11 +35,11 @@ struct CsvDialect {
   bool is_value(std::string_view cell) const;
 };
 
-// Those that are not blank.
+// The lines that are not blank.
 Store<CsvLine> split_lines(std::string_view text);
 // A spreadsheet's error values, such as #N/A, are cells and no comments.
 bool starts_as_comment(const CsvLine& line);
-// Those that are not blank, empty cells alone, or comments.
+// The lines that are not blank, empty cells alone, or comments.
 Store<CsvLine> content_lines(std::string_view text);
 
 // Lines that show the table's form: some from the file's second half, which is past any title.

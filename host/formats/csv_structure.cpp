@@ -49,7 +49,7 @@ class StructureFinder {
   }
 
  private:
-  // Of a line's cells in the columns that hold values.
+  // Counts of a line's cells in the columns that hold values.
   struct Tally {
     size_t values = 0;
     size_t fractions = 0;

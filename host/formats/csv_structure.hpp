@@ -12,7 +12,8 @@
 namespace trainhost {
 
 struct CsvStructure {
-  // Of each column, by a sample of rows. `empty` means that the sample does not tell.
+  // The type of each column, judged by a sample of rows. `empty` means that the sample does not
+  // tell.
   std::vector<Column::Type> types;
   size_t usual_width = 0;  // the header may be wider
   size_t least_width = 0;  // a row may end before the columns that are mostly empty

@@ -28,8 +28,8 @@ Image blank_image(int64_t width, int64_t height, int channels, const std::string
 // Black, with the same peak.
 Image blank_like(const Image& image, int64_t width, int64_t height, int channels);
 
-// By the file's content, as a viewer shows it, but without transparency. With `is_plain`, it is not
-// turned as its EXIF says, and a PNG's 16 bits become 8.
+// Decodes by the file's content, as a viewer shows it, but without transparency. With `is_plain`,
+// it is not turned as its EXIF says, and a PNG's 16 bits become 8.
 Image decode_image(std::string_view bytes, const std::string& name, bool is_plain = false);
 Image decode_bmp(std::string_view bytes, const std::string& name);
 

@@ -17,8 +17,8 @@ std::vector<Series> parse_ts(std::string_view text, const std::string& name,
                              const DataSettings& config);
 std::vector<Series> parse_ucr(std::string_view text, const std::string& name,
                               const DataSettings& config);
-// The same from the archives' ARFF files: a value for each attribute, or a relational one that has
-// all the channels, and then the label.
+// Reads series from the archives' ARFF files: a value for each attribute, or a relational one that
+// has all the channels, and then the label.
 std::vector<Series> series_of_rows(const Table& table, const DataSettings& config);
 
 }  // namespace trainhost

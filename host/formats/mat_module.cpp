@@ -27,7 +27,7 @@ double count_of(const matvar_t& variable) {
   return count;
 }
 
-// Of a cell array, or of a struct.
+// The elements of a cell array, or of a struct.
 std::span<matvar_t*> parts_of(matvar_t& variable) {
   if (variable.data == nullptr ||
       (variable.class_type != MAT_C_CELL && variable.class_type != MAT_C_STRUCT))

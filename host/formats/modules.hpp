@@ -41,7 +41,7 @@ TRAINHOST_MODULE_CALL void trainhost_read_parquet(const std::string& path, uint6
                                                   const ColumnSink& sink, std::string& failure);
 TRAINHOST_MODULE_CALL void trainhost_read_mat(const std::string& path, uint64_t most_values,
                                               std::vector<Matrix>& matrices, std::string& failure);
-// With `most_values` 0, only the rate and the channels.
+// With `most_values` 0, it reads only the rate and the channels.
 TRAINHOST_MODULE_CALL void trainhost_read_sound(const std::string& path, uint64_t most_values,
                                                 Recorded& sound, std::string& failure);
 TRAINHOST_MODULE_CALL void trainhost_resample_sound(Recorded& sound, double rate,

@@ -34,7 +34,7 @@ struct Series {
   bool is_shifted = false;  // the corpus's origins are subtracted already
   Store<RowFact> facts;     // empty where the rows are the file's own, and have no time
   Store<double> truths;     // for `predict`: [row][answer], as Corpus::truths
-  // Among Corpus::texts: one for all rows, one for each, or none.
+  // Codes among Corpus::texts: one for all rows, one for each, or none.
   Store<uint32_t> keys;  // a series' name, or a row's identifier
   Store<uint32_t> groups;
   bool goes_on = false;  // it follows a gap in the series that was added before it

@@ -14,7 +14,7 @@ struct Sound {
   double rate = 0;
 };
 
-// At `rate`, or else at its own. `name` is for messages.
+// Reads a sound at `rate`, or else at its own. `name` is for messages.
 Sound read_sound(const std::filesystem::path& file, const std::string& name,
                  std::optional<double> rate);
 int64_t rate_of_sound(const std::filesystem::path& file, const std::string& name);

@@ -71,7 +71,7 @@ class TextIndex {
 // become one. `missing_values` are the config's.
 void infer_type(Column& column, std::span<const std::string> missing_values);
 
-// As a text column, in which 1.0 and 1 are one text, but 007 and 7 are two.
+// Converts to a text column, in which 1.0 and 1 are one text, but 007 and 7 are two.
 Column as_texts(const Column& column);
 
 }  // namespace trainhost

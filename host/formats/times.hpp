@@ -28,12 +28,12 @@ inline bool has_date(TimeForm form) {
 
 // The whole text. One with a zone's offset becomes UTC.
 std::optional<Moment> parse_time(std::string_view text);
-// Of a number such as 20240131.
+// The time of a number such as 20240131.
 std::optional<double> compact_date(double number);
 // The other reading of a date that is `either`. Any other date stays.
 double with_day_and_month_swapped(double seconds);
 
-// As ISO 8601 with a space. Empty for NaN.
+// Writes ISO 8601 with a space. Empty for NaN.
 std::string format_time(double time, TimeForm form);
 
 // How a series' rows follow each other.

@@ -32,7 +32,7 @@ struct XmlElement {
 
 struct XmlVisitor {
   std::function<void(const XmlElement&)> on_start;
-  // With the text since the last tag.
+  // Called at an element's end, with the text since the last tag.
   std::function<void(std::string_view name, const std::string& text)> on_end{};
   std::string text{};
   std::exception_ptr error{};  // which must not pass through Expat
@@ -119,7 +119,7 @@ class Workbook {
     reject("{}: cannot be read as a workbook ({}); save it again, or as CSV", name_, reason);
   }
 
-  // Of a place or a count.
+  // Reads a cell's place or a count.
   size_t whole(std::string_view text, double most) const {
     const double number = text.empty() ? 0 : parse_real(text).value_or(-1);
     if (std::isnan(number) || number < 0 || number > most) damaged("a place is out of range");
@@ -269,7 +269,7 @@ class Workbook {
   std::vector<Row> rows_;
   std::string cells_;
   size_t width_ = 0;
-  // Of the current cell; places are from 1.
+  // These describe the current cell; places are from 1.
   int64_t row_ = 0;
   size_t column_ = 0;
   std::string type_;

@@ -1,4 +1,4 @@
-// From a layer as it is written to its node's attributes.
+// Turns a layer as it is written into its node's attributes.
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// From a list of layers to the nodes, values and variables of a program.
+// Turns a list of layers into the nodes, values and variables of a program.
 #pragma once
 
 #include <trainhost/sdk/program.hpp>

@@ -27,13 +27,13 @@ bool name_matches(const std::string& name, const std::string& pattern);
 // The variables of each ensemble member's last layer with weights.
 std::vector<size_t> head_variables(const sdk::Program& program);
 
-// By name_matches or, where no layer has that name, as `head` or `backbone`.
+// Selects by name_matches or, where no layer has that name, as `head` or `backbone`.
 std::vector<size_t> select_variables(const sdk::Program& program, const std::string& pattern);
 
 [[noreturn]] void reject_pattern(const ModelSettings& config, const std::string& key,
                                  const sdk::Program& program, const std::string& pattern);
 
-// From training.freeze and lr_scales. Sets each variable's group.
+// Makes the groups of training.freeze and lr_scales. Sets each variable's group.
 std::vector<ParameterGroup> assign_groups(const ModelSettings& config, sdk::Program& program);
 
 std::vector<ThGroup> step_groups(std::span<const ParameterGroup> groups, double rate,

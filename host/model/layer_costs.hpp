@@ -31,7 +31,7 @@ std::vector<LayerReview> review_layers(const sdk::Program& program,
                                        const std::vector<std::string>& precisions,
                                        int64_t alignment_bytes);
 
-// Of one sample's forward and backward pass.
+// The operations of one sample's forward and backward pass.
 double training_flops(const Model& model);
 
 }  // namespace trainhost

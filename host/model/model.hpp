@@ -35,10 +35,10 @@ Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t
 // The numbers that each ensemble member gives.
 int64_t member_outputs(int64_t answers, const LossSettings& config);
 
-// Without a layer: its input, its target, and the config's loss, optimizer and seed.
+// A program without a layer: its input, its target, and the config's loss, optimizer and seed.
 sdk::Program start_program(const sdk::Shape& sample_shape, int64_t answers,
                            const ModelSettings& config);
-// Of a program that is not built from layers, such as a stored or a quantized one.
+// The model of a program that is not built from layers, such as a stored or a quantized one.
 Model adopt_program(sdk::Program program, const ModelSettings& config);
 
 // Whether a batch norm would see one value a channel in a batch of one, which has no variance.

@@ -18,7 +18,7 @@ struct Network {
   const std::vector<float>& variable(const sdk::Node& node, size_t position) const {
     return weights.at(node.variables.at(position));
   }
-  // Of a convolution or a linear layer; zeros if it has none.
+  // The bias of a convolution or a linear layer; zeros if it has none.
   std::vector<float> bias_of(const sdk::Node& node) const;
 
   // Null unless one node alone uses the value, and it is no output.
@@ -65,8 +65,8 @@ Affine batch_norm_affine(const Network& network, const sdk::Node& node);
 // The batch norm that can be folded into this convolution or linear layer, or null.
 const sdk::Node* foldable_norm(const Network& network, const sdk::Node& node);
 
-// For inference: without dropout, and with each foldable batch norm folded. A quantized layer keeps
-// its weights' levels, and has its steps scaled.
+// The network for inference: without dropout, and with each foldable batch norm folded. A quantized
+// layer keeps its weights' levels, and has its steps scaled.
 Network folded(const Network& network);
 
 // Each batch norm holds its factor and shift, with statistics that change nothing. Every backend

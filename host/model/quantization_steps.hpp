@@ -8,7 +8,7 @@
 
 namespace trainhost {
 
-// For weights or activations that are all 0.
+// The step of weights or activations that are all 0.
 inline constexpr double kLeastStep = 0x1p-40;
 
 float power_of_two_above(double value);
@@ -20,8 +20,9 @@ std::vector<float> weight_steps(const Network& network, const sdk::Node& node, i
 
 void round_to_steps(std::span<float> weights, std::span<const float> steps, int64_t highest_level);
 
-// Of a network with fake quantization. Narrow weights keep the steps that they have, since they are
-// trained to those. The activations' are the powers of two that hold their ranges.
+// Fits the weights' steps of a network with fake quantization. Narrow weights keep the steps that
+// they have, since they are trained to those. The activations' are the powers of two that hold
+// their ranges.
 void update_weight_steps(Network& network);
 void update_activation_steps(Network& network);
 

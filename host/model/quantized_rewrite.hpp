@@ -42,8 +42,8 @@ Rounding rounding_after(const Network& network, const sdk::Node& node);
 // Folded, and with weights and biases that are whole multiples of their steps.
 Network for_deployment(const Network& trained);
 
-// Of a deployed network, those that compute in floating point: "3 (lstm)". A batch norm that only
-// scales the input for its rounding is one.
+// The layers of a deployed network that compute in floating point: "3 (lstm)". A batch norm that
+// only scales the input for its rounding is one.
 std::vector<std::string> float_layers(const Network& network);
 
 bool is_quantized(const sdk::Program& program);

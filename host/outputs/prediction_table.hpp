@@ -22,7 +22,7 @@ class PredictionTable {
  private:
   void add_number(double value, size_t target, std::string& text) const;
   void add_truths(const Origin& origin, std::string& text) const;
-  // Of the row so many after the sample's last.
+  // The time of the row that is `ahead` rows after the sample's last.
   std::string time_of(const Origin& origin, int64_t ahead) const;
   double truth_of(int64_t fact, size_t answer) const;
 

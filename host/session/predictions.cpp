@@ -31,7 +31,7 @@ constexpr int64_t kAnswersAtOnce = 1 << 18;
       channel < 0 ? *largest : dataset.input_scaling.restored(*largest, channel));
 }
 
-// For --future: the frame at the end of each series.
+// Keeps only the frame at the end of each series.
 void keep_last_frames(const FeatureSettings& config, const Data& data, Dataset& dataset) {
   const Provenance& provenance = dataset.provenance;
   std::erase_if(dataset.test,

@@ -24,7 +24,7 @@ uint64_t open_folder(const RunFolder& folder, const Stage& stage) {
     if (!stage.setup.trained) save_sources(folder, dataset);
     save_splits(folder, dataset);
     save_examples(folder, dataset.examples);
-    // From before an earlier checkpoint; they are made again.
+    // These exports are from before an earlier checkpoint, and are made again.
     for (const fs::path& file : folder.exports()) fs::remove(file, absent);
     logger().info("run      {}", folder.path.string());
   }

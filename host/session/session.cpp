@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The model for data that comes with no config's choice, by the shape of a sample.
+// The model for a config that names none, by the shape of the data's samples.
 std::string usual_model(const std::optional<Data>& data) {
   if (!data) return "";
   const auto* arrays = std::get_if<Arrays>(&*data);
@@ -110,16 +110,18 @@ struct Session::State {
     return load_config(file, run.overrides);
   }
 
+  bool holds_arrays() const { return data && !std::holds_alternative<fs::path>(*data); }
+  // Only then can other processes be given the same run.
+  bool is_in_files() const { return !holds_arrays() && !std::holds_alternative<Yaml>(source); }
+
   RunResult train(RunOptions run, Ranks& ranks) {
     Timeline timeline(run.profile);
     Config config = load(run);
-    if (data && !std::holds_alternative<fs::path>(*data)) config.memory = &*data;
-    if (config.num_gpus > 1 && launched_ranks() == 0) {
-      if (config.memory != nullptr || std::holds_alternative<Yaml>(source))
-        config.reject("training.num_gpus",
-                      "each rank reads the config and the data itself; save both as files");
-      return train_as_ranks(config, options, run);
-    }
+    if (holds_arrays()) config.memory = &*data;
+    if (config.num_gpus > 1 && !is_in_files())
+      config.reject("training.num_gpus",
+                    "each rank reads the config and the data itself; save both as files");
+    if (config.num_gpus > 1 && launched_ranks() == 0) return train_as_ranks(config, options, run);
     ranks.set_timeout(config.rank_timeout);
     set_verbosity(config.verbosity);
     if (config.sweep_parameters)
@@ -148,7 +150,8 @@ RunResult Session::train(const RunOptions& run) {
     RunResult result;
     std::optional<Failure> failure;
     try {
-      ranks.join();
+      // Under mpirun or srun, each task that fits arrays of its own has a run of its own.
+      if (state_->is_in_files()) ranks.join();
       result = state_->train(run, ranks);
     } catch (const std::exception& error) {
       failure = as_failure(error);

@@ -48,8 +48,8 @@ class Checkpoint {
   static std::optional<Checkpoint> share(std::optional<Checkpoint> found, const RunFolder& folder,
                                          Ranks& ranks);
 
-  // Each rejects what the run cannot go on with. The first also warns of other changes, and gives
-  // the open keys and an automatic batch size their earlier values.
+  // Each of these two rejects what the run cannot go on with. The first also warns of other
+  // changes, and gives the open keys and an automatic batch size their earlier values.
   void adapt(Config& config) const;
   void check(const Config& config, const Dataset& dataset, const sdk::Program& program,
              const RunIdentity& identity) const;
@@ -64,7 +64,7 @@ class Checkpoint {
 
   ConfigValues stored_config() const;
   std::vector<KeyChange> changes_in(const Config& config) const;
-  // So that what L-BFGS remembers no longer holds.
+  // Whether the loss has changed, so that what L-BFGS remembers no longer holds.
   bool has_new_objective(const Config& config) const;
   std::string describe_data_change(const Dataset& dataset) const;
   std::vector<float> floats(const std::string& name) const;

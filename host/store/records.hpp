@@ -43,7 +43,8 @@ Json summary_json(const Summary& summary, const Dataset& dataset, const Monitor&
 
 bool is_finished(const Json& summary);
 
-// Of a run's folder. Null if the file is absent; rejects one that is damaged or of a later format.
+// Reads a JSON file of a run's folder. Null if the file is absent; rejects one that is damaged or
+// of a later format.
 Json read_json_file(const std::filesystem::path& path);
 
 // Calls `take` for each whole line, and returns their bytes. Stops at `most_bytes`.
@@ -51,11 +52,12 @@ uint64_t read_records(const std::filesystem::path& path,
                       const std::function<void(const Json&)>& take,
                       uint64_t most_bytes = UINT64_MAX);
 
-// Of a record, under the names of their curves: "train_loss", "validation/f1", "step/train_loss".
+// A record's numbers, under the names of their curves: "train_loss", "validation/f1",
+// "step/train_loss".
 using Scalars = std::vector<std::pair<std::string, double>>;
 std::string curve_prefix(const Json& record);
 Scalars scalars_of(const Json& record);
-// Those of a summary's tests: "test/f1", "quantized/test/f1".
+// The scalars of a summary's tests: "test/f1", "quantized/test/f1".
 Scalars test_scalars(const Json& summary);
 
 }  // namespace trainhost

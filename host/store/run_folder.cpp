@@ -56,7 +56,8 @@ std::string dataset_name(const DataSettings& config) {
   return (path.has_filename() ? path : path.parent_path()).stem().string();
 }
 
-// Of the runs that `name` has made under `parent`, whatever their time and number. Empty if none.
+// The newest of the runs that `name` has made under `parent`, whatever their time and number. Empty
+// if none.
 fs::path newest_run(const fs::path& parent, std::string name) {
   for (const char* special : {"\\", "*", "?", "["})
     replace_all(name, special, std::string("\\") + special);
@@ -127,7 +128,7 @@ std::vector<fs::path> RunFolder::files() const {
                             folds()};
   for (const fs::path& file : exports()) all.push_back(file);
   for (const fs::path& file : event_files()) all.push_back(file);
-  // With that folder itself, which can be removed once it is empty.
+  // The stage's folder comes after its files, since it can be removed once it is empty.
   if (is_present(quantization().path)) {
     for (const fs::path& file : quantization().files()) all.push_back(file);
     all.push_back(quantization().path);

@@ -41,7 +41,7 @@ struct RunFolder {
   // The quantization stage is a run within the run.
   RunFolder quantization() const { return {path / "quantization"}; }
 
-  // Or a sweep. A run.log that a shell or another program has made does not count.
+  // A sweep counts as a run. A run.log that a shell or another program has made does not count.
   bool holds_run() const;
   std::filesystem::path new_event_file() const;
   std::vector<std::filesystem::path> event_files() const;

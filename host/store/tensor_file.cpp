@@ -19,7 +19,8 @@ std::string digest_tensor(DLDataType dtype, const sdk::Shape& shape, std::string
   return Digest().add(dtype_name(dtype)).add_array(std::span(shape)).add(bytes).hex();
 }
 
-// By name, so that a file that another tool has laid out anew still matches.
+// The parts are taken in the order of their names, so that a file that another tool has laid out
+// anew still matches.
 std::string checksum(const Metadata& metadata, const Metadata& tensor_digests) {
   Digest digest;
   for (const Metadata* entries : {&metadata, &tensor_digests}) {

@@ -73,7 +73,7 @@ void BatchStatistics::measure(Executable& executable, BatchBuffer& buffer) const
     executable.write_state(layer.mean->name, layer.mean->shape, means);
     executable.write_state(layer.variance->name, layer.variance->shape, variances);
   };
-  // Of even sizes, since a short batch would normalise by poor statistics of its own.
+  // The batches have even sizes, since a short batch would normalise by poor statistics of its own.
   const int64_t samples = std::ssize(windows_);
   int64_t batches = (samples + batch_ - 1) / batch_;
   int64_t used = samples;

@@ -28,8 +28,8 @@ struct PlannedBatch {
   bool ends_update() const { return first_place + samples == update_samples; }
 };
 
-// As even as can be, and none is larger than rank 0's. With `needs_two`, none has one sample of
-// several.
+// Shares are as even as can be, and none is larger than rank 0's. With `needs_two`, none has one
+// sample of several.
 Share share_of(int64_t samples, Rank own_rank, bool needs_two);
 
 // Every sample is in one batch, and in one rank's share of it. With `needs_two`, a last batch of
@@ -37,7 +37,7 @@ Share share_of(int64_t samples, Rank own_rank, bool needs_two);
 std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int64_t accumulation,
                                        bool needs_two, Rank own_rank = {});
 
-// It depends on the config and the epoch (from 0) alone.
+// An epoch's order of samples. It depends on the config and the epoch (from 0) alone.
 std::vector<Window> epoch_order(const std::vector<Window>& windows, const TrainingSettings& config,
                                 int64_t epoch);
 

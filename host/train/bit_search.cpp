@@ -36,7 +36,8 @@ std::vector<Move> ranked_moves(const Network& network, const Scheme& scheme, dou
       round_layer(network, layer, bits, weights);
       const double loss = score(weights)["loss"];
       const auto saved = static_cast<double>(bits * std::ssize(network.variable(layer, 0)));
-      // At least its earlier move's, which must come first. A loss that falls has still moved.
+      // A move costs at least as much as the layer's earlier one, which must come first. A loss
+      // that falls has still moved.
       cost = std::isfinite(loss) ? std::max(cost, std::abs(loss - loss_before) / saved)
                                  : std::numeric_limits<double>::infinity();
       moves.push_back({&layer, bits, cost});

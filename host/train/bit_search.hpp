@@ -17,7 +17,7 @@ bool searches_bits(const QuantizationSettings& config);
 bool is_tolerated(const QuantizationSettings& config, const Scores& in_float,
                   const Scores& quantized);
 
-// Over all the weights of its layers.
+// The mean width over all the weights of its layers.
 double average_bits(const sdk::Program& program, const Scheme& scheme);
 
 // Narrows the layers of `scheme` in the order of the loss that this adds for each bit saved: until

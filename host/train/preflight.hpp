@@ -42,7 +42,7 @@ class Preflight {
   // Up to `most`; 0 if none fits. `spare` is the share of the free memory to leave.
   int64_t largest_batch(int64_t most, double spare) const;
   int64_t automatic_batch(int64_t most) const;
-  // For a batch that does not fit: one that does, and the accumulation that makes up for it.
+  // Advice for a batch that does not fit: one that does, and the accumulation that makes up for it.
   std::string remedy(int64_t samples) const;
 
   // Refuses a run that does not fit.

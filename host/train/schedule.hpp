@@ -14,7 +14,7 @@ class Schedule {
 
   // Both are from 0. Only one_cycle and plateau move within an epoch.
   double rate(int64_t epoch, int64_t update, const ScheduleState& state) const;
-  // After each validation, for plateau.
+  // Gives the plateau schedule a validation's loss.
   void observe(int64_t epoch, double loss, ScheduleState& state) const;
 
  private:

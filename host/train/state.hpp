@@ -23,7 +23,7 @@ struct Work {
   int64_t samples = 0;
   double seconds = 0;
   double wait_seconds = 0;  // for batches, where that is measured
-  // Of all the ranks: their sums, and the mean of their times.
+  // These three cover all the ranks: their sums, and the mean of their times.
   int64_t all_batches = 0;
   int64_t all_samples = 0;
   double mean_seconds = 0;
@@ -67,7 +67,7 @@ struct ScheduleState {
   double lowest_loss = std::numeric_limits<double>::max();
 };
 
-// It stays valid when training fails.
+// The loop's state, which stays valid when training fails.
 struct TrainingState {
   Status status = Status::running;  // or how training ended: completed or early_stopped
   std::string stop_reason;

@@ -12,7 +12,7 @@ constexpr size_t kMostDetails = 10'000;
 }  // namespace
 
 Timeline::Timeline(bool is_profiling) : is_profiling_(is_profiling) {
-  // So that a Phase's destructor allocates nothing.
+  // Room is reserved so that a Phase's destructor allocates nothing.
   totals_.reserve(kMostPhaseNames);
   if (is_profiling) events_.reserve(kMostPhases + kMostDetails);
 }

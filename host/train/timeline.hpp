@@ -44,7 +44,7 @@ class Timeline {
 
   bool is_profiling() const { return is_profiling_; }
   void add_phase(const Event& event) noexcept;
-  // Within the phase "train".
+  // These two record details within the phase "train".
   void add_step(Clock::time_point start, Clock::time_point end);
   void add_wait(Clock::time_point start, Clock::time_point end);
 

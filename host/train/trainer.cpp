@@ -29,7 +29,8 @@ class AveragedWeights {
     }
   }
 
-  // Not a destructor's work, since it may fail. After a failure the run is over anyway.
+  // Restores the trained weights. That is no destructor's work, since it may fail. After a failure
+  // the run is over anyway.
   void end() {
     if (!trained_.empty()) executable_.write_weights(trained_);
   }

@@ -33,7 +33,7 @@ class Trainer {
   // Makes the executable's weights fit to be saved: their batch statistics are their own. Throws
   // ExitCode::diverged if one is not finite.
   void prepare_checkpoint();
-  // In place of training: takes the executable's weights as the best, and as those of `epoch`.
+  // Instead of training, takes the executable's weights as the best, and as those of `epoch`.
   void adopt(int64_t epoch, Calibration calibration);
 
   // These three leave the best weights in the executable, so training is over.

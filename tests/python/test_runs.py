@@ -224,6 +224,17 @@ def test_threads_keep_their_logs_and_results_apart():
         assert Path(f"run{i}/run.log").read_text().count("saved the weights") == 1
 
 
+def test_two_ranks_from_a_file_and_arrays_alone_under_a_launcher(monkeypatch):
+    keys = {"training.num_gpus": 2, "training.training_epochs": 2}
+    assert trainhost.train(QUICKSTART, overrides=keys, backend="cpu").summary["ranks"] == 2
+    with pytest.raises(trainhost.RefusedError, match="memory_limit"):
+        trainhost.train(QUICKSTART, overrides=keys | {"training.memory_limit": 1000}, output="no")
+    with pytest.raises(trainhost.InputError, match="save both as files"):
+        trainhost.train(MLP, X, Y, overrides=keys)
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    assert trainhost.train(MLP, X, Y, output="own").summary["ranks"] == 1
+
+
 def test_it_imports_neither_pytorch_nor_scikit_learn():
     script = "import sys, trainhost; print({'torch', 'sklearn', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], env=IN_CHILD) == b"set()\n"

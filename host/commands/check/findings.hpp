@@ -1,4 +1,4 @@
-// From a review's facts to sentences.
+// Turns a review's facts into sentences.
 #pragma once
 
 #include <string>

@@ -68,7 +68,7 @@ InputRange measure_inputs(const Setup& setup) {
     range.worst_offset =
         std::max(range.worst_offset, std::abs(own.mean) / std::sqrt(own.squares / own.count));
   }
-  // Those of per_sample are small, and not in the store.
+  // Inputs under per_sample are small, and not in the store.
   if (dataset.normalize != "per_sample") range.largest = dataset.largest_magnitude();
   const std::vector<sdk::Node>& nodes = setup.model.program.nodes;
   range.reaches_a_product = std::ranges::find_if(nodes, [](const sdk::Node& node) {

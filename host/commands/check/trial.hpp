@@ -18,7 +18,7 @@ struct TrialRun {
 struct Trial {
   TrialRun fp32;
   TrialRun reduced;
-  // Of the first batch's gradient:
+  // These two describe the first batch's gradient.
   double gradient_error = 0;  // the norm of the difference over the norm in fp32
   double underflow = 0;       // the share of its sizeable elements that became zero
 };

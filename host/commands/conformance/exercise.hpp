@@ -16,7 +16,7 @@ using Snapshot = std::map<std::string, std::string>;
 
 class Exercise {
  public:
-  // With the case's first weights, if it has any.
+  // Compiles the case, and writes the case's first weights, if it has any.
   Exercise(const Device& device, const Case& model, const sdk::CompileOptions& options);
 
   ThStep step(int64_t update) const;
@@ -26,7 +26,7 @@ class Exercise {
   // Each waits for its results, and gives them as one.
   ThResult accumulate(int64_t update);
   ThResult apply(int64_t update);
-  // By train_step, where the case has one part.
+  // Makes one update, by train_step, where the case has one part.
   ThResult update(int64_t update);
   ThResult results(int64_t update, int64_t samples);
 

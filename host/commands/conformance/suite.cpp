@@ -14,7 +14,7 @@
 namespace trainhost::conformance {
 namespace {
 
-// Each costs the whole time limit.
+// Each hang costs the whole time limit.
 constexpr int kMostHangs = 3;
 
 std::vector<Check> all_checks(const std::vector<Case>& cases) {

@@ -24,13 +24,14 @@ class Ledger {
 
   size_t size() const { return trials_.size(); }
   std::vector<Outcome> outcomes() const;
-  // Those with a score, the best first.
+  // The trials that have a score, the best first.
   std::vector<size_t> ranking() const;
 
-  // Those that failed before their first step, which may have been the machine's fault.
+  // The trials that failed before their first step, which may have been the machine's fault.
   std::vector<size_t> unstarted() const;
 
-  // Each saves the file. `index` is at most size(), and `summary` is null if the trial has none.
+  // Both of these save the file. `index` is at most size(), and `summary` is null if the trial has
+  // none.
   void set(size_t index, const Position& position, const Json& summary, const std::string& error);
   void save() const;
 

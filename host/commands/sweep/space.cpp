@@ -35,8 +35,8 @@ const Key& key_of(const Setting& parameter) {
                        : "this is no key to vary; write one such as training.learning_rate");
 }
 
-// So that a slip shows now, and not hours into the sweep. Returns the value as --set takes it: a
-// path is then whole, since --set would start it from another folder.
+// Checks a value now, so that a slip does not show hours into the sweep. Returns the value as --set
+// takes it: a path is then whole, since --set would start it from another folder.
 std::string checked(const Config& config, const Key& key, const std::string& name,
                     const Setting& value) {
   if (name != key.name || value.kind == Setting::Kind::null || value.is("") || value.text == "None")

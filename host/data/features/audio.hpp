@@ -16,7 +16,7 @@ class AudioFeatures {
  public:
   explicit AudioFeatures(const FeatureSettings& config);
 
-  // Of a channel: [frames, coefficients], or for RAW [1, values].
+  // The shape of one channel's features: [frames, coefficients], or for RAW [1, values].
   const sdk::Shape& shape() const { return shape_; }
   int64_t clip_length() const { return clip_length_; }
   // [channel][shape...]

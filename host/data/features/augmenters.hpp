@@ -16,7 +16,8 @@ using Frame = std::vector<std::vector<double>>;
 // Keeps the frame's shape.
 using Augmenter = std::function<void(Frame&, Random&)>;
 
-// All of `augmenters`, in their order. Rejects arguments that do not suit frames of this size.
+// One function that applies all of `augmenters`, in their order. Rejects arguments that do not suit
+// frames of this size.
 Augmenter read_augmenters(const Setting& augmenters, int64_t frame_size);
 
 }  // namespace trainhost

@@ -10,7 +10,7 @@ namespace {
 
 using Complex = std::complex<double>;
 
-// Without the standard product's slow recovery of infinities.
+// A product without the standard product's slow recovery of infinities.
 Complex times(Complex a, Complex b) {
   return {(a.real() * b.real()) - (a.imag() * b.imag()),
           (a.real() * b.imag()) + (a.imag() * b.real())};
@@ -22,7 +22,7 @@ Complex root_of_unity(size_t part, size_t whole) {
       1.0, -2 * std::numbers::pi * static_cast<double>(part % whole) / static_cast<double>(whole));
 }
 
-// In place, for a power of two.
+// Transforms in place. The size is a power of two.
 void radix_two(Spectrum& values) {
   const size_t size = values.size();
   thread_local std::map<size_t, Spectrum> tables;

@@ -9,7 +9,7 @@ namespace trainhost {
 
 using Spectrum = std::vector<std::complex<double>>;
 
-// Of `values`, cut or padded with zeros to `size`.
+// The transform of `values`, cut or padded with zeros to `size`.
 Spectrum fourier_transform(std::span<const double> values, size_t size);
 
 }  // namespace trainhost

@@ -35,7 +35,7 @@ Image mapped(Image image, const auto& level) {
   return image;
 }
 
-// For the transforms that are defined on 256 levels.
+// Gives an image 8 bits, for the transforms that are defined on 256 levels.
 Image in_bytes(Image image, const std::string& transform, const FeatureSettings& config) {
   constexpr int kFewLevels = 16;
   const int peak = std::exchange(image.peak, 255);

@@ -10,7 +10,7 @@ namespace trainhost {
 // Whether the config names any, or any augmentation of images.
 bool has_image_transforms(const FeatureSettings& config);
 
-// In the config's order. `first` gives the size that the config leaves open.
+// Applies the transforms in the config's order. `first` gives the size that the config leaves open.
 Image transformed(Image image, const FeatureSettings& config, const Image& first);
 
 // A random flip, rotation or change of colour, as augmentation_transform lists them.

@@ -30,7 +30,7 @@ struct Pair {
   }
 };
 
-// For a complex transform of `size`, and for the real one of twice that.
+// The twiddle factors of a complex transform of `size`, and of the real one of twice that.
 struct Tables {
   explicit Tables(size_t size) {
     const auto down = [](double x) {

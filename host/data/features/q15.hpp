@@ -9,7 +9,7 @@
 
 namespace trainhost::q15 {
 
-// As a C cast: towards zero, wrapping around.
+// Converts as a C cast does: towards zero, wrapping around.
 int16_t narrowed(double value);
 double saturated(double value);
 
@@ -22,8 +22,8 @@ std::vector<double> real_fft(std::span<const double> values);
 // arm_cmplx_mag_q15, of such pairs: half their magnitudes.
 std::vector<double> magnitudes(std::span<const double> pairs);
 
-// For an export. The three tables of a real transform of `size`, each as pairs, and the first
-// guesses of a square root.
+// What an export needs: the three tables of a real transform of `size`, each as pairs, and the
+// first guesses of a square root.
 std::array<std::vector<int64_t>, 3> fft_tables(int64_t size);
 std::vector<int64_t> root_guesses();
 

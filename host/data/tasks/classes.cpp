@@ -11,7 +11,7 @@ namespace trainhost {
 namespace {
 
 constexpr size_t kConfidenceBins = 15;
-// With more, only the cells of the confusion matrix that are not 0 are listed.
+// With more classes, only the cells of the confusion matrix that are not 0 are listed.
 constexpr size_t kMostMatrixClasses = 200;
 
 // AUROC compares each sample with those of the other classes. Where all their probabilities would
@@ -153,7 +153,7 @@ class ClassScorer final : public Scorer {
     return rows;
   }
 
-  // Of always answering the commonest class.
+  // The scores of always answering the commonest class.
   Json baseline() const {
     const auto commonest = static_cast<int64_t>(dataset_.usual_answers.at(0));
     Confusion constant;
@@ -163,7 +163,7 @@ class ClassScorer final : public Scorer {
     return {{"label", label}, {"accuracy", accuracy}, {"f1", f1}};
   }
 
-  // Of each class that occurs, against the rest.
+  // The mean AUROC of each class that occurs, against the rest.
   double mean_area_under_roc() const {
     double sum = 0;
     double count = 0;

@@ -20,7 +20,8 @@ struct Example {
   std::vector<Answer> answers;
 };
 
-// In the targets' units: predicted against true for each of the first targets, or a few forecasts.
+// The report's plot, in the targets' units: predicted against true for each of the first targets,
+// or a few forecasts.
 Json plot_examples(const Dataset& dataset, const std::vector<Example>& examples);
 
 Predictions list_examples(const Dataset& dataset, const std::vector<Example>& examples,

@@ -61,15 +61,16 @@ class Scorer {
 
   // Unless it does, a sample's input is empty.
   virtual bool reads_inputs() const { return false; }
-  // In the order of their split.
+  // Samples must come in the order of their split.
   virtual void add(const Sample& sample) = 0;
   // Even before any sample, it has every metric that the config gets.
   virtual Scores scores() const = 0;
-  // From the samples so far, for a later scorer.
+  // Computes a calibration from the samples so far, for a later scorer.
   virtual Calibration calibrate() const { return {}; }
   // A bounded choice of the samples, for the report: plot.json of docs/runs.md. Null for classes.
   virtual Json plot() const { return nullptr; }
-  // Of every sample, where the config predicts. The labels and the targets play no part.
+  // The answers for every sample, where the config predicts. The labels and the targets play no
+  // part.
   virtual Predictions predictions() const = 0;
 };
 
@@ -77,7 +78,7 @@ class Scorer {
 std::unique_ptr<Scorer> make_scorer(const InferenceSettings& config, const Dataset& dataset,
                                     const Calibration& calibration = {});
 
-// Those that a validation has, the loss first.
+// The metrics that a validation has, the loss first.
 std::vector<std::string> metric_names(const InferenceSettings& config, const Dataset& dataset);
 
 // The scorers behind it.
@@ -90,7 +91,7 @@ std::unique_ptr<Scorer> anomaly_scorer(const InferenceSettings& config, const Da
 // The area under the ROC curve, with ties counting half. NaN unless both have scores.
 double area_under_roc(std::vector<double> positives, std::vector<double> negatives);
 
-// Of the standard normal distribution.
+// A quantile of the standard normal distribution.
 double normal_quantile(double level);
 
 // Among `samples` misses in rising order and from 1, the one that gives this level of coverage.

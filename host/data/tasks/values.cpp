@@ -27,7 +27,7 @@ double pinball(double level, double excess) {
   return (level * excess) + std::max(-excess, 0.0);
 }
 
-// Of one answer. Conformal prediction moves its ends out by a multiple of `unit`.
+// The interval of one answer. Conformal prediction moves its ends out by a multiple of `unit`.
 struct Interval {
   double centre = 0;
   double low = 0;
@@ -153,7 +153,7 @@ class ValueScorer final : public Scorer {
   }
 
  private:
-  // Each also adds to the loss, and to the scores of its kind of spread.
+  // Each predictor also adds to the loss, and to the scores of its kind of spread.
   using Predictor = Interval (ValueScorer::*)(std::span<const float>, int64_t, double);
 
   Predictor predictor() const {

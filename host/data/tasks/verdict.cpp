@@ -19,7 +19,7 @@ std::string headline_metric(const Task& task, const Json& scores) {
 bool beats_baseline(const std::string& metric, double own, double baseline, const Json& scores) {
   if (metric == "rmse") return own < 0.98 * baseline;
   if (metric == "false_alarm_rate") return own < baseline;
-  // Of anomalies alone, flagging everything is perfect.
+  // On anomalies alone, flagging everything is perfect.
   if (metric == "f1") return own > baseline || baseline == 1;
   // Finding a rare class costs some accuracy.
   if (number_in(field(scores, "/auroc")) > 0.8 && baseline > 0.8 &&

@@ -12,7 +12,7 @@ struct MpiCalls {
   const char* (*finish)();
   const char* (*sum_floats)(float* values, size_t count);
   const char* (*sum_doubles)(double* values, size_t count);
-  // From rank 0.
+  // Sends rank 0's bytes to all.
   const char* (*broadcast)(char* bytes, size_t size);
   // Rank r's part is at r times `size`, before and after.
   const char* (*gather)(char* parts, size_t size);

@@ -41,7 +41,7 @@ class Ranks {
   // The ranks on this machine, in order, and this one's place among them.
   const std::vector<int64_t>& neighbours() const { return neighbours_; }
   int64_t local_rank() const;
-  // Those of them that may run on some of this one's processors, with itself.
+  // The number of those ranks that may run on some of this one's processors, with itself.
   int64_t core_sharers() const { return core_sharers_; }
 
   // The signal that any rank had noted by the last call, or 0.
@@ -63,7 +63,8 @@ class Ranks {
 
   // Around a wait for a collective of the device's own.
   Watchdog::Watch watch() { return Watchdog::Watch(watchdog_); }
-  // For a plugin that joins its devices, within such a wait. Returns null, or why it failed.
+  // Broadcasts within such a wait, for a plugin that joins its devices. Returns null, or why it
+  // failed.
   const char* broadcast_unannounced(std::span<char> bytes) const;
 
  private:

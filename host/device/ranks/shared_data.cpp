@@ -40,7 +40,7 @@ struct Fields {
   void operator()(Store<Element>& store) {
     channel.pass(store);
   }
-  // By its name, since its texts lie at other addresses in each process.
+  // A task is passed by its name, since its texts lie at other addresses in each process.
   void operator()(Task& task) {
     std::string name(task.name);
     (*this)(name);

@@ -21,7 +21,7 @@ class Watchdog {
     Watchdog& dog_;
   };
 
-  // In seconds; 0 is no limit. Watches do not nest.
+  // The timeout is in seconds; 0 is no limit. Watches do not nest.
   void set_timeout(double seconds);
 
   std::atomic<int> rank = 0;  // for the message

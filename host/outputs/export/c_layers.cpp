@@ -7,7 +7,7 @@
 namespace trainhost {
 namespace {
 
-// Of x; empty for any other op.
+// An elementwise op as a C expression of x; empty for any other op.
 std::string formula_of(const sdk::Node& node) {
   static const std::map<std::string, std::string> formulas{
       {"relu", "x < 0 ? 0 : x"},

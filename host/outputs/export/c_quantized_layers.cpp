@@ -23,7 +23,8 @@ std::string grid_record(LayerWriter& out, const Rounding& rounding) {
   return out.unit.record("th_grid", {grid_fields(out, rounding)});
 }
 
-// Of two powers of two. Beyond these limits, every level but 0 saturates, or rounds to 0.
+// The shift between two steps that are powers of two. Beyond these limits, every level but 0
+// saturates, or rounds to 0.
 int shift_between(double from, double to) {
   return std::clamp(std::ilogb(to) - std::ilogb(from), -30, 30);
 }
@@ -88,7 +89,7 @@ void write_product(LayerWriter& out, const Rounding& rounding) {
   }
 }
 
-// Of a fake_quantize itself, or of a batch norm before one, which then needs no buffer of floats.
+// Writes a fake_quantize itself, or a batch norm before one, which then needs no buffer of floats.
 void write_rounding(LayerWriter& out, const Rounding& rounding) {
   const Affine affine =
       out.node().op == "batch_norm" ? batch_norm_affine(out.network, out.node()) : Affine();

@@ -20,7 +20,7 @@ namespace {
 constexpr std::array kTypeNames{"th_byte", "int_least8_t", "int16_t",
                                 "int32_t", "float",        "th_real"};
 constexpr std::array kTypeBytes{1, 1, 2, 4, 4, 4};
-// Of Thumb-2 at -Os, for each character of code that is no space.
+// The bytes of Thumb-2 at -Os, for each character of code that is no space.
 constexpr double kBytesForACharacter = 0.6;
 
 struct Paragraph {

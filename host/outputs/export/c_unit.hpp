@@ -17,7 +17,7 @@ enum class CType : uint8_t { byte, int8, int16, int32, float32, real };
 std::string c_float(double value);
 std::string c_real(double value);
 std::string c_string(std::string_view text);
-// With commas between them.
+// The texts as C strings, with commas between them.
 std::string c_strings(std::span<const std::string> texts);
 
 struct Footprint {

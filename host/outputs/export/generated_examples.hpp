@@ -5,10 +5,10 @@
 
 namespace trainhost {
 
-// As many as `real`, at about the level and the spread of its channels: tones in noise.
+// As many examples as `real`, at about the level and the spread of its channels: tones in noise.
 Examples generate_examples(const Exported& model, const Examples& real);
 
-// Of a table: makes the inputs those of the raw floats.
+// Makes a table's inputs those of the raw floats.
 Examples encode_examples(const Exported& model, Examples examples);
 
 }  // namespace trainhost

@@ -11,7 +11,7 @@
 
 namespace trainhost {
 
-// Of a float program, or a deployed one, whose roundings become QuantizeLinear and
+// The graph of a float program, or a deployed one, whose roundings become QuantizeLinear and
 // DequantizeLinear.
 onnx_graph::Graph lower_to_onnx(const sdk::Program& program, const Weights& weights);
 

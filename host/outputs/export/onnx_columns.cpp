@@ -52,7 +52,7 @@ class ColumnNodes {
   }
 
  private:
-  // As TensorProto numbers them.
+  // The element types, as TensorProto numbers them.
   static constexpr int64_t kFloat = 1;
   static constexpr int64_t kDouble = 11;
 

@@ -59,7 +59,7 @@ class UnitNodes {
   int serial_ = 0;
 };
 
-// From a table's columns to the network's input, which it returns. Gives the graph its inputs.
+// Encodes a table's columns into the network's input, which it returns. Gives the graph its inputs.
 // `scaling` is all that is subtracted from each number and divided into it, and `scale` the
 // config's.
 std::string encoded_columns(UnitNodes& out, onnx_graph::Graph& graph, const Fitted& fitted,

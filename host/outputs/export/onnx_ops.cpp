@@ -1,4 +1,4 @@
-// Each of the program's ops in ONNX's.
+// Writes each of the program's ops as ONNX nodes.
 #include <fmt/format.h>
 #include <trainhost/sdk/quantization.hpp>
 

@@ -55,7 +55,7 @@ std::string standardized(UnitNodes& out, std::string x, int64_t channels, const 
   const int64_t parts = size == channels ? 1 : channels;
   x = out.reshape(x, {parts, size / parts});
   const std::string axis = out.integers({2});
-  // From its first value, so that a constant channel becomes exact zeros.
+  // Values are taken relative to the first, so that a constant channel becomes exact zeros.
   x = out.op("Sub", {x, out.op("Slice", {x, out.integers({0}), out.integers({1}), axis})});
   x = out.op("Sub", {x, out.op("ReduceMean", {x, axis})});
   const std::string deviation =

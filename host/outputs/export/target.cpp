@@ -24,8 +24,8 @@ namespace fs = std::filesystem;
 // More constants than this take long to compile, and fit no microcontroller.
 constexpr uint64_t kMostCompiledBytes = uint64_t{8} << 20U;
 
-// Of the stack: for the calls into <math.h> and software floating point, and for all of it where
-// no compiler says.
+// The stack that is allowed for the calls into <math.h> and software floating point, and for all of
+// it where no compiler says.
 constexpr uint64_t kLibraryStackBytes = 256;
 constexpr uint64_t kEstimatedStackBytes = 1024;
 
@@ -88,7 +88,7 @@ class Workshop {
     fs::remove_all(folder, left);
   }
 
-  // Of what GCC makes with these arguments.
+  // The sizes of what GCC makes with these arguments.
   Footprint build(std::vector<std::string> arguments, const std::string& product) const {
     for (const std::string& flag : cpu_flags(target_.cpu)) arguments.push_back(flag);
     arguments.insert(arguments.end(), {"-std=c99", "-Os", "-o", product});

@@ -18,7 +18,8 @@ struct Deployment {
 
 Json review_target(const Deployment& deployment, const Model& model,
                    const QuantizationSettings& config);
-// With the sizes of the quantized network as it has turned out. Warns if that does not fit.
+// Updates the review with the sizes of the quantized network as it has turned out. Warns if that
+// does not fit.
 Json review_trained(const Deployment& deployment, const Network& quantized, Json review);
 
 // Whether this float network would, once it is quantized so.

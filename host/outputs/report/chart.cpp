@@ -9,7 +9,7 @@
 namespace trainhost {
 namespace {
 
-// In the SVG's own units.
+// These sizes are in the SVG's own units.
 constexpr double kWidth = 380;
 constexpr double kHeight = 220;
 constexpr double kLeft = 52;
@@ -32,8 +32,8 @@ class Axis {
   bool is_empty() const { return low_ > high_; }
   bool is_logarithmic() const { return is_logarithmic_; }
 
-  // After the last value.
-  void finish_writing(bool may_be_logarithmic, double margin) {
+  // Fixes the axis's range, once it has seen the last value.
+  void fix_range(bool may_be_logarithmic, double margin) {
     is_logarithmic_ = may_be_logarithmic && low_ > 0 && high_ > 100 * low_;
     low_ = scaled(low_);
     high_ = scaled(high_);
@@ -48,7 +48,7 @@ class Axis {
     return std::lerp(start_, end_, (scaled(value) - low_) / (high_ - low_));
   }
 
-  // At multiples of 1, 2 or 5 times a power of ten, or at powers of ten.
+  // Ticks fall at multiples of 1, 2 or 5 times a power of ten, or at powers of ten.
   std::vector<double> ticks() const {
     const double rough = (high_ - low_) / 6;
     double step = std::pow(10, std::floor(std::log10(rough)));
@@ -158,8 +158,8 @@ Html chart_html(const Chart& chart) {
   if (x.is_empty() || y.is_empty()) return {};
   if (chart.best) x.include(*chart.best);
   if (chart.starts_at_zero) y.include(0);
-  x.finish_writing(false, 0.02);
-  y.finish_writing(chart.may_be_logarithmic, 0.05);
+  x.fix_range(false, 0.02);
+  y.fix_range(chart.may_be_logarithmic, 0.05);
 
   Html svg{draw_axes(chart, x, y)};
   for (const Trace& series : chart.series) svg.markup += draw_series(series, x, y);

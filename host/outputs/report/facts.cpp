@@ -24,7 +24,7 @@ void add_unless_blank(std::vector<std::string> row, TextTable& table) {
   if (std::ranges::count(row, "") + 1 < std::ssize(row)) table.push_back(std::move(row));
 }
 
-// Those of `split` that any of the runs has, in the summaries' order.
+// Adds the metrics of `split` that any of the runs has, in the summaries' order.
 void add_metrics(std::span<const RunView> runs, const std::string& split,
                  std::vector<std::string>& metrics) {
   for (const RunView& run : runs) {

@@ -11,7 +11,7 @@ namespace trainhost {
 // A column for each run. Beside a later run's number is how it differs from the first run's.
 TextTable run_facts(std::span<const RunView> runs);
 TextTable compared_scores(std::span<const RunView> runs);
-// Only the keys on which they differ.
+// A table of the keys on which the runs differ.
 TextTable config_differences(std::span<const RunView> runs);
 
 // A column for the validation, and one for the test.
@@ -19,15 +19,15 @@ TextTable own_scores(const RunView& run);
 // One for the float model, and one for the quantized.
 TextTable quantized_scores(const RunView& run);
 
-// Of the model that ships: each class's precision and recall, and the samples that it gets most
-// wrong.
+// The shipping model's scores by class: each class's precision and recall, and the samples that it
+// gets most wrong.
 TextTable class_scores(const RunView& run);
 TextTable worst_samples(const RunView& run);
 
 // "1.2 GFLOP/s", with its unit, for a number of summary.json such as "/train_seconds". Else empty.
 std::string format_fact(const RunView& run, const std::string& path);
 
-// In columns, for a terminal.
+// The table's lines in columns, for a terminal.
 std::vector<std::string> table_lines(const TextTable& table);
 
 }  // namespace trainhost

@@ -37,7 +37,7 @@ struct Bar {
   std::string value;
 };
 
-// With each one's share of their sum. Empty if there are none.
+// Draws bars, with each one's share of their sum. Empty if there are none.
 Html bars_html(std::string_view title, const std::vector<Bar>& bars);
 
 // One that `reloads` does so every few seconds.

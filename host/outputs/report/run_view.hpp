@@ -25,7 +25,7 @@ class RunView {
 
   // `scalars` are the record's.
   void add(const Json& record, const Scalars& scalars);
-  // By step, ending in the last point. Empty if there is none of this name.
+  // A scalar's points by step, ending in the last point. Empty if there is none of this name.
   std::vector<Point> curve(const std::string& scalar) const;
   // The metrics that have a validation curve, in the records' order.
   const std::vector<std::string>& metrics() const { return metrics_; }

@@ -33,7 +33,7 @@ std::vector<std::string> advise(const ProfiledRun& run);
 Json profile_json(const ProfiledRun& run);
 void log_profile(const Json& profile);
 
-// In the Trace Event Format of Chrome and Perfetto.
+// The timeline in the Trace Event Format of Chrome and Perfetto.
 std::string trace_text(const Timeline& timeline);
 
 }  // namespace trainhost
