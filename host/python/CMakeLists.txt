@@ -13,10 +13,13 @@ find_package(nanobind 2.4 CONFIG REQUIRED)
 
 set(package ${CMAKE_BINARY_DIR}/python/trainhost)
 set(CMAKE_UNITY_BUILD OFF)
-set(CMAKE_COMPILE_WARNING_AS_ERROR OFF) # for nanobind's own sources
+# nanobind's own sources are neither held to the warnings nor linted.
+set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS core.cpp)
 target_link_libraries(_core PRIVATE trainhost::library)
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} COMPILE_WARNING_AS_ERROR ON)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
+  COMPILE_WARNING_AS_ERROR ON EXPORT_COMPILE_COMMANDS ON)
 
 # With links to the sources, build/python is a folder that Python can import from.
 file(MAKE_DIRECTORY ${package})

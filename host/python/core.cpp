@@ -26,7 +26,7 @@ using Values = std::variant<Numbers<double>, Numbers<float>, Texts>;
 using Cells = std::variant<Numbers<double>, Texts>;
 
 // A file's name in a message need not be UTF-8.
-nb::object decoded(std::string_view text) {
+nb::object decoded(const std::string& text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 

@@ -117,7 +117,7 @@ struct Session::State {
   RunResult train(RunOptions run, Ranks& ranks) {
     Timeline timeline(run.profile);
     Config config = load(run);
-    if (holds_arrays()) config.memory = &*data;
+    if (data && holds_arrays()) config.memory = &*data;
     if (config.num_gpus > 1 && !is_in_files())
       config.reject("training.num_gpus",
                     "each rank reads the config and the data itself; save both as files");
