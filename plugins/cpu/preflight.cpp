@@ -22,11 +22,10 @@ ThMemoryEstimate CpuDevice::preflight(const sdk::Program& program,
                                       const sdk::CompileOptions& options) {
   const BackendChoice choice = choose_backend(program, options, has_torch_);
   const std::string& backend = choice.name;
-  // Loaded now, LibTorch counts as resident.
-  if (backend != "native") load_torch_backends(choice.describe());
   ThMemoryEstimate estimate = backend == "native"
                                   ? estimate_native_memory(program, options.max_samples, {threads_})
                                   : kit::estimate_memory(program, options, false);
+  if (backend != "native") estimate.workspace_bytes += bytes_to_load_torch(choice.describe());
   set_budget(resident_memory(), available_memory(), read_group_limits(), estimate);
   sdk::set_field(estimate.backend, backend);
   return estimate;

@@ -21,6 +21,15 @@ std::filesystem::path torch_library() {
          "cpu/libtrainhost_cpu_torch.so";
 }
 
+sdk::Error refusal(const std::string& need, const std::string& problem) {
+  return {TH_UNSUPPORTED,
+          need + " needs the CPU's LibTorch backends, " + problem + "; " + kHowToGet};
+}
+
+void require_installed(const std::string& need) {
+  if (!has_torch_backends()) throw refusal(need, "which are not installed");
+}
+
 }  // namespace
 
 bool has_torch_backends() {
@@ -28,20 +37,23 @@ bool has_torch_backends() {
   return std::filesystem::exists(torch_library(), unreadable);
 }
 
+uint64_t bytes_to_load_torch(const std::string& need) {
+  constexpr uint64_t kLoadedBytes = uint64_t{112} << 20U;  // as measured for LibTorch 2.14 with MKL
+  require_installed(need);
+  return dlopen(torch_library().c_str(), RTLD_NOW | RTLD_NOLOAD) == nullptr ? kLoadedBytes : 0;
+}
+
 const TorchBackends& load_torch_backends(const std::string& need) {
-  const auto refusal = [&](const std::string& problem) {
-    return sdk::Error(TH_UNSUPPORTED,
-                      need + " needs the CPU's LibTorch backends, " + problem + "; " + kHowToGet);
-  };
-  if (!has_torch_backends()) throw refusal("which are not installed");
+  require_installed(need);
   // Never closed: LibTorch does not survive being unloaded.
   void* library = dlopen(torch_library().c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = library == nullptr ? nullptr : dlsym(library, "trainhost_cpu_torch_backends");
-  if (entry == nullptr) throw refusal(std::string("which cannot be loaded (") + dlerror() + ")");
+  if (entry == nullptr)
+    throw refusal(need, std::string("which cannot be loaded (") + dlerror() + ")");
   const TorchBackends& backends =
       *reinterpret_cast<decltype(&trainhost_cpu_torch_backends)>(entry)();
   if (sdk::text_of(backends.version) != TRAINHOST_VERSION)
-    throw refusal(std::string("and those are of version ") + backends.version);
+    throw refusal(need, std::string("and those are of version ") + backends.version);
   return backends;
 }
 

@@ -21,8 +21,10 @@ extern "C" TH_EXPORT const TorchBackends* trainhost_cpu_torch_backends();
 
 // Whether the library's file is there. It loads nothing.
 bool has_torch_backends();
-// Throws TH_UNSUPPORTED, with the remedy, where the library is absent or cannot be loaded. `need`
-// is what asks for it: "the eager backend".
+// These two throw TH_UNSUPPORTED, with the remedy, where the library is absent or cannot be loaded.
+// `need` is what asks for it: "the eager backend".
 const TorchBackends& load_torch_backends(const std::string& need);
+// The memory that loading it would take: none, once it is loaded. It loads nothing.
+uint64_t bytes_to_load_torch(const std::string& need);
 
 }  // namespace trainhost::cpu

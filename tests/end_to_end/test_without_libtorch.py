@@ -27,6 +27,13 @@ def test_libtorch_is_loaded_only_for_a_backend_that_needs_it(trainhost):
     assert loads_libtorch(trainhost.train(SMALL | training(compile_model=0), **traced))
 
 
+def test_a_pre_flight_counts_libtorch_without_loading_it(trainhost):
+    eager = SMALL | training(compile_model=0)
+    refused = trainhost.train(eager | training(memory_limit="100MiB"), code=4, LD_DEBUG="files")
+    assert not loads_libtorch(refused)
+    trainhost.train(SMALL | training(memory_limit="100MiB"))
+
+
 def test_without_it_a_run_gives_the_same_weights(trainhost, alone):
     usual = trainhost.train(SMALL)
     for keys in ({}, training(compile_model=0)):
