@@ -12,7 +12,8 @@ Table read_parquet(const std::filesystem::path& file, const std::string& name,
                    const FormatSettings& config) {
   static auto* const read = module_function<decltype(modules::trainhost_read_parquet)>(
       "parquet/libtrainhost_parquet.so", "trainhost_read_parquet",
-      "Parquet files need trainhost's parquet part: unpack its archive over the host's");
+      "Parquet files need trainhost's parquet part: unpack its archive over the host's, or run "
+      "`./dev build` in a checkout; with the wheel, give Python's trainhost.train a DataFrame");
   Table table;
   table.name = name;
   table.has_names = true;

@@ -23,7 +23,7 @@ std::string usual_model(const std::optional<Data>& data) {
   if (!data) return "";
   const auto* arrays = std::get_if<Arrays>(&*data);
   const size_t axes = arrays == nullptr ? 2 : arrays->x.shape.size();
-  return axes == 3 ? "fcn" : "mlp";
+  return axes == 3 ? "CLS_13k_NPU" : "mlp";
 }
 
 // The command line that makes the same run.

@@ -21,8 +21,8 @@ from ._training import train
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """What Classifier and Regressor share. A parameter that is None is chosen from the data.
 
-    `model` is a name that `trainhost models` lists; by default mlp for a table, and fcn for
-    (samples, channels, time). `config` holds any other keys, in sections as a config file does.
+    `model` is a name that `trainhost models` lists; by default CLS_13k_NPU for (samples,
+    channels, time), and else mlp. `config` holds any other keys, in a config file's sections.
     """
 
     run_: Run
