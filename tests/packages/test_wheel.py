@@ -17,6 +17,11 @@ EXAMPLES = "\n".join(
 )
 
 
+@pytest.fixture(autouse=True)
+def _without_the_builds_package(monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
 def wheel():
     [file] = BUILD.glob("packages/trainhost-*.whl")
     return file
