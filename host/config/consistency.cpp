@@ -103,9 +103,9 @@ void list_idle_keys(Config& config) {
 
 void check_loss(const Config& config) {
   const std::string loss = config.loss_op();
-  const bool predicts_values = config.task.predicts_values();
   const bool has_spread = loss == "gaussian_nll" || loss == "quantile";
-  if ((loss == "cross_entropy") != (config.task.classifies()) || (has_spread && !predicts_values)) {
+  if ((loss == "cross_entropy") != config.task.classifies() ||
+      (has_spread && !config.task.predicts_values())) {
     config.reject("training.loss", fmt::format("{} is no loss for {}; change one, or write auto",
                                                loss, config.task.name));
   }
@@ -115,7 +115,7 @@ void check_loss(const Config& config) {
       std::ranges::adjacent_find(levels, std::greater_equal()) != levels.end()) {
     config.reject("training.quantiles", "list rising levels around 0.5, such as [0.05, 0.5, 0.95]");
   }
-  if (config.conformal && !predicts_values) {
+  if (config.conformal && !config.task.predicts_values()) {
     config.reject("testing.conformal", "intervals are for regression and forecasting; remove it");
   }
   if (config.sampler == "balanced" && !config.task.classifies()) {

@@ -46,6 +46,11 @@ Table read_table(const Columns& columns, std::span<const std::string> missing_va
 
 }  // namespace
 
+std::filesystem::path path_of(const Data& data) {
+  const auto* path = std::get_if<std::filesystem::path>(&data);
+  return path != nullptr ? *path : kInMemory;
+}
+
 FileContent read_memory(const Data& data, std::span<const std::string> missing_values) {
   FileContent content;
   if (const auto* columns = std::get_if<Columns>(&data)) {

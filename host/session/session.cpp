@@ -4,9 +4,9 @@
 #include <sstream>
 
 #include "base/failure.hpp"
-#include "base/installation.hpp"
 #include "base/interrupt.hpp"
 #include "config/yaml.hpp"
+#include "data/memory.hpp"
 #include "device/ranks/agreement.hpp"
 #include "device/ranks/launch.hpp"
 #include "session/library_call.hpp"
@@ -22,8 +22,8 @@ namespace fs = std::filesystem;
 std::string usual_model(const std::optional<Data>& data) {
   if (!data) return "";
   const auto* arrays = std::get_if<Arrays>(&*data);
-  const size_t axes = arrays == nullptr ? 2 : arrays->x.shape.size();
-  return axes == 3 ? "CLS_13k_NPU" : "mlp";
+  const bool has_series = arrays != nullptr && arrays->x.shape.size() == 3;
+  return has_series ? "CLS_13k_NPU" : "mlp";
 }
 
 // The command line that makes the same run.
@@ -33,7 +33,7 @@ std::vector<std::string> command_words(const fs::path& config, const Options& op
   for (const std::string& folder : options.plugin_folders)
     words.push_back("--plugin-dir=" + folder);
   for (const std::string& assignment : run.overrides) words.push_back("--set=" + assignment);
-  if (!run.output.empty()) words.insert(words.end(), {"--output", run.output.string()});
+  words.insert(words.end(), {"--output", run.output.string()});
   if (run.if_taken != IfTaken::refuse)
     words.emplace_back(run.if_taken == IfTaken::resume ? "--resume" : "--overwrite");
   if (run.profile) words.emplace_back("--profile");
@@ -66,11 +66,7 @@ std::string relay_warnings(const std::string& text) {
 RunResult train_as_ranks(const Config& config, const Options& options, RunOptions run) {
   const bool shares_output = !options.on_message;
   // The caller must know the folder, whose name may hold the time.
-  run.output =
-      RunDestination(config.projects_path, config.run_name, config,
-                     choose_model(config, installed_data("models")).name, run.output, run.if_taken)
-          .folder()
-          .path;
+  run.output = destination_of(config, run).folder().path;
   if (run.catches_signals) catch_interrupts();
   const ChildResult ranks =
       launch_ranks(config.num_gpus, command_words(config.file, options, run), shares_output, [&] {
@@ -98,10 +94,8 @@ struct Session::State {
   // Completes `run` with what the source and the data imply.
   Config load(RunOptions& run) const {
     if (data) {
-      const auto* path = std::get_if<fs::path>(&*data);
-      run.overrides.insert(
-          run.overrides.begin(),
-          "dataset.input_data_path=" + yaml_text(path != nullptr ? path->string() : kInMemory));
+      run.overrides.insert(run.overrides.begin(),
+                           "dataset.input_data_path=" + yaml_text(path_of(*data).string()));
     }
     if (const auto* yaml = std::get_if<Yaml>(&source))
       return parse_config(yaml->text, run.overrides, usual_model(data));

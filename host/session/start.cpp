@@ -24,11 +24,18 @@ void check_destination(const Config& config, const RunDestination& destination) 
 
 }  // namespace
 
+RunDestination destination_of(const Config& config, const RunOptions& run) {
+  return {config.projects_path,
+          config.run_name,
+          config,
+          choose_model(config, installed_data("models")).name,
+          run.output,
+          run.if_taken};
+}
+
 Start::Start(const RunOptions& run, Config& config, Ranks& ranks) {
   if (ranks.is_first()) {
-    destination_.emplace(config.projects_path, config.run_name, config,
-                         choose_model(config, installed_data("models")).name, run.output,
-                         run.if_taken);
+    destination_ = destination_of(config, run);
     is_finished = destination_->resumes() && log_if_finished(destination_->folder(), config);
     if (!is_finished) check_destination(config, *destination_);
     if (!is_finished && destination_->resumes())

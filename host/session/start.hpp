@@ -7,6 +7,9 @@
 
 namespace trainhost {
 
+// The folder that a training run goes to. By default its name has the model's.
+RunDestination destination_of(const Config& config, const RunOptions& run);
+
 // Only rank 0 looks at the folder, and nothing is written before `claim`.
 class Start {
  public:

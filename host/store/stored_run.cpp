@@ -39,8 +39,7 @@ Config stored_config(const RunFolder& folder, bool wants_float,
 DataSettings reading_config(DataSettings config, const Data& data, const Fitted& fitted,
                             const sdk::Shape& input) {
   config.scores_only = true;
-  const auto* path = std::get_if<std::filesystem::path>(&data);
-  config.test_data = path != nullptr ? *path : kInMemory;
+  config.test_data = path_of(data);
   config.memory = &data;
   config.synthetic.reset();
   config.augmenters.reset();

@@ -13,19 +13,14 @@ struct Validation {
              const Dataset& dataset)
       : scoring(inference),
         held_out(training, inference, dataset),
-        monitor(training, dataset_metrics(dataset), !held_out.validation.empty()),
+        monitor(training, metric_names(inference, dataset), !held_out.validation.empty()),
         stop_rules(training, held_out.validation.empty() ? std::vector<std::string>()
-                                                         : dataset_metrics(dataset)) {}
+                                                         : metric_names(inference, dataset)) {}
 
   const InferenceSettings& scoring;
   HeldOut held_out;
   Monitor monitor;
   StopRules stop_rules;
-
- private:
-  std::vector<std::string> dataset_metrics(const Dataset& dataset) const {
-    return metric_names(scoring, dataset);
-  }
 };
 
 }  // namespace trainhost

@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -74,10 +75,14 @@ class Run:
     def task(self) -> str:
         return self._model.task
 
+    @cached_property
+    def _labels(self) -> list[str]:
+        return list(self.summary["data"]["labels"])
+
     @property
     def classes(self) -> NDArray[Any]:
         """The labels, in the order of `predict_proba`'s columns."""
-        return typed_labels(self.summary["data"]["labels"])
+        return typed_labels(self._labels)
 
     def predict(self, x: Any, *, future: bool = False) -> NDArray[Any]:
         """A label, the targets' values, or an anomaly score for each sample.

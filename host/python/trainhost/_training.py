@@ -45,11 +45,11 @@ def train(
         raise InputError("y: needs x beside it")
     given = None if x is None else as_data(x, y)
     if_taken = _core.IfTaken["resume" if resume else "overwrite" if overwrite else "refuse"]
-    is_file = isinstance(config, str | os.PathLike)
+    file = Path(config) if isinstance(config, str | os.PathLike) else None
     reporter = Reporter(verbose)
     folder = _core.train(
-        Path(config) if isinstance(config, str | os.PathLike) else None,
-        "" if is_file else as_yaml(config or {}),
+        file,
+        "" if file else as_yaml(config or {}),
         given.data if given else None,
         _core.Options(backend, [os.fspath(each) for each in plugin_dirs], allow_programs),
         "" if output is None else Path(output),
