@@ -1,10 +1,12 @@
 add_library(trainhost_sdk STATIC
+  costs.cpp
   device.cpp
   executable.cpp
   executable_calls.cpp
   export.cpp
   memory.cpp
   optimizer.cpp
+  options.cpp
   policy.cpp
   precision.cpp
   program.cpp

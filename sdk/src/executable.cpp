@@ -39,6 +39,15 @@ void Executable::reduce(int64_t /*own_samples*/, int64_t /*all_samples*/) {
   throw Error(TH_UNSUPPORTED, "the " + backend() + " backend leaves reductions to the host");
 }
 
+void Executable::write_samples(int64_t /*first*/, const Batch& /*batch*/) {
+  throw Error(TH_UNSUPPORTED, "the " + backend() + " backend keeps no samples");
+}
+
+void Executable::train_on_rows(std::span<const int64_t> /*rows*/, int64_t /*first_place*/,
+                               const Step& /*step*/, bool /*updates*/) {
+  throw Error(TH_UNSUPPORTED, "the " + backend() + " backend keeps no samples");
+}
+
 void ResultQueue::push(const ThResult& result) {
   if (pushed_ - popped_ == ring_.size()) {
     throw Error(TH_INVALID, "more than " + std::to_string(ring_.size()) + " results are unread");

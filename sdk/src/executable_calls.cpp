@@ -62,12 +62,16 @@ void* find_data(const ThBatch& batch, const Value& value) {
   throw Error(TH_INVALID, "the batch has no tensor called " + value.name);
 }
 
+void check_batch_size(const ThExecutable& self, int64_t samples) {
+  if (samples < 1 || samples > self.max_samples) {
+    throw Error(TH_INVALID, "a batch of " + std::to_string(samples) + " samples is outside 1 to " +
+                                std::to_string(self.max_samples));
+  }
+}
+
 std::span<void* const> bind(const ThExecutable& self, const ThBatch& batch,
                             const std::vector<int32_t>& values, std::vector<void*>& data) {
-  if (batch.samples < 1 || batch.samples > self.max_samples) {
-    throw Error(TH_INVALID, "a batch of " + std::to_string(batch.samples) +
-                                " samples is outside 1 to " + std::to_string(self.max_samples));
-  }
+  check_batch_size(self, batch.samples);
   for (size_t i = 0; i < values.size(); ++i) {
     data[i] = find_data(batch, self.program.values[values[i]]);
   }
@@ -159,7 +163,51 @@ ThStatus time_layers(ThExecutable* self, const ThBatch* theirs, const ThStep* st
   });
 }
 
+ThStatus keep_samples(ThExecutable* self, int64_t count, int32_t* kept, ThError* error) {
+  return guarded(error, [&] {
+    if (count < 1) throw Error(TH_INVALID, "the samples to keep must be at least 1");
+    self->kept_samples = 0;
+    if (self->executable->keep_samples(count)) self->kept_samples = count;
+    *kept = self->kept_samples > 0 ? 1 : 0;
+  });
+}
+
+void check_row(const ThExecutable& self, int64_t row) {
+  if (row < 0 || row >= self.kept_samples) {
+    throw Error(TH_INVALID, "row " + std::to_string(row) + " is not among the " +
+                                std::to_string(self.kept_samples) + " kept samples");
+  }
+}
+
+ThStatus write_samples(ThExecutable* self, int64_t first, const ThBatch* theirs, ThError* error) {
+  return guarded(error, [&] {
+    const Batch batch = read_batch(*self, theirs, true);
+    check_row(*self, first);
+    check_row(*self, first + batch.samples - 1);
+    self->executable->write_samples(first, batch);
+  });
+}
+
+ThStatus train_on_rows(ThExecutable* self, const ThRows* theirs, const ThStep* step,
+                       ThError* error) {
+  return guarded(error, [&] {
+    const ThRows batch = read_record(theirs);
+    const auto samples = static_cast<int64_t>(batch.rows.count);
+    check_batch_size(*self, samples);
+    const std::span rows(static_cast<const int64_t*>(batch.rows.data), batch.rows.count);
+    for (const int64_t row : rows) check_row(*self, row);
+    self->executable->train_on_rows(rows, batch.first_place, read_step(*self, step, samples),
+                                    batch.updates != 0);
+  });
+}
+
 }  // namespace
+
+const ThSampleCalls* sample_calls() noexcept {
+  static constexpr ThSampleCalls kCalls{sizeof(ThSampleCalls), keep_samples, write_samples,
+                                        train_on_rows};
+  return &kCalls;
+}
 
 const ThProfileCalls* profile_calls() noexcept {
   static constexpr ThProfileCalls kCalls{sizeof(ThProfileCalls), time_layers};

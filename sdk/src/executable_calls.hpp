@@ -1,6 +1,7 @@
 #pragma once
 
 #include <trainhost/plugin.h>
+#include <trainhost/samples.h>
 #include <trainhost/sdk/executable.hpp>
 #include <trainhost/sdk/program.hpp>
 
@@ -16,6 +17,7 @@ struct ThExecutable {
   std::unique_ptr<trainhost::sdk::Executable> executable;
   trainhost::sdk::Program program;
   int64_t max_samples;
+  int64_t kept_samples = 0;
   std::vector<trainhost::sdk::State> state;
   std::vector<ThStateInfo> state_infos;  // views of `state`
   std::vector<void*> inputs;
@@ -28,5 +30,6 @@ namespace trainhost::sdk {
 
 const ThExecutableCalls* executable_calls() noexcept;
 const ThProfileCalls* profile_calls() noexcept;
+const ThSampleCalls* sample_calls() noexcept;
 
 }  // namespace trainhost::sdk

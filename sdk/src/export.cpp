@@ -1,4 +1,5 @@
 #include <trainhost/review.h>
+#include <trainhost/timing.h>
 #include <trainhost/sdk/export.hpp>
 #include <trainhost/sdk/program_codec.hpp>
 
@@ -40,6 +41,7 @@ ThStatus open_device(const ThHost* host, int32_t index, ThDevice** device, ThDev
   return guarded(error, [&] {
     auto opened = std::make_unique<ThDevice>();
     opened->device = this_plugin.open(Host(host), index);
+    opened->device->set_options(OptionValues(this_plugin.options));
     write_record(opened->device->describe(), info);
     *device = opened.release();
   });
@@ -139,13 +141,40 @@ ThStatus reduce(ThExecutable* self, int64_t own_samples, int64_t all_samples, Th
   return guarded(error, [&] { self->executable->reduce(own_samples, all_samples); });
 }
 
+ThStatus set_options(ThDevice* self, const ThArray* given, ThError* error) {
+  return guarded(error, [&] {
+    OptionValues values(this_plugin.options);
+    for (const ThOptionValue& value : elements_of<ThOptionValue>(*given)) values.set(value);
+    self->device->set_options(values);
+  });
+}
+
+ThStatus estimate_time(ThDevice* self, const ThProgram* program, const ThCompileOptions* options,
+                       ThTimeEstimate* estimate, ThError* error) {
+  return guarded(error, [&] {
+    const TimeEstimate time =
+        self->device->estimate_time(decode_program(program), decode_options(options))
+            .value_or(TimeEstimate());
+    write_record(ThTimeEstimate{0, time.start_seconds, time.step_seconds}, estimate);
+  });
+}
+
 const void* get_extension(const char* name, uint32_t version) {
   static constexpr ThReviewCalls kReview{sizeof(ThReviewCalls), assume, describe_layers};
   static constexpr ThRankCalls kRanks{sizeof(ThRankCalls), join, reduce};
-  if (text_of(name) == TH_RANKS_EXTENSION && version == TH_RANKS_VERSION) return &kRanks;
-  if (text_of(name) == TH_PROFILE_EXTENSION && version == TH_PROFILE_VERSION)
-    return profile_calls();
-  return text_of(name) == TH_REVIEW_EXTENSION && version == TH_REVIEW_VERSION ? &kReview : nullptr;
+  static constexpr ThTimingCalls kTiming{sizeof(ThTimingCalls), estimate_time};
+  static const ThOptionCalls kOptions{sizeof(ThOptionCalls), array_of(this_plugin.options),
+                                      set_options};
+  const auto is = [&](const char* extension, uint32_t its_version) {
+    return text_of(name) == extension && version == its_version;
+  };
+  if (is(TH_OPTIONS_EXTENSION, TH_OPTIONS_VERSION)) return &kOptions;
+  if (is(TH_PROFILE_EXTENSION, TH_PROFILE_VERSION)) return profile_calls();
+  if (is(TH_RANKS_EXTENSION, TH_RANKS_VERSION)) return &kRanks;
+  if (is(TH_REVIEW_EXTENSION, TH_REVIEW_VERSION)) return &kReview;
+  if (is(TH_SAMPLES_EXTENSION, TH_SAMPLES_VERSION)) return sample_calls();
+  if (is(TH_TIMING_EXTENSION, TH_TIMING_VERSION)) return &kTiming;
+  return nullptr;
 }
 
 constexpr ThPerformanceHooks kPerformance{.struct_size = sizeof(ThPerformanceHooks),

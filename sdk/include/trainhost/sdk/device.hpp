@@ -4,10 +4,12 @@
 #include <trainhost/plugin.h>
 #include <trainhost/ranks.h>
 #include <trainhost/sdk/executable.hpp>
+#include <trainhost/sdk/options.hpp>
 #include <trainhost/sdk/program.hpp>
 #include <trainhost/sdk/records.hpp>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -61,6 +63,12 @@ struct Assumption {
   ThMemoryEstimate memory{};
 };
 
+// ThTimeEstimate of trainhost/timing.h.
+struct TimeEstimate {
+  double start_seconds = 0;  // in a new process: to load the library, open the device and compile
+  double step_seconds = 0;   // for a train_step of usual_samples
+};
+
 PrecisionPolicy decode_precision(const ThPrecisionPolicy* policy);
 ThPrecisionPolicy encode_precision(const PrecisionPolicy& policy);
 
@@ -85,6 +93,17 @@ class Device {
 
   // The extension of trainhost/ranks.h. If this returns true, its executables must reduce.
   virtual bool join(const ThRanks& /*ranks*/) { return false; }
+
+  // The extension of trainhost/options.h, for a plugin that declares options. This is called with
+  // the defaults as soon as the device is open, and perhaps again with the config's values, before
+  // resolve_precision.
+  virtual void set_options(const OptionValues& /*values*/) {}
+
+  // The extension of trainhost/timing.h. Without an estimate, the plugin is judged by its priority.
+  virtual std::optional<TimeEstimate> estimate_time(const Program& /*program*/,
+                                                    const CompileOptions& /*options*/) {
+    return std::nullopt;
+  }
 
   // The review extension of trainhost/review.h. By default, nothing is known.
   virtual Assumption assume(const Hardware& hardware, const Program& program,

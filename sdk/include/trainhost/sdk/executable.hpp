@@ -66,6 +66,15 @@ class Executable {
   }
   // That of trainhost/ranks.h, for a device that has joined. By default, it throws TH_UNSUPPORTED.
   virtual void reduce(int64_t own_samples, int64_t all_samples);
+
+  // The extension of trainhost/samples.h. Returns true once it has room for that many samples, and
+  // the other two are called only after that.
+  virtual bool keep_samples(int64_t /*count*/) { return false; }
+  // Copies at most max_samples, with their targets, to the rows from `first` on.
+  virtual void write_samples(int64_t first, const Batch& batch);
+  // As forward_backward on those kept samples, or with `updates` as train_step. Queues one result.
+  virtual void train_on_rows(std::span<const int64_t> rows, int64_t first_place, const Step& step,
+                             bool updates);
 };
 
 // The results of an executable that finishes each call before it returns.

@@ -10,6 +10,7 @@
 #include <trainhost/sdk/device.hpp>
 
 #include <memory>
+#include <span>
 
 namespace trainhost::sdk {
 
@@ -19,6 +20,7 @@ struct PluginDefinition {
   const char* runtime = "";
   int32_t priority = 0;
   std::unique_ptr<Device> (*open)(const Host& host, int32_t index) = nullptr;
+  std::span<const ThOption> options{};  // static; sdk/options.hpp makes them
 };
 
 // Call once a library. No exception leaves the table's functions.
