@@ -48,6 +48,16 @@ if(NOT TARGET trainhost_cpu OR NOT TARGET trainhost_mps)
   return()
 endif()
 
+# A pretend GPU on the C++ SDK, in a folder of its own, since `--backend auto` would take it.
+add_library(pretend_plugin MODULE plugins/pretend/plugin.cpp)
+target_link_libraries(pretend_plugin PRIVATE trainhost_native ${CMAKE_DL_LIBS})
+trainhost_compile_quickly(pretend_plugin)
+set_target_properties(pretend_plugin PROPERTIES
+  OUTPUT_NAME trainhost_pretend SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/pretend)
+trainhost_add_test(extensions_test LIBRARIES trainhost_cli SOURCES sdk/extensions_test.cpp)
+add_dependencies(extensions_test pretend_plugin)
+target_compile_definitions(extensions_test PRIVATE PRETEND_PLUGIN="$<TARGET_FILE:pretend_plugin>")
+
 trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_cli trainhost_cpu_device trainhost::torch SOURCES
   plugins/cpu/executable_test.cpp
   plugins/cpu/hooks_test.cpp

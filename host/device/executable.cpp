@@ -77,6 +77,30 @@ void Executable::train_step(const BatchView& batch, const ThStep& step) {
   }
 }
 
+bool Executable::keep_samples(int64_t count) {
+  const ThSampleCalls& calls = plugin_.samples;
+  if (calls.keep_samples == nullptr || calls.write_samples == nullptr ||
+      calls.train_on_rows == nullptr)
+    return false;
+  int32_t kept = 0;
+  plugin_.call("make room for the samples", calls.keep_samples, handle_, count, &kept);
+  return kept != 0;
+}
+
+void Executable::write_samples(int64_t first, const BatchView& batch) {
+  const std::array tensors{input_.tensor(batch.inputs, batch.samples),
+                           target_.tensor(batch.targets, batch.samples)};
+  const ThBatch record{sizeof record, batch.samples, 0, sdk::array_of(tensors)};
+  plugin_.call("keep the samples", plugin_.samples.write_samples, handle_, first, &record);
+}
+
+void Executable::train_on_rows(std::span<const int64_t> rows, int64_t first_place,
+                               const ThStep& step, bool updates) {
+  const ThRows record{sizeof record, updates ? 1 : 0, first_place, sdk::array_of(rows)};
+  plugin_.call("run a training step", plugin_.samples.train_on_rows, handle_, &record, &step);
+  ++queued_;
+}
+
 void Executable::reduce(int64_t own_samples, int64_t all_samples) {
   plugin_.call("add up the ranks' gradients", plugin_.ranks.reduce, handle_, own_samples,
                all_samples);

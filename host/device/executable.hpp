@@ -52,6 +52,13 @@ class Executable {
   // Does both of the above, fused if the plugin can.
   void train_step(const BatchView& batch, const ThStep& step);
 
+  // The samples extension. The other two may be called once keep_samples has returned true.
+  bool keep_samples(int64_t count);
+  void write_samples(int64_t first, const BatchView& batch);
+  // A training call: forward_backward on those kept samples, or with `updates` train_step.
+  void train_on_rows(std::span<const int64_t> rows, int64_t first_place, const ThStep& step,
+                     bool updates);
+
   // The ranks extension, for a device that has joined. It queues no result.
   void reduce(int64_t own_samples, int64_t all_samples);
 

@@ -1,10 +1,13 @@
 // A loaded plugin, and the one way to call it.
 #pragma once
 
+#include <trainhost/options.h>
 #include <trainhost/plugin.h>
 #include <trainhost/profile.h>
 #include <trainhost/ranks.h>
 #include <trainhost/review.h>
+#include <trainhost/samples.h>
+#include <trainhost/timing.h>
 #include <trainhost/sdk/records.hpp>
 
 #include <filesystem>
@@ -26,6 +29,9 @@ struct Plugin {
   ThReviewCalls review{};
   ThProfileCalls profile{};
   ThRankCalls ranks{};
+  ThSampleCalls samples{};
+  ThOptionCalls options{};
+  ThTimingCalls timing{};
 
   // Adds the ThError argument. A failure ends the run: "the NAME plugin could not ACTION: WHY".
   template <class Function, class... Arguments>

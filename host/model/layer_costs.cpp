@@ -1,7 +1,8 @@
 #include "model/layer_costs.hpp"
 
-#include <algorithm>
+#include <trainhost/sdk/costs.hpp>
 
+#include <algorithm>
 #include <map>
 
 #include "model/model.hpp"
@@ -23,22 +24,14 @@ bool is_recurrent(const sdk::Node& node) {
 void review_product(const sdk::Program& program, const sdk::Node& node, int64_t alignment_bytes,
                     LayerReview& layer) {
   const sdk::Shape& weight = program.variables[node.variables.at(0)].shape;
-  const auto outputs = static_cast<double>(sdk::element_count(layer.output));
+  layer.multiply_adds = sdk::multiply_adds(program, node);
   std::vector<std::pair<std::string, int64_t>> sizes;
   if (node.op == "attention") {
-    // Four projections, and each position against each for the scores and the mixture.
-    layer.multiply_adds =
-        outputs * static_cast<double>((4 * layer.output[1]) + (2 * layer.output[0]));
     sizes = {{"features a head", layer.output[1] / node.integer("num_heads")}};
   } else if (is_recurrent(node)) {
-    // Nearly every parameter is used once a step.
-    layer.multiply_adds =
-        static_cast<double>(layer.parameters * program.input_of(node).shape.back());
     sizes = {{"hidden features", node.integer("hidden_size")}};
   } else {
     const std::string unit = node.op == "linear" ? "features" : "channels";
-    layer.multiply_adds =
-        outputs * static_cast<double>(sdk::element_count(std::span(weight).subspan(1)));
     sizes = {{"input " + unit, weight[1]}, {"output " + unit, weight[0]}};
   }
   const int64_t multiple = wanted_multiple(layer.precision, alignment_bytes);

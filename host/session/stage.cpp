@@ -109,8 +109,8 @@ void Stage::score() {
 }
 
 void Stage::profile(const RunFolder& folder, int64_t updates) {
-  ProfiledRun run{time_phases(timeline), Json::array(), updates,
-                  loader_workers(config.num_workers, setup.device), summary.compile_backend};
+  ProfiledRun run{time_phases(timeline), Json::array(), updates, trainer.updater().loader_threads(),
+                  summary.compile_backend};
   try {
     replace_file(folder.trace(), trace_text(timeline));
     logger().info("trace    {}", folder.trace().string());

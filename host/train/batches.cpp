@@ -1,6 +1,7 @@
 #include "train/batches.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/random.hpp"
 #include "train/class_weights.hpp"
@@ -39,24 +40,34 @@ std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int6
   return batches;
 }
 
+std::vector<int64_t> epoch_rows(const std::vector<Window>& windows, const TrainingSettings& config,
+                                int64_t epoch) {
+  std::vector<int64_t> rows(windows.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  Random random(config.seed, Random::Purpose::order, epoch);
+  if (config.sampler == "shuffle") random.shuffle(std::span(rows));
+  if (!config.weight_of_class.empty()) {
+    rows = weighted_draw(rows, windows, config.weight_of_class, random);
+    random.shuffle(std::span(rows));
+  }
+  if (config.sampler != "balanced") return rows;
+  std::vector<std::vector<int64_t>> classes(std::ranges::max(windows, {}, &Window::label).label +
+                                            1);
+  for (int64_t row = 0; row < std::ssize(windows); ++row)
+    classes[windows[row].label].push_back(row);
+  std::erase_if(classes, [](const auto& members) { return members.empty(); });
+  for (int64_t& row : rows) {
+    const std::vector<int64_t>& members = classes[random.below(classes.size())];
+    row = members[random.below(members.size())];
+  }
+  return rows;
+}
+
 std::vector<Window> epoch_order(const std::vector<Window>& windows, const TrainingSettings& config,
                                 int64_t epoch) {
-  std::vector<Window> order = windows;
-  Random random(config.seed, Random::Purpose::order, epoch);
-  if (config.sampler == "shuffle") random.shuffle(std::span(order));
-  if (!config.weight_of_class.empty()) {
-    order = weighted_draw(order, config.weight_of_class, random);
-    random.shuffle(std::span(order));
-  }
-  if (config.sampler != "balanced") return order;
-  std::vector<std::vector<const Window*>> classes(
-      std::ranges::max(windows, {}, &Window::label).label + 1);
-  for (const Window& window : windows) classes[window.label].push_back(&window);
-  std::erase_if(classes, [](const auto& members) { return members.empty(); });
-  for (Window& window : order) {
-    const std::vector<const Window*>& members = classes[random.below(classes.size())];
-    window = *members[random.below(members.size())];
-  }
+  std::vector<Window> order;
+  order.reserve(windows.size());
+  for (const int64_t row : epoch_rows(windows, config, epoch)) order.push_back(windows[row]);
   return order;
 }
 

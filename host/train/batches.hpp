@@ -37,7 +37,11 @@ Share share_of(int64_t samples, Rank own_rank, bool needs_two);
 std::vector<PlannedBatch> plan_batches(int64_t samples, int64_t batch_size, int64_t accumulation,
                                        bool needs_two, Rank own_rank = {});
 
-// An epoch's order of samples. It depends on the config and the epoch (from 0) alone.
+// An epoch's order of samples, as indices into `windows`. It depends on the config and the epoch
+// (from 0) alone.
+std::vector<int64_t> epoch_rows(const std::vector<Window>& windows, const TrainingSettings& config,
+                                int64_t epoch);
+// The same order, as the windows themselves.
 std::vector<Window> epoch_order(const std::vector<Window>& windows, const TrainingSettings& config,
                                 int64_t epoch);
 

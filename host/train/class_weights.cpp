@@ -45,23 +45,23 @@ std::vector<double> weigh_classes(const TrainingSettings& config, const Dataset&
   return weights;
 }
 
-std::vector<Window> weighted_draw(std::span<const Window> windows, std::span<const double> weights,
-                                  Random& random) {
+std::vector<int64_t> weighted_draw(std::span<const int64_t> rows, std::span<const Window> windows,
+                                   std::span<const double> weights, Random& random) {
   double total = 0;
-  for (const Window& window : windows) total += weights[window.label];
+  for (const int64_t row : rows) total += weights[windows[row].label];
   // Evenly spaced marks along the weights laid end to end.
-  const double spacing = total / static_cast<double>(windows.size());
+  const double spacing = total / static_cast<double>(rows.size());
   const double start = random.uniform();
-  std::vector<Window> drawn;
-  drawn.reserve(windows.size());
+  std::vector<int64_t> drawn;
+  drawn.reserve(rows.size());
   double reached = 0;
-  for (const Window& window : windows) {
-    reached += weights[window.label];
-    while (drawn.size() < windows.size() &&
+  for (const int64_t row : rows) {
+    reached += weights[windows[row].label];
+    while (drawn.size() < rows.size() &&
            (static_cast<double>(drawn.size()) + start) * spacing < reached)
-      drawn.push_back(window);
+      drawn.push_back(row);
   }
-  drawn.resize(windows.size(), windows.back());
+  drawn.resize(rows.size(), rows.back());
   return drawn;
 }
 

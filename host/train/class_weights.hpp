@@ -17,8 +17,9 @@ bool has_rare_class(const Dataset& dataset);
 // What training.class_weights comes to for each class; empty for none.
 std::vector<double> weigh_classes(const TrainingSettings& config, const Dataset& dataset);
 
-// As many windows, each about as often as its class's weight says, and within one of that.
-std::vector<Window> weighted_draw(std::span<const Window> windows, std::span<const double> weights,
-                                  Random& random);
+// Draws as many of `rows`, which index `windows`: each about as often as its class's weight says,
+// and within one of that.
+std::vector<int64_t> weighted_draw(std::span<const int64_t> rows, std::span<const Window> windows,
+                                   std::span<const double> weights, Random& random);
 
 }  // namespace trainhost

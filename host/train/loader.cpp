@@ -6,7 +6,7 @@ namespace trainhost {
 
 Loader::Loader(const TrainingSettings& config, const Dataset& dataset,
                std::span<const PlannedBatch> batches, int64_t workers, int64_t epoch, size_t batch)
-    : config_(config), dataset_(dataset), batches_(batches), epoch_(epoch), batch_(batch) {
+    : config_(config), dataset_(dataset), order_(config, dataset, batches, epoch, batch) {
   const int64_t largest = std::max(batches.front().own.samples, batches.back().own.samples);
   for (int64_t i = 0; i < buffers(workers); ++i) slots_.push_back({BatchBuffer(dataset, largest)});
   for (int64_t i = 0; i < workers; ++i) workers_.emplace_back(&Loader::work, this);
@@ -22,17 +22,12 @@ Loader::~Loader() {
 }
 
 void Loader::choose_samples(Slot& slot) {
-  // L-BFGS needs every pass to be the same function of the weights.
-  if (order_.empty() || (batch_ == 0 && !config_.is_lbfgs()))
-    order_ = epoch_order(dataset_.training, config_, config_.is_lbfgs() ? 0 : epoch_);
-  const PlannedBatch& planned = batches_[batch_];
-  const auto first = order_.begin() + planned.first + planned.own.first;
-  slot.windows.assign(first, first + planned.own.samples);
-  slot.first_place = planned.first_place + planned.own.first;
-  slot.first_in_run = (epoch_ * std::ssize(order_)) + planned.first + planned.own.first;
+  const SampleOrder::Draw draw = order_.next();
+  slot.windows.clear();
+  for (const int64_t row : draw.rows) slot.windows.push_back(dataset_.training[row]);
+  slot.first_place = draw.first_place;
+  slot.first_in_run = draw.first_in_run;
   slot.is_ready = false;
-  batch_ = (batch_ + 1) % batches_.size();
-  if (batch_ == 0) ++epoch_;
 }
 
 BatchView Loader::assemble(Slot& slot) const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "train/batches.hpp"
+#include "train/sample_order.hpp"
 
 namespace trainhost {
 
@@ -45,10 +46,7 @@ class Loader {
 
   const TrainingSettings& config_;
   const Dataset& dataset_;
-  std::span<const PlannedBatch> batches_;
-  int64_t epoch_;
-  size_t batch_;
-  std::vector<Window> order_;
+  SampleOrder order_;
 
   // Batch n is in slot n modulo their number. taken_ <= claimed_ <= requested_.
   std::deque<Slot> slots_;

@@ -65,4 +65,23 @@ void Reduction::operator()(int64_t own_samples, int64_t all_samples) {
   write(buffer_entries_, buffers_);
 }
 
+void Reduction::and_update(int64_t own_samples, int64_t all_samples, const ThStep& step,
+                           const std::function<void(const ThResult&)>& take) {
+  Executable& executable = replica_.executable;
+  const auto update = [&] {
+    executable.apply_update(step);
+    if (replica_.device.reduces()) replica_.device.synchronize();
+    while (const auto result = executable.next_result(true)) take(*result);
+  };
+  if (!replica_.device.reduces()) {
+    (*this)(own_samples, all_samples);
+    update();
+    return;
+  }
+  replica_.ranks.barrier();
+  const Watchdog::Watch watch = replica_.ranks.watch();
+  executable.reduce(own_samples, all_samples);
+  update();
+}
+
 }  // namespace trainhost

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "train/replica.hpp"
@@ -15,6 +16,10 @@ class Reduction {
   // The gradients are already scaled by the count of all the samples, so they are only added up.
   // A device's own reduction has no exchange of statuses, so this must follow one.
   void operator()(int64_t own_samples, int64_t all_samples);
+  // Does that with its own exchange of statuses, and then `step`'s update. It waits only once for a
+  // device that reduces. Every queued result is passed to `take`, and the update's is the last.
+  void and_update(int64_t own_samples, int64_t all_samples, const ThStep& step,
+                  const std::function<void(const ThResult&)>& take);
 
  private:
   void read(const std::vector<StateEntry>& entries, std::vector<float>& values) const;

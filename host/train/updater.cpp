@@ -9,8 +9,9 @@
 namespace trainhost {
 namespace {
 
-// How far a device may run ahead of the host's check of its losses.
-constexpr int kQueuedResults = 8;
+// How far a device may run ahead of the host's check of its losses. One that launches many steps at
+// a time needs room for two launches.
+constexpr int kQueuedResults = 32;
 
 size_t first_batch_of(const std::vector<PlannedBatch>& batches, int64_t update) {
   size_t batch = 0;
@@ -38,8 +39,6 @@ Updater::Updater(const TrainingSettings& config, const Dataset& dataset, const R
       updates_in_epoch_(std::ranges::count_if(batches_, &PlannedBatch::ends_update)),
       batch_(first_batch_of(batches_, state.epoch_updates)),
       schedule_(config_, updates_in_epoch_),
-      loader_(config_, dataset, batches_, loader_workers(config.num_workers, replica.device),
-              state.epochs, batch_),
       reduce_(replica),
       groups_(step_groups(replica.model.groups, 0, config_.weight_decay)),
       times_waits_(config_.track_performance_metrics || timeline.is_profiling()) {
@@ -49,6 +48,8 @@ Updater::Updater(const TrainingSettings& config, const Dataset& dataset, const R
 }
 
 bool Updater::update(Clock::time_point& now, Clock::time_point deadline) {
+  if (!feed_)
+    feed_ = std::make_unique<Feed>(config_, dataset_, replica_, batches_, state_.epochs, batch_);
   step_.update = state_.global_step;
   bool pauses = false;
   if (config_.is_lbfgs()) {
@@ -66,18 +67,18 @@ bool Updater::update(Clock::time_point& now, Clock::time_point deadline) {
   return pauses || replica_.ranks.interrupt() != 0;
 }
 
-BatchView Updater::next_batch(const PlannedBatch& planned, Clock::time_point& now) {
-  const BatchView batch = loader_.next();
+int64_t Updater::next_batch(const PlannedBatch& planned, Clock::time_point& now) {
+  const int64_t samples = feed_->advance();
   if (times_waits_) {
     const Clock::time_point start = std::exchange(now, Clock::now());
     work_.wait_seconds += seconds_between(start, now);
     timeline_.add_wait(start, now);
   }
-  work_.batches += batch.samples > 0 ? 1 : 0;
-  work_.samples += batch.samples;
+  work_.batches += samples > 0 ? 1 : 0;
+  work_.samples += samples;
   step_.accumulate = planned.first_place > 0 ? 1 : 0;
   step_.loss_factor = 1 / static_cast<double>(planned.update_samples);
-  return batch;
+  return samples;
 }
 
 void Updater::set_rates() {
@@ -92,62 +93,62 @@ void Updater::set_rates() {
 void Updater::descend(Clock::time_point& now) {
   set_rates();
   for (bool is_done = false; !is_done; batch_ = (batch_ + 1) % batches_.size()) {
-    const BatchView batch = next_batch(batches_[batch_], now);
+    next_batch(batches_[batch_], now);
     is_done = batches_[batch_].ends_update();
-    if (is_done) {
-      replica_.executable.train_step(batch, step_);
-    } else {
-      replica_.executable.forward_backward(batch, step_);
-    }
+    feed_->train(step_, is_done);
     collect_results(kQueuedResults);
     const Clock::time_point start = std::exchange(now, Clock::now());
     timeline_.add_step(start, now);
   }
 }
 
-Ranks::StepStatus Updater::gather_gradients(Clock::time_point& now, Clock::time_point deadline) {
-  const int64_t all_samples = batches_[batch_].update_samples;
+int64_t Updater::queue_gradients(Clock::time_point& now, double& loss_sum) {
+  Executable& executable = replica_.executable;
   int64_t own_samples = 0;
-  double loss_sum = 0;
-  const auto collect = [&](int may_stay_queued) {
-    while (const auto result = replica_.executable.next_result(
-               replica_.executable.queued_results() > may_stay_queued))
-      loss_sum += result->loss_sum;
-  };
   for (bool is_done = false; !is_done; batch_ = (batch_ + 1) % batches_.size()) {
-    const BatchView batch = next_batch(batches_[batch_], now);
+    const int64_t samples = next_batch(batches_[batch_], now);
     is_done = batches_[batch_].ends_update();
-    if (batch.samples == 0) continue;
+    if (samples == 0) continue;
     step_.accumulate = own_samples > 0 ? 1 : 0;
-    own_samples += batch.samples;
-    replica_.executable.forward_backward(batch, step_);
-    collect(is_done ? 0 : kQueuedResults);
+    own_samples += samples;
+    feed_->train(step_, false);
+    while (const auto result = executable.next_result(executable.queued_results() > kQueuedResults))
+      loss_sum += result->loss_sum;
     const Clock::time_point start = std::exchange(now, Clock::now());
     timeline_.add_step(start, now);
   }
-  collect(0);
-  const Ranks::StepStatus status =
-      replica_.ranks.all_reduce(Ranks::StepStatus{loss_sum, now >= deadline});
-  reduce_(own_samples, all_samples);
-  return status;
+  return own_samples;
 }
 
-// Every rank has the same loss and the same gradients, so they skip and diverge together.
+// Every rank has the same loss and the same gradients, so they skip and diverge together. The loss
+// is added up after the update, to spare a wait: if it is not finite, the weights are never used.
 bool Updater::descend_together(Clock::time_point& now, Clock::time_point deadline) {
   set_rates();
   const int64_t samples = batches_[batch_].update_samples;
-  const Ranks::StepStatus status = gather_gradients(now, deadline);
-  count({sizeof(ThResult), TH_OUTCOME_DONE, step_.update, samples, status.loss_sum, 0});
-  replica_.executable.apply_update(step_);
-  collect_results(0);
+  double loss_sum = 0;
+  const int64_t own_samples = queue_gradients(now, loss_sum);
+  ThResult updated{};
+  reduce_.and_update(own_samples, samples, step_, [&](const ThResult& result) {
+    loss_sum += result.loss_sum;
+    updated = result;
+  });
   now = Clock::now();
+  const Ranks::StepStatus status =
+      replica_.ranks.all_reduce(Ranks::StepStatus{loss_sum, now >= deadline});
+  count({sizeof(ThResult), TH_OUTCOME_DONE, step_.update, samples, status.loss_sum, 0});
+  count(updated);
   return status.pauses;
 }
 
 Evaluation Updater::evaluate() {
   Clock::time_point now = Clock::now();
+  const int64_t samples = batches_[batch_].update_samples;
+  double loss_sum = 0;
+  const int64_t own_samples = queue_gradients(now, loss_sum);
+  while (const auto result = replica_.executable.next_result(true)) loss_sum += result->loss_sum;
   Evaluation evaluation;
-  evaluation.value = gather_gradients(now, Clock::time_point::max()).loss_sum;
+  evaluation.value = replica_.ranks.all_reduce(Ranks::StepStatus{loss_sum}).loss_sum;
+  reduce_(own_samples, samples);
   evaluation.value *= step_.loss_factor;
   std::vector<float> part;
   for (const sdk::Variable& variable : replica_.model.program.variables) {

@@ -1,10 +1,11 @@
 // Makes a run's updates, one by one, and adds their results to its state.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
-#include "train/loader.hpp"
+#include "train/feed.hpp"
 #include "train/reduction.hpp"
 #include "train/replica.hpp"
 #include "train/schedule.hpp"
@@ -36,18 +37,22 @@ class Updater {
   double rate() const { return rate_; }
   double gradient_norm() const { return gradient_norm_; }
   bool has_converged() const { return has_converged_; }
+  // The threads that have assembled its batches.
+  int64_t loader_threads() const { return feed_ ? feed_->workers() : 0; }
 
   // `update` counts from the run's start.
   [[noreturn]] void diverge(const std::string& what, int64_t update) const;
 
  private:
-  BatchView next_batch(const PlannedBatch& planned, Clock::time_point& now);
+  // Returns the samples in this rank's share of the batch.
+  int64_t next_batch(const PlannedBatch& planned, Clock::time_point& now);
   void set_rates();
   void descend(Clock::time_point& now);
   // Makes an update together with the other ranks. Returns whether to pause.
   bool descend_together(Clock::time_point& now, Clock::time_point deadline);
-  // Leaves the gradients of the next update's batches in the executable, on every rank.
-  Ranks::StepStatus gather_gradients(Clock::time_point& now, Clock::time_point deadline);
+  // Queues the passes over this rank's share of the next update's batches, and returns its samples.
+  // Adds the losses that have arrived so far to `loss_sum`.
+  int64_t queue_gradients(Clock::time_point& now, double& loss_sum);
   void search_line();
   // The loss and its gradient over the whole training split, without weight decay.
   Evaluation evaluate();
@@ -64,7 +69,7 @@ class Updater {
   int64_t updates_in_epoch_;
   size_t batch_ = 0;  // the next one
   Schedule schedule_;
-  Loader loader_;
+  std::unique_ptr<Feed> feed_;  // made at the first update, since some stages never train
   Reduction reduce_;
   std::vector<ThGroup> groups_;
   ThStep step_ = sdk::blank_record<ThStep>();
