@@ -19,7 +19,7 @@ if(NOT TRAINHOST_CPU_LIBTORCH)
   list(REMOVE_ITEM torch_plugins cpu)
 endif()
 if(torch_plugins)
-  # No CUDA code is compiled here, but without a list LibTorch's package looks for a GPU.
+  # The CUDA plugin names its own, but without a list LibTorch's package looks for a GPU.
   if(NOT DEFINED TORCH_CUDA_ARCH_LIST)
     set(TORCH_CUDA_ARCH_LIST 9.0)
   endif()

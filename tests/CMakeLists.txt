@@ -58,7 +58,16 @@ trainhost_add_test(extensions_test LIBRARIES trainhost_cli SOURCES sdk/extension
 add_dependencies(extensions_test pretend_plugin)
 target_compile_definitions(extensions_test PRIVATE PRETEND_PLUGIN="$<TARGET_FILE:pretend_plugin>")
 
-trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_cli trainhost_cpu_device trainhost::torch SOURCES
+# The fused backend's kernel, on the CPU.
+if(NOT TARGET trainhost_fused)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/plugins/cuda/fused fused)
+endif()
+add_library(fused_emulator STATIC plugins/cuda/emulator.cpp)
+target_include_directories(fused_emulator PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(fused_emulator PUBLIC trainhost_fused)
+
+trainhost_add_test(cpu_plugin_test
+  LIBRARIES trainhost_cli trainhost_cpu_device trainhost::torch fused_emulator SOURCES
   plugins/cpu/executable_test.cpp
   plugins/cpu/hooks_test.cpp
   plugins/cpu/parity_test.cpp
@@ -67,10 +76,11 @@ trainhost_add_test(cpu_plugin_test LIBRARIES trainhost_cli trainhost_cpu_device 
   plugins/cpu/runner.cpp
   plugins/cpu/team_test.cpp
   plugins/cpu/trial.cpp
+  plugins/cuda/fused_test.cpp
   sdk/kit_test.cpp
   sdk/precision_test.cpp)
 target_include_directories(cpu_plugin_test PRIVATE ${PROJECT_SOURCE_DIR}/sdk/torch/src)
-trainhost_add_test(gpu_plugins_test LIBRARIES trainhost_cli trainhost_mps_device SOURCES
+trainhost_add_test(gpu_plugins_test LIBRARIES trainhost_cli trainhost_mps_device trainhost_fused SOURCES
   plugins/cuda/decisions_test.cpp
   plugins/mps/hooks_test.cpp
   ${PROJECT_SOURCE_DIR}/plugins/cuda/decisions.cpp)

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.25.2)
 project(trainhost_cuda LANGUAGES C CXX)
 find_package(trainhost 1.0 REQUIRED COMPONENTS torch)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -7,16 +7,30 @@ if(NOT TARGET torch_cuda)
   message(FATAL_ERROR "The CUDA plugin needs a CUDA build of LibTorch, and ${Torch_DIR} is not one")
 endif()
 
+# The fused kernel and the update's, as code for Ampere and Hopper, and as PTX for what follows them.
+# LibTorch's package has enabled CUDA, with flags of its own that these do not need.
+set(CMAKE_CUDA_FLAGS "")
+add_library(trainhost_cuda_kernels STATIC fused/kernel.cu update.cu)
+set_target_properties(trainhost_cuda_kernels PROPERTIES
+  CUDA_ARCHITECTURES "80-real;90" CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Shared
+  CUDA_VISIBILITY_PRESET hidden UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+target_compile_options(trainhost_cuda_kernels PRIVATE --expt-relaxed-constexpr --threads=0
+  -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+add_subdirectory(fused)
+target_link_libraries(trainhost_cuda_kernels PUBLIC trainhost_fused CUDA::cudart)
+
 trainhost_add_plugin(cuda
   compile.cpp
   decisions.cpp
+  fused/gpu.cpp
   graph.cpp
   nccl.cpp
   performance.cpp
   plugin.cpp
   precision.cpp
   preflight.cpp)
-target_link_libraries(trainhost_cuda PRIVATE trainhost::torch CUDA::cudart)
+target_link_libraries(trainhost_cuda PRIVATE trainhost::torch trainhost_cuda_kernels)
+set_target_properties(trainhost_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
 target_compile_definitions(trainhost_cuda PRIVATE TRAINHOST_VERSION="${trainhost_VERSION}")
 
 # The copy that LibTorch itself uses: in its environment, or in the package beside PyPI's wheel.

@@ -1,6 +1,9 @@
 #include "decisions.hpp"
 
-#include <trainhost/torch/device.hpp>
+#include <trainhost/sdk/error.hpp>
+#include <trainhost/torch/policy.hpp>
+
+#include "fused/executable.hpp"
 
 namespace trainhost::cuda {
 
@@ -17,14 +20,34 @@ int32_t matrix_alignment_bytes(int capability) {
   return capability >= 70 ? 16 : 0;
 }
 
+bool has_own_kernels(int capability) {
+  return capability >= 80;
+}
+
 const std::vector<std::string>& compile_backends() {
-  static const std::vector<std::string> names{"eager", "aot_eager", "inductor", "cuda_graph"};
+  static const std::vector<std::string> names{"eager", "aot_eager", "inductor", "cuda_graph",
+                                              fused::kBackend};
   return names;
 }
 
-std::string choose_backend(const sdk::CompileOptions& options) {
-  return kit::choose_backend(options, compile_backends(), "cuda_graph",
-                             options.mode == "reduce-overhead" ? "cuda_graph" : "inductor");
+BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options,
+                             const GpuFacts& gpu) {
+  const std::string name =
+      kit::choose_backend(options, compile_backends(), "cuda_graph",
+                          options.mode == "reduce-overhead" ? "cuda_graph" : "inductor");
+  if (name != fused::kBackend) return {name};
+  const auto fall_back = [](const std::string& reason) {
+    return BackendChoice{"cuda_graph", std::nullopt, reason};
+  };
+  if (!has_own_kernels(gpu.capability)) return fall_back("below compute capability 8.0");
+  if (options.precision.precision != "fp32") return fall_back("in " + options.precision.precision);
+  if (gpu.has_ranks) return fall_back("on several GPUs");
+  try {
+    return {name, fused::make_plan(program, options.max_samples, gpu.limits, gpu.fused_blocks)};
+  } catch (const sdk::Error& error) {
+    if (error.status() != TH_UNSUPPORTED) throw;
+    return fall_back(error.what());
+  }
 }
 
 bool is_captured(const std::string& backend) {

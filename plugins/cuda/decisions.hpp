@@ -5,8 +5,11 @@
 #include <trainhost/torch/precision.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "fused/plan.hpp"
 
 namespace trainhost::cuda {
 
@@ -14,8 +17,25 @@ namespace trainhost::cuda {
 kit::PrecisionFacts precision_facts(int capability);
 int32_t matrix_alignment_bytes(int capability);
 
+// Whether the plugin's own kernels, the fused backend's and the update's, are built for it.
+bool has_own_kernels(int capability);
+
+struct GpuFacts {
+  int capability = 0;
+  fused::Limits limits{};
+  bool has_ranks = false;
+  int fused_blocks = 0;  // the option of that name
+};
+
+struct BackendChoice {
+  std::string name;
+  std::optional<fused::Plan> plan{};  // with the fused backend
+  std::string fallback_reason{};      // where that was named, and cannot be used
+};
+
 const std::vector<std::string>& compile_backends();
-std::string choose_backend(const sdk::CompileOptions& options);
+BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options,
+                             const GpuFacts& gpu);
 // Whether the backend's step is replayed from a CUDA graph.
 bool is_captured(const std::string& backend);
 

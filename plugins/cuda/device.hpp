@@ -8,6 +8,8 @@
 #include <string>
 
 #include "decisions.hpp"
+#include "fused/executable.hpp"
+#include "fused/gpu.hpp"
 
 namespace trainhost::cuda {
 
@@ -28,6 +30,7 @@ class CudaDevice final : public kit::Device {
                              const sdk::CompileOptions& options) override;
   std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
                                            const sdk::CompileOptions& options) override;
+  void set_options(const sdk::OptionValues& values) override;
   void configure(const ThPerformanceOptions& options) override;
   ThMemoryUsage memory_usage() override;
   void synchronize() override;
@@ -38,10 +41,12 @@ class CudaDevice final : public kit::Device {
  private:
   c10::DeviceIndex index_ = 0;
   int device_count_ = 0;
-  int capability_ = 0;
+  GpuFacts facts_;
   std::string name_;
   uint64_t total_memory_ = 0;
   kit::SumOverRanks sum_over_ranks_;
+  std::unique_ptr<fused::Gpu> gpu_;
+  std::unique_ptr<fused::Launcher> launcher_;
 };
 
 }  // namespace trainhost::cuda

@@ -38,6 +38,7 @@ bool CudaDevice::join(const ThRanks& ranks) {
                         values.scalar_type() == at::kDouble ? ncclFloat64 : ncclFloat32, ncclSum,
                         communicator.get(), c10::cuda::getCurrentCUDAStream(index).stream()));
   };
+  facts_.has_ranks = true;
   return true;
 }
 

@@ -39,17 +39,24 @@ CudaDevice::CudaDevice(const sdk::Host& host, int32_t index)
   c10::cuda::set_device(index_);
   cudaDeviceProp properties{};
   C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
-  capability_ = (10 * properties.major) + properties.minor;
+  facts_.capability = (10 * properties.major) + properties.minor;
   name_ = sdk::field_text(properties.name);
   total_memory_ = properties.totalGlobalMem;
+  gpu_ = std::make_unique<fused::Gpu>(properties);
+  launcher_ = std::make_unique<fused::Launcher>(*gpu_);
+  facts_.limits = gpu_->limits();
 }
 
 ThDeviceInfo CudaDevice::describe() const {
-  ThDeviceInfo info =
-      kit::device_info(name_, total_memory_, precision_facts(capability_), compile_backends());
+  ThDeviceInfo info = kit::device_info(name_, total_memory_, precision_facts(facts_.capability),
+                                       compile_backends());
   info.device_count = device_count_;
-  info.matrix_alignment_bytes = matrix_alignment_bytes(capability_);
+  info.matrix_alignment_bytes = matrix_alignment_bytes(facts_.capability);
   return info;
+}
+
+void CudaDevice::set_options(const sdk::OptionValues& values) {
+  facts_.fused_blocks = static_cast<int>(values.integer("fused_blocks"));
 }
 
 void CudaDevice::configure(const ThPerformanceOptions& options) {
@@ -59,10 +66,12 @@ void CudaDevice::configure(const ThPerformanceOptions& options) {
 
 ThMemoryUsage CudaDevice::memory_usage() {
   const auto reserved = c10::cuda::CUDACachingAllocator::getDeviceStats(index_).reserved_bytes[0];
-  return {0, static_cast<uint64_t>(reserved.current), static_cast<uint64_t>(reserved.peak)};
+  const ThMemoryUsage own = gpu_->usage();
+  return {0, reserved.current + own.current_bytes, reserved.peak + own.peak_bytes};
 }
 
 void CudaDevice::synchronize() {
+  launcher_->launch();
   c10::cuda::device_synchronize();
 }
 

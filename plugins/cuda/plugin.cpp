@@ -8,6 +8,11 @@ namespace {
 
 using namespace trainhost;
 
+constexpr std::array kOptions{sdk::integer_option(
+    "fused_blocks", 0, 0, 1024,
+    "The most multiprocessors that the fused backend gives a model. 0 is as many as a batch has "
+    "work for.")};
+
 std::unique_ptr<sdk::Device> open_cuda(const sdk::Host& host, int32_t index) {
   return std::make_unique<cuda::CudaDevice>(host, index);
 }
@@ -19,6 +24,7 @@ const ThPlugin* trainhost_plugin_entry(uint32_t /*host_major*/, uint32_t /*host_
                                                    .version = TRAINHOST_VERSION,
                                                    .runtime = "LibTorch " TORCH_VERSION,
                                                    .priority = 100,
-                                                   .open = open_cuda});
+                                                   .open = open_cuda,
+                                                   .options = kOptions});
   return &table;
 }

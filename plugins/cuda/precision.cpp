@@ -5,7 +5,7 @@ namespace trainhost::cuda {
 sdk::PrecisionPolicy CudaDevice::resolve_precision(const sdk::Program& program,
                                                    const sdk::PrecisionRequest& request,
                                                    const sdk::CompileOptions& /*options*/) {
-  return kit::choose_precision(request, precision_facts(capability_), program);
+  return kit::choose_precision(request, precision_facts(facts_.capability), program);
 }
 
 }  // namespace trainhost::cuda

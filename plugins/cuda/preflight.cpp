@@ -8,8 +8,9 @@ namespace trainhost::cuda {
 
 ThMemoryEstimate CudaDevice::preflight(const sdk::Program& program,
                                        const sdk::CompileOptions& options) {
-  ThMemoryEstimate estimate = kit::estimate_memory(program, options, true);
-  const std::string backend = choose_backend(options);
+  const auto [backend, plan, fallback_reason] = choose_backend(program, options, facts_);
+  ThMemoryEstimate estimate = plan ? fused::estimate_memory(*plan, options.max_samples)
+                                   : kit::estimate_memory(program, options, true);
   sdk::set_field(estimate.backend, backend);
   if (is_captured(backend)) {
     // The graph keeps a pool of its own, beside what a short batch and validation use in eager.

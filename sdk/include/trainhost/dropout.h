@@ -6,13 +6,19 @@
 
 #include <stdint.h>
 
+#ifdef __CUDACC__
+#define TH_DROPOUT_FUNCTION static inline __host__ __device__
+#else
+#define TH_DROPOUT_FUNCTION static inline
+#endif
+
 #define TH_MIX_FIRST 0x7feb352dU
 #define TH_MIX_SECOND 0x846ca68bU
 #define TH_MIX_INCREMENT 0x9e3779b9U
 
 /* A bijection in which each input bit flips about half of the output's. The shifts and multipliers
  * are those of Chris Wellons's lowbias32 (public domain). */
-static inline uint32_t th_mix(uint32_t x) {
+TH_DROPOUT_FUNCTION uint32_t th_mix(uint32_t x) {
   x += TH_MIX_INCREMENT;
   x = (x ^ (x >> 16)) * TH_MIX_FIRST;
   x = (x ^ (x >> 15)) * TH_MIX_SECOND;
@@ -20,7 +26,7 @@ static inline uint32_t th_mix(uint32_t x) {
 }
 
 /* `node` is the dropout's index in ThProgram.nodes. */
-static inline uint32_t th_dropout_key(uint64_t seed, uint64_t update, uint32_t node) {
+TH_DROPOUT_FUNCTION uint32_t th_dropout_key(uint64_t seed, uint64_t update, uint32_t node) {
   uint32_t key = th_mix((uint32_t)seed);
   key = th_mix(key ^ (uint32_t)(seed >> 32));
   key = th_mix(key ^ (uint32_t)update);
@@ -29,17 +35,18 @@ static inline uint32_t th_dropout_key(uint64_t seed, uint64_t update, uint32_t n
 }
 
 /* `place` is ThBatch.first_place plus the sample's row in the batch. */
-static inline uint32_t th_dropout_sample_key(uint32_t key, uint32_t place) {
+TH_DROPOUT_FUNCTION uint32_t th_dropout_sample_key(uint32_t key, uint32_t place) {
   return th_mix(key ^ place);
 }
 
 /* `probability` is at least 0 and less than 1. */
-static inline uint32_t th_dropout_threshold(double probability) {
+TH_DROPOUT_FUNCTION uint32_t th_dropout_threshold(double probability) {
   return (uint32_t)(probability * 16777216.0);
 }
 
 /* `element` is the row-major index within the sample. A kept element is scaled by 1/(1 - p). */
-static inline int th_dropout_keeps(uint32_t sample_key, uint32_t element, uint32_t threshold) {
+TH_DROPOUT_FUNCTION int th_dropout_keeps(uint32_t sample_key, uint32_t element,
+                                         uint32_t threshold) {
   return (th_mix(sample_key ^ th_mix(element)) >> 8) >= threshold;
 }
 

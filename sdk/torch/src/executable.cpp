@@ -53,6 +53,7 @@ class Executable final : public sdk::Executable {
         uploader_(target, uploaded_tensors(training_)),
         results_(target) {
     usual_groups_.resize(program.group_count);
+    training_.fused_update = target.fused_update;
   }
 
   Executable(const Executable&) = delete;

@@ -99,7 +99,22 @@ void Training::reduce(const SumOverRanks& sum, int64_t own_samples, int64_t all_
   }
 }
 
+void Training::run_fused_update() const {
+  fused_update(optimizer_, {{groups_.begin(), groups_.end()},
+                            controls_.slice(0, kUpdates, kStepControls),
+                            controls_.slice(0, kStepControls).view({-1, kGroupControls}),
+                            step_counts_,
+                            bad_loss_,
+                            report_});
+  if (scaler_.empty()) return;
+  const at::Tensor outcome = report_[2];
+  const at::Tensor goes = outcome.eq(int{TH_OUTCOME_DONE}).logical_and(controls_[kUpdates].ne(0));
+  outcome.masked_fill_(update_loss_scale(outcome.eq(int{TH_OUTCOME_NONFINITE_GRADIENT}), goes),
+                       int{TH_OUTCOME_SKIPPED});
+}
+
 void Training::update() const {
+  if (fused_update) return run_fused_update();
   at::Tensor squares = at::zeros_like(bad_loss_[0]);
   for (const Group& group : groups_) {
     squares =

@@ -51,6 +51,7 @@ class Training {
   void reset() const;
 
   bool may_be_opaque = true;  // as in ForwardMode
+  FusedUpdate fused_update;
 
  private:
   // The places in controls(): the step's, then each group's.
@@ -65,12 +66,8 @@ class Training {
   enum GroupControl : uint8_t { kRate, kDecay, kLearns, kGroupControls };
 
   // A group's parameters are one flat tensor, so its update is a few large ops on any model.
-  struct Group {
-    int32_t index = 0;
+  struct Group : UpdateTensors::Group {
     std::vector<size_t> members;  // variables, in the flat order
-    at::Tensor parameters;
-    at::Tensor gradients;
-    std::vector<at::Tensor> slots;
   };
 
   void add_group(int32_t index, const at::TensorOptions& floats);
@@ -78,6 +75,7 @@ class Training {
   std::vector<at::Tensor> variables() const;
   std::vector<at::Tensor> bind_batch(int64_t samples) const;
   at::Tensor control(const Group& group, GroupControl which) const;
+  void run_fused_update() const;
   void update_group(const Group& group, const at::Tensor& goes, const at::Tensor& clip) const;
   // Each may overwrite `gradient`.
   void run_sgd(const Group& group, const at::Tensor& goes, const at::Tensor& rate,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tests.benchmarks.workloads import Misses, print_heading, print_row
+from tests.benchmarks.workloads import Misses, load_workload, print_heading, print_row
 from tests.devices.stages.host import Host, Keys, Run, RunError
 from tests.end_to_end.program import training
 from tests.oracle.layer_cases import CASES
@@ -32,6 +32,8 @@ COMMON: Layers = [
 ]
 # Between them they hold every kind of layer but dropout, which has a check of its own.
 MODELS = {"common": (COMMON, [3, 64]), **CASES}
+FUSED = {name: (load_workload(name).layers, [3, 64]) for name in ("cls13k", "cls1k", "mlp")}
+MODELS |= FUSED
 # Two steps an epoch, the second short, with a new rate each epoch.
 OPTIONS = {
     "optimizer": "adam",
@@ -84,6 +86,10 @@ def pytorch_losses(name: str, start: Run) -> list[float]:
 
 def precisions_of(host: Host, name: str, backend: str) -> list[str]:
     offered: list[str] = host.facts["precisions"]
+    if name in FUSED:
+        return ["fp32"] if backend == "fused" else []
+    if backend == "fused":
+        return []
     if backend == "native":
         return [] if name == "recurrent" else ["fp32"]  # it has no GRU
     if backend == "inductor":  # each takes a minute

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "plugins/cpu/reference.hpp"
+#include "plugins/cuda/emulator.hpp"
 #include "support/fixtures.hpp"
 
 namespace trainhost::testing {
@@ -24,8 +25,9 @@ class Backend : public ::testing::TestWithParam<std::string> {
   }
   Runner start() const {
     const auto in_libtorch = GetParam() == "eager" ? Runner::eager : Runner::aot_eager;
+    const auto other = GetParam() == "fused" ? emulated_runner : in_libtorch;
     Runner runner = GetParam() == "native" ? Runner::native(model.program, weights, 37, 3)
-                                           : in_libtorch(model.program, weights, 37);
+                                           : other(model.program, weights, 37);
     EXPECT_EQ(runner.backend(), GetParam());
     return runner;
   }
@@ -36,7 +38,7 @@ class Backend : public ::testing::TestWithParam<std::string> {
   Samples samples;
 };
 
-INSTANTIATE_TEST_SUITE_P(Each, Backend, ::testing::Values("eager", "aot_eager", "native"),
+INSTANTIATE_TEST_SUITE_P(Each, Backend, ::testing::Values("eager", "aot_eager", "native", "fused"),
                          [](const auto& backend) { return backend.param; });
 
 void expect_close(const Tensors& a, const Tensors& b) {
@@ -158,17 +160,19 @@ TEST_P(Backend, ALabelOutOfRangeIsAnError) {
   EXPECT_THROW(start().train_step(samples), sdk::Error);
 }
 
-TEST(Optimizers, NativeMatchesEagerOnTheSameGradients) {
+TEST(Optimizers, NativeAndFusedMatchEagerOnTheSameGradients) {
   std::mt19937 random(2);
   std::normal_distribution<float> normal;
-  for (const std::string optimizer : {"sgd", "sgd_nesterov", "adam", "adamw"}) {
+  for (const std::string optimizer : {"sgd", "sgd_nesterov", "adam", "adamw", "rmsprop"}) {
     SCOPED_TRACE(optimizer);
-    Model model = model_of(zoo_layers("mlp"), {9}, 3, {"training.optimizer=" + optimizer});
+    Model model = model_of(zoo_layers("mlp"), {9}, 3,
+                           {"training.optimizer=" + optimizer, "training.ema_decay=0.9"});
     model.program.group_count = 2;
     model.program.variables[2].group = model.program.variables[5].group = 1;
     const Weights weights = initial_weights(model);
     std::array runners{Runner::eager(model.program, weights, 64),
-                       Runner::native(model.program, weights, 64, 3)};
+                       Runner::native(model.program, weights, 64, 3),
+                       emulated_runner(model.program, weights, 64)};
     for (int update = 0; update < 12; ++update) {
       Weights gradients = weights;
       for (std::vector<float>& gradient : gradients) {
@@ -184,9 +188,10 @@ TEST(Optimizers, NativeMatchesEagerOnTheSameGradients) {
         }
         norms.push_back(runner.apply_update().gradient_norm);
       }
-      EXPECT_NEAR(norms[0], norms[1], 1e-5 * norms[0]);
+      for (const double norm : norms) EXPECT_NEAR(norms[0], norm, 1e-5 * norms[0]);
     }
-    expect_close(without_gradients(runners[0].state()), runners[1].state());
+    for (Runner& runner : runners)
+      expect_close(without_gradients(runners[0].state()), runner.state());
   }
 }
 

@@ -1,4 +1,5 @@
-// Native against eager. With TRAINHOST_SAVE_TRIALS, each comparison is also added to that file.
+// Native, and the fused backend on its emulator, against eager. With TRAINHOST_SAVE_TRIALS, each
+// comparison is also added to that file.
 #include <fmt/ranges.h>
 
 #include <limits>
@@ -10,6 +11,7 @@
 #include "plugins/cpu/random_graph.hpp"
 #include "plugins/cpu/reference.hpp"
 #include "plugins/cpu/trial.hpp"
+#include "plugins/cuda/emulator.hpp"
 #include "support/fixtures.hpp"
 
 namespace trainhost::testing {
@@ -64,6 +66,11 @@ bool set_tolerances(Trial& trial, const Tensors& exact, float offset) {
   return tight;
 }
 
+void add_ops(const sdk::Program& program, std::set<std::string>& ops) {
+  for (const sdk::Node& node : program.nodes) ops.insert(node.op);
+  ops.insert(program.loss.op);
+}
+
 Network network_of(const Case& c, std::mt19937& random) {
   const Model model = model_of(c.layers, c.shape, c.classes, c.keys);
   Network network{model.program, draw_weights(model, random)};
@@ -79,8 +86,8 @@ Network network_of(const Case& c, std::mt19937& random) {
   return network;
 }
 
-// Returns whether the comparison was tight.
-bool check(const Case& c, std::mt19937& random) {
+// Returns whether the comparison was tight. Adds its ops to `fused_ops` if that backend ran it.
+bool check(const Case& c, std::mt19937& random, std::set<std::string>* fused_ops = nullptr) {
   Network network = network_of(c, random);
   Trial trial;
   trial.description = fmt::format("{} on {} of {} x {} + {}, {}", c.layers, c.samples,
@@ -99,6 +106,10 @@ bool check(const Case& c, std::mt19937& random) {
   const bool tight = set_tolerances(
       trial, step_in_float64(trial.program, trial.weights, trial.samples, step), c.offset);
   EXPECT_THAT(check_native(trial), ::testing::IsEmpty());
+  if (const auto faults = check_fused(trial)) {
+    EXPECT_THAT(*faults, ::testing::IsEmpty());
+    if (fused_ops != nullptr) add_ops(trial.program, *fused_ops);
+  }
   if (const char* path = std::getenv("TRAINHOST_SAVE_TRIALS")) {
     std::ofstream file(path, std::ios::binary | std::ios::app);
     write_trial(file, trial);
@@ -150,6 +161,11 @@ TEST(Parity, FakeQuantization) {
               3,
               5,
               5},
+             {"[{op: linear, out_features: 130}, relu, {op: linear, out_features: 70}, linear]",
+              {90},
+              3,
+              2,
+              7},
              {"[{op: lstm, hidden_size: 5}, linear]", {2, 6}, 3, 19, 19}}) {
       c.weight_bits = bits;
       EXPECT_TRUE(check(c, random));
@@ -203,11 +219,16 @@ std::vector<std::string> draw_loss(RandomGraph& graph) {
   return keys;
 }
 
-// Returns the ops and losses that were drawn.
-std::set<std::string> check_random_graphs(unsigned seed, int count, int64_t longest,
-                                          int64_t most_samples, float offset, bool plain) {
+// The ops and losses that were drawn.
+struct Drawn {
+  std::set<std::string> all;
+  std::set<std::string> fused;
+};
+
+Drawn check_random_graphs(unsigned seed, int count, int64_t longest, int64_t most_samples,
+                          float offset, bool plain) {
   std::mt19937 random(seed);
-  std::set<std::string> ops;
+  Drawn ops;
   int tight = 0;
   for (int trial = 0; trial < count && !::testing::Test::HasFailure(); ++trial) {
     RandomGraph graph(random, longest, plain);
@@ -221,10 +242,8 @@ std::set<std::string> check_random_graphs(unsigned seed, int count, int64_t long
                              ? "batch_norm, "
                              : "{op: conv1d, out_channels: 5, kernel_size: 1}, batch_norm, ");
     }
-    if (check(c, random)) ++tight;
-    const sdk::Program program = model_of(c.layers, c.shape, c.classes, c.keys).program;
-    for (const sdk::Node& node : program.nodes) ops.insert(node.op);
-    ops.insert(program.loss.op);
+    if (check(c, random, &ops.fused)) ++tight;
+    add_ops(model_of(c.layers, c.shape, c.classes, c.keys).program, ops.all);
   }
   EXPECT_GE(tight, count * 9 / 10);
   return ops;
@@ -235,7 +254,12 @@ TEST(Parity, RandomGraphsOfEveryOp) {
                             "mae", "huber",    "gaussian_nll", "quantile"};
   for (const Op& op : layer_ops()) all.insert(op.name);
   all.erase("gru");
-  EXPECT_EQ(check_random_graphs(8, 300, 24, 20, 0, false), all);
+  const Drawn drawn = check_random_graphs(8, 300, 24, 20, 0, false);
+  EXPECT_EQ(drawn.all, all);
+  for (const char* lacking : {"conv2d", "max_pool2d", "avg_pool2d", "lstm", "attention",
+                              "layer_norm", "position_embedding"})
+    all.erase(lacking);
+  EXPECT_EQ(drawn.fused, all);
 }
 
 TEST(Parity, RandomChains) {
@@ -255,10 +279,13 @@ TEST(Parity, StatisticsSurviveAnOffsetOfAMillionDeviations) {
   const Samples samples = draw_samples(model.program, 45, 1e6F, random);
   const std::array groups{ThGroup{}};
   const Tensors exact = step_in_float64(model.program, weights, samples, {{}, groups});
-  Runner native = Runner::native(model.program, weights, 64, 2);
-  native.forward_backward(samples);
-  EXPECT_LE(largest_difference(native.state().at("0.running_var"), exact.at("0.running_var")),
-            1e-5);
+  for (Runner& runner : std::array{Runner::native(model.program, weights, 64, 2),
+                                   emulated_runner(model.program, weights, 64)}) {
+    runner.forward_backward(samples);
+    EXPECT_LE(largest_difference(runner.state().at("0.running_var"), exact.at("0.running_var")),
+              1e-5)
+        << runner.backend();
+  }
 }
 
 }  // namespace

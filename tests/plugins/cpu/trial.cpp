@@ -84,6 +84,23 @@ Tensors run_trial(const Trial& trial, Runner& runner) {
   return tensors;
 }
 
+Tensors check_runner(const Trial& trial, Runner& runner, const std::string& label,
+                     std::vector<std::string>& faults) {
+  runner.forward_backward(trial.full_batch);
+  for (size_t i = 0; i < trial.weights.size(); ++i)
+    runner.write(trial.program.variables[i].name, trial.weights[i]);
+  Tensors found = run_trial(trial, runner);
+  for (const auto& [name, tolerance] : trial.tolerances) {
+    const double difference = largest_difference(found.at(name), trial.expected.at(name));
+    if (difference <= tolerance) continue;
+    std::ostringstream fault;
+    fault << label << ": " << name << " is off by " << difference << ", which is over "
+          << tolerance;
+    faults.push_back(fault.str());
+  }
+  return found;
+}
+
 std::vector<std::string> check_native(const Trial& trial) {
   std::vector<std::string> faults;
   for (const std::string& instruction_set : cpu::kernels::instruction_sets()) {
@@ -92,18 +109,8 @@ std::vector<std::string> check_native(const Trial& trial) {
       if (threads > 3 && instruction_set != cpu::kernels::instruction_sets().front()) continue;
       Runner native = Runner::native(trial.program, trial.weights,
                                      std::ssize(trial.full_batch.labels), threads);
-      native.forward_backward(trial.full_batch);
-      for (size_t i = 0; i < trial.weights.size(); ++i)
-        native.write(trial.program.variables[i].name, trial.weights[i]);
-      const Tensors found = run_trial(trial, native);
-      for (const auto& [name, tolerance] : trial.tolerances) {
-        const double difference = largest_difference(found.at(name), trial.expected.at(name));
-        if (difference <= tolerance) continue;
-        std::ostringstream fault;
-        fault << instruction_set << ", " << threads << " threads: " << name << " is off by "
-              << difference << ", which is over " << tolerance;
-        faults.push_back(fault.str());
-      }
+      check_runner(trial, native, instruction_set + ", " + std::to_string(threads) + " threads",
+                   faults);
     }
   }
   cpu::kernels::use_instruction_set(cpu::kernels::instruction_sets().front());

@@ -1,5 +1,5 @@
-// A step with what eager makes of it. Checking native against it needs no LibTorch, so that trials
-// can be saved, and checked on another architecture or under ThreadSanitizer.
+// A step with what eager makes of it. Checking a backend against it needs no LibTorch, so that
+// trials can be saved, and checked on another architecture or under ThreadSanitizer.
 #pragma once
 
 #include <iosfwd>
@@ -23,6 +23,10 @@ struct Trial {
 
 // "output" in inference, and then "loss" and all state after a forward and backward pass.
 Tensors run_trial(const Trial& trial, Runner& runner);
+
+// Runs the full batch and then the trial, and adds what is out of tolerance to `faults`.
+Tensors check_runner(const Trial& trial, Runner& runner, const std::string& label,
+                     std::vector<std::string>& faults);
 
 // What is out of tolerance, on each instruction set that this CPU has and several thread counts.
 std::vector<std::string> check_native(const Trial& trial);

@@ -25,14 +25,38 @@ TEST(Cuda, ThePrecisionFollowsTheComputeCapability) {
   EXPECT_EQ(choices(120), "fp32 bf16 fp8 ");
 }
 
+constexpr cuda::GpuFacts kH100{90, {132, 227 << 10}};
+
 TEST(Cuda, TheBackendFollowsCompileModelAndMode) {
-  EXPECT_EQ(cuda::choose_backend({TH_COMPILE_IF_FREE, 1, "", "", {}}), "cuda_graph");
-  EXPECT_EQ(cuda::choose_backend({TH_COMPILE_NEVER, 1, "", "", {}}), "eager");
-  EXPECT_EQ(cuda::choose_backend({TH_COMPILE_BEST, 1, "", "", {}}), "inductor");
-  EXPECT_EQ(cuda::choose_backend({TH_COMPILE_BEST, 1, "", "max-autotune", {}}), "inductor");
-  EXPECT_EQ(cuda::choose_backend({TH_COMPILE_BEST, 1, "", "reduce-overhead", {}}), "cuda_graph");
-  EXPECT_EQ(cuda::choose_backend({TH_COMPILE_NEVER, 1, "aot_eager", "", {}}), "aot_eager");
-  EXPECT_THROW(cuda::choose_backend({TH_COMPILE_BEST, 1, "native", "", {}}), sdk::Error);
+  const sdk::Program program = model_of(zoo_layers("Lenet5"), {1, 28, 28}, 2).program;
+  const auto choice = [&](int32_t effort, const char* backend, const char* mode) {
+    return cuda::choose_backend(program, {effort, 1, backend, mode, {}}, kH100).name;
+  };
+  EXPECT_EQ(choice(TH_COMPILE_IF_FREE, "", ""), "cuda_graph");
+  EXPECT_EQ(choice(TH_COMPILE_NEVER, "", ""), "eager");
+  EXPECT_EQ(choice(TH_COMPILE_BEST, "", ""), "inductor");
+  EXPECT_EQ(choice(TH_COMPILE_BEST, "", "max-autotune"), "inductor");
+  EXPECT_EQ(choice(TH_COMPILE_BEST, "", "reduce-overhead"), "cuda_graph");
+  EXPECT_EQ(choice(TH_COMPILE_NEVER, "aot_eager", ""), "aot_eager");
+  EXPECT_THROW(choice(TH_COMPILE_BEST, "native", ""), sdk::Error);
+}
+
+TEST(Cuda, WhatTheFusedBackendLacksGoesToTheGraphWithTheReason) {
+  const auto choice = [](const char* model, const sdk::Shape& shape, const char* precision,
+                         const cuda::GpuFacts& gpu) {
+    const cuda::BackendChoice chosen =
+        cuda::choose_backend(model_of(zoo_layers(model), shape, 2).program,
+                             {TH_COMPILE_IF_FREE, 64, "fused", "", {precision, false, ""}}, gpu);
+    EXPECT_EQ(chosen.plan.has_value(), chosen.name == "fused");
+    return chosen.name + ": " + chosen.fallback_reason;
+  };
+  using ::testing::MatchesRegex;
+  EXPECT_EQ(choice("mlp", {8}, "fp32", kH100), "fused: ");
+  EXPECT_EQ(choice("mlp", {8}, "bf16", kH100), "cuda_graph: in bf16");
+  EXPECT_EQ(choice("mlp", {8}, "fp32", {90, kH100.limits, true}), "cuda_graph: on several GPUs");
+  EXPECT_THAT(choice("mlp", {8}, "fp32", {75, kH100.limits}), MatchesRegex("cuda_graph: .*8.0"));
+  EXPECT_THAT(choice("Lenet5", {1, 28, 28}, "fp32", kH100), MatchesRegex("cuda_graph: .*conv2d.*"));
+  EXPECT_THAT(choice("mlp", {20000}, "fp32", kH100), MatchesRegex("cuda_graph: .*parameters"));
 }
 
 TEST(Cuda, TheAllocatorsCacheCountsAsFree) {

@@ -30,12 +30,34 @@ namespace trainhost::kit {
 // the current stream.
 using SumOverRanks = std::function<void(const at::Tensor&)>;
 
+// What an update reads and writes. All is float32 on the device, unless it says otherwise.
+struct UpdateTensors {
+  struct Group {
+    int32_t index = 0;  // among the program's
+    at::Tensor parameters;
+    at::Tensor gradients;
+    std::vector<at::Tensor> slots;
+  };
+
+  std::vector<Group> groups;  // those that have parameters, each flat
+  at::Tensor step_controls;   // [3]: 1 if it updates, clip_norm and clip_value, never 0
+  at::Tensor group_controls;  // [group_count, 3]: the rate, the weight decay, and 1 if it learns
+  at::Tensor step_counts;     // int64 [group_count]
+  at::Tensor bad_loss;        // [1]: 1 if any loss of this update was not finite
+  at::Tensor report;          // [3]: the update sets the last two, its norm and its TH_OUTCOME_*
+};
+
+// A device's own kernels for the update, in the order of the current stream. A recording cannot see
+// them, so they do not suit aot_eager or inductor.
+using FusedUpdate = std::function<void(const sdk::Optimizer&, const UpdateTensors&)>;
+
 struct Target {
   c10::Device device = c10::kCPU;
   bool pinned = false;                       // stage batches in page-locked memory
   std::optional<c10::Stream> copy_stream{};  // to upload on, beside the stream that computes
   std::string identity{};                    // the hardware, as far as compiled code depends on it
   SumOverRanks sum_over_ranks{};             // of a device that has joined
+  FusedUpdate fused_update{};                // in place of some sixty small ops
 };
 
 using StepFunction = std::function<void()>;
