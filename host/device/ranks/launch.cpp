@@ -1,6 +1,7 @@
 #include "device/ranks/launch.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -35,11 +36,25 @@ fs::path find_mpirun() {
        library.string());
 }
 
+// `srun --pty bash` gives that shell the variables of a step of many tasks, and what is typed into
+// it inherits them. Such a command has a terminal and a process group of its own, while a true
+// task, or a script that wraps it, stays in the task's group.
+bool is_typed_into_srun_shell() {
+  if (std::getenv("SLURM_PTY_PORT") == nullptr) return false;
+  const int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+  if (terminal < 0) return false;
+  close(terminal);
+  const char* task = std::getenv("SLURM_TASK_PID");
+  return task == nullptr ||
+         getpgid(static_cast<pid_t>(std::strtol(task, nullptr, 10))) != getpgrp();
+}
+
 }  // namespace
 
 int64_t launched_ranks() {
   if (const char* count = std::getenv("OMPI_COMM_WORLD_SIZE"))
     return std::strtoll(count, nullptr, 10);
+  if (is_typed_into_srun_shell()) return 0;
   // Slurm sets SLURM_NTASKS in a batch script too, but the step's count only under srun. A step of
   // one task may start ranks of its own.
   for (const char* name : {"PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
