@@ -42,7 +42,7 @@ po::options_description describe_options(Arguments& into) {
   po::options_description options("Options", 100);
   auto add = options.add_options();
   add("backend", po::value(&into.backend)->value_name("NAME|PATH"),
-      "the plugin to train on (default: auto, the best device)");
+      "the plugin to train on (default: auto, the first to finish)");
   add("set", po::value(&into.overrides)->value_name("section.key=VALUE"),
       "override a config key with a YAML value; may be repeated");
   add("output", po::value(&into.output)->value_name("DIR"),
@@ -70,7 +70,7 @@ po::options_description describe_options(Arguments& into) {
   add("timeout", po::value(&into.timeout)->value_name("SECONDS"),
       "for check-plugin: a call that takes longer has hung (default: 60)");
   add("version", "print the version");
-  add("help,h", "print this help");
+  add("help,h", "print this help; with --backend, that plugin's options too");
   options.add(describe_bench_options(into.bench));
   return options;
 }

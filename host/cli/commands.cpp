@@ -6,6 +6,7 @@
 #include "commands/conformance/suite.hpp"
 #include "config/keys.hpp"
 #include "device/probe.hpp"
+#include "device/workload_probe.hpp"
 
 namespace trainhost {
 namespace {
@@ -48,6 +49,11 @@ int schema_command(const Arguments& /*arguments*/) {
 
 int probe_command(const Arguments& arguments) {
   print_probe(arguments.file);
+  return 0;
+}
+
+int appraise_command(const Arguments& arguments) {
+  print_appraisal(arguments.file);
   return 0;
 }
 
@@ -137,6 +143,7 @@ const std::vector<Command>& commands() {
        completion_command},
       {"complete-line", {"", "a line", 1}, "", {}, complete_line_command},
       {kProbeCommand, {"", "a file", 1}, "", {}, probe_command},
+      {kAppraiseCommand, {"", "a file", 1}, "", {}, appraise_command},
       {conformance::kChildCommand,
        {"", "a file and a number", 2},
        "",

@@ -6,6 +6,8 @@
 #include "base/log.hpp"
 #include "cli/arguments.hpp"
 #include "cli/commands.hpp"
+#include "device/discovery.hpp"
+#include "device/plugin_options.hpp"
 
 namespace trainhost {
 namespace {
@@ -25,6 +27,10 @@ int run(const Arguments& arguments) {
     fmt::print("trainhost {} (plugin ABI {}.{})\n", host_version(), TH_ABI_MAJOR, TH_ABI_MINOR);
   } else {
     fmt::print("{}\n", usage());
+    if (arguments.backend == "auto") return 0;
+    const Plugin plugin =
+        load_plugin(find_plugin(arguments.backend, plugin_folders(arguments.plugin_folders)));
+    fmt::print("\n{}\n", options_help(plugin));
   }
   return 0;
 }

@@ -33,6 +33,7 @@ std::vector<std::string> sections() {
   for (const Key& key : config_keys()) {
     if (names.empty() || names.back() != key.section()) names.push_back(key.section());
   }
+  names.emplace_back(kPluginSection);
   return names;
 }
 
@@ -107,6 +108,8 @@ void apply_override(const std::string& assignment, GivenKeys& given) {
     return;
   }
   // One key within a map, such as dataset.synthetic.samples.
+  if (is_plugin_key(name) && entry.value.kind == Setting::Kind::null)
+    entry.value = parse_yaml_value("{}", where, name);
   if (entry.value.kind != Setting::Kind::map) reject("{}: set {} as a whole", where, name);
   value.key = path.substr(inner + 1);
   std::erase_if(entry.value.items, [&](const Setting& item) { return item.key == value.key; });
@@ -159,6 +162,18 @@ void read_keys(GivenKeys& given, Config& config) {
   }
 }
 
+void read_plugin_sections(const GivenKeys& given, Config& config) {
+  std::string lines;
+  for (const auto& [name, entry] : given) {
+    if (!is_plugin_key(name)) continue;
+    config.places[name] = entry.value.where;
+    const std::string yaml = plugin_key().type.read(entry.value, entry.folder, config);
+    if (yaml != "{}")
+      lines += fmt::format("  {}: {}\n", yaml_text(name.substr(name.find('.') + 1)), yaml);
+  }
+  if (!lines.empty()) config.resolved += fmt::format("{}:\n{}", kPluginSection, lines);
+}
+
 void warn_of_unused(const Config& config) {
   std::string lines;
   for (const auto& [reason, names] : config.unused) {
@@ -182,6 +197,7 @@ Config resolve(const fs::path& file, GivenKeys given) {
   std::erase_if(given, asks_for_default);
   choose_alternatives(file, given);
   read_keys(given, config);
+  read_plugin_sections(given, config);
   make_consistent(config);
   warn_of_unused(config);
   return config;
@@ -224,12 +240,19 @@ ConfigValues config_values(const std::string& resolved, const std::string& name)
 
 std::vector<KeyChange> changed_keys(const ConfigValues& before, const ConfigValues& after) {
   std::vector<KeyChange> changes;
-  for (const Key& key : config_keys()) {
-    if (!before.contains(key.name) && !key.default_value.empty()) continue;
+  const auto compare = [&](const std::string& name) {
     const auto in = [&](const ConfigValues& values) {
-      return values.contains(key.name) ? values.at(key.name) : "unset";
+      return values.contains(name) ? values.at(name) : "unset";
     };
-    if (in(before) != in(after)) changes.push_back({key.name, in(before), in(after)});
+    if (in(before) != in(after)) changes.push_back({name, in(before), in(after)});
+  };
+  for (const Key& key : config_keys()) {
+    if (before.contains(key.name) || key.default_value.empty()) compare(key.name);
+  }
+  ConfigValues either = before;
+  either.insert(after.begin(), after.end());
+  for (const auto& [name, value] : either) {
+    if (is_plugin_key(name)) compare(name);
   }
   return changes;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "config/key_types.hpp"
+#include "config/yaml.hpp"
 
 namespace trainhost {
 
@@ -58,7 +59,36 @@ std::vector<Key> declared_keys() {
   return keys;
 }
 
+std::string read_plugin_section(const Setting& value, const std::filesystem::path& /*folder*/,
+                                Settings& settings) {
+  if (value.kind != Setting::Kind::map)
+    value.reject_as_not("the plugin's options, as `key: value`");
+  Setting section = value;
+  std::erase_if(section.items, [](const Setting& item) {
+    return item.kind == Setting::Kind::null || item.is("");
+  });
+  // In order, so that equal sections have equal text.
+  std::ranges::sort(section.items, {}, &Setting::key);
+  const std::string name = value.path.substr(kPluginSection.size() + 1);
+  if (!section.items.empty()) dynamic_cast<Config&>(settings).plugin_sections[name] = section;
+  return yaml_flow(section);
+}
+
 }  // namespace
+
+const Key& plugin_key() {
+  static const Key key{
+      fmt::format("{}.NAME", kPluginSection),
+      {"{OPTION: value}", {Accepts::Kind::map}, read_plugin_section},
+      "",
+      "The [options](plugins.md#options) of the plugin NAME, which `trainhost --backend NAME "
+      "--help` lists. They are checked when that plugin is used."};
+  return key;
+}
+
+bool is_plugin_key(std::string_view name) {
+  return name.starts_with(kPluginSection) && name.substr(kPluginSection.size()).starts_with('.');
+}
 
 const std::vector<Key>& config_keys() {
   static const std::vector<Key> keys = declared_keys();
@@ -66,6 +96,7 @@ const std::vector<Key>& config_keys() {
 }
 
 const Key* find_key(const std::string& name) {
+  if (is_plugin_key(name)) return &plugin_key();
   const auto found = std::ranges::find(config_keys(), name, &Key::name);
   return found == config_keys().end() ? nullptr : &*found;
 }
@@ -73,7 +104,9 @@ const Key* find_key(const std::string& name) {
 std::string key_reference() {
   std::string page;
   std::string section;
-  for (const Key& key : config_keys()) {
+  std::vector<Key> keys = config_keys();
+  keys.push_back(plugin_key());
+  for (const Key& key : keys) {
     if (key.section() != section) {
       section = key.section();
       page += fmt::format("\n### {}\n\n| Key | Values | Default | Meaning |\n|---|---|---|---|\n",

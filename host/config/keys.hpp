@@ -47,6 +47,10 @@ struct Key {
 // Every row of the files in keys/, grouped by section.
 const std::vector<Key>& config_keys();
 
+// The key "plugins.NAME", which stands for the section of each plugin, and is not among those.
+const Key& plugin_key();
+bool is_plugin_key(std::string_view name);
+
 // Null if there is none.
 const Key* find_key(const std::string& name);
 

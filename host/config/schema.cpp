@@ -86,6 +86,7 @@ std::string config_schema() {
   };
   for (const Key& key : config_keys())
     section(key.section())["properties"][key.leaf()] = key_schema(key);
+  section(plugin_key().section())["additionalProperties"] = key_schema(plugin_key());
   // ModelZoo's keys are listed as patterns, so that editors do not offer them.
   for (const UnusedKeys& row : unused_keys()) {
     for (std::string leaf : row.leaves) {

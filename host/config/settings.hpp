@@ -70,6 +70,10 @@ struct KnownInput {
 using ConfigValues = std::map<std::string, std::string>;
 
 inline constexpr std::string_view kFeatureSection = "data_processing_feature_extraction";
+inline constexpr std::string_view kPluginSection = "plugins";
+// What is under `plugins`, by the plugin's name: maps of at least one key, kept as they were
+// written until that plugin is loaded.
+using PluginSections = std::map<std::string, Setting>;
 // "data_processing_feature_extraction.LEAF"
 std::string feature_key(std::string_view leaf);
 
@@ -188,6 +192,7 @@ struct ModelSettings : virtual LossSettings {
 // How the loop runs, and when it stops. All times are in seconds.
 struct TrainingSettings : ModelSettings {
 #include "config/keys/training.def"
+  PluginSections plugin_sections;
 
   // The length of a run that nothing stops early.
   int64_t total_updates(int64_t updates_in_epoch) const;

@@ -4,9 +4,11 @@
 #include <trainhost/sdk/program_codec.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
+#include "device/plugin_options.hpp"
 
 namespace trainhost {
 namespace {
@@ -61,6 +63,36 @@ Device::Device(Plugin plugin, int64_t local_rank)
 
 Device::~Device() {
   Plugin::notify(plugin_.table.close_device, handle_);
+}
+
+void Device::set_options(const PluginSections& sections) {
+  const std::vector<OptionValue> values = read_options(plugin_, sections);
+  if (values.empty()) return;
+  std::vector<ThOptionValue> records;
+  records.reserve(values.size());
+  for (const OptionValue& value : values) {
+    records.push_back(
+        {sizeof(ThOptionValue), value.name.c_str(), value.integer, value.real, value.text.c_str()});
+  }
+  const ThArray array = sdk::array_of(records);
+  try {
+    plugin_.call("take these options", plugin_.options.set_options, handle_, &array);
+  } catch (const Failure& failure) {
+    sections.at(plugin_.name).reject(failure.what());
+  }
+}
+
+std::optional<sdk::TimeEstimate> Device::estimate_time(const sdk::Program& program,
+                                                       const sdk::CompileOptions& options) const {
+  if (plugin_.timing.estimate_time == nullptr) return std::nullopt;
+  auto time = sdk::blank_record<ThTimeEstimate>();
+  with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* record) {
+    plugin_.call("plan the run", plugin_.timing.estimate_time, handle_, encoded, record, &time);
+  });
+  if (time.step_seconds <= 0 || time.start_seconds < 0 ||
+      !std::isfinite(time.start_seconds + time.step_seconds))
+    return std::nullopt;
+  return sdk::TimeEstimate{time.start_seconds, time.step_seconds};
 }
 
 sdk::PrecisionPolicy Device::resolve_precision(const sdk::Program& program,

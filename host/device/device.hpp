@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 
+#include "config/settings.hpp"
 #include "device/executable.hpp"
 #include "device/library.hpp"
 
@@ -25,6 +26,13 @@ class Device {
 
   const Plugin& plugin() const { return plugin_; }
   const ThDeviceInfo& info() const { return info_; }
+
+  // The options extension, for the section that has this plugin's name. Rejects what the plugin
+  // does not allow.
+  void set_options(const PluginSections& sections);
+  // The timing extension; empty without an estimate.
+  std::optional<sdk::TimeEstimate> estimate_time(const sdk::Program& program,
+                                                 const sdk::CompileOptions& options) const;
 
   sdk::PrecisionPolicy resolve_precision(const sdk::Program& program,
                                          const sdk::PrecisionRequest& request,

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <optional>
 #include <sstream>
 
 #include "base/failure.hpp"
 #include "base/installation.hpp"
-#include "base/log.hpp"
 #include "base/suggestion.hpp"
-#include "device/probe.hpp"
 
 namespace trainhost {
 namespace {
@@ -81,7 +78,7 @@ fs::path find_plugin(const std::string& backend, std::span<const fs::path> folde
        names.empty() ? "" : ". Otherwise, " + suggest(backend, names));
 }
 
-fs::path best_plugin(std::span<const fs::path> folders) {
+std::vector<PluginFile> candidate_plugins(std::span<const fs::path> folders) {
   std::vector<PluginFile> plugins = list_plugins(folders);
 #ifndef __APPLE__
   // Only a Mac has this device, and a probe would load LibTorch to learn that.
@@ -92,21 +89,7 @@ fs::path best_plugin(std::span<const fs::path> folders) {
     fail(ExitCode::backend_unavailable, "no plugin is installed; tried:{}\nIf you have one, {}",
          paths_tried("*", folders), kRemedy);
   }
-  if (plugins.size() == 1) return plugins[0].path;  // loading it says as much as a probe
-  std::optional<std::pair<int, fs::path>> best;
-  std::string problems;
-  for (const PluginFile& plugin : plugins) {
-    // A probe costs as much as a load, and this one has priority 0 and a device by definition.
-    const Probe probe = plugin.name == kCpuBackend ? Probe() : probe_plugin(plugin.path);
-    if (!probe.problem.empty()) {
-      logger().info("not using {}: {}", plugin.name, probe.problem);
-      problems += fmt::format("\n  {}: {}", plugin.name, probe.problem);
-    } else if (!best || probe.priority > best->first) {
-      best = {probe.priority, plugin.path};
-    }
-  }
-  if (!best) fail(ExitCode::backend_unavailable, "no backend is available:{}", problems);
-  return best->second;
+  return plugins;
 }
 
 }  // namespace trainhost

@@ -27,7 +27,7 @@ std::vector<PluginFile> list_plugins(std::span<const std::filesystem::path> fold
 std::filesystem::path find_plugin(const std::string& backend,
                                   std::span<const std::filesystem::path> folders);
 
-// The plugin of the highest priority whose device opens.
-std::filesystem::path best_plugin(std::span<const std::filesystem::path> folders);
+// The plugins that `--backend auto` chooses from. Fails if there is none.
+std::vector<PluginFile> candidate_plugins(std::span<const std::filesystem::path> folders);
 
 }  // namespace trainhost

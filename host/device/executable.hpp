@@ -41,6 +41,7 @@ class Executable {
   // Frees its memory; no other call may follow.
   void release();
 
+  const std::string& plugin_name() const { return plugin_.name; }
   const std::string& backend() const { return backend_; }
   // The elements of one sample's input and output.
   int64_t input_size() const { return sdk::element_count(input_.value.shape); }

@@ -48,24 +48,35 @@ nlohmann::json probe_json(const Probe& probe) {
   return probe;
 }
 
+void print_answer(const std::function<nlohmann::json()>& answer) {
+  const int output = set_output_aside();
+  const std::string json = json_text(answer());
+  dprintf(output, "%s\n", json.c_str());
+  close(output);
+}
+
+nlohmann::json ask_child(const char* command, const std::filesystem::path& plugin,
+                         const std::string& input, std::string& problem) {
+  const ChildResult child = run_child({.program = program_path(),
+                                       .arguments = {command, plugin.string()},
+                                       .input = input,
+                                       .timeout = kTimeLimit.count()});
+  auto answer = nlohmann::json::parse(child.output, nullptr, false);
+  if (answer.is_object()) return answer;
+  problem = fmt::format(
+      "{} {} while loading or opening its device", plugin.string(),
+      !child.timed_out ? "crashed" : fmt::format("gave no answer for {} s", kTimeLimit.count()));
+  return {};
+}
+
 void print_probe(const std::filesystem::path& plugin) {
-  const int answer = set_output_aside();
-  const std::string json = json_text(probe_json(probe_here(plugin)));
-  dprintf(answer, "%s\n", json.c_str());
-  close(answer);
+  print_answer([&] { return probe_json(probe_here(plugin)); });
 }
 
 Probe probe_plugin(const std::filesystem::path& plugin) {
-  const ChildResult child = run_child({.program = program_path(),
-                                       .arguments = {kProbeCommand, plugin.string()},
-                                       .timeout = kTimeLimit.count()});
-  const auto answer = nlohmann::json::parse(child.output, nullptr, false);
-  if (answer.is_object()) return answer.get<Probe>();
-  Probe probe;
-  probe.problem = fmt::format(
-      "{} {} while loading or opening its device", plugin.string(),
-      !child.timed_out ? "crashed" : fmt::format("gave no answer for {} s", kTimeLimit.count()));
-  return probe;
+  Probe failed;
+  const nlohmann::json answer = ask_child(kProbeCommand, plugin, "", failed.problem);
+  return failed.problem.empty() ? answer.get<Probe>() : failed;
 }
 
 }  // namespace trainhost

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
@@ -32,5 +33,12 @@ Probe probe_plugin(const std::filesystem::path& plugin);
 void print_probe(const std::filesystem::path& plugin);
 
 nlohmann::json probe_json(const Probe& probe);
+
+// Runs `trainhost COMMAND PLUGIN` on `input`, and returns its answer. Sets `problem` if the child
+// crashes or hangs.
+nlohmann::json ask_child(const char* command, const std::filesystem::path& plugin,
+                         const std::string& input, std::string& problem);
+// The child's side: prints what `answer` returns, and nothing that a plugin prints meanwhile.
+void print_answer(const std::function<nlohmann::json()>& answer);
 
 }  // namespace trainhost

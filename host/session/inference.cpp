@@ -11,8 +11,9 @@ namespace trainhost {
 namespace {
 
 // A GPU's compilers are for training steps. The CPU's own backend spares loading LibTorch.
-Executable compile(const Device& device, const sdk::Program& program, const Settings& config,
+Executable compile(Device& device, const sdk::Program& program, const TrainingSettings& config,
                    int64_t batch_size) {
+  device.set_options(config.plugin_sections);
   device.configure(static_cast<int>(config.num_threads.value_or(0)));
   sdk::CompileOptions options;
   options.effort = device.info().is_host_cpu != 0 ? TH_COMPILE_IF_FREE : TH_COMPILE_NEVER;

@@ -10,6 +10,7 @@
 #include "base/log.hpp"
 #include "model/quantization_steps.hpp"
 #include "outputs/export/target_review.hpp"
+#include "session/run_length.hpp"
 #include "train/bit_search.hpp"
 
 namespace trainhost {
@@ -58,9 +59,7 @@ Config stage_config(Config config, const Scheme& scheme) {
   const double slowing = std::map<int64_t, double>{{8, 100}, {4, 10}, {2, 1}}.at(narrowest);
   config.learning_rate =
       trains ? config.quantization_learning_rate.value_or(config.learning_rate / slowing) : 0;
-  const int64_t usual =
-      std::max<int64_t>(config.task.least_quantization_epochs, config.training_epochs / 5);
-  config.training_epochs = config.quantization_epochs.value_or(trains ? usual : 3);
+  config.training_epochs = quantization_epochs(config);
   if (config.is_lbfgs()) config.optimizer = "adam";
   config.lr_scheduler = "cosine";
   config.warmup_epochs = config.max_steps = config.validate_every_steps = config.quantization = 0;

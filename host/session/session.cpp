@@ -90,6 +90,7 @@ struct Session::State {
   std::optional<Data> data;
   Options options;
   DataCache cache{};
+  BackendChooser chooser{};
 
   // Completes `run` with what the source and the data imply.
   Config load(RunOptions& run) const {
@@ -122,7 +123,7 @@ struct Session::State {
       logger().warn("{}: sweep.parameters has no effect without `trainhost sweep`",
                     config.file.string());
     require_same_config(config, ranks);
-    return run_training(std::move(config), options, run, cache, ranks, timeline);
+    return run_training(std::move(config), options, run, cache, chooser, ranks, timeline);
   }
 };
 

@@ -5,12 +5,15 @@
 
 #include "base/installation.hpp"
 #include "base/log.hpp"
+#include "base/suggestion.hpp"
 #include "base/text.hpp"
 #include "data/features/frame_chain.hpp"
 #include "device/discovery.hpp"
+#include "device/plugin_options.hpp"
 #include "model/layer_costs.hpp"
 #include "model/quantized_rewrite.hpp"
 #include "outputs/export/target_review.hpp"
+#include "session/run_length.hpp"
 #include "store/migration.hpp"
 #include "store/transfer.hpp"
 #include "train/class_weights.hpp"
@@ -19,10 +22,26 @@
 namespace trainhost {
 namespace {
 
-std::filesystem::path choose_plugin(int64_t num_gpus, const Options& options) {
+std::vector<PluginFile> find_plugins(const Config& config, const Options& options) {
   const std::vector<std::filesystem::path> folders = plugin_folders(options.plugin_folders);
-  if (options.backend != "auto") return find_plugin(options.backend, folders);
-  return num_gpus == 0 ? find_plugin(kCpuBackend, folders) : best_plugin(folders);
+  std::vector<PluginFile> plugins;
+  if (options.backend == "auto" && config.num_gpus > 0) {
+    plugins = candidate_plugins(folders);
+  } else {
+    const std::string name = options.backend == "auto" ? kCpuBackend : options.backend;
+    plugins.push_back({name, find_plugin(name, folders)});
+  }
+  if (config.plugin_sections.empty()) return plugins;
+  std::vector<std::string> names;
+  for (const PluginFile& plugin : list_plugins(folders)) names.push_back(plugin.name);
+  for (const auto& [given, section] : config.plugin_sections) {
+    if (const auto near = nearest(given, names); near && std::ranges::count(names, given) == 0) {
+      logger().warn("{}: {}: no plugin here has this name; did you mean {}?", section.where,
+                    section.path, *near);
+    }
+  }
+  if (plugins.size() == 1) read_options(load_plugin(plugins[0].path), config.plugin_sections);
+  return plugins;
 }
 
 std::string unless(const char* neutral, const std::string& value) {
@@ -111,9 +130,10 @@ const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache) {
   return loaded;
 }
 
-Setup::Setup(Config& settings, const Options& options, DataCache& cache, Ranks& together)
+Setup::Setup(Config& settings, const Options& options, DataCache& cache, BackendChooser& chooser,
+             Ranks& together)
     : chosen_(choose_model(settings, installed_data("models"))),
-      plugin_path_(choose_plugin(settings.num_gpus, options)),
+      plugins_(find_plugins(settings, options)),
       config(settings),
       ranks(together),
       model_name(chosen_.name),
@@ -121,7 +141,8 @@ Setup::Setup(Config& settings, const Options& options, DataCache& cache, Ranks& 
       dataset(load_and_choose(settings, cache)),
       validation(config, config, dataset),
       model(build_model(chosen_.layers, dataset.sample_shape, dataset.answers, config)),
-      device(load_plugin(plugin_path_), ranks.local_rank()) {
+      device(load_plugin(choose_plugin(options, chooser)), ranks.local_rank()) {
+  device.set_options(config.plugin_sections);
   device.configure(static_cast<int>(config.num_threads.value_or(0)),
                    static_cast<int>(ranks.core_sharers()));
   if (ranks.are_several()) join_devices();
@@ -130,6 +151,66 @@ Setup::Setup(Config& settings, const Options& options, DataCache& cache, Ranks& 
   if (quantizes() && std::ranges::none_of(model.program.nodes, is_product))
     config.reject("training.quantization",
                   "this model has no convolution or linear layer to quantize; write 0");
+}
+
+std::filesystem::path Setup::choose_plugin(const Options& options, BackendChooser& chooser) const {
+  const auto misfit = [&](const Appraisal& appraisal) -> std::string {
+    if (!config.batch_size) return "";  // the batch will be one that fits
+    for (const ThMemoryEstimate& estimate : appraisal.memory) {
+      const Preflight check(
+          config, model.program, loader_workers(config.num_workers, appraisal.is_host_cpu),
+          config.quantization != 0,
+          [&](int64_t) { return with_share_of_ram(estimate, ranks.neighbours().size()); });
+      const MemoryPrediction memory =
+          check.predict_memory(expected_batch(config, dataset)).value_or(MemoryPrediction());
+      if (!memory.fits()) {
+        return fmt::format("the run would need {}, more than {}", format_bytes(memory.total),
+                           memory.describe_budget());
+      }
+    }
+    return "";
+  };
+  PluginFile own = plugins_.front();
+  if (plugins_.size() > 1 && ranks.is_first())
+    own =
+        chooser.choose(plugins_, {workload(), ranks.are_several() || config.num_gpus > 1, misfit});
+  const std::string first = ranks.broadcast(own.name);
+  if (ranks.is_first() || options.backend != "auto") return own.path;
+  return find_plugin(first, plugin_folders(options.plugin_folders));
+}
+
+Workload Setup::workload() const {
+  const int64_t batch = expected_batch(config, dataset);
+  const sdk::CompileOptions options =
+      with_samples(requested_options(), largest_share(batch, model.program, ranks));
+  const auto stages = [&](const sdk::Program& program) {
+    std::vector<Workload::Stage> all{
+        {program, precision_request(), options, float_stage_steps(config, dataset, batch)}};
+    if (quantizes() && std::ranges::any_of(program.nodes, is_product)) {
+      all.push_back({rounded(program),
+                     {"fp32"},
+                     stage_options(options, ""),
+                     quantization_stage_steps(config, dataset, batch)});
+    }
+    return all;
+  };
+  Workload work{{stages(model.program)},
+                static_cast<int>(config.num_threads.value_or(0)),
+                static_cast<int>(ranks.core_sharers()),
+                config.plugin_sections};
+  Config basic = config;
+  take_back_advanced_choices(basic);
+  if (basic.choices != config.choices) {
+    work.recipes.push_back(
+        stages(build_model(chosen_.layers, dataset.sample_shape, dataset.answers, basic).program));
+  }
+  return work;
+}
+
+sdk::Program Setup::rounded(const sdk::Program& program) const {
+  const Network shapes{program, Weights(program.variables.size())};
+  return with_fake_quantization(shapes, uniform_scheme(program, config, config.weight_bits))
+      .program;
 }
 
 bool Setup::is_accepted(const sdk::Program& program) const try {
@@ -186,15 +267,13 @@ std::optional<ThMemoryEstimate> Setup::estimate_memory(const sdk::CompileOptions
   };
   const std::optional<ThMemoryEstimate> first = estimate(program, options);
   if (!first || !quantizes()) return first;
-  const Network shapes{program, Weights(program.variables.size())};
-  const sdk::Program rounded =
-      with_fake_quantization(shapes, uniform_scheme(program, config, config.weight_bits)).program;
   const auto total = [](const ThMemoryEstimate& each) {
     return each.parameter_bytes + each.gradient_bytes + each.optimizer_bytes +
            each.activation_bytes + each.workspace_bytes;
   };
   const ThMemoryEstimate second =
-      estimate(rounded, stage_options(options, sdk::field_text(first->backend))).value_or(*first);
+      estimate(rounded(program), stage_options(options, sdk::field_text(first->backend)))
+          .value_or(*first);
   return total(second) > total(*first) ? second : *first;
 }
 

@@ -5,6 +5,7 @@
 
 #include "config/config.hpp"
 #include "model/zoo.hpp"
+#include "session/backend_choice.hpp"
 #include "session/data_cache.hpp"
 #include "store/weights_file.hpp"
 #include "train/preflight.hpp"
@@ -16,12 +17,12 @@ namespace trainhost {
 class Setup {
   // These two are found first, since a slip in either should not wait for the data to load.
   ZooModel chosen_;
-  std::filesystem::path plugin_path_;
+  std::vector<PluginFile> plugins_;  // the one that is named, or those for `auto` to choose from
   std::shared_ptr<const Dataset> dataset_;
 
  public:
   // Chooses the open keys of `settings`.
-  Setup(Config& settings, const Options& options, DataCache& cache,
+  Setup(Config& settings, const Options& options, DataCache& cache, BackendChooser& chooser,
         Ranks& together = Ranks::alone());
 
   bool quantizes() const { return config.quantization != 0 && !trained; }
@@ -57,6 +58,10 @@ class Setup {
  private:
   // Loads the data, and then chooses the keys that depend on it.
   const Dataset& load_and_choose(Config& settings, DataCache& cache);
+  // Every rank follows the choice of rank 0. These two are called before there is a device.
+  std::filesystem::path choose_plugin(const Options& options, BackendChooser& chooser) const;
+  Workload workload() const;
+  sdk::Program rounded(const sdk::Program& program) const;
   bool is_accepted(const sdk::Program& program) const;
   // Chooses a recipe that the plugin has, where it declines the usual one.
   void suit_plugin(Config& settings);

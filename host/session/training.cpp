@@ -96,14 +96,16 @@ void save_deployed(const RunFolder& folder, const std::optional<Quantized>& quan
 }  // namespace
 
 RunResult run_training(Config config, const Options& options, const RunOptions& run,
-                       DataCache& cache, Ranks& ranks, Timeline& timeline) {
+                       DataCache& cache, BackendChooser& chooser, Ranks& ranks,
+                       Timeline& timeline) {
   Start start(run, config, ranks);
   if (start.is_finished) return {start.folder().path};
   if (!start.checkpoint && !config.skip_train) require_consent(config, options.allows_programs);
   withhold_programs(config, options.allows_programs);
 
   std::optional<Timeline::Phase> phase(std::in_place, timeline, "load");
-  const Setup setup(config, options, cache, ranks);
+  chooser.resumed_on = start.checkpoint ? start.checkpoint->backend() : "";
+  const Setup setup(config, options, cache, chooser, ranks);
   log_inputs(setup);
 
   phase.emplace(timeline, "compile");

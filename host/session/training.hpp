@@ -4,6 +4,7 @@
 #include <trainhost/session.hpp>
 
 #include "config/config.hpp"
+#include "session/backend_choice.hpp"
 #include "session/data_cache.hpp"
 #include "train/timeline.hpp"
 
@@ -11,6 +12,6 @@ namespace trainhost {
 
 // One run, from its loaded config to its finished folder. Every rank calls it.
 RunResult run_training(Config config, const Options& options, const RunOptions& run,
-                       DataCache& cache, Ranks& ranks, Timeline& timeline);
+                       DataCache& cache, BackendChooser& chooser, Ranks& ranks, Timeline& timeline);
 
 }  // namespace trainhost

@@ -64,6 +64,7 @@ void save_checkpoint(const RunFolder& folder, const Config& config, const Datase
   metadata[kTrainingKey] = json_text(Json{{"data_digest", identity.data_digest},
                                           {"update_samples", identity.update_samples},
                                           {"updates_in_epoch", identity.updates_in_epoch},
+                                          {"backend", executable.plugin_name()},
                                           {"metrics_bytes", metrics_bytes},
                                           {"state", state_json(state)}});
   std::vector<StateEntry> entries = executable.training_state();
@@ -123,6 +124,10 @@ Checkpoint::Checkpoint(RunFolder folder, std::filesystem::path path)
   }
   check_format(file_, path_);
   training_ = Json::parse(file_.metadata.at(kTrainingKey));
+}
+
+std::string Checkpoint::backend() const {
+  return training_.value("backend", text_in(field(read_json_file(folder_.summary()), "/backend")));
 }
 
 ConfigValues Checkpoint::stored_config() const {

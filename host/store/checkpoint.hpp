@@ -6,7 +6,7 @@
 // - plugin/*: the plugin's own state, such as its loss scale.
 // - best/NAME and lbfgs/*: the best weights, and L-BFGS's memory.
 // - The metadata trainhost.config, the resolved config, and trainhost.training, JSON of the data's
-//   digest, the position, the sums and counters, and the length of metrics.jsonl.
+//   digest, the backend, the position, the sums and counters, and the length of metrics.jsonl.
 #pragma once
 
 #include <optional>
@@ -56,6 +56,8 @@ class Checkpoint {
 
   TrainingState restore(const Config& config, const sdk::Program& program,
                         Executable& executable) const;
+  // The plugin that wrote it, or else the one that the run's summary names; empty if neither says.
+  std::string backend() const;
   uint64_t metrics_bytes() const { return training_.at("metrics_bytes"); }
 
  private:

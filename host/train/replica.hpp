@@ -24,8 +24,12 @@ struct StageRules {
 };
 
 // The threads that assemble batches ahead, where `asked` is training.num_workers.
+inline int64_t loader_workers(std::optional<int64_t> asked, bool is_host_cpu) {
+  return asked.value_or(is_host_cpu ? 0 : 2);
+}
+
 inline int64_t loader_workers(std::optional<int64_t> asked, const Device& device) {
-  return asked.value_or(device.info().is_host_cpu != 0 ? 0 : 2);
+  return loader_workers(asked, device.info().is_host_cpu != 0);
 }
 
 // The most samples that any rank computes of a batch of `samples`.

@@ -12,6 +12,7 @@ add_library(trainhost_cpu_device STATIC
   performance.cpp
   precision.cpp
   preflight.cpp
+  timing.cpp
   torch_backends.cpp)
 target_link_libraries(trainhost_cpu_device PUBLIC trainhost_native PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(trainhost_cpu_device PUBLIC TRAINHOST_VERSION="${trainhost_VERSION}")

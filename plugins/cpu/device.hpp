@@ -1,4 +1,4 @@
-// The CPU's four hooks, one file each.
+// The CPU's four hooks and its estimate of time, one file each.
 #pragma once
 
 #include <trainhost/torch/policy.hpp>
@@ -32,6 +32,9 @@ BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOpti
 int choose_threads(int requested, int cores, const GroupLimits& limits, int sharers = 1);
 void set_budget(uint64_t resident, uint64_t available, const GroupLimits& limits,
                 ThMemoryEstimate& estimate);
+// `lanes` is the floats in a SIMD vector.
+sdk::TimeEstimate estimate_cpu_time(const sdk::Program& program, int64_t samples,
+                                    const std::string& backend, int64_t lanes, int64_t threads);
 
 class CpuDevice final : public kit::PolicyDevice {
  public:
@@ -48,6 +51,8 @@ class CpuDevice final : public kit::PolicyDevice {
                                            const sdk::CompileOptions& options) override;
   void configure(const ThPerformanceOptions& options) override;
   ThMemoryUsage memory_usage() override;
+  std::optional<sdk::TimeEstimate> estimate_time(const sdk::Program& program,
+                                                 const sdk::CompileOptions& options) override;
 
  private:
   int threads_;

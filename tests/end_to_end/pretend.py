@@ -1,9 +1,11 @@
 """The pretend GPU of tests/plugins/pretend, which computes with the CPU's native backend."""
 
-from tests.end_to_end.program import BUILD
+from tests.end_to_end.program import BUILD, training
 
 PRETEND = BUILD / "tests/pretend/libtrainhost_pretend.so"
 ON_PRETEND = ("--backend", PRETEND)
+# A run that should take the CPU minutes, and that stops after its first epoch.
+LONG = training(training_epochs=10**6, stop_when="loss > 0")
 
 
 def options(plugin="pretend", **values):

@@ -51,6 +51,8 @@ def test_the_schema_accepts_modelzoos_configs(schema):
         ("training.nas_epochs", 3, True),
         ("training.stop_when", "loss < 0", True),
         ("compilation.enable", False, True),
+        ("plugins.elsewhere", {"tile": 8}, True),
+        ("plugins.elsewhere", 8, False),
         ("training.optimizer", "adan", False),
         ("training.learnig_rate", 0.1, False),
         ("trainig.seed", 1, False),

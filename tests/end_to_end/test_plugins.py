@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.end_to_end.pretend import LONG
 from tests.end_to_end.program import BINARY, BUILD, QUICKSTART, SMALL
 
 PLUGINS = BUILD / "tests/plugins"
@@ -124,7 +125,7 @@ def test_a_failure_in_mid_run_keeps_the_best_weights(trainhost, fault, code, mes
 def test_auto_takes_the_best_device_that_opens(trainhost, vendor):
     def chosen(keys, **environment):
         more = ["--backend", "auto", "--plugin-dir", vendor]
-        return trainhost.train(LINEAR | keys, *more, **environment)
+        return trainhost.train(LINEAR | LONG | keys, *more, **environment)
 
     if any(
         e["available"] and e["priority"] for e in json.loads(trainhost("backends", "--json").out)

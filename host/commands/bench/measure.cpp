@@ -127,10 +127,14 @@ Json run_benchmarks(const Request& request, const BenchOptions& bench) {
   const std::vector<fs::path> files = workloads(bench);
   for (const fs::path& file : files) configs.emplace(file, load_workload(file, request));
   Json cases = Json::array();
+  Options options = request.options;
+  BackendChooser chooser;
+  chooser.goes_by_priority = true;
   for (const fs::path& file : files) {
     try {
       DataCache cache;
-      const Setup setup(configs.at(file), request.options, cache);
+      const Setup setup(configs.at(file), options, cache, chooser);
+      options.backend = setup.device.plugin().path.string();  // a report is of one device
       report["device"] = setup.device.plugin().name;
       report["hardware"] = sdk::field_text(setup.device.info().description);
       add_cases(file, setup, bench, cases);

@@ -94,7 +94,8 @@ int run_check(const Request& request, const std::string& assumed_device, bool pr
   Options options = request.options;
   if (assumed && options.backend == "auto") options.backend = kCpuBackend;
   DataCache cache;
-  const Setup setup(config, options, cache);
+  BackendChooser chooser;
+  const Setup setup(config, options, cache, chooser);
   if (setup.trained || !config.init_from.empty()) setup.first_weights();  // which rejects a misfit
 
   const Review review = review_setup(setup, assumed);

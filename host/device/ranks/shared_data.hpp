@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "data/dataset.hpp"
 #include "device/ranks/ranks.hpp"
 

@@ -9,6 +9,7 @@
 #include <trainhost/torch/device.hpp>
 #include <trainhost/torch/memory.hpp>
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -16,14 +17,18 @@ namespace {
 
 using namespace trainhost;
 
-constexpr int64_t kLeastParameters = 10'000;
+// A config sets this as plugins.thrifty.least_parameters.
+constexpr std::array kOptions{
+    sdk::integer_option("least_parameters", 10'000, 0, 1'000'000'000,
+                        "With native_amp, a model of fewer parameters stays in fp32.")};
 const std::vector<std::string> kBackends{"eager", "aot_eager"};
 
 // A function of plain facts, which can be tested without the device.
-sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request, int64_t parameters) {
+sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request, int64_t parameters,
+                                      int64_t least_parameters) {
   const bool wants_less = request.precision.empty() ? request.mixed : request.precision != "fp32";
   if (!wants_less) return {};
-  if (request.precision.empty() && parameters < kLeastParameters) {
+  if (request.precision.empty() && parameters < least_parameters) {
     return {.reason = "bf16 gains nothing on " + std::to_string(parameters) +
                       " parameters; set training.precision to bf16 to have it anyway"};
   }
@@ -50,10 +55,14 @@ class Thrifty final : public kit::Device {
     return info;
   }
 
+  void set_options(const sdk::OptionValues& values) override {
+    least_parameters_ = values.integer("least_parameters");
+  }
+
   sdk::PrecisionPolicy resolve_precision(const sdk::Program& program,
                                          const sdk::PrecisionRequest& request,
                                          const sdk::CompileOptions& /*options*/) override {
-    return choose_precision(request, program.parameter_count());
+    return choose_precision(request, program.parameter_count(), least_parameters_);
   }
 
   ThMemoryEstimate preflight(const sdk::Program& program,
@@ -77,6 +86,9 @@ class Thrifty final : public kit::Device {
   void configure(const ThPerformanceOptions& options) override {
     if (options.threads > 0) at::set_num_threads(options.threads);
   }
+
+ private:
+  int64_t least_parameters_ = 0;
 };
 
 std::unique_ptr<sdk::Device> open_thrifty(const sdk::Host& host, int32_t index) {
@@ -91,6 +103,7 @@ const ThPlugin* trainhost_plugin_entry(uint32_t /*host_major*/, uint32_t /*host_
                                                    .version = "1.0",
                                                    .runtime = "LibTorch " TORCH_VERSION,
                                                    .priority = -1,
-                                                   .open = open_thrifty});
+                                                   .open = open_thrifty,
+                                                   .options = kOptions});
   return &table;
 }

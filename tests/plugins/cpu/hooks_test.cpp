@@ -1,5 +1,7 @@
 #include <trainhost/sdk/error.hpp>
 
+#include <cmath>
+
 #include "device.hpp"
 #include "support/fixtures.hpp"
 
@@ -37,6 +39,28 @@ TEST(Compile, IsNativeUnlessToldOtherwiseOrUnable) {
       choose("[flatten, {op: pad, padding: 1}, linear]", TH_COMPILE_BEST, "").fallback_reason,
       HasSubstr("layer 1 (pad)"));
   EXPECT_THROW(choose("[flatten, linear]", TH_COMPILE_BEST, "cuda_graph"), sdk::Error);
+}
+
+TEST(CpuTime, IsWithinAFactorOfTwoOfTheMeasuredSteps) {
+  struct Case {
+    const char* model;
+    sdk::Shape sample;
+    int64_t batch;
+    double native_seconds;  // from docs/performance.md: AVX2 on two threads
+    double eager_seconds;
+  };
+  for (const Case& each : {Case{"CLS_1k_NPU", {1, 512}, 256, 4.47e-3, 25.2e-3},
+                           Case{"CLS_13k_NPU", {3, 128}, 64, 0.558e-3, 5.16e-3},
+                           Case{"mlp", {8}, 64, 0.0213e-3, 0.488e-3},
+                           Case{"FCST_LSTM10", {3, 32}, 32, 0.0798e-3, 1.40e-3},
+                           Case{"Lenet5", {1, 28, 28}, 64, 1.32e-3, 6.95e-3}}) {
+    const Model model = model_of(zoo_layers(each.model), each.sample, 4);
+    const auto step = [&](const char* backend) {
+      return cpu::estimate_cpu_time(model.program, each.batch, backend, 8, 2).step_seconds;
+    };
+    EXPECT_NEAR(std::log2(step("native") / each.native_seconds), 0, 1) << each.model;
+    EXPECT_NEAR(std::log2(step("eager") / each.eager_seconds), 0, 1) << each.model;
+  }
 }
 
 TEST(Threads, StayWithinAQuotaUnlessAskedFor) {
