@@ -83,7 +83,8 @@ target_include_directories(cpu_plugin_test PRIVATE ${PROJECT_SOURCE_DIR}/sdk/tor
 trainhost_add_test(gpu_plugins_test LIBRARIES trainhost_cli trainhost_mps_device trainhost_fused SOURCES
   plugins/cuda/decisions_test.cpp
   plugins/mps/hooks_test.cpp
-  ${PROJECT_SOURCE_DIR}/plugins/cuda/decisions.cpp)
+  ${PROJECT_SOURCE_DIR}/plugins/cuda/decisions.cpp
+  ${PROJECT_SOURCE_DIR}/plugins/cuda/timing.cpp)
 target_include_directories(gpu_plugins_test PRIVATE ${PROJECT_SOURCE_DIR}/plugins)
 trainhost_add_test(cpu_abi_test LIBRARIES trainhost_cli SOURCES plugins/cpu/abi_test.cpp)
 add_dependencies(cpu_abi_test trainhost_cpu)

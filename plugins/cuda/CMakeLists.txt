@@ -22,14 +22,16 @@ target_link_libraries(trainhost_cuda_kernels PUBLIC trainhost_fused CUDA::cudart
 trainhost_add_plugin(cuda
   compile.cpp
   decisions.cpp
+  driver_memory.cpp
   fused/gpu.cpp
   graph.cpp
   nccl.cpp
   performance.cpp
   plugin.cpp
   precision.cpp
-  preflight.cpp)
-target_link_libraries(trainhost_cuda PRIVATE trainhost::torch trainhost_cuda_kernels)
+  preflight.cpp
+  timing.cpp)
+target_link_libraries(trainhost_cuda PRIVATE trainhost::torch trainhost_cuda_kernels ${CMAKE_DL_LIBS})
 set_target_properties(trainhost_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
 target_compile_definitions(trainhost_cuda PRIVATE TRAINHOST_VERSION="${trainhost_VERSION}")
 

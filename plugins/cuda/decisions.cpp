@@ -4,8 +4,29 @@
 #include <trainhost/torch/policy.hpp>
 
 #include "fused/executable.hpp"
+#include "timing.hpp"
 
 namespace trainhost::cuda {
+namespace {
+
+BackendChoice fused_or_graph(const sdk::Program& program, const sdk::CompileOptions& options,
+                             const GpuFacts& gpu) {
+  const auto fall_back = [](const std::string& reason) {
+    return BackendChoice{"cuda_graph", std::nullopt, reason};
+  };
+  if (!has_own_kernels(gpu.capability)) return fall_back("below compute capability 8.0");
+  if (options.precision.precision != "fp32") return fall_back("in " + options.precision.precision);
+  if (gpu.has_ranks) return fall_back("on several GPUs");
+  try {
+    return {fused::kBackend,
+            fused::make_plan(program, options.max_samples, gpu.limits, gpu.fused_blocks)};
+  } catch (const sdk::Error& error) {
+    if (error.status() != TH_UNSUPPORTED) throw;
+    return fall_back(error.what());
+  }
+}
+
+}  // namespace
 
 kit::PrecisionFacts precision_facts(int capability) {
   kit::PrecisionFacts facts;
@@ -35,19 +56,22 @@ BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOpti
   const std::string name =
       kit::choose_backend(options, compile_backends(), "cuda_graph",
                           options.mode == "reduce-overhead" ? "cuda_graph" : "inductor");
-  if (name != fused::kBackend) return {name};
-  const auto fall_back = [](const std::string& reason) {
-    return BackendChoice{"cuda_graph", std::nullopt, reason};
-  };
-  if (!has_own_kernels(gpu.capability)) return fall_back("below compute capability 8.0");
-  if (options.precision.precision != "fp32") return fall_back("in " + options.precision.precision);
-  if (gpu.has_ranks) return fall_back("on several GPUs");
-  try {
-    return {name, fused::make_plan(program, options.max_samples, gpu.limits, gpu.fused_blocks)};
-  } catch (const sdk::Error& error) {
-    if (error.status() != TH_UNSUPPORTED) throw;
-    return fall_back(error.what());
-  }
+  if (name == fused::kBackend) return fused_or_graph(program, options, gpu);
+  if (!options.backend.empty() || name == TH_EAGER_BACKEND) return {name};
+  const BackendChoice usual{name};
+  BackendChoice rival = fused_or_graph(program, options, gpu);
+  const bool is_faster = rival.plan && estimate_time(program, options, rival, gpu).step_seconds <
+                                           estimate_time(program, options, usual, gpu).step_seconds;
+  return is_faster ? rival : usual;
+}
+
+sdk::TimeEstimate estimate_time(const sdk::Program& program, const sdk::CompileOptions& options,
+                                const BackendChoice& choice, const GpuFacts& gpu) {
+  const int64_t samples = options.usual_samples > 0 ? options.usual_samples : options.max_samples;
+  return {seconds_to_start(choice.name),
+          choice.plan
+              ? fused_step_seconds(program, *choice.plan, samples)
+              : torch_step_seconds(program, is_captured(choice.name), samples, gpu.limits.blocks)};
 }
 
 bool is_captured(const std::string& backend) {

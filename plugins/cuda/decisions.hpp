@@ -34,8 +34,11 @@ struct BackendChoice {
 };
 
 const std::vector<std::string>& compile_backends();
+// Where the options name none, the fused backend takes what it should be the faster at.
 BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options,
                              const GpuFacts& gpu);
+sdk::TimeEstimate estimate_time(const sdk::Program& program, const sdk::CompileOptions& options,
+                                const BackendChoice& choice, const GpuFacts& gpu);
 // Whether the backend's step is replayed from a CUDA graph.
 bool is_captured(const std::string& backend);
 

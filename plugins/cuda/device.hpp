@@ -30,6 +30,8 @@ class CudaDevice final : public kit::Device {
                              const sdk::CompileOptions& options) override;
   std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
                                            const sdk::CompileOptions& options) override;
+  std::optional<sdk::TimeEstimate> estimate_time(const sdk::Program& program,
+                                                 const sdk::CompileOptions& options) override;
   void set_options(const sdk::OptionValues& values) override;
   void configure(const ThPerformanceOptions& options) override;
   ThMemoryUsage memory_usage() override;
@@ -44,6 +46,7 @@ class CudaDevice final : public kit::Device {
   GpuFacts facts_;
   std::string name_;
   uint64_t total_memory_ = 0;
+  std::optional<uint64_t> opening_bytes_;  // what the driver held for the process at first
   kit::SumOverRanks sum_over_ranks_;
   std::unique_ptr<fused::Gpu> gpu_;
   std::unique_ptr<fused::Launcher> launcher_;

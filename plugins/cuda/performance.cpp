@@ -7,6 +7,7 @@
 #include <trainhost/sdk/error.hpp>
 
 #include "device.hpp"
+#include "driver_memory.hpp"
 
 namespace trainhost::cuda {
 namespace {
@@ -45,6 +46,8 @@ CudaDevice::CudaDevice(const sdk::Host& host, int32_t index)
   gpu_ = std::make_unique<fused::Gpu>(properties);
   launcher_ = std::make_unique<fused::Launcher>(*gpu_);
   facts_.limits = gpu_->limits();
+  C10_CUDA_CHECK(cudaFree(nullptr));  // makes the context, which no budget includes
+  opening_bytes_ = bytes_of_process(index);
 }
 
 ThDeviceInfo CudaDevice::describe() const {
@@ -53,6 +56,11 @@ ThDeviceInfo CudaDevice::describe() const {
   info.device_count = device_count_;
   info.matrix_alignment_bytes = matrix_alignment_bytes(facts_.capability);
   return info;
+}
+
+std::optional<sdk::TimeEstimate> CudaDevice::estimate_time(const sdk::Program& program,
+                                                           const sdk::CompileOptions& options) {
+  return cuda::estimate_time(program, options, choose_backend(program, options, facts_), facts_);
 }
 
 void CudaDevice::set_options(const sdk::OptionValues& values) {
@@ -67,7 +75,12 @@ void CudaDevice::configure(const ThPerformanceOptions& options) {
 ThMemoryUsage CudaDevice::memory_usage() {
   const auto reserved = c10::cuda::CUDACachingAllocator::getDeviceStats(index_).reserved_bytes[0];
   const ThMemoryUsage own = gpu_->usage();
-  return {0, reserved.current + own.current_bytes, reserved.peak + own.peak_bytes};
+  const uint64_t allocated = reserved.current + own.current_bytes;
+  // What the libraries load and keep outside any allocator only grows.
+  const uint64_t known = opening_bytes_.value_or(0) + allocated;
+  const uint64_t outside =
+      opening_bytes_ ? std::max(bytes_of_process(index_).value_or(0), known) - known : 0;
+  return {0, allocated + outside, reserved.peak + own.peak_bytes + outside};
 }
 
 void CudaDevice::synchronize() {

@@ -33,9 +33,9 @@ Footprint footprint(const sdk::Node& node, uint64_t in, uint64_t out, uint64_t e
     return {.saves_more = elements, .temporary = (2 * elements * sizeof(int64_t)) - out};
   // Queries, keys, values and their mixture.
   if (op == "attention") return {.saves_input = true, .saves_more = 4 * out, .temporary = 6 * out};
-  // oneDNN reorders each operand into a layout of its own.
+  // oneDNN and cuDNN reorder each operand into a layout of their own.
   if (op.starts_with("conv"))
-    return {.saves_input = true, .temporary = on_gpu ? 0 : in + std::max(in, out)};
+    return {.saves_input = true, .temporary = in + (on_gpu ? out : std::max(in, out))};
   static const std::set<std::string> forgetful{
       "add",       "subtract", "concat",   "flatten",         "reshape",
       "transpose", "pad",      "upsample", "global_avg_pool", "position_embedding"};

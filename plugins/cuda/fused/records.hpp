@@ -144,6 +144,7 @@ struct Moments {
 
 struct Scaling {
   Quad mean;
+  Quad variance;
   Quad inverse_deviation;
   Quad scale;  // the weight times inverse_deviation
   Quad shift;
@@ -248,7 +249,6 @@ struct alignas(16) Layout {
   Divider by_target_floats;
   Loss loss;
   UpdateRule rule;
-  bool quantizes;
 
   // Each of these has parameter_quads, but `partial_gradients` has that for each block.
   int32_t parameter_quads;

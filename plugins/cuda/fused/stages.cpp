@@ -206,7 +206,6 @@ class StageBuilder {
     add_stage(Stage::Kind::quantizer, node).quantizer = {
         buffers(), memory_.in_model(plan_.layout.blocks * kWarps / 4), static_cast<float>(low),
         static_cast<float>(high), static_cast<float>(node.real("momentum"))};
-    plan_.layout.quantizes = true;
   }
 
   void add_maps(const sdk::Node& node) {

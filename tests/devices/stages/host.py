@@ -64,7 +64,9 @@ class Host:
         lines = (folder / "metrics.jsonl").read_text().splitlines()
         return Run(process.pid, folder, summary, [json.loads(line) for line in lines])
 
-    def train_all(self, jobs: Iterable[Keys]) -> Iterator[Run | RunError]:
+    def train_all(
+        self, jobs: Iterable[Keys], at_once: int = MOST_AT_ONCE
+    ) -> Iterator[Run | RunError]:
         """Several at once; the results come in order."""
 
         def attempt(keys: Keys) -> Run | RunError:
@@ -73,11 +75,11 @@ class Host:
             except RunError as error:
                 return error
 
-        return side_by_side(attempt, jobs)
+        return side_by_side(attempt, jobs, at_once)
 
 
 def side_by_side[Job, Result](
-    work: Callable[[Job], Result], jobs: Iterable[Job]
+    work: Callable[[Job], Result], jobs: Iterable[Job], at_once: int = MOST_AT_ONCE
 ) -> Iterator[Result]:
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_AT_ONCE)) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, at_once)) as pool:
         yield from pool.map(work, jobs)

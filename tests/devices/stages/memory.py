@@ -11,13 +11,17 @@ import torch
 
 from tests.benchmarks.memory import MODELS
 from tests.benchmarks.workloads import Misses, print_heading, print_row
-from tests.devices.stages.host import Host, RunError
+from tests.devices.stages.host import Host, Keys, RunError
 from tests.end_to_end.program import training
-from tests.oracle.torch_model import zoo_layers
+from tests.oracle.torch_model import Layers, zoo_layers
 
 MIB = 2**20
 # A run that takes more than was predicted may fail. One that takes less is only refused early.
 MOST_UNDER, MOST_OVER = 0.15, 0.5
+# What the libraries load varies with the model, by up to about this.
+SLACK_BYTES = 128 * MIB
+LARGEST_RUN_BYTES = 10 * 2**30
+FUSED_MODELS = ("mlp", "CLS_13k_NPU", "CLS_1k_NPU")
 MORE_MODELS = {
     "mlp": (zoo_layers("mlp"), 64, [8]),
     "MobileNetV2_58k_NPU": (zoo_layers("MobileNetV2_58k_NPU"), 256, [3, 96, 96]),
@@ -52,6 +56,15 @@ def watching_peaks() -> Iterator[Counter[int]]:
         watcher.join()
 
 
+def job_of(layers: Layers, batch: int, shape: list[int]) -> Keys:
+    return {
+        "model.layers": layers,
+        "dataset.synthetic": {"samples": 9 * batch // 2, "shape": shape, "classes": 4},
+        "dataset.split_factor": [0.8, 0.2, 0],
+        **training(batch_size=batch, training_epochs=3, learning_rate=1e-5),
+    }
+
+
 def memory(host: Host) -> Misses:
     if host.device != "cuda":
         print("\nSkipped: it asks NVIDIA's driver. For the CPU, run ./dev verify memory.")
@@ -60,26 +73,31 @@ def memory(host: Host) -> Misses:
     torch.cuda.mem_get_info()
     opening = bytes_by_process()[os.getpid()]
     print(f"\nOpening the GPU takes {opening / 1e6:.0f} MB, which the peaks leave out.")
-    print_heading("Model", "Batch", "Backend", "Predicted MB", "Allocator's", "Driver's", "Off by")
-    backends = [backend for backend in ("eager", "cuda_graph") if backend in host.backends]
-    for name, (layers, batch, shape) in (MODELS | MORE_MODELS).items():
-        keys = {
-            "model.layers": layers,
-            "dataset.synthetic": {"samples": 9 * batch // 2, "shape": shape, "classes": 4},
-            "dataset.split_factor": [0.8, 0.2, 0],
-        } | training(batch_size=batch, training_epochs=3, learning_rate=1e-5)
-        with watching_peaks() as peaks:
-            runs = list(host.train_all(keys | training(compile_backend=b) for b in backends))
-        for backend, run in zip(backends, runs, strict=True):
-            if isinstance(run, RunError):
-                yield f"{name} in {backend}: {run}"
-                continue
-            if run.process not in peaks:
-                yield f"{name} in {backend}: nvidia-smi does not list its process"
-                continue
-            own = run.summary["memory"]
-            sizes = own["predicted_bytes"], own["peak_bytes"], peaks[run.process] - opening
-            error = sizes[0] / sizes[2] - 1
-            print_row(name, batch, backend, *(round(s / 1e6) for s in sizes), f"{error:+.0%}")
-            if not -MOST_UNDER <= error <= MOST_OVER:
-                yield f"the prediction for {name} in {backend} is off by {error:+.0%}"
+    models = MODELS | MORE_MODELS
+    cases = [
+        (name, backend)
+        for name in models
+        for backend in ("eager", "cuda_graph", "fused")
+        if backend in host.backends and (backend != "fused" or name in FUSED_MODELS)
+    ]
+    jobs = (job_of(*models[name]) | training(compile_backend=backend) for name, backend in cases)
+    with watching_peaks() as peaks:
+        runs = list(host.train_all(jobs, max(host.facts["memory_bytes"] // LARGEST_RUN_BYTES, 1)))
+    print_heading("Model", "Backend", "Predicted MB", "The plugin's peak", "Driver's", "Off by")
+    for (name, backend), run in zip(cases, runs, strict=True):
+        if isinstance(run, RunError):
+            yield f"{name} in {backend}: {run}"
+            continue
+        if run.process not in peaks:
+            yield f"{name} in {backend}: nvidia-smi does not list its process"
+            continue
+        predicted, reported = (run.summary["memory"][k] for k in ("predicted_bytes", "peak_bytes"))
+        peak = max(peaks[run.process] - opening, 1)
+        sizes = (round(size / 1e6) for size in (predicted, reported, peak))
+        print_row(name, backend, *sizes, f"{predicted / peak - 1:+.0%}")
+        if (
+            not -MOST_UNDER * peak - SLACK_BYTES
+            <= predicted - peak
+            <= MOST_OVER * peak + SLACK_BYTES
+        ):
+            yield f"the prediction for {name} in {backend} is off by {predicted / peak - 1:+.0%}"

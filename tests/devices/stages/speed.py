@@ -17,6 +17,9 @@ from tests.devices.stages.host import Host, Keys
 from tests.end_to_end.program import training
 
 NAMES = ("mlp", "cls1k", "cls13k", "lenet", "lstm", "fcn")
+NOT_FUSED = ("lenet", "lstm")
+# Times torch.compile(mode="reduce-overhead"), on an H100 or its like.
+FUSED_AIMS = {"mlp": 5, "cls1k": 5, "cls13k": 5}
 STEPS = 64  # of a round
 ROUNDS = 5  # after one that warms up
 
@@ -84,7 +87,7 @@ def time_pytorch(
         }
 
 
-def compare_with_pytorch(host: Host) -> None:
+def compare_with_pytorch(host: Host) -> Misses:
     backends = [backend for backend in host.backends if backend != "aot_eager"]
     workloads = {name: load_workload(name) for name in NAMES}
     context = multiprocessing.get_context("spawn")
@@ -97,8 +100,14 @@ def compare_with_pytorch(host: Host) -> None:
         theirs = [peer.result() for peer in peers]
     print_heading("ms a step, fp32", *backends, *(f"PyTorch {way}" for way in theirs[0]))
     for (name, workload), times in zip(workloads.items(), theirs, strict=True):
-        ours = [time_trainhost(host, job_of(workload, compile_backend=b)) for b in backends]
-        print_row(name, *ours, *times.values())
+        ours = {
+            backend: time_trainhost(host, job_of(workload, compile_backend=backend))
+            for backend in backends
+            if backend != "fused" or name not in NOT_FUSED
+        }
+        print_row(name, *(ours.get(backend, "") for backend in backends), *times.values())
+        if "fused" in ours and (gain := times["compile"] / ours["fused"]) < FUSED_AIMS.get(name, 0):
+            yield f"fused trains {name} {gain:.1f} times as fast as torch.compile"
 
 
 def compare_precisions(host: Host) -> None:
@@ -112,8 +121,6 @@ def compare_precisions(host: Host) -> None:
 
 
 def speed(host: Host) -> Misses:
-    """Speed has no bound here: a run that fails raises."""
-    compare_with_pytorch(host)
+    yield from compare_with_pytorch(host)
     if host.device != "cpu":
         compare_precisions(host)
-    return iter(())

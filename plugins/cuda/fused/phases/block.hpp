@@ -99,6 +99,31 @@ TH_KERNEL int float_place(const Matrix& matrix, int sample, int element) {
   return (((sample * matrix.length) + position) * matrix.quads * 4) + channel;
 }
 
+// Calls use(i, load(i)) for i from `first` to `end`, in steps of 2^log_step. A thread waits once
+// for all the loads that it has on their way, so it makes AtOnce of them before it uses any.
+template <int AtOnce, class Load, class Use>
+TH_KERNEL void sweep(int first, int end, int log_step, const Load& load, const Use& use) {
+  TH_UNROLL(1)
+  for (; first < end; first += AtOnce << log_step) {
+    std::array<decltype(load(0)), AtOnce> loaded{};
+    TH_UNROLL(8)
+    for (int i = 0; i < AtOnce; ++i) {
+      if (first + (i << log_step) < end) loaded[i] = load(first + (i << log_step));
+    }
+    TH_UNROLL(8)
+    for (int i = 0; i < AtOnce; ++i) {
+      if (first + (i << log_step) < end) use(first + (i << log_step), loaded[i]);
+    }
+  }
+}
+
+template <int AtOnce, class Load>
+TH_KERNEL Quads<1> sweep_sum(int first, int end, int log_step, const Load& load) {
+  Quads<1> sum{};
+  sweep<AtOnce>(first, end, log_step, load, [&](int /*i*/, Quad value) { sum[0] += value; });
+  return sum;
+}
+
 TH_KERNEL void store(Quad& place, Quad value, bool adds) {
   place = adds ? place + value : value;
 }

@@ -21,9 +21,11 @@ TH_KERNEL float cross_entropy(const Loss& loss, const Outputs& y, int label, flo
   const int classes = loss.outputs;
   const float smoothing = loss.coefficient;
   float top = y[0];
+  TH_UNROLL(1)
   for (int i = 1; i < classes; ++i) top = fmaxf(top, y[i]);
   float exponentials = 0;
   float logits = 0;
+  TH_UNROLL(1)
   for (int i = 0; i < classes; ++i) {
     exponentials += expf(y[i] - top);
     logits += y[i] - top;
@@ -31,6 +33,7 @@ TH_KERNEL float cross_entropy(const Loss& loss, const Outputs& y, int label, flo
   const float spread = smoothing / static_cast<float>(classes);
   float value = logf(exponentials) - ((1 - smoothing) * (y[label] - top));
   if (smoothing > 0) value -= spread * logits;
+  TH_UNROLL(1)
   for (int i = 0; i < classes; ++i)
     y[i] = factor * ((expf(y[i] - top) / exponentials) - spread - (i == label ? 1 - smoothing : 0));
   return value;
@@ -47,6 +50,7 @@ TH_KERNEL float real_loss(const Loss& loss, const Outputs& y, int stride, float 
   if (loss.kind == Loss::Kind::quantile) {
     const float share = 1 / static_cast<float>(loss.copies);
     float value = 0;
+    TH_UNROLL(1)
     for (int i = 0; i < loss.copies; ++i) {
       const float excess = target - y[i * stride];
       const float slope = levels[i] - (excess < 0 ? 1.0F : 0.0F);
@@ -87,6 +91,7 @@ TH_KERNEL void run_loss(Block& block) {
       [&](int sample, int first) {
         const float factor = block.step().loss_factor * share;
         Quads<1> sum{};
+        TH_UNROLL(1)
         for (int i = first; i < loss.members * elements; i += 1 << loss.log_parts) {
           const int member = layout.by_target_floats(i);
           const int element = i - (member * elements);

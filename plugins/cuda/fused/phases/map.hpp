@@ -17,6 +17,7 @@ TH_KERNEL void apply_map(Block& block, const Stage& stage, bool is_backward) {
     const Quad* const source = block.at(is_backward ? from.gradients : from.values) +
                                (cell.sample * from.length * from.quads);
     Quad sum{};
+    TH_UNROLL(1)
     for (int i = 0; i < width; ++i) {
       if (stage.map.is_by_position) {
         const Term term = terms[(cell.position * width) + i];

@@ -18,7 +18,7 @@ TH_KERNEL void set_scaling(const Block& block, const Stage& stage, int quad, Qua
   const Quad inverse = by_lane([&](int j) { return 1 / sqrtf(variance[j] + norm.eps); });
   const Quad* const weights = block.at(norm.weights);
   block.template in_shared<Scaling>(norm.scaling)[quad] = {
-      mean, inverse, weights[quad] * inverse, weights[stage.in.quads + quad], {}, {}};
+      mean, variance, inverse, weights[quad] * inverse, weights[stage.in.quads + quad], {}, {}};
 }
 
 template <class Block>
@@ -34,12 +34,12 @@ TH_KERNEL void publish_moments(Block& block, const Stage& stage) {
       [&](int quad, int first_row) {
         const Quad pivot = pivots[quad];
         Quads<2> sums{};
-        TH_UNROLL(4)
-        for (int row = first_row; row < rows; row += 1 << norm.log_row_parts) {
-          const Quad distance = x[(row * quads) + quad] - pivot;
-          sums[0] += distance;
-          sums[1] += distance * distance;
-        }
+        sweep<4>(
+            first_row, rows, norm.log_row_parts, [&](int row) { return x[(row * quads) + quad]; },
+            [&](int /*row*/, Quad value) {
+              sums[0] += value - pivot;
+              sums[1] += (value - pivot) * (value - pivot);
+            });
         return sums;
       },
       [&](int quad, const Quads<2>& sums) {
@@ -48,46 +48,53 @@ TH_KERNEL void publish_moments(Block& block, const Stage& stage) {
       });
 }
 
-// Every block works out the same statistics. The first also moves the running ones.
+// Every block works out the same statistics.
 template <class Block>
 TH_KERNEL void join_moments(Block& block, const Stage& stage) {
   const Norm& norm = stage.norm;
   const int quads = stage.in.quads;
   const Moments* const moments = block.template in_model<Moments>(norm.moments);
+  const auto count_of = [&](int other) {
+    return static_cast<float>(block.samples_of(other) * stage.in.length);
+  };
   const auto part = [&](int quad, int first_block) {
-    // The first block's mean is nearer to the batch's than any one value is.
-    const Quad centre =
-        moments[quad].pivot +
-        (moments[quad].sum * (1 / static_cast<float>(block.samples_of(0) * stage.in.length)));
-    Quads<3> sums{{{}, {}, first_block == 0 ? centre : Quad{}}};
-    TH_UNROLL(4)
-    for (int other = first_block; other < block.step().busy_blocks;
-         other += 1 << norm.log_block_parts) {
-      const Moments theirs = moments[(other * quads) + quad];
-      const Quad gap = theirs.pivot - centre;
-      const Quad sum =
-          theirs.sum + (gap * static_cast<float>(block.samples_of(other) * stage.in.length));
-      sums[0] += sum;
-      sums[1] += theirs.squares + (gap * (theirs.sum + sum));
-    }
+    const Quad centre = moments[quad].pivot;
+    Quads<2> sums{};
+    sweep<4>(
+        first_block, block.step().busy_blocks, norm.log_block_parts,
+        [&](int other) { return moments[(other * quads) + quad]; },
+        [&](int other, const Moments& theirs) {
+          const Quad gap = theirs.pivot - centre;
+          const Quad sum = theirs.sum + (gap * count_of(other));
+          sums[0] += sum;
+          sums[1] += theirs.squares + (gap * (theirs.sum + sum));
+        });
     return sums;
   };
-  const auto finish = [&](int quad, const Quads<3>& sums) {
-    const auto count = static_cast<float>(block.step().samples * stage.in.length);
-    const Quad offset = sums[0] * (1 / count);
-    const Quad spread = (sums[1] * (1 / count)) - (offset * offset);
-    const Quad variance = by_lane([&](int j) { return spread[j] < 0 ? 0 : spread[j]; });
-    const Quad mean = sums[2] + offset;
-    set_scaling(block, stage, quad, mean, variance);
-    if (block.index != 0) return;
-    Quad* const running = block.in_model(norm.running);
-    const Quad old_mean = running[quad];
-    const Quad old_variance = running[quads + quad];
-    running[quad] = (old_mean * (1 - norm.momentum)) + (mean * norm.momentum);
-    running[quads + quad] =
-        (old_variance * (1 - norm.momentum)) + (variance * (norm.momentum * count / (count - 1)));
+  const auto finish = [&](int quad, const Quads<2>& sums) {
+    const float share = 1 / static_cast<float>(block.step().samples * stage.in.length);
+    const Quad offset = sums[0] * share;
+    const Quad variance = (sums[1] * share) - (offset * offset);
+    set_scaling(block, stage, quad, moments[quad].pivot + offset,
+                by_lane([&](int j) { return variance[j] < 0 ? 0 : variance[j]; }));
   };
   block.template reduce<Sum>(quads, norm.log_block_parts, part, finish);
+}
+
+// Any one block can do this, once they have all passed the layer.
+template <class Block>
+TH_KERNEL void move_running_statistics(Block& block, const Stage& stage) {
+  const Norm& norm = stage.norm;
+  if (!uses_batch_statistics(block, norm)) return;
+  block.each(stage.in.quads, [&](int quad) {
+    const auto count = static_cast<float>(block.step().samples * stage.in.length);
+    const Scaling& found = block.template in_shared<Scaling>(norm.scaling)[quad];
+    Quad* const means = block.in_model(norm.running);
+    Quad* const variances = means + stage.in.quads;
+    const Quads<2> kept{means[quad] * (1 - norm.momentum), variances[quad] * (1 - norm.momentum)};
+    means[quad] = kept[0] + (found.mean * norm.momentum);
+    variances[quad] = kept[1] + (found.variance * (norm.momentum * count / (count - 1)));
+  });
 }
 
 template <class Block>
@@ -127,14 +134,16 @@ TH_KERNEL void publish_norm_gradients(Block& block, const Stage& stage) {
         const Scaling by = scaling[quad];
         const Activation activation = norm.activation;
         Quads<2> sums{};
-        TH_UNROLL(2)
-        for (int row = first_row; row < rows; row += 1 << norm.log_row_parts) {
-          const Quad centred = x[row * quads] - by.mean;
-          const Quad gradient =
-              gradient_before(activation, (centred * by.scale) + by.shift, gradients[row * quads]);
-          sums[0] += gradient * centred;
-          sums[1] += gradient;
-        }
+        sweep<2>(
+            first_row, rows, norm.log_row_parts,
+            [&](int row) { return Quads<2>{x[row * quads], gradients[row * quads]}; },
+            [&](int /*row*/, const Quads<2>& loaded) {
+              const Quad centred = loaded[0] - by.mean;
+              const Quad gradient =
+                  gradient_before(activation, (centred * by.scale) + by.shift, loaded[1]);
+              sums[0] += gradient * centred;
+              sums[1] += gradient;
+            });
         return sums;
       },
       [&](int quad, const Quads<2>& sums) {
@@ -152,13 +161,16 @@ TH_KERNEL void join_norm_gradients(Block& block, const Stage& stage) {
       quads, norm.log_block_parts,
       [&](int quad, int first_block) {
         Quads<2> sums{};
-        TH_UNROLL(4)
-        for (int other = first_block; other < block.step().busy_blocks;
-             other += 1 << norm.log_block_parts) {
-          const Quad* const theirs = block.partial_gradients(other, norm.parameter);
-          sums[0] += theirs[quad];
-          sums[1] += theirs[quads + quad];
-        }
+        sweep<4>(
+            first_block, block.step().busy_blocks, norm.log_block_parts,
+            [&](int other) {
+              const Quad* const theirs = block.partial_gradients(other, norm.parameter);
+              return Quads<2>{theirs[quad], theirs[quads + quad]};
+            },
+            [&](int /*other*/, const Quads<2>& theirs) {
+              sums[0] += theirs[0];
+              sums[1] += theirs[1];
+            });
         return sums;
       },
       [&](int quad, const Quads<2>& sums) {

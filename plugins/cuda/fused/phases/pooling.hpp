@@ -28,6 +28,7 @@ TH_KERNEL void max_pool_forward(Block& block, const Stage& stage) {
         block.at(stage.in.values) + ((cell.sample * stage.in.length * quads) + cell.quad);
     Quad best = x[first * quads];
     std::array<int, 4> winners{first, first, first, first};
+    TH_UNROLL(1)
     for (int position = first + 1; position < end; ++position) {
       const Quad values = x[position * quads];
       TH_UNROLL(4)
@@ -53,6 +54,7 @@ TH_KERNEL void max_pool_backward(Block& block, const Stage& stage) {
     const int first = window.by_stride(std::max(reach - window.size + window.stride, 0));
     const int last = std::min(window.by_stride(reach), stage.out.length - 1);
     Quad sum{};
+    TH_UNROLL(1)
     for (int output = first; output <= last; ++output) {
       const int place = (((cell.sample * stage.out.length) + output) * stage.out.quads) + cell.quad;
       const Winners winners = block.template at<Winners>(stage.pool.saved)[place];
@@ -78,11 +80,8 @@ TH_KERNEL void global_average_forward(Block& block, const Stage& stage) {
       block.quads(stage.out), stage.pool.log_parts,
       [&](int item, int first) {
         const Quad* const x = column_of(block, stage, item);
-        Quads<1> sum{};
-        TH_UNROLL(4)
-        for (int position = first; position < length; position += 1 << stage.pool.log_parts)
-          sum[0] += x[position * stage.in.quads];
-        return sum;
+        return sweep_sum<4>(first, length, stage.pool.log_parts,
+                            [&](int position) { return x[position * stage.in.quads]; });
       },
       [&](int item, const Quads<1>& sum) {
         block.at(stage.out.values)[item] = sum[0] * (1 / static_cast<float>(length));
@@ -95,6 +94,7 @@ TH_KERNEL void global_max_forward(Block& block, const Stage& stage) {
     const Quad* const x = column_of(block, stage, item);
     Quad best = x[0];
     Quad ties{{1, 1, 1, 1}};
+    TH_UNROLL(1)
     for (int position = 1; position < stage.in.length; ++position) {
       const Quad values = x[position * stage.in.quads];
       ties = by_lane([&](int j) {

@@ -87,6 +87,7 @@ TH_KERNEL void multiply_rows(Block& block, const Stage& stage, int log_parts) {
       positions[r] = row - (sample * to.length);
     }
     Quads<Rows> sums{};
+    TH_UNROLL(1)
     for (int tap = 0; tap < window.size; ++tap, tile += tap_step) {
       std::array<int, Rows> offsets{};  // negative in the padding
       TH_UNROLL(4)
@@ -151,17 +152,21 @@ TH_KERNEL void weight_gradients(Block& block, const Stage& stage) {
     const Quad* const gradients = block.at(out.gradients) + (item - (tile * out.quads));
     const int rows = block.rows(out);
     Quads<4> sums{};
-    TH_UNROLL(2)
-    for (int row = first_row; row < rows; row += 1 << product.log_weight_parts) {
-      const int sample = out.by_length(row);
-      const int position = paired_position<false>(product.window, row - (sample * out.length), tap);
-      const Quad gradient = gradients[row * out.quads];
-      Quad x{{tile == tiles ? 1.0F : 0.0F}};
-      if (tile < tiles && is_within(position, in.length))
-        x = inputs[((sample * in.length) + position) * in.quads];
-      TH_UNROLL(4)
-      for (int i = 0; i < 4; ++i) sums[i] += gradient * x[i];
-    }
+    const Window window = product.window;
+    sweep<2>(
+        first_row, rows, product.log_weight_parts,
+        [&](int row) {
+          const int sample = out.by_length(row);
+          const int position = paired_position<false>(window, row - (sample * out.length), tap);
+          Quads<2> loaded{{{{tile == tiles ? 1.0F : 0.0F}}, gradients[row * out.quads]}};
+          if (tile < tiles && is_within(position, in.length))
+            loaded[0] = inputs[((sample * in.length) + position) * in.quads];
+          return loaded;
+        },
+        [&](int /*row*/, const Quads<2>& loaded) {
+          TH_UNROLL(4)
+          for (int i = 0; i < 4; ++i) sums[i] += loaded[1] * loaded[0][i];
+        });
     return sums;
   };
   const auto finish = [&](int item, const Quads<4>& sums) {

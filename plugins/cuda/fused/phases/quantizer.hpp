@@ -1,4 +1,4 @@
-// Fake quantization of activations. The ranges move with the update, when the blocks have met.
+// Fake quantization of activations.
 #pragma once
 
 #include "fused/phases/product.hpp"
@@ -17,6 +17,7 @@ TH_KERNEL void quantizer_forward(Block& block, const Stage& stage) {
       [&](int warp, int lane) {
         const float step = block.in_model(quantizer.state)[0][0];
         Quads<1> peak{};
+        TH_UNROLL(1)
         for (int item = (warp << kLogWarp) + lane; item < block.quads(stage.in); item += kThreads) {
           const Quad x = block.at(stage.in.values)[item];
           peak[0] = by_lane([&](int j) { return fmaxf(peak[0][j], fabsf(x[j])); });
@@ -46,27 +47,20 @@ TH_KERNEL void quantizer_backward(Block& block, const Stage& stage) {
   });
 }
 
-// The blocks share out the stages.
+// Any one block can do this, once they have all passed the layer.
 template <class Block>
-TH_KERNEL void move_ranges(Block& block) {
-  const int blocks = block.layout().blocks;
-  const auto stage_of = [&](int item) -> const Stage& {
-    return block.stage(block.index + (item * blocks));
-  };
+TH_KERNEL void move_range(Block& block, const Quantizer& quantizer) {
   block.template reduce<Largest>(
-      divide_up(std::max(block.layout().stage_count - block.index, 0), blocks), kLogWarp,
-      [&](int item, int lane) {
+      1, kLogWarp,
+      [&](int /*item*/, int lane) {
         Quads<1> peak{};
-        if (stage_of(item).kind != Stage::Kind::quantizer) return peak;
-        const Quad* const peaks = block.in_model(stage_of(item).quantizer.peaks);
-        TH_UNROLL(4)
-        for (int i = lane; i < block.step().busy_blocks * kWarps / 4; i += 1 << kLogWarp)
-          peak[0][0] = fmaxf(peak[0][0], largest_of(peaks[i]));
+        sweep<4>(
+            lane, block.step().busy_blocks * kWarps / 4, kLogWarp,
+            [&](int i) { return block.in_model(quantizer.peaks)[i]; },
+            [&](int /*i*/, Quad peaks) { peak[0][0] = fmaxf(peak[0][0], largest_of(peaks)); });
         return peak;
       },
-      [&](int item, const Quads<1>& peak) {
-        if (stage_of(item).kind != Stage::Kind::quantizer) return;
-        const Quantizer& quantizer = stage_of(item).quantizer;
+      [&](int /*item*/, const Quads<1>& peak) {
         float& range = block.in_model(quantizer.state)[1][0];
         range = range == 0 ? peak[0][0] : range + (quantizer.momentum * (peak[0][0] - range));
       });

@@ -139,6 +139,16 @@ TH_KERNEL void run_layers(Block& block) {
   note_boundary(block, (2 * stages) + 1);
 }
 
+// The blocks share out the stages.
+template <class Block>
+TH_KERNEL void move_buffers(Block& block) {
+  for (int i = block.index; i < block.layout().stage_count; i += block.layout().blocks) {
+    const Stage& stage = block.stage(i);
+    if (stage.kind == Stage::Kind::norm) move_running_statistics(block, stage);
+    if (stage.kind == Stage::Kind::quantizer) move_range(block, stage.quantizer);
+  }
+}
+
 template <class Block>
 TH_KERNEL void run_step(Block& block) {
   const bool has_batch = block.step().samples > 0;
@@ -148,7 +158,7 @@ TH_KERNEL void run_step(Block& block) {
     if (has_batch) {
       block.meet();
       if (block.step().learns) gather_gradients(block);
-      if (block.layout().quantizes) move_ranges(block);
+      move_buffers(block);
     }
     publish_totals(block);
     block.meet();

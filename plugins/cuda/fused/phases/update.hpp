@@ -23,12 +23,9 @@ TH_KERNEL void gather_gradients(Block& block) {
   block.template reduce<Sum>(
       slice.count, layout.log_gradient_parts,
       [&](int item, int first_block) {
-        Quads<1> sum{};
-        TH_UNROLL(8)
-        for (int other = first_block; other < block.step().busy_blocks;
-             other += 1 << layout.log_gradient_parts)
-          sum[0] += *block.partial_gradients(other, slice.first + item);
-        return sum;
+        return sweep_sum<8>(
+            first_block, block.step().busy_blocks, layout.log_gradient_parts,
+            [&](int other) { return *block.partial_gradients(other, slice.first + item); });
       },
       [&](int item, const Quads<1>& sum) {
         const StepRecord& step = block.step();
@@ -54,6 +51,7 @@ TH_KERNEL void publish_totals(Block& block) {
         const int thread = (warp << kLogWarp) + lane;
         const float penalty = layout.loss.penalty * static_cast<float>(block.step().samples);
         Quads<1> sums{};
+        TH_UNROLL(1)
         for (int i = slice.first + thread; i < slice.first + slice.count; i += kThreads) {
           const Quad gradient = block.in_model(layout.gradients)[i];
           if (block.group(block.template in_model<int32_t>(layout.groups)[i]).learns)
@@ -62,6 +60,7 @@ TH_KERNEL void publish_totals(Block& block) {
           const Quad w = block.in_model(layout.parameters)[i];
           sums[0][1] += penalty * sum_of(by_lane([&](int j) { return fabsf(w[j]); }) + (w * w));
         }
+        TH_UNROLL(1)
         for (int sample = thread; sample < block.samples_of(block.index); sample += kThreads)
           sums[0][1] += block.template at<float>(layout.loss.losses)[sample];
         return sums;
@@ -80,11 +79,8 @@ template <class Block>
 TH_KERNEL void decide(Block& block) {
   const Layout& layout = block.layout();
   const auto part = [&](int /*item*/, int lane) {
-    Quads<1> sums{};
-    TH_UNROLL(4)
-    for (int other = lane; other < layout.blocks; other += 1 << kLogWarp)
-      sums[0] += block.in_model(layout.totals)[other];
-    return sums;
+    return sweep_sum<4>(lane, layout.blocks, kLogWarp,
+                        [&](int other) { return block.in_model(layout.totals)[other]; });
   };
   const auto finish = [&](int /*item*/, const Quads<1>& sums) {
     const StepRecord& step = block.step();
@@ -96,6 +92,7 @@ TH_KERNEL void decide(Block& block) {
     const int outcome = outcome_of(progress->has_bad_loss == 0, step.updates, norm);
     progress->goes = step.updates && outcome == TH_OUTCOME_DONE ? 1 : 0;
     if (block.index == 0) *step.report = {loss_sum, norm, outcome};
+    TH_UNROLL(1)
     for (int i = 0; progress->goes != 0 && i < layout.group_count; ++i) {
       const GroupRecord& group = block.group(i);
       if (!group.learns) continue;
