@@ -1,5 +1,6 @@
-# The models that `trainhost check-plugin` trains. Each has three classes or targets, and may give:
+# The models that `trainhost check-plugin` trains. Each may give:
 #   shape        of a sample; [4]
+#   answers      its classes or targets; 3
 #   layers       those of config.yaml
 #   task         classification
 #   training     keys over those of config.yaml
@@ -10,10 +11,12 @@
 # expected.safetensors has these for each case of `values`, from PyTorch in float64:
 #   input, target   the one batch
 #   start, end      all variables, in the program's order, before and after three updates
+#   updated         all variables after the first update
 #   output          of inference, at the start
 #   loss, norm      each update's sum of losses, and gradient norm
 #   gradient        the first update's, of the parameters that learn
-#   slots           their optimizer state at the end
+#   statistics      the buffers, once that gradient is computed
+#   slots           the optimizer's state at the end
 # To make it again: ./dev exec python -m tests.oracle.conformance
 values:
   linear:
@@ -205,6 +208,460 @@ values:
   frozen statistics:
     layers: [*hidden, batch_norm, linear]
     training: {freeze: ["1"]}
+
+# Cases past the tiles that kernels work in, which are 16 to 256 long. Most sizes are odd, so that a
+# tail is left after any whole tiles, and a few are whole tiles, for which kernels have other paths.
+# Each op has small layers around it that most plugins have, and one before it shows its input's
+# gradient. They train for four updates: on `parts`, on the last `short_batch` samples, and again.
+#
+# Their inputs, targets and first weights are drawn from `seed`, the first one that keeps training
+# clear of the kinks of ReLUs, maxima and losses. A tensor of more than 64 elements is stored as 64
+# sums. `gradient` and `statistics` are of two updates, and `layer N` is that layer's first output.
+training_of_sizes: {learning_rate: 0.0004}  # at more, a wide layer has nothing left to learn at once
+sizes:
+  linear, 35 to 19:
+    shape: [35]
+    layers: [{op: linear, out_features: 19}, linear]
+    parts: [7]
+    short_batch: 2
+  linear, 71 to 67:
+    shape: [71]
+    layers: [{op: linear, out_features: 67}, {op: linear, out_features: 37}, linear]
+    parts: [37]
+    short_batch: 5
+  linear, 301 to 263:
+    shape: [301]
+    layers: [{op: linear, out_features: 263}, linear]
+    parts: [19]
+    short_batch: 3
+  linear, 7 to 263:
+    shape: [5]
+    layers: [{op: linear, out_features: 7}, {op: linear, out_features: 263}, linear]
+    parts: [19]
+    short_batch: 3
+  linear, 4099 inputs:
+    shape: [4099]
+    layers: [{op: linear, out_features: 5}, linear]
+    parts: [9]
+    short_batch: 2
+  linear, whole tiles:
+    shape: [128]
+    layers: [{op: linear, out_features: 64}, {op: linear, out_features: 128}, linear]
+    parts: [64]
+    short_batch: 32
+    answers: 16
+  linear, a batch of 261:
+    shape: [9]
+    layers: [{op: linear, out_features: 11}, linear]
+    parts: [261]
+    short_batch: 131
+  linear, batches of 1031 and 1:
+    shape: [5]
+    layers: [{op: linear, out_features: 7}, linear]
+    parts: [1031]
+    short_batch: 1
+  linear, accumulated:
+    shape: [19]
+    layers: [{op: linear, out_features: 21}, linear]
+    parts: [37, 37, 6]
+    short_batch: 3
+  linear, of 67 rows:
+    shape: [67, 19]
+    layers: [{op: linear, out_features: 21}, {op: linear, out_features: 5}, flatten, linear]
+    parts: [9]
+    short_batch: 2
+  relu, 263 features:
+    shape: [9]
+    layers: [{op: linear, out_features: 263}, relu, linear]
+    parts: [37]
+    short_batch: 5
+  tanh, 263 features:
+    shape: [9]
+    layers: [{op: linear, out_features: 263}, tanh, linear]
+    parts: [37]
+    short_batch: 5
+  gelu, 263 features:
+    shape: [9]
+    layers: [{op: linear, out_features: 263}, gelu, linear]
+    parts: [37]
+    short_batch: 5
+  dropout, 263 features:
+    shape: [9]
+    layers: [{op: linear, out_features: 263}, {op: dropout, p: 0.3}, linear]
+    parts: [37, 33]
+    short_batch: 5
+
+  conv1d, 19 to 35 channels:
+    shape: [3, 37]
+    layers: [{op: conv1d, out_channels: 19, kernel_size: 3},
+      {op: conv1d, out_channels: 35, kernel_size: 5, padding: 2}, flatten, linear]
+    parts: [7]
+    short_batch: 2
+  conv1d, 67 to 131 channels:
+    shape: [3, 11]
+    layers: [{op: conv1d, out_channels: 67, kernel_size: 1}, {op: conv1d, out_channels: 131, kernel_size: 3}, flatten, linear]
+    parts: [5]
+    short_batch: 2
+  conv1d, 263 channels:
+    shape: [3, 7]
+    layers: [{op: conv1d, out_channels: 263, kernel_size: 3}, {op: conv1d, out_channels: 5, kernel_size: 3}, flatten, linear]
+    parts: [5]
+    short_batch: 2
+  conv1d, whole tiles:
+    shape: [8, 64]
+    layers: [{op: conv1d, out_channels: 32, kernel_size: 3, padding: 1},
+      {op: conv1d, out_channels: 64, kernel_size: 3, stride: 2, padding: 1}, flatten, linear]
+    parts: [16]
+    short_batch: 8
+  conv1d, 1031 long:
+    shape: [1, 1031]
+    layers: [{op: conv1d, out_channels: 3, kernel_size: 7, padding: 3},
+      {op: conv1d, out_channels: 5, kernel_size: 5, stride: 2, padding: 2}, flatten, linear]
+    parts: [5]
+    short_batch: 2
+  conv1d, 4099 long:
+    shape: [1, 4099]
+    layers: [{op: conv1d, out_channels: 3, kernel_size: 5, stride: 2},
+      {op: conv1d, out_channels: 1, kernel_size: 3, stride: 2}, flatten, linear]
+    parts: [3]
+    short_batch: 1
+  conv1d, a kernel of 39:
+    shape: [3, 131]
+    layers: [{op: conv1d, out_channels: 5, kernel_size: 3, dilation: 9},
+      {op: conv1d, out_channels: 7, kernel_size: 39, stride: 3, padding: 19}, flatten, linear]
+    parts: [5]
+    short_batch: 2
+  conv1d, a batch of 261:
+    shape: [3, 9]
+    layers: [{op: conv1d, out_channels: 5, kernel_size: 3},
+      {op: conv1d, out_channels: 7, kernel_size: 3, stride: 2}, flatten, linear]
+    parts: [261]
+    short_batch: 67
+  conv1d, depthwise:
+    shape: [3, 71]
+    layers: [{op: conv1d, out_channels: 35, kernel_size: 1},
+      {op: conv1d, out_channels: 35, kernel_size: 5, padding: 2, groups: 35}, flatten, linear]
+    parts: [7]
+    short_batch: 2
+  conv1d, 3 groups of 19:
+    shape: [3, 19]
+    layers: [{op: conv1d, out_channels: 57, kernel_size: 1},
+      {op: conv1d, out_channels: 51, kernel_size: 3, groups: 3}, flatten, linear]
+    parts: [7]
+    short_batch: 2
+  conv2d, 19 to 35 channels:
+    shape: [3, 11, 13]
+    layers: [{op: conv2d, out_channels: 19, kernel_size: 3, padding: 1},
+      {op: conv2d, out_channels: 35, kernel_size: 3, stride: 2, padding: 1}, flatten, linear]
+    parts: [7]
+    short_batch: 2
+  conv2d, 263 to 67 channels:
+    shape: [3, 4, 5]
+    layers: [{op: conv2d, out_channels: 263, kernel_size: 1},
+      {op: conv2d, out_channels: 67, kernel_size: 1}, {op: conv2d, out_channels: 5, kernel_size: 3}, flatten, linear]
+    parts: [5]
+    short_batch: 2
+  conv2d, whole tiles:
+    shape: [8, 8, 8]
+    layers: [{op: conv2d, out_channels: 32, kernel_size: 1},
+      {op: conv2d, out_channels: 64, kernel_size: 3, padding: 1}, flatten, linear]
+    parts: [16]
+    short_batch: 8
+  conv2d, 67 by 131:
+    shape: [1, 67, 131]
+    layers: [{op: conv2d, out_channels: 3, kernel_size: 3, padding: 1},
+      {op: conv2d, out_channels: 3, kernel_size: [5, 3], stride: 2}, flatten, linear]
+    parts: [3]
+    short_batch: 1
+  conv2d, a batch of 261:
+    shape: [1, 5, 6]
+    layers: [{op: conv2d, out_channels: 3, kernel_size: 2}, {op: conv2d, out_channels: 5, kernel_size: 3}, flatten, linear]
+    parts: [261]
+    short_batch: 67
+  conv2d, depthwise:
+    shape: [3, 19, 35]
+    layers: [{op: conv2d, out_channels: 35, kernel_size: 1},
+      {op: conv2d, out_channels: 35, kernel_size: 3, stride: 2, padding: 1, groups: 35}, flatten, linear]
+    parts: [5]
+    short_batch: 2
+  conv2d, 263 depthwise:
+    shape: [3, 5, 5]
+    layers: [{op: conv2d, out_channels: 263, kernel_size: 1},
+      {op: conv2d, out_channels: 263, kernel_size: 3, groups: 263}, flatten, linear]
+    parts: [5]
+    short_batch: 2
+
+  batch_norm, 263 features:
+    shape: [9]
+    layers: [{op: linear, out_features: 263}, batch_norm, linear]
+    parts: [37]
+    short_batch: 11
+  batch_norm, a batch of 261:
+    shape: [9]
+    layers: [{op: linear, out_features: 7}, batch_norm, linear]
+    parts: [261]
+    short_batch: 67
+  batch_norm, 35 channels:
+    shape: [3, 37]
+    layers: [{op: conv1d, out_channels: 35, kernel_size: 3}, batch_norm, flatten, linear]
+    parts: [7]
+    short_batch: 2
+  batch_norm, 1031 long:
+    shape: [3, 1031]
+    layers: [batch_norm, {op: conv1d, out_channels: 3, kernel_size: 1}, batch_norm, flatten, linear]
+    parts: [5]
+    short_batch: 1
+  batch_norm, of 19 by 35 images:
+    shape: [3, 19, 35]
+    layers: [{op: conv2d, out_channels: 19, kernel_size: 1}, batch_norm, flatten, linear]
+    parts: [5]
+    short_batch: 2
+  layer_norm, 263 features:
+    shape: [5, 9]
+    layers: [{op: linear, out_features: 263}, layer_norm, flatten, linear]
+    parts: [7]
+    short_batch: 2
+  layer_norm, 67 rows:
+    shape: [67, 5]
+    layers: [{op: linear, out_features: 19}, layer_norm, flatten, linear]
+    parts: [19]
+    short_batch: 3
+
+  max_pool1d, 1031 long:
+    training: {learning_rate: 0.00004}
+    shape: [3, 1031]
+    layers: [{op: conv1d, out_channels: 3, kernel_size: 1},
+      {op: max_pool1d, kernel_size: 3, stride: 2, padding: 1}, flatten, linear]
+    parts: [3]
+    short_batch: 1
+  max_pool1d, 67 channels:
+    shape: [3, 7]
+    layers: [{op: conv1d, out_channels: 67, kernel_size: 1},
+      {op: max_pool1d, kernel_size: 2, stride: 2, padding: 0}, flatten, linear]
+    parts: [37]
+    short_batch: 5
+  max_pool2d, 35 by 67:
+    training: {learning_rate: 0.00004}
+    shape: [3, 35, 67]
+    layers: [{op: conv2d, out_channels: 3, kernel_size: 1},
+      {op: max_pool2d, kernel_size: 3, stride: 2, padding: 1}, flatten, linear]
+    parts: [3]
+    short_batch: 1
+  max_pool2d, 67 channels:
+    shape: [3, 5, 4]
+    layers: [{op: conv2d, out_channels: 67, kernel_size: 1},
+      {op: max_pool2d, kernel_size: 2, stride: 2, padding: 0}, flatten, linear]
+    parts: [19]
+    short_batch: 3
+  global_max_pool, 1031 long:
+    shape: [3, 1031]
+    layers: [{op: conv1d, out_channels: 19, kernel_size: 1}, global_max_pool, linear]
+    parts: [5]
+    short_batch: 2
+  global_max_pool, 263 channels:
+    shape: [3, 7]
+    layers: [{op: conv1d, out_channels: 263, kernel_size: 1}, global_max_pool, linear]
+    parts: [37]
+    short_batch: 5
+  avg_pool1d, 1031 long:
+    shape: [3, 1031]
+    layers: [{op: conv1d, out_channels: 3, kernel_size: 1},
+      {op: avg_pool1d, kernel_size: 3, stride: 2, padding: 1}, flatten, linear]
+    parts: [3]
+    short_batch: 1
+  avg_pool1d, 67 channels:
+    shape: [3, 7]
+    layers: [{op: conv1d, out_channels: 67, kernel_size: 1},
+      {op: avg_pool1d, kernel_size: 2, stride: 2, padding: 0}, flatten, linear]
+    parts: [37]
+    short_batch: 5
+  avg_pool2d, 35 by 67:
+    shape: [3, 35, 67]
+    layers: [{op: conv2d, out_channels: 3, kernel_size: 1},
+      {op: avg_pool2d, kernel_size: 3, stride: 2, padding: 1}, flatten, linear]
+    parts: [3]
+    short_batch: 1
+  avg_pool2d, 67 channels:
+    shape: [3, 5, 4]
+    layers: [{op: conv2d, out_channels: 67, kernel_size: 1},
+      {op: avg_pool2d, kernel_size: 2, stride: 2, padding: 0}, flatten, linear]
+    parts: [19]
+    short_batch: 3
+  global_avg_pool, 1031 long:
+    shape: [3, 1031]
+    layers: [{op: conv1d, out_channels: 19, kernel_size: 1}, global_avg_pool, linear]
+    parts: [5]
+    short_batch: 2
+  global_avg_pool, 263 channels:
+    shape: [3, 7]
+    layers: [{op: conv1d, out_channels: 263, kernel_size: 1}, global_avg_pool, linear]
+    parts: [37]
+    short_batch: 5
+  convolution blocks:
+    shape: [3, 131]
+    layers: [batch_norm, {op: conv1d, out_channels: 9, kernel_size: 5, stride: 2, padding: 2}, batch_norm, relu,
+      {op: conv1d, out_channels: 19, kernel_size: 3, stride: 2, padding: 1}, batch_norm, relu, global_avg_pool, linear]
+    parts: [19]
+    short_batch: 3
+
+  lstm, 67 units:
+    shape: [3, 7]
+    layers: [{op: conv1d, out_channels: 35, kernel_size: 1}, {op: lstm, hidden_size: 67, bidirectional: true}, linear]
+    parts: [37]
+    short_batch: 5
+  lstm, 131 steps:
+    shape: [3, 131]
+    layers: [{op: conv1d, out_channels: 3, kernel_size: 1}, {op: lstm, hidden_size: 5, return_sequences: true}, flatten, linear]
+    parts: [3]
+    short_batch: 1
+  gru, 67 units:
+    shape: [3, 7]
+    layers: [{op: conv1d, out_channels: 35, kernel_size: 1}, {op: gru, hidden_size: 67, bidirectional: true}, linear]
+    parts: [37]
+    short_batch: 5
+  gru, 131 steps:
+    shape: [3, 131]
+    layers: [{op: conv1d, out_channels: 3, kernel_size: 1}, {op: gru, hidden_size: 5, return_sequences: true}, flatten, linear]
+    parts: [3]
+    short_batch: 1
+  attention, 131 positions:
+    shape: [131, 5]
+    layers: [{op: linear, out_features: 10}, {op: attention, num_heads: 2}, flatten, linear]
+    parts: [3]
+    short_batch: 1
+  attention, 3 heads of 35:
+    shape: [7, 5]
+    layers: [{op: linear, out_features: 105}, {op: attention, num_heads: 3}, flatten, linear]
+    parts: [19]
+    short_batch: 3
+  attention, whole tiles:
+    shape: [64, 5]
+    layers: [{op: linear, out_features: 64}, {op: attention, num_heads: 2}, flatten, linear]
+    parts: [4]
+    short_batch: 2
+  transpose, 67 by 35:
+    shape: [67, 5]
+    layers: [{op: linear, out_features: 35}, position_embedding, transpose, flatten, linear]
+    parts: [7]
+    short_batch: 2
+  upsample, to 263:
+    shape: [3, 131]
+    layers: [{op: conv1d, out_channels: 19, kernel_size: 1}, {op: upsample, size: 263}, flatten, linear]
+    parts: [5]
+    short_batch: 2
+  add, 35 channels:
+    shape: [3, 37]
+    layers: [{op: conv1d, out_channels: 35, kernel_size: 1},
+      {op: add, branches: [[], [{op: conv1d, out_channels: 35, kernel_size: 1}]]}, flatten, linear]
+    parts: [7]
+    short_batch: 2
+  concat, 19 and 35 channels:
+    shape: [3, 37]
+    layers: [{op: conv1d, out_channels: 19, kernel_size: 1},
+      {op: concat, branches: [[], [{op: conv1d, out_channels: 35, kernel_size: 1}]]}, flatten, linear]
+    parts: [7]
+    short_batch: 2
+
+  cross_entropy, 263 classes:
+    shape: [9]
+    layers: [linear]
+    parts: [67]
+    short_batch: 5
+    answers: 263
+  label_smoothing, 263 classes:
+    shape: [9]
+    layers: [linear]
+    parts: [67]
+    short_batch: 5
+    answers: 263
+    training: {label_smoothing: 0.2}
+  mse, 263 targets:
+    shape: [9]
+    layers: [linear]
+    parts: [37]
+    short_batch: 5
+    answers: 263
+    task: regression
+    training: {loss: mse}
+  mae, 131 targets:
+    shape: [9]
+    layers: [linear]
+    parts: [37]
+    short_batch: 5
+    answers: 131
+    task: regression
+    training: {loss: mae}
+  huber, 263 targets:
+    shape: [9]
+    layers: [linear]
+    parts: [37]
+    short_batch: 5
+    answers: 263
+    task: regression
+    training: {loss: huber, huber_delta: 0.7}
+  gaussian_nll, 131 targets:
+    shape: [9]
+    layers: [linear]
+    parts: [37]
+    short_batch: 5
+    answers: 131
+    task: regression
+    training: {loss: gaussian_nll}
+  quantile, 67 targets:
+    shape: [9]
+    layers: [linear]
+    parts: [37]
+    short_batch: 5
+    answers: 67
+    task: regression
+    training: {loss: quantile, quantiles: [0.1, 0.5, 0.8]}
+
+  sgd, 263 by 67 weights:
+    shape: [263]
+    layers: [{op: linear, out_features: 67}, linear]
+    parts: [7]
+    short_batch: 3
+    training: {learning_rate: 0.005}
+  adam, 263 by 67 weights:
+    shape: [263]
+    layers: [{op: linear, out_features: 67}, linear]
+    parts: [7]
+    short_batch: 3
+    training: {optimizer: adam, learning_rate: 0.001, optimizer_eps: 0.001}
+  adamw, 263 by 67 weights:
+    shape: [263]
+    layers: [{op: linear, out_features: 67}, linear]
+    parts: [7]
+    short_batch: 3
+    training: {optimizer: adamw, weight_decay: 0.3, optimizer_eps: 0.001}
+  rmsprop, 263 by 67 weights:
+    shape: [263]
+    layers: [{op: linear, out_features: 67}, linear]
+    parts: [7]
+    short_batch: 3
+    training: {optimizer: rmsprop}
+  clip_norm, 263 by 67 weights:
+    shape: [263]
+    layers: [{op: linear, out_features: 67}, linear]
+    parts: [7]
+    short_batch: 3
+    training: {learning_rate: 0.05, grad_clip_norm: 0.5}
+  ema_decay, 263 by 67 weights:
+    shape: [263]
+    layers: [{op: linear, out_features: 67}, linear]
+    parts: [7]
+    short_batch: 3
+    training: {learning_rate: 0.005, ema_decay: 0.6}
+
+# The samples that the zoo's models are tried with. Each takes the first row that it can be built for.
+zoo:
+  - {names_with: [AD_], task: anomaly_detection, shape: [3, 128], answers: 384, parts: [32]}
+  - {names_with: [FCST_, dlinear], task: forecasting, shape: [3, 128], parts: [32]}
+  - {names_with: [REGR_], task: regression, shape: [3, 128], parts: [32]}
+  - {names_with: [DSCNN], shape: [1, 49, 10], parts: [32]}
+  - {names_with: [MobileNet], shape: [3, 32, 32], parts: [32]}
+  - {shape: [3, 128], parts: [32]}
+  - {shape: [1, 28, 28], parts: [32]}
 
 # The first two are trained, to compare the pre-flight with what they take. The last is only predicted.
 memory:

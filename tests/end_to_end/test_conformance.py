@@ -49,10 +49,12 @@ def test_every_op_has_a_case_and_a_definition(trainhost):
 def test_the_cpu_plugin_passes_every_check_in_native_and_eager(trainhost):
     results = check(trainhost, "cpu")
     assert not results["skipped"]
-    values = {k: v for k, v in results["passed"].items() if k.startswith("values: ")}
+    values = {k: v for k, v in results["passed"].items() if k.startswith(("values: ", "sizes: "))}
     assert {name for name, backends in values.items() if backends != "native, eager"} == {
         "values: gru",
         "values: gru, stacked and bidirectional",
+        "sizes: gru, 67 units",
+        "sizes: gru, 131 steps",
     }
 
 

@@ -1,7 +1,8 @@
 """What PyTorch computes for the models of check-plugin. Run it to write expected.safetensors."""
 
+import contextlib
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -10,12 +11,15 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tests.oracle.draws import draw_weights, drawn_inputs, drawn_targets, signed_sums
 from tests.oracle.dropout import CounterDropout
+from tests.oracle.kinks import KinkError, require_clear, require_no_kink
 from tests.oracle.torch_model import ROOT, Branches, build
 from tests.oracle.training import make_optimizer
 
 FOLDER = ROOT / "configs/conformance"
-ANSWERS, UPDATES = 3, 3
+UPDATES, LARGE_UPDATES = 3, 4
+MOST_SEEDS = 200
 RANGE_MOMENTUM = 0.01
 SLOTS = {
     "sgd": ["momentum_buffer"],
@@ -69,7 +73,7 @@ def quantized(model: nn.Sequential, bits: int) -> nn.Sequential:
 
 def make_model(case: Options, options: Options) -> nn.Module:
     copies = {"gaussian_nll": 2, "quantile": len(options.get("quantiles", []))}
-    outputs = ANSWERS * copies.get(options["loss"], 1)
+    outputs = case["answers"] * copies.get(options["loss"], 1)
     count = options.get("ensemble_size", 1)
     members = [build(case["layers"], case["shape"], outputs) for _ in range(count)]
     if count > 1:
@@ -116,20 +120,13 @@ def loss_sum(model: nn.Module, x: Tensor, target: Tensor, options: Options) -> T
 
 
 def joined(tensors: Iterable[Tensor]) -> Tensor:
-    return torch.cat([tensor.detach().flatten() for tensor in tensors]).float()
+    return torch.cat([torch.zeros(0), *(tensor.detach().flatten() for tensor in tensors)]).float()
 
 
-def expected_values(name: str, case: Options, options: Options) -> dict[str, Tensor]:
-    torch.manual_seed(zlib.crc32(name.encode()))
-    model = make_model(case, options).double()
-    samples = sum(case["parts"])
-    x = (case.get("spread", 1) * torch.randn(samples, *case["shape"])).double()
-    target = torch.randn(samples, ANSWERS).double()
-    if options["loss"] == "cross_entropy":
-        target = torch.arange(samples) % ANSWERS
-    result = {"input": joined([x]), "target": joined([target])}
-    result |= {"start": joined(variables(model).values()), "output": joined([model.eval()(x)])}
-
+def train(
+    model: nn.Module, x: Tensor, target: Tensor, updates: list[list[Tensor]], options: Options
+) -> Iterator[tuple[int, str, Iterable[Tensor]]]:
+    """Each update is the rows of its batches. Yields what there is to see in each, as it happens."""
     model.train()
     for layer in options.get("freeze", []):
         model.get_submodule(layer).requires_grad_(False).eval()
@@ -137,42 +134,128 @@ def expected_values(name: str, case: Options, options: Options) -> dict[str, Ten
         for parameter in model.get_submodule(layer).parameters():
             vars(parameter)["rate_scale"] = scale
     learning = [p for p in model.parameters() if p.requires_grad]
+    buffers = dict(model.named_buffers())
     averages = {p: p.detach().clone() for p in learning if "ema_decay" in options}
     optimizer = make_optimizer(model, options)
-    losses, norms = [], []
-    for update in range(UPDATES):
+    for update, batches in enumerate(updates):
         optimizer.zero_grad()
         parts = []
-        for batch in torch.split(torch.arange(samples), case["parts"]):
+        for batch in batches:
             for module in model.modules():
                 if isinstance(module, CounterDropout):
-                    module.update, module.first_place = update, int(batch[0])
+                    module.update, module.first_place = update, int(batch[0] - batches[0][0])
             parts.append(loss_sum(model, x[batch], target[batch], options))
-        losses.append(torch.stack(parts).sum())
-        torch.autograd.backward(losses[-1] / samples)
-        if update == 0:
-            result["gradient"] = joined(p.grad for p in learning if p.grad is not None)
-        norms.append(nn.utils.clip_grad_norm_(learning, options.get("grad_clip_norm", 1e9)))
+        loss = torch.stack(parts).sum()
+        torch.autograd.backward(loss / sum(map(len, batches)))
+        yield update, "loss", [loss]
+        yield update, "statistics", [v for k, v in variables(model).items() if k in buffers]
+        yield update, "gradient", [p.grad for p in learning if p.grad is not None]
+        norm = nn.utils.clip_grad_norm_(learning, options.get("grad_clip_norm", 1e9))
         nn.utils.clip_grad_value_(learning, options.get("grad_clip_value", 1e9))
         optimizer.step()
         for parameter, average in averages.items():
             average.lerp_(parameter.detach(), 1 - options["ema_decay"])
-    slots = []
+        yield update, "norm", [norm]
+        yield update, "updated", variables(model).values()
     for parameter in learning:
-        slots += [optimizer.state[parameter][slot] for slot in SLOTS[options["optimizer"]]]
-        slots += [averages[parameter]] if averages else []
-    result |= {"loss": joined(losses), "norm": joined(norms), "slots": joined(slots)}
-    return result | {"end": joined(variables(model).values())}
+        yield update, "slots", [optimizer.state[parameter][s] for s in SLOTS[options["optimizer"]]]
+        yield update, "slots", [averages[parameter]] if averages else []
+    yield update, "end", variables(model).values()
+
+
+def trained_values(
+    model: nn.Module, x: Tensor, target: Tensor, case: Options, options: Options
+) -> dict[str, Tensor]:
+    rows = torch.arange(len(x))
+    whole = list(torch.split(rows, case["parts"]))
+    is_large = "short_batch" in case
+    updates = [whole] * UPDATES
+    if is_large:
+        updates = [whole, [rows[-case["short_batch"] :]]] * (LARGE_UPDATES // 2)
+    stored = signed_sums if is_large else torch.clone
+    shown = 2 if is_large else 1
+    first_updates_only = {"statistics": shown, "gradient": shown, "updated": 1}
+    seen = {"output": [stored(model.eval()(x))]}
+    for update, what, tensors in train(model, x, target, updates, options):
+        if update < first_updates_only.get(what, len(updates)):
+            seen.setdefault(what, []).extend(stored(each).clone() for each in tensors)
+    return {what: joined(tensors) for what, tensors in seen.items()}
+
+
+def small_values(name: str, case: Options, options: Options) -> dict[str, Tensor]:
+    torch.manual_seed(zlib.crc32(name.encode()))
+    model = make_model(case, options).double()
+    samples = sum(case["parts"])
+    x = (case.get("spread", 1) * torch.randn(samples, *case["shape"])).double()
+    target = torch.randn(samples, case["answers"]).double()
+    if options["loss"] == "cross_entropy":
+        target = torch.arange(samples) % case["answers"]
+    given = {"input": [x], "target": [target], "start": list(variables(model).values())}
+    result = {what: joined(tensors) for what, tensors in given.items()}
+    return result | trained_values(model, x, target, case, options)
+
+
+def refuse_kinks(model: nn.Module, target: Tensor, case: Options, options: Options) -> None:
+    """Has training raise KinkError near one. Inference has no gradient, and so no such trouble."""
+    ops = [layer if isinstance(layer, str) else layer["op"] for layer in case["layers"]]
+    op_of = dict(zip(model.children(), ops, strict=True))
+
+    def check_layer(module: nn.Module, inputs: tuple[Tensor]) -> None:
+        if module.training:
+            require_no_kink(op_of[module], module, inputs[0])
+
+    def check_loss(module: nn.Module, _: tuple[Tensor], y: Tensor) -> None:
+        if module.training and options["loss"] in ("mae", "quantile"):
+            require_clear(y.view(len(y), -1, case["answers"]) - target[-len(y) :, None], y)
+
+    for module in op_of:
+        module.register_forward_pre_hook(check_layer)
+    model.register_forward_hook(check_loss)
+
+
+def large_values(
+    seed: int, case: Options, options: Options, dtype: torch.dtype = torch.float64
+) -> dict[str, Tensor]:
+    model = make_model(case, options).to(dtype).eval()
+    draw_weights(seed, variables(model))
+    samples, classifies = sum(case["parts"]), options["loss"] == "cross_entropy"
+    x = drawn_inputs(seed, [samples, *case["shape"]]).to(dtype)
+    target = drawn_targets(seed, samples, case["answers"], classifies)
+    target = target if classifies else target.to(dtype)
+    result = {"seed": torch.tensor([float(seed)])}
+    y = x
+    for index, module in enumerate(list(model.children())[:-1]):
+        y = module(y)
+        result[f"layer {index}"] = joined([signed_sums(y)])
+    if dtype == torch.float64:
+        refuse_kinks(model, target, case, options)
+    return result | trained_values(model, x, target, case, options)
+
+
+def values_clear_of_kinks(name: str, case: Options, options: Options) -> dict[str, Tensor]:
+    for seed in range(MOST_SEEDS):
+        with contextlib.suppress(KinkError):
+            return large_values(seed, case, options)
+    raise ValueError(f"{name}: every seed puts some value on a kink; give the case fewer values")
+
+
+def cases_of(section: str) -> Iterator[tuple[str, Options, Options]]:
+    """Each case's name, its keys and its training's, with their defaults."""
+    config = yaml.safe_load((FOLDER / "config.yaml").read_text())
+    table = yaml.safe_load((FOLDER / "cases.yaml").read_text())
+    usual = {"shape": [4], "layers": config["model"]["layers"], "parts": [5], "answers": 3}
+    training = {"loss": "cross_entropy"} | config["training"]
+    training |= table["training_of_sizes"] if section == "sizes" else {}
+    for name, given in table[section].items():
+        yield name, usual | given, training | given.get("training", {})
 
 
 def all_expected_values() -> dict[str, Tensor]:
-    config = yaml.safe_load((FOLDER / "config.yaml").read_text())
     tensors = {}
-    for name, given in yaml.safe_load((FOLDER / "cases.yaml").read_text())["values"].items():
-        case = {"shape": [4], "layers": config["model"]["layers"], "parts": [5]} | given
-        options = {"loss": "cross_entropy"} | config["training"] | given.get("training", {})
-        for what, tensor in expected_values(name, case, options).items():
-            tensors[f"{name}/{what}"] = tensor
+    for section, values_of in (("values", small_values), ("sizes", values_clear_of_kinks)):
+        for name, case, options in cases_of(section):
+            for what, tensor in values_of(name, case, options).items():
+                tensors[f"{name}/{what}"] = tensor
     return tensors
 
 

@@ -73,9 +73,15 @@ def recurrent(
 ) -> nn.Module:
     module = (nn.LSTM if op == "lstm" else nn.GRU)(channels, batch_first=True, **arguments)
     module.register_forward_pre_hook(lambda _, inputs: inputs[0].transpose(1, 2))
-    module.register_forward_hook(
-        lambda _, __, outputs: outputs[0].transpose(1, 2) if return_sequences else outputs[0][:, -1]
-    )
+
+    def result(_: nn.Module, __: object, outputs: tuple[Any, Any]) -> Any:
+        if return_sequences:
+            return outputs[0].transpose(1, 2)
+        # The backward direction ends at the first step.
+        final_states = outputs[1][0] if op == "lstm" else outputs[1]
+        return final_states[-1 - module.bidirectional :].transpose(0, 1).flatten(1)
+
+    module.register_forward_hook(result)
     return module
 
 

@@ -1,11 +1,14 @@
 #include "commands/conformance/cases.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/failure.hpp"
 #include "base/installation.hpp"
+#include "commands/conformance/draws.hpp"
 #include "config/yaml.hpp"
 #include "model/quantized_rewrite.hpp"
+#include "model/zoo.hpp"
 #include "store/tensor_file.hpp"
 
 namespace trainhost::conformance {
@@ -31,21 +34,34 @@ std::vector<int64_t> integers(const Setting* list, std::vector<int64_t> absent) 
   return numbers;
 }
 
-Case read_case(const Setting& entry) {
-  std::vector<std::string> overrides;
-  if (const Setting* task = entry.find("task"))
-    overrides.push_back("common.task_type=" + task->text);
-  if (const Setting* training = entry.find("training")) {
-    for (const Setting& key : training->items)
-      overrides.push_back(fmt::format("training.{}={}", key.key, yaml_flow(key)));
+int64_t integer(const Setting* number, int64_t absent) {
+  return number == nullptr ? absent : number->as_integer(1, kLargest);
+}
+
+Config config_of(const Setting& entry, const Setting* usual_training) {
+  std::map<std::string, std::string> keys;
+  for (const Setting* training : {usual_training, entry.find("training")}) {
+    if (training == nullptr) continue;
+    for (const Setting& key : training->items) keys["training." + key.key] = yaml_flow(key);
   }
+  if (const Setting* task = entry.find("task")) keys["common.task_type"] = task->text;
+  std::vector<std::string> overrides;
+  overrides.reserve(keys.size());
+  for (const auto& [key, value] : keys) overrides.push_back(fmt::format("{}={}", key, value));
+  return load_config(file_of("config.yaml"), overrides);
+}
+
+Case read_case(const Setting& entry, const Setting* usual_training = nullptr,
+               const Setting* layers = nullptr) {
   Case result;
   result.name = entry.key;
-  result.config = load_config(file_of("config.yaml"), overrides);
+  result.config = config_of(entry, usual_training);
   result.parts = integers(entry.find("parts"), {5});
-  const Setting* layers = entry.find("layers");
+  result.short_batch = integer(entry.find("short_batch"), 0);
+  if (layers == nullptr) layers = entry.find("layers");
   result.model = build_model(layers != nullptr ? *layers : result.config.layers.value_or(Setting()),
-                             integers(entry.find("shape"), {4}), kAnswers, result.config);
+                             integers(entry.find("shape"), {4}),
+                             integer(entry.find("answers"), kAnswers), result.config);
   if (const Setting* bits = entry.find("weight_bits")) {
     const sdk::Program& program = result.model.program;
     const Scheme scheme = uniform_scheme(program, result.config, bits->as_integer(2, 8));
@@ -56,26 +72,47 @@ Case read_case(const Setting& entry) {
   return result;
 }
 
-void add_numbers(const TensorFile& file, Case& into) {
-  const auto numbers = [&](const std::string& what) {
-    const auto found = file.tensors.find(into.name + "/" + what);
-    if (found == file.tensors.end()) {
-      reject("{}: has no {} for {}; install trainhost again",
-             file_of("expected.safetensors").string(), what, into.name);
-    }
-    return found->second.floats().value_or(std::vector<float>());
-  };
-  for (const char* what : {"output", "loss", "norm", "gradient", "end", "slots"})
-    into.expected[what] = numbers(what);
-  into.inputs = numbers("input");
-  into.targets = numbers("target");
-  into.labels.assign(into.targets.begin(), into.targets.end());
-  const std::vector<float> start = numbers("start");
+void add_expected(const TensorFile& file, Case& into) {
+  const std::string prefix = into.name + "/";
+  for (const auto& [name, tensor] : file.tensors) {
+    if (name.starts_with(prefix))
+      into.expected[name.substr(prefix.size())] = tensor.floats().value_or(std::vector<float>());
+  }
+  if (into.expected.empty()) {
+    reject("{}: has nothing for {}; install trainhost again",
+           file_of("expected.safetensors").string(), into.name);
+  }
+}
+
+void add_stored_data(Case& into) {
+  into.inputs = into.expected.at("input");
+  into.targets = into.expected.at("target");
+  const std::vector<float>& start = into.expected.at("start");
   size_t next = 0;
   for (const sdk::Variable& variable : into.model.program.variables) {
     for (float& weight : into.start.emplace_back(sdk::element_count(variable.shape)))
       weight = start.at(next++);
   }
+}
+
+void add_drawn_data(const Setting& entry, Case& into) {
+  const sdk::Program& program = into.model.program;
+  const auto seed = static_cast<uint32_t>(into.expected.at("seed").at(0));
+  const auto count_of = [&](int32_t value) {
+    return into.samples() * sdk::element_count(program.values[value].shape);
+  };
+  const int64_t classes =
+      into.config.task.classifies() ? integer(entry.find("answers"), kAnswers) : 0;
+  into.inputs = drawn_inputs(seed, count_of(program.inputs[0]));
+  into.targets = drawn_targets(seed, count_of(program.targets[0]), classes);
+  into.start = drawn_weights(seed, program);
+}
+
+bool is_meant_for(const Setting& row, const std::string& model) {
+  const Setting* words = row.find("names_with");
+  return words == nullptr || std::ranges::any_of(words->items, [&](const Setting& word) {
+           return model.find(word.text) != std::string::npos;
+         });
 }
 
 }  // namespace
@@ -84,18 +121,46 @@ int64_t Case::samples() const {
   return std::reduce(parts.begin(), parts.end());
 }
 
+std::vector<int64_t> Case::parts_of(int64_t update) const {
+  return is_short(update) ? std::vector{short_batch} : parts;
+}
+
 std::vector<Case> value_cases() {
   const Setting table = read_yaml_file(file_of("cases.yaml"));
   const TensorFile file =
       read_tensor_file(file_of("expected.safetensors"), "install trainhost again");
   std::vector<Case> cases;
-  for (const Setting& entry : member(table, "values").items)
-    add_numbers(file, cases.emplace_back(read_case(entry)));
+  for (const Setting& entry : member(table, "values").items) {
+    add_expected(file, cases.emplace_back(read_case(entry)));
+    add_stored_data(cases.back());
+  }
+  for (const Setting& entry : member(table, "sizes").items) {
+    add_expected(file, cases.emplace_back(read_case(entry, &member(table, "training_of_sizes"))));
+    add_drawn_data(entry, cases.back());
+  }
+  for (Case& each : cases) each.labels.assign(each.targets.begin(), each.targets.end());
   return cases;
 }
 
 Case memory_case(const std::string& name) {
   return read_case(member(member(read_yaml_file(file_of("cases.yaml")), "memory"), name));
+}
+
+std::vector<Case> zoo_cases() {
+  const Setting table = read_yaml_file(file_of("cases.yaml"));
+  std::vector<Case> cases;
+  for (const ZooModel& model : zoo_models(installed_data("models"))) {
+    for (const Setting& row : member(table, "zoo").items) {
+      if (!is_meant_for(row, model.name)) continue;
+      try {
+        cases.emplace_back(read_case(row, nullptr, &model.layers)).name = model.name;
+        break;
+      } catch (const Failure&) {
+        continue;  // its layers do not fit this row's samples
+      }
+    }
+  }
+  return cases;
 }
 
 }  // namespace trainhost::conformance

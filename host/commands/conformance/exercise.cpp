@@ -1,18 +1,27 @@
 #include "commands/conformance/exercise.hpp"
 
-#include <algorithm>
-#include <cmath>
-
+#include "commands/conformance/backends.hpp"
 #include "commands/conformance/violation.hpp"
 #include "store/tensor_file.hpp"
 
 namespace trainhost::conformance {
+namespace {
+
+// Leaves only the warnings that this call logs.
+Executable compile_alone(const Device& device, const sdk::Program& program,
+                         const sdk::CompileOptions& options) {
+  recent_warnings();
+  return device.compile(program, options);
+}
+
+}  // namespace
 
 Exercise::Exercise(const Device& device, const Case& model, const sdk::CompileOptions& options)
-    : executable(device.compile(model.model.program, options)),
+    : executable(compile_alone(device, model.model.program, options)),
       case_(model),
       groups_(
           step_groups(model.model.groups, model.config.learning_rate, model.config.weight_decay)) {
+  require_named_backend(device, model.model.program, options, executable.backend());
   for (size_t i = 0; i < model.start.size(); ++i) {
     const sdk::Variable& variable = model.model.program.variables[i];
     executable.write_state(variable.name, variable.shape, model.start[i]);
@@ -24,7 +33,8 @@ Exercise::Exercise(const Device& device, const Case& model, const sdk::CompileOp
 ThStep Exercise::step(int64_t update) const {
   auto step = sdk::blank_record<ThStep>();
   step.update = update;
-  if (case_.parts.size() > 1) step.loss_factor = 1 / static_cast<double>(case_.samples());
+  if (case_.parts_of(update).size() > 1)
+    step.loss_factor = 1 / static_cast<double>(case_.samples());
   step.clip_norm = case_.config.grad_clip_norm;
   step.clip_value = case_.config.grad_clip_value;
   step.groups = sdk::array_of(groups_);
@@ -36,6 +46,13 @@ BatchView Exercise::batch(int64_t first, int64_t samples) const {
   if (!case_.config.task.classifies())
     targets = &case_.targets[first * (std::ssize(case_.targets) / case_.samples())];
   return {samples, first, &case_.inputs[first * executable.input_size()], targets};
+}
+
+BatchView Exercise::part(int64_t update, int64_t place, int64_t samples) const {
+  const int64_t first = case_.is_short(update) ? case_.samples() - case_.short_batch : 0;
+  BatchView view = batch(first + place, samples);
+  view.first_place = place;
+  return view;
 }
 
 ThResult Exercise::results(int64_t update, int64_t samples) {
@@ -55,8 +72,8 @@ ThResult Exercise::results(int64_t update, int64_t samples) {
 ThResult Exercise::accumulate(int64_t update) {
   ThStep settings = step(update);
   int64_t first = 0;
-  for (const int64_t samples : case_.parts) {
-    executable.forward_backward(batch(first, samples), settings);
+  for (const int64_t samples : case_.parts_of(update)) {
+    executable.forward_backward(part(update, first, samples), settings);
     settings.accumulate = 1;
     first += samples;
   }
@@ -69,9 +86,9 @@ ThResult Exercise::apply(int64_t update) {
 }
 
 ThResult Exercise::update(int64_t update) {
-  if (case_.parts.size() == 1) {
-    executable.train_step(batch(), step(update));
-    return results(update, case_.samples());
+  if (const std::vector<int64_t> parts = case_.parts_of(update); parts.size() == 1) {
+    executable.train_step(part(update, 0, parts[0]), step(update));
+    return results(update, parts[0]);
   }
   const double loss_sum = accumulate(update).loss_sum;
   ThResult result = apply(update);
@@ -79,9 +96,9 @@ ThResult Exercise::update(int64_t update) {
   return result;
 }
 
-std::vector<float> Exercise::infer() {
-  std::vector<float> outputs(case_.samples() * executable.output_size());
-  executable.infer(batch(), outputs.data());
+std::vector<float> Exercise::infer(const BatchView& samples) {
+  std::vector<float> outputs(samples.samples * executable.output_size());
+  executable.infer(samples, outputs.data());
   return outputs;
 }
 
@@ -107,17 +124,6 @@ void Exercise::restore(const Snapshot& snapshot) {
   for (const StateEntry& entry : executable.state()) {
     if (snapshot.contains(entry.name))
       executable.write_state(entry, snapshot.at(entry.name).data());
-  }
-}
-
-void require_close(std::span<const float> given, std::span<const float> expected,
-                   const std::string& what) {
-  float largest = 0;
-  for (const float value : expected) largest = std::max(largest, std::abs(value));
-  for (size_t i = 0; i < given.size(); ++i) {
-    require(std::abs(given[i] - expected[i]) <= (1e-4 * largest) + 1e-5,
-            "{}{} is {:.6g}, and should be {:.6g}", what,
-            given.size() == 1 ? "" : fmt::format(", element {},", i), given[i], expected[i]);
   }
 }
 

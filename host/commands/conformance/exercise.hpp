@@ -2,11 +2,11 @@
 #pragma once
 
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "commands/conformance/cases.hpp"
+#include "commands/conformance/expected.hpp"
 #include "device/device.hpp"
 
 namespace trainhost::conformance {
@@ -16,7 +16,8 @@ using Snapshot = std::map<std::string, std::string>;
 
 class Exercise {
  public:
-  // Compiles the case, and writes the case's first weights, if it has any.
+  // Compiles the case, and writes the case's first weights, if it has any. Throws as
+  // require_named_backend does.
   Exercise(const Device& device, const Case& model, const sdk::CompileOptions& options);
 
   ThStep step(int64_t update) const;
@@ -26,11 +27,12 @@ class Exercise {
   // Each waits for its results, and gives them as one.
   ThResult accumulate(int64_t update);
   ThResult apply(int64_t update);
-  // Makes one update, by train_step, where the case has one part.
+  // Makes one update, by train_step, where it has one part.
   ThResult update(int64_t update);
   ThResult results(int64_t update, int64_t samples);
 
-  std::vector<float> infer();
+  std::vector<float> infer(const BatchView& samples);
+  std::vector<float> infer() { return infer(batch()); }
   std::vector<float> read(const std::string& prefix, const sdk::Variable& variable) const;
   // All but the gradients.
   Snapshot snapshot() const;
@@ -39,13 +41,13 @@ class Exercise {
   Executable executable;
 
  private:
+  // The update's samples from its `place`th on.
+  BatchView part(int64_t update, int64_t place, int64_t samples) const;
+
   const Case& case_;
   std::vector<ThGroup> groups_;
 };
 
-// Throws a Violation that names `what` and the element, unless they agree but for rounding.
-void require_close(std::span<const float> given, std::span<const float> expected,
-                   const std::string& what);
 // The name of a state that is not the same in both, bit for bit; empty if there is none.
 std::string first_difference(const Snapshot& one, const Snapshot& other);
 

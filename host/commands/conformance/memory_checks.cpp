@@ -40,6 +40,9 @@ uint64_t predicted_bytes(const Device& device, const Case& model,
     throw;
   }
   if (!parts) throw Skip("it has no pre-flight");
+  const std::string_view backend = sdk::field_text(parts->backend);
+  if (!options.backend.empty() && !backend.empty() && backend != options.backend)
+    throw Skip(fmt::format("it would run in {}, not in {}", backend, options.backend));
   return parts->parameter_bytes + parts->gradient_bytes + parts->optimizer_bytes +
          parts->activation_bytes + parts->workspace_bytes;
 }

@@ -9,6 +9,7 @@
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "commands/conformance/checks.hpp"
+#include "commands/conformance/places.hpp"
 #include "device/crash_guard.hpp"
 
 namespace trainhost::conformance {
@@ -20,9 +21,13 @@ constexpr int kMostHangs = 3;
 std::vector<Check> all_checks(const std::vector<Case>& cases) {
   std::vector<Check> checks;
   for (const std::vector<Check>& part :
-       {interface_checks(), training_checks(), value_checks(cases), memory_checks()})
+       {interface_checks(), training_checks(), value_checks(cases), zoo_checks(), memory_checks()})
     checks.insert(checks.end(), part.begin(), part.end());
   return checks;
+}
+
+std::string with_case(const Check& check, const std::string& finding) {
+  return check.model == nullptr ? finding : placed(finding, *check.model);
 }
 
 Verdict judge(const Check& check, Subject& subject) {
@@ -33,12 +38,12 @@ Verdict judge(const Check& check, Subject& subject) {
   } catch (const Refusal& refusal) {
     const bool is_absent = check.kind == Check::Kind::gate && refusal.status == TH_DEVICE_ERROR;
     return {check.name, is_absent ? "unavailable" : "failed",
-            fmt::format("{} failed ({}): {}", refusal.function, status_name(refusal.status),
-                        refusal.what())};
+            with_case(check, fmt::format("{} failed ({}): {}", refusal.function,
+                                         status_name(refusal.status), refusal.what()))};
   } catch (const Violation& violation) {
     return {check.name, "failed", violation.what()};
   } catch (const Failure& failure) {
-    return {check.name, "failed", failure.what()};
+    return {check.name, "failed", with_case(check, failure.what())};
   } catch (const std::exception& error) {
     return {check.name, "failed", fmt::format("an exception left the plugin: {}", error.what())};
   }
@@ -67,8 +72,13 @@ void run_checks_here(const SuiteOptions& options, size_t first) {
   const int events = set_output_aside();
   const auto send = [&](const Json& event) { dprintf(events, "%s\n", json_text(event).c_str()); };
   leave_plugin_crashes_alone();
-  Subject subject(options.plugin, options.compile_backend,
-                  [&](const char* function) { send({{"call", function}}); });
+  Subject subject(
+      options.plugin, options.compile_backend,
+      [&](const char* function) { send({{"call", function}}); },
+      [&](const ZooVerdict& verdict) {
+        send({{"zoo", Json::array({verdict.model, verdict.sample_shape, verdict.runs,
+                                   verdict.backend, verdict.reason})}});
+      });
   const std::vector<Check> checks = all_checks(subject.cases());
   for (size_t index = first; index < checks.size(); ++index) {
     const Verdict verdict = judge(checks[index], subject);
@@ -79,9 +89,11 @@ void run_checks_here(const SuiteOptions& options, size_t first) {
   send({{"call", "the process's exit"}});
 }
 
-void run_suite(const SuiteOptions& options, const std::function<void(const Verdict&)>& report) {
+std::vector<ZooVerdict> run_suite(const SuiteOptions& options,
+                                  const std::function<void(const Verdict&)>& report) {
   const std::vector<Case> cases = value_cases();
   const std::vector<Check> checks = all_checks(cases);
+  std::vector<ZooVerdict> zoo;
   size_t next = 0;
   int hangs = 0;
   const auto conclude = [&](const std::string& result, const std::string& detail) {
@@ -99,6 +111,10 @@ void run_suite(const SuiteOptions& options, const std::function<void(const Verdi
     const auto on_line = [&](std::string_view line) {
       const Json event = Json::parse(line, nullptr, false);
       if (event.contains("call")) call = event["call"];
+      if (event.contains("zoo")) {
+        const Json& row = event["zoo"];
+        zoo.push_back({row[0], row[1], row[2], row[3], row[4]});
+      }
       if (!event.contains("result")) return;
       is_done = event["is_last"];
       conclude(event["result"], event["detail"]);
@@ -112,9 +128,11 @@ void run_suite(const SuiteOptions& options, const std::function<void(const Verdi
     if (is_done && !child.timed_out && child.exit_code == 0) continue;
     hangs += child.timed_out ? 1 : 0;
     const std::string detail = how_it_ended(child, call, options.call_timeout);
-    is_done ? report({"exit", "failed", detail}) : conclude("failed", detail);
+    is_done ? report({"exit", "failed", detail})
+            : conclude("failed", with_case(checks[next], detail));
     if (!child.errors.empty()) logger().warn("the plugin's process printed:\n{}", child.errors);
   }
+  return zoo;
 }
 
 }  // namespace trainhost::conformance

@@ -8,24 +8,27 @@
 #include <set>
 
 #include "commands/conformance/checks.hpp"
+#include "commands/conformance/places.hpp"
 
 namespace trainhost::conformance {
 namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-// Runs `body` for each case that the plugin accepts.
+// Runs `body` for each small case that the backend under test accepts.
 std::string for_each_case(Subject& subject, const Device& device,
                           const std::function<void(const Case&, Exercise&)>& body) {
   int count = 0;
   for (const Case& model : subject.cases()) {
+    if (model.is_large()) continue;
     try {
       count += is_accepted([&] {
         Exercise exercise(device, model, subject.options(model));
         body(model, exercise);
       });
     } catch (const Violation& violation) {
-      throw Violation(fmt::format("with {}, {}", model.name, violation.what()));
+      throw Violation(
+          fmt::format("in the case \"{}\", {}", model.name, placed(violation.what(), model)));
     }
   }
   require(count > 0, "compile declines every model");
@@ -148,11 +151,28 @@ std::string divergence(Subject& subject) {
   return "";
 }
 
+void require_sound_step(const Device& device, const Case& model,
+                        const sdk::CompileOptions& options) {
+  const sdk::PrecisionPolicy& policy = options.precision;
+  Exercise exercise(device, model, options);
+  require_close(exercise.infer(), model.expected.at("output"),
+                "the output under " + policy.precision + ", which must stay float32");
+  const ThResult result = exercise.update(0);
+  require(result.outcome == TH_OUTCOME_DONE ||
+              (result.outcome == TH_OUTCOME_SKIPPED && policy.loss_scaling),
+          "a step in {} has the outcome {}", policy.precision, result.outcome);
+  const double loss = model.expected.at("loss")[0];
+  require(std::abs(result.loss_sum - loss) < 0.1 * loss,
+          "the loss in {} is {:.4g}, and should be near {:.4g}", policy.precision, result.loss_sum,
+          loss);
+}
+
 std::string precision_policy(Subject& subject) {
   const Device device(subject.strict());
   if (device.plugin().table.resolve_precision == nullptr) throw Skip("it has none");
   const Case& model = subject.simplest(device);
   std::set<std::string> used;
+  std::set<std::string> fallen_back;
   for (const std::string asked : {"", "mixed", "fp32", "tf32", "bf16", "fp16", "fp8"}) {
     sdk::CompileOptions options = subject.options(model);
     const sdk::PrecisionPolicy policy = options.precision = device.resolve_precision(
@@ -163,19 +183,22 @@ std::string precision_policy(Subject& subject) {
             "asked for {}, it gives {}{}", asked, policy.precision,
             asked == "fp32" ? "" : " and no reason");
     if (!used.insert(policy.precision).second) continue;
-    Exercise exercise(device, model, options);
-    require_close(exercise.infer(), model.expected.at("output"),
-                  "the output under " + policy.precision + ", which must stay float32");
-    const ThResult result = exercise.update(0);
-    require(result.outcome == TH_OUTCOME_DONE ||
-                (result.outcome == TH_OUTCOME_SKIPPED && policy.loss_scaling),
-            "a step in {} has the outcome {}", policy.precision, result.outcome);
-    const double loss = model.expected.at("loss")[0];
-    require(std::abs(result.loss_sum - loss) < 0.1 * loss,
-            "the loss in {} is {:.4g}, and should be near {:.4g}", policy.precision,
-            result.loss_sum, loss);
+    try {
+      require_sound_step(device, model, options);
+    } catch (const Fallback&) {
+      // The backend under test lacks this precision, but the plugin has granted it.
+      sdk::CompileOptions elsewhere = options;
+      elsewhere.backend.clear();
+      require_sound_step(device, model, elsewhere);
+      fallen_back.insert(policy.precision);
+    }
   }
-  return fmt::format("trained in {}", fmt::join(used, ", "));
+  std::erase_if(used,
+                [&](const std::string& precision) { return fallen_back.contains(precision); });
+  std::string remark = fmt::format("trained in {}", fmt::join(used, ", "));
+  if (!fallen_back.empty())
+    remark += fmt::format("; falls back in {}", fmt::join(fallen_back, ", "));
+  return remark;
 }
 
 }  // namespace

@@ -21,6 +21,12 @@ class Skip : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The backend under test has declined a model, and the plugin has said that it uses another.
+class Fallback : public Skip {
+ public:
+  using Skip::Skip;
+};
+
 // A call failed in due form. That is a violation only where the check did not expect it.
 class Refusal : public std::runtime_error {
  public:
