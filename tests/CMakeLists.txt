@@ -122,3 +122,11 @@ add_library(trainhost_broken MODULE plugins/broken/broken_plugin.c)
 target_link_libraries(trainhost_broken PRIVATE sound_plugin)
 set_target_properties(trainhost_broken PROPERTIES
   SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${TRAINHOST_PLUGIN_OUTPUT})
+
+# A plugin with kernels of its own, and a fault of choice in them.
+add_library(trainhost_tiled MODULE
+  plugins/tiled/executable.cpp plugins/tiled/kernels.cpp plugins/tiled/plugin.cpp)
+target_link_libraries(trainhost_tiled PRIVATE trainhost::sdk)
+trainhost_compile_quickly(trainhost_tiled)
+set_target_properties(trainhost_tiled PROPERTIES
+  SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${TRAINHOST_PLUGIN_OUTPUT})

@@ -11,7 +11,7 @@
 # expected.safetensors has these for each case of `values`, from PyTorch in float64:
 #   input, target   the one batch
 #   start, end      all variables, in the program's order, before and after three updates
-#   updated         all variables after the first update
+#   change          what the first update adds to each parameter
 #   output          of inference, at the start
 #   loss, norm      each update's sum of losses, and gradient norm
 #   gradient        the first update's, of the parameters that learn

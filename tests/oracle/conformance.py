@@ -126,7 +126,7 @@ def joined(tensors: Iterable[Tensor]) -> Tensor:
 def train(
     model: nn.Module, x: Tensor, target: Tensor, updates: list[list[Tensor]], options: Options
 ) -> Iterator[tuple[int, str, Iterable[Tensor]]]:
-    """Each update is the rows of its batches. Yields what there is to see in each, as it happens."""
+    """Each update is the rows of its batches. Yields what each shows, as it happens."""
     model.train()
     for layer in options.get("freeze", []):
         model.get_submodule(layer).requires_grad_(False).eval()
@@ -152,11 +152,12 @@ def train(
         yield update, "gradient", [p.grad for p in learning if p.grad is not None]
         norm = nn.utils.clip_grad_norm_(learning, options.get("grad_clip_norm", 1e9))
         nn.utils.clip_grad_value_(learning, options.get("grad_clip_value", 1e9))
+        before = {p: p.detach().clone() for p in model.parameters()}
         optimizer.step()
         for parameter, average in averages.items():
             average.lerp_(parameter.detach(), 1 - options["ema_decay"])
         yield update, "norm", [norm]
-        yield update, "updated", variables(model).values()
+        yield update, "change", [p - old for p, old in before.items()]
     for parameter in learning:
         yield update, "slots", [optimizer.state[parameter][s] for s in SLOTS[options["optimizer"]]]
         yield update, "slots", [averages[parameter]] if averages else []
@@ -174,7 +175,7 @@ def trained_values(
         updates = [whole, [rows[-case["short_batch"] :]]] * (LARGE_UPDATES // 2)
     stored = signed_sums if is_large else torch.clone
     shown = 2 if is_large else 1
-    first_updates_only = {"statistics": shown, "gradient": shown, "updated": 1}
+    first_updates_only = {"statistics": shown, "gradient": shown, "change": 1}
     seen = {"output": [stored(model.eval()(x))]}
     for update, what, tensors in train(model, x, target, updates, options):
         if update < first_updates_only.get(what, len(updates)):

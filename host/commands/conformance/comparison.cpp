@@ -3,7 +3,7 @@
 #include <trainhost/sdk/optimizer.hpp>
 
 #include <algorithm>
-#include <ranges>
+#include <functional>
 
 #include "commands/conformance/places.hpp"
 #include "commands/conformance/violation.hpp"
@@ -144,12 +144,18 @@ class Comparison {
     suspects_ = fmt::format("the optimizer ({}) of {} parameters", program_.optimizer.op,
                             program_.parameter_count());
     norms_.require_next(exercise_.apply(update).gradient_norm, "the gradient's norm");
-    if (update > 0) return;
-    Expected updated(model_, "updated");
-    for_each_variable([&](const sdk::Variable& variable, size_t node) {
-      suspect_update(node);
-      compare_state(updated, "", variable, " after one update");
-    });
+    if (update == 0) compare_changes();
+  }
+
+  void compare_changes() {
+    Expected changes(model_, "change");
+    for (int32_t index = 0; index < std::ssize(program_.variables); ++index) {
+      const sdk::Variable& variable = program_.variables[index];
+      if (!variable.is_parameter) continue;
+      suspect_update(node_with(program_, index));
+      changes.require_next_change(model_.start[index], exercise_.read("", variable), variable.shape,
+                                  "the first update's change of " + variable.name);
+    }
   }
 
   // From the last layer back, since a wrong gradient spoils all those before it. The fault then
@@ -165,8 +171,9 @@ class Comparison {
       if (model_.model.learns(variable))
         all.push_back({&variable, node, gradients_.take(variable.shape)});
     });
+    std::ranges::stable_sort(all, std::greater(), &Gradient::node);
     size_t sound = program_.nodes.size();
-    for (Gradient& gradient : std::views::reverse(all)) {
+    for (Gradient& gradient : all) {
       if (gradient.node != sound) suspects_ = describe_layers(program_, gradient.node, sound + 1);
       compare_state(gradient.expected, "gradient/", *gradient.variable);
       sound = gradient.node;

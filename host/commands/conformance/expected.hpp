@@ -22,6 +22,9 @@ class Expected {
   // Each compares with the next tensor, and throws a Violation that names `what` and the elements.
   void require_next(std::span<const float> given, const sdk::Shape& shape, const std::string& what);
   void require_next(double given, const std::string& what);
+  // Compares `after` - `before`, since an update is too small a part of a weight to show in it.
+  void require_next_change(std::span<const float> before, std::span<const float> after,
+                           const sdk::Shape& shape, const std::string& what);
 
  private:
   std::span<const float> rest_;
