@@ -63,8 +63,12 @@ if(NOT TARGET trainhost_fused)
   add_subdirectory(${PROJECT_SOURCE_DIR}/plugins/cuda/fused fused)
 endif()
 add_library(fused_emulator STATIC plugins/cuda/emulator.cpp)
-target_include_directories(fused_emulator PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(fused_emulator PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(fused_emulator PUBLIC trainhost_fused)
+add_library(emulated_plugin MODULE plugins/cuda/emulated_plugin.cpp)
+target_link_libraries(emulated_plugin PRIVATE fused_emulator)
+set_target_properties(emulated_plugin PROPERTIES
+  OUTPUT_NAME trainhost_emulated SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/emulated)
 
 trainhost_add_test(cpu_plugin_test
   LIBRARIES trainhost_cli trainhost_cpu_device trainhost::torch fused_emulator SOURCES
@@ -77,6 +81,7 @@ trainhost_add_test(cpu_plugin_test
   plugins/cpu/team_test.cpp
   plugins/cpu/trial.cpp
   plugins/cuda/fused_test.cpp
+  plugins/cuda/fused_trial.cpp
   sdk/kit_test.cpp
   sdk/precision_test.cpp)
 target_include_directories(cpu_plugin_test PRIVATE ${PROJECT_SOURCE_DIR}/sdk/torch/src)

@@ -22,7 +22,7 @@ class Packer {
         4 * (variable.is_parameter ? std::ssize(packing_.groups) : packing_.buffer_quads);
     int32_t quads = divide_up(std::ssize(places), 4);
     if (variable.shape.size() > 1) {
-      quads = place_in_tiles(variable.shape, first, places);
+      quads = place_in_tiles(variable.shape, node.integer_or("groups", 1), first, places);
     } else {
       std::iota(places.begin(), places.end(), first);
     }
@@ -35,14 +35,15 @@ class Packer {
 
  private:
   // As Product describes them. Returns their quads.
-  static int32_t place_in_tiles(const sdk::Shape& shape, int32_t first,
+  static int32_t place_in_tiles(const sdk::Shape& shape, int32_t groups, int32_t first,
                                 std::vector<int32_t>& places) {
     const int32_t output_quads = divide_up(shape[0], 4);
-    const int32_t input_quads = divide_up(shape[1], 4);
+    const int32_t input_quads = divide_up(shape[1] * groups, 4);
     const int32_t taps = shape.size() > 2 ? shape[2] : 1;
     auto place = places.begin();
     for (int32_t output = 0; output < shape[0]; ++output) {
-      for (int32_t input = 0; input < shape[1]; ++input) {
+      const int32_t first_input = output / (shape[0] / groups) * shape[1];
+      for (int32_t input = first_input; input < first_input + shape[1]; ++input) {
         for (int32_t tap = 0; tap < taps; ++tap) {
           const int32_t tile = (tap * input_quads) + (input / 4);
           *place++ = first +

@@ -65,6 +65,18 @@ void place_update(MemoryMap& memory, Plan& plan) {
   layout.group_updates = memory.in_shared(int64_t{layout.group_count} * kQuadsIn<GroupUpdate>);
 }
 
+void place_masks(const sdk::Program& program, MemoryMap& memory, Plan& plan) {
+  plan.layout.has_masks = std::ranges::any_of(
+      program.nodes, [](const sdk::Node& node) { return node.integer_or("groups", 1) > 1; });
+  if (!plan.layout.has_masks) return;
+  std::vector<float> masks(4 * plan.packing.groups.size());
+  for (size_t i = 0; i < program.variables.size(); ++i) {
+    if (!program.variables[i].is_parameter) continue;
+    for (const int32_t place : plan.packing.places[i]) masks[place] = 1;
+  }
+  plan.layout.masks = memory.constant(masks);
+}
+
 void place_loss(const sdk::Program& program, int64_t samples, MemoryMap& memory, Layout& layout) {
   layout.input_floats = sdk::element_count(program.values[program.inputs[0]].shape);
   layout.target_floats = sdk::element_count(program.values[program.targets[0]].shape);
@@ -92,6 +104,7 @@ Plan lay_out(const sdk::Program& program, Packing packing, const Division& divis
   memory.in_shared(plan.header_quads);
   place_state(program, memory, plan);
   place_update(memory, plan);
+  place_masks(program, memory, plan);
   layout.staged_quads = division.staged_quads;
   layout.staged = memory.in_shared(layout.staged_quads);
   place_loss(program, division.samples, memory, layout);

@@ -82,7 +82,8 @@ struct Tiling {
 
 // A 1-D convolution, or a linear layer as one of size 1. A tile holds the weights from four inputs
 // at one tap, as four rows of the outputs' quads and one spare quad, which keeps neighbouring tiles
-// in different banks of shared memory. The biases follow the last tile.
+// in different banks of shared memory. The biases follow the last tile. With groups, the weights
+// between different groups are there too, as zeros.
 struct Product {
   Window window;
   Place weights;
@@ -258,6 +259,8 @@ struct alignas(16) Layout {
   int32_t slot_count;
   Place partial_gradients;
   Place groups;  // an int32 for each quad of parameters
+  bool has_masks;
+  Place masks;  // 1 in each lane that holds a parameter, for a model with grouped convolutions
   int32_t log_gradient_parts;
   // The first parameters, which each block copies into shared memory before a step.
   int32_t staged_quads;

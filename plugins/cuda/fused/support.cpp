@@ -71,7 +71,6 @@ void check_node(const sdk::Program& program, const sdk::Node& node) {
   node.accept_only(attributes_of(node));
   const sdk::Shape& in = program.input_of(node).shape;
   const sdk::Shape& out = program.output_of(node).shape;
-  if (node.op == "conv1d" && node.integer("groups") != 1) node.decline("it has groups");
   const bool resamples = node.op == "pad" || node.op == "upsample" || node.op == "avg_pool1d";
   if (resamples && in.size() > 2) node.decline("it resamples an image");
   // A pad's or an upsampling's edge may feed all the positions that it adds.
@@ -128,8 +127,12 @@ void check_supported(const sdk::Program& program) {
   int64_t parameters = 0;
   for (const sdk::Node& node : program.nodes) {
     check_node(program, node);
-    for (const int32_t variable : node.variables)
-      parameters += sdk::element_count(program.variables[variable].shape);
+    for (const int32_t variable : node.variables) {
+      const sdk::Shape& shape = program.variables[variable].shape;
+      // A grouped convolution is stored as a whole one.
+      parameters +=
+          sdk::element_count(shape) * (shape.size() > 1 ? node.integer_or("groups", 1) : 1);
+    }
     if (parameters > kMostParameters)
       node.decline("it takes the model past " + std::to_string(kMostParameters) + " parameters");
   }

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "plugins/cpu/reference.hpp"
-#include "plugins/cuda/emulator.hpp"
+#include "plugins/cuda/fused_trial.hpp"
 #include "support/fixtures.hpp"
 
 namespace trainhost::testing {

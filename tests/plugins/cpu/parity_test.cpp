@@ -11,7 +11,7 @@
 #include "plugins/cpu/random_graph.hpp"
 #include "plugins/cpu/reference.hpp"
 #include "plugins/cpu/trial.hpp"
-#include "plugins/cuda/emulator.hpp"
+#include "plugins/cuda/fused_trial.hpp"
 #include "support/fixtures.hpp"
 
 namespace trainhost::testing {

@@ -5,11 +5,9 @@
 
 #include <deque>
 #include <functional>
-#include <optional>
-#include <string>
+#include <vector>
 
 #include "fused/machine.hpp"
-#include "plugins/cpu/trial.hpp"
 
 namespace trainhost::testing {
 
@@ -38,12 +36,5 @@ class Emulator final : public cuda::fused::Machine {
   int64_t marks_ = 0;
   int64_t passed_ = 0;
 };
-
-// The fused backend on an emulator that lasts for the process.
-Runner emulated_runner(const sdk::Program& program, const Arrays& weights, int64_t max_samples);
-
-// What is out of tolerance, with one block and with several, in shared memory and spilled from it,
-// or differs between two shuffles. Nothing if the backend declines the trial's program.
-std::optional<std::vector<std::string>> check_fused(const Trial& trial);
 
 }  // namespace trainhost::testing

@@ -30,6 +30,8 @@ TH_KERNEL void gather_gradients(Block& block) {
       [&](int item, const Quads<1>& sum) {
         const StepRecord& step = block.step();
         Quad gradient = sum[0];
+        if (layout.has_masks)
+          gradient = gradient * block.in_model(layout.masks)[slice.first + item];
         if (layout.loss.penalty != 0) {
           const Quad weights = block.in_model(layout.parameters)[slice.first + item];
           gradient += by_lane([&](int j) { return sign_of(weights[j]) + (2 * weights[j]); }) *

@@ -10,6 +10,7 @@ add_subdirectory(${root}/sdk sdk)
 add_subdirectory(${root}/plugins/cpu/native native)
 add_subdirectory(${root}/plugins/cuda/fused fused)
 
-add_executable(replay main.cpp ../runner.cpp ../trial.cpp ../../cuda/emulator.cpp)
+add_executable(replay main.cpp ../runner.cpp ../trial.cpp ../../cuda/emulator.cpp
+  ../../cuda/fused_trial.cpp)
 target_include_directories(replay PRIVATE ${root}/tests)
 target_link_libraries(replay PRIVATE trainhost_fused trainhost_native)

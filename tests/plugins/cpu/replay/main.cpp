@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "native/kernels/layout.hpp"
-#include "plugins/cuda/emulator.hpp"
+#include "plugins/cuda/fused_trial.hpp"
 
 // NOLINTNEXTLINE(bugprone-exception-escape): an exception fails the check, as it should
 int main(int argc, char** argv) {
