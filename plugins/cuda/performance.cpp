@@ -60,6 +60,7 @@ ThDeviceInfo CudaDevice::describe() const {
 
 std::optional<sdk::TimeEstimate> CudaDevice::estimate_time(const sdk::Program& program,
                                                            const sdk::CompileOptions& options) {
+  kit::check_supported(program);
   return cuda::estimate_time(program, options, choose_backend(program, options, facts_), facts_);
 }
 

@@ -8,6 +8,7 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
+from tests.end_to_end.pretend import PRETEND
 from tests.end_to_end.program import BUILD, ROOT, SMALL
 from tests.oracle.conformance import FOLDER, all_expected_values, cases_of, large_values
 from tests.oracle.kinks import KinkError, require_no_kink
@@ -232,6 +233,12 @@ def test_a_named_backend_that_runs_no_case_fails(trainhost):
     assert "tiled ran no model" in results["failed"]["compile backend"]
     assert set(results["passed"]) == {"loading", "version negotiation", "device", "zoo"}
     assert not any(model["runs"] for model in results["models"].values())
+
+
+def test_faults_in_the_extensions_are_caught(trainhost):
+    results = check(trainhost, PRETEND, code=1, PRETEND_SORTS_INPUTS="1", PRETEND_READS_CLOCK="1")
+    assert "on kept rows" in results["failed"]["kept samples"]
+    assert "estimates of one step differ" in results["failed"]["time estimate"]
 
 
 def test_what_a_plugin_prints_is_no_fault(trainhost):

@@ -64,6 +64,7 @@ struct Check {
 
 std::vector<Check> interface_checks();
 std::vector<Check> training_checks();
+std::vector<Check> extension_checks();
 std::vector<Check> value_checks(const std::vector<Case>& cases);
 std::vector<Check> zoo_checks();
 std::vector<Check> memory_checks();

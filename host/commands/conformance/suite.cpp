@@ -20,8 +20,8 @@ constexpr int kMostHangs = 3;
 
 std::vector<Check> all_checks(const std::vector<Case>& cases) {
   std::vector<Check> checks;
-  for (const std::vector<Check>& part :
-       {interface_checks(), training_checks(), value_checks(cases), zoo_checks(), memory_checks()})
+  for (const std::vector<Check>& part : {interface_checks(), training_checks(), extension_checks(),
+                                         value_checks(cases), zoo_checks(), memory_checks()})
     checks.insert(checks.end(), part.begin(), part.end());
   return checks;
 }

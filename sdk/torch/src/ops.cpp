@@ -2,6 +2,7 @@
 
 #include <trainhost/dropout.h>
 #include <trainhost/sdk/quantization.hpp>
+#include <trainhost/torch/backends.hpp>
 #include <trainhost/torch/precision.hpp>
 
 #include <ATen/core/grad_mode.h>

@@ -10,9 +10,6 @@
 
 namespace trainhost::kit {
 
-// Throws TH_UNSUPPORTED for the first op or attribute that the kit lacks.
-void check_supported(const sdk::Program& program);
-
 // What dropout needs, as int64s: the batch's first place, then a key for each node.
 std::vector<int64_t> dropout_counters(const sdk::Program& program, int64_t update,
                                       int64_t first_place);

@@ -3,6 +3,8 @@
 
 #include <trainhost/sdk/device.hpp>
 
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -91,7 +93,9 @@ class Executable final : public sdk::Executable {
     char* row(int64_t index) { return &kept.at(index * bytes); }
     void* gather(std::span<const int64_t> rows) {
       batch.clear();
-      for (const int64_t index : rows) batch.insert(batch.end(), row(index), row(index) + bytes);
+      std::vector<int64_t> order(rows.begin(), rows.end());
+      if (std::getenv("PRETEND_SORTS_INPUTS") != nullptr && bytes > 8) std::ranges::sort(order);
+      for (const int64_t index : order) batch.insert(batch.end(), row(index), row(index) + bytes);
       return batch.data();
     }
 

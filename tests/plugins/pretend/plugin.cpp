@@ -1,7 +1,8 @@
 // A pretend GPU on the C++ SDK, with every extension that the host's choices depend on. Its options
 // say how it behaves, and it takes its name from its file, so a test may install several.
 // PRETEND_OPENINGS names a file that gets a line each time that a device opens, and with
-// PRETEND_ABSENT none does.
+// PRETEND_ABSENT none does. PRETEND_SORTS_INPUTS and PRETEND_READS_CLOCK are faults for
+// check-plugin.
 #include <dlfcn.h>
 #include <trainhost/sdk/error.hpp>
 #include <trainhost/sdk/export.hpp>
@@ -16,6 +17,7 @@
 namespace pretend {
 namespace {
 
+constexpr int32_t kDevices = 4;
 constexpr std::array kOptions{
     sdk::integer_option("room", 1'000'000, 0, 1'000'000, "The most samples that it keeps."),
     sdk::integer_option("memory", 0, 0, 0, "Its memory in bytes; 0 is unknown."),
@@ -38,7 +40,7 @@ class Device final : public sdk::Device {
 
   ThDeviceInfo describe() const override {
     ThDeviceInfo info{};
-    info.device_count = 4;
+    info.device_count = kDevices;
     sdk::set_field(info.description, "a pretend GPU");
     sdk::set_field(info.precisions, "fp32");
     sdk::set_field(info.compile_backends, "native");
@@ -71,7 +73,8 @@ class Device final : public sdk::Device {
   std::optional<sdk::TimeEstimate> estimate_time(const sdk::Program& /*program*/,
                                                  const sdk::CompileOptions& /*options*/) override {
     if (options_.real("step_seconds") == 0) return std::nullopt;
-    return sdk::TimeEstimate{options_.real("start_seconds"), options_.real("step_seconds")};
+    const double drift = std::getenv("PRETEND_READS_CLOCK") != nullptr ? ++counts_["estimates"] : 0;
+    return sdk::TimeEstimate{options_.real("start_seconds") + drift, options_.real("step_seconds")};
   }
 
   std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
@@ -106,7 +109,8 @@ class Device final : public sdk::Device {
   bool is_busy_ = false;
 };
 
-std::unique_ptr<sdk::Device> open_device(const sdk::Host& host, int32_t /*index*/) {
+std::unique_ptr<sdk::Device> open_device(const sdk::Host& host, int32_t index) {
+  if (index < 0 || index >= kDevices) throw sdk::Error(TH_INVALID, "there is no such device");
   if (const char* file = std::getenv("PRETEND_OPENINGS"))
     std::ofstream(file, std::ios::app) << own_name() << " " << getpid() << "\n";
   if (std::getenv("PRETEND_ABSENT") != nullptr)

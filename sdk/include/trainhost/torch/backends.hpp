@@ -79,6 +79,9 @@ StepCompiler inductor(const Target& target, const sdk::CompileOptions& options,
 StepCompiler step_compiler(const std::string& backend, const Target& target,
                            const sdk::CompileOptions& options, const sdk::Host& host);
 
+// Throws TH_UNSUPPORTED for the first op or attribute that the kit lacks.
+void check_supported(const sdk::Program& program);
+
 // A compiled step must first match eager in a warm-up. If it does not, or cannot be made, this
 // warns and returns eager. Throws TH_UNSUPPORTED, by name, for an op that the kit lacks.
 std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
