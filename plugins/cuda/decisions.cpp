@@ -56,13 +56,7 @@ BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOpti
   const std::string name =
       kit::choose_backend(options, compile_backends(), "cuda_graph",
                           options.mode == "reduce-overhead" ? "cuda_graph" : "inductor");
-  if (name == fused::kBackend) return fused_or_graph(program, options, gpu);
-  if (!options.backend.empty() || name == TH_EAGER_BACKEND) return {name};
-  const BackendChoice usual{name};
-  BackendChoice rival = fused_or_graph(program, options, gpu);
-  const bool is_faster = rival.plan && estimate_time(program, options, rival, gpu).step_seconds <
-                                           estimate_time(program, options, usual, gpu).step_seconds;
-  return is_faster ? rival : usual;
+  return name == fused::kBackend ? fused_or_graph(program, options, gpu) : BackendChoice{name};
 }
 
 sdk::TimeEstimate estimate_time(const sdk::Program& program, const sdk::CompileOptions& options,

@@ -34,7 +34,7 @@ struct BackendChoice {
 };
 
 const std::vector<std::string>& compile_backends();
-// Where the options name none, the fused backend takes what it should be the faster at.
+// The fused backend is used only where the options name it.
 BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options,
                              const GpuFacts& gpu);
 sdk::TimeEstimate estimate_time(const sdk::Program& program, const sdk::CompileOptions& options,

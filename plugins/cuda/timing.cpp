@@ -1,4 +1,5 @@
-// The constants are fitted to an H100, on the steps that the device check's `defaults` stage times.
+// The constants are guesses for an H100, from its data sheet and the kernels that a layer launches.
+// The device check's `defaults` stage times the steps to fit them to.
 #include "timing.hpp"
 
 #include <trainhost/sdk/costs.hpp>

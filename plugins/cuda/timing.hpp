@@ -1,4 +1,4 @@
-// Estimates of time, by which the default backend and `--backend auto` choose.
+// Estimates of time, by which `--backend auto` chooses.
 #pragma once
 
 #include <trainhost/sdk/device.hpp>

@@ -1,4 +1,4 @@
-"""Whether the device's default backend is about its fastest, and a whole run beside the CPU's."""
+"""What the defaults rest on: steps in the graph and fused, and a whole run beside the CPU's."""
 
 import json
 import subprocess
@@ -14,8 +14,6 @@ from tests.oracle.torch_model import ROOT
 MODELS = ("mlp", "CLS_1k_NPU", "CLS_13k_NPU", "CLS_55k_NPU", "CLS_ResCat_3k", "FCST_13k", "fcn")
 # The batch, and a sample's shape.
 SIZES = ((16, [3, 128]), (128, [3, 512]), (1024, [3, 512]))
-# The default comes from estimates, so near a tie it may be the slower one.
-MOST_OVER_FASTEST = 1.6
 MOST_LOST_ACCURACY = 0.02
 
 
@@ -33,8 +31,8 @@ def write_configs(folder: Path) -> list[Path]:
     return files
 
 
-def bench(host: Host, configs: list[Path], backend: str) -> dict[str, tuple[str, float]]:
-    """The backend that each config ran in, and its milliseconds."""
+def bench(host: Host, configs: list[Path], backend: str) -> dict[str, float]:
+    """Each config's milliseconds."""
     report = host.folder / f"bench-{backend}.json"
     words = [*host.command, "bench", *map(str, configs), f"--backend={host.device}"]
     words += ["--iterations=9", "--warmup=2", f"--set=training.compile_backend={backend}"]
@@ -42,21 +40,17 @@ def bench(host: Host, configs: list[Path], backend: str) -> dict[str, tuple[str,
     if done.returncode != 0:
         raise RunError(f"bench in {backend}: {done.stderr.decode()}")
     cases = [case for case in json.loads(report.read_text())["cases"] if case["kind"] == "train"]
-    return {case["name"]: (case["compile_backend"], case["median_ms"]) for case in cases}
+    if any(case.get("compile_backend") != backend for case in cases):
+        raise RunError(f"bench did not stay in {backend}: {done.stderr.decode()}")
+    return {case["name"]: case["median_ms"] for case in cases}
 
 
-def compare_backends(host: Host) -> Misses:
+def compare_backends(host: Host) -> None:
     configs = write_configs(host.folder)
-    rivals = [backend for backend in ("cuda_graph", "fused") if backend in host.backends]
-    if len(rivals) < 2:
-        return
-    times = {backend: bench(host, configs, backend) for backend in rivals}
-    print_heading("ms a step, each waited for", *rivals, "Default")
-    for name, (default, _) in bench(host, configs, "auto").items():
-        own = {backend: times[backend][name][1] for backend in rivals}
-        print_row(name, *own.values(), default)
-        if (ratio := own[default] / min(own.values())) > MOST_OVER_FASTEST:
-            yield f"{name}: the default, {default}, takes {ratio:.1f} times the fastest's time"
+    times = {backend: bench(host, configs, backend) for backend in ("cuda_graph", "fused")}
+    print_heading("ms a step, each waited for", *times)
+    for config in configs:
+        print_row(config.stem, *(own[config.stem] for own in times.values()))
 
 
 def compare_whole_runs(host: Host) -> Misses:
@@ -87,5 +81,6 @@ def compare_whole_runs(host: Host) -> Misses:
 
 
 def defaults(host: Host) -> Misses:
-    yield from compare_backends(host)
+    if "fused" in host.backends:
+        compare_backends(host)
     yield from compare_whole_runs(host)

@@ -1,6 +1,7 @@
-"""Every model of the zoo, twice, in the device's default backend."""
+"""Every model of the zoo, twice, in the device's default backend and in any fused one."""
 
 from collections import Counter
+from pathlib import Path
 
 from tests.benchmarks.workloads import Misses, print_heading, print_row
 from tests.devices.stages.host import Host, Run, RunError
@@ -21,17 +22,24 @@ def fault_of(first: Run | RunError, second: Run | RunError) -> str | None:
     return None
 
 
+def is_fusable(model: Path) -> bool:
+    return not any(op in model.read_text() for op in ("2d", "lstm", "attention"))
+
+
 def zoo(host: Host) -> Misses:
     files = [
         f for f in sorted((ROOT / "configs/models").iterdir()) if "same_as" not in f.read_text()
     ]
     options = training(training_epochs=8, learning_rate=1e-4)
-    jobs = [write_zoo_data(file, host.folder / f"{file.stem}.npz", 32) | options for file in files]
-    runs = list(host.train_all(jobs * 2))
+    jobs = {f: write_zoo_data(f, host.folder / f"{f.stem}.npz", 32) | options for f in files}
+    cases = list(jobs.items())
+    if "fused" in host.backends:
+        cases += [(f, k | training(compile_backend="fused")) for f, k in cases if is_fusable(f)]
+    runs = list(host.train_all(keys for _, keys in cases for _ in range(2)))
     passed: Counter[str] = Counter()
-    for file, first, second in zip(files, runs[: len(jobs)], runs[len(jobs) :], strict=True):
+    for (file, keys), first, second in zip(cases, runs[::2], runs[1::2], strict=True):
         if fault := fault_of(first, second):
-            yield f"{file.stem}: {fault}"
+            yield f"{file.stem} in {keys.get('training.compile_backend', 'the default')}: {fault}"
         elif isinstance(first, Run):
             passed[first.summary["compile_backend"]] += 1
     print_heading("Backend", "Models that learn, and repeat bit for bit")

@@ -28,7 +28,7 @@ TEST(Cuda, ThePrecisionFollowsTheComputeCapability) {
 constexpr cuda::GpuFacts kH100{90, {132, 227 << 10}};
 
 TEST(Cuda, TheBackendFollowsCompileModelAndMode) {
-  const sdk::Program program = model_of(zoo_layers("Lenet5"), {1, 28, 28}, 2).program;
+  const sdk::Program program = model_of(zoo_layers("mlp"), {8}, 2).program;
   const auto choice = [&](int32_t effort, const char* backend, const char* mode) {
     return cuda::choose_backend(program, {effort, 1, backend, mode, {}}, kH100).name;
   };
@@ -57,6 +57,19 @@ TEST(Cuda, WhatTheFusedBackendLacksGoesToTheGraphWithTheReason) {
   EXPECT_THAT(choice("mlp", {8}, "fp32", {75, kH100.limits}), MatchesRegex("cuda_graph: .*8.0"));
   EXPECT_THAT(choice("Lenet5", {1, 28, 28}, "fp32", kH100), MatchesRegex("cuda_graph: .*conv2d.*"));
   EXPECT_THAT(choice("mlp", {20000}, "fp32", kH100), MatchesRegex("cuda_graph: .*parameters"));
+}
+
+TEST(Cuda, TheEstimateGrowsWithTheWorkAndFallsWithCapture) {
+  const sdk::Program program = model_of(zoo_layers("fcn"), {3, 512}, 2).program;
+  const auto estimate = [&](const char* backend, int64_t samples) {
+    const sdk::CompileOptions options{TH_COMPILE_IF_FREE, samples, backend, "", {}};
+    return cuda::estimate_time(program, options, cuda::choose_backend(program, options, kH100),
+                               kH100);
+  };
+  for (const char* backend : {"eager", "cuda_graph", "fused"})
+    EXPECT_GT(estimate(backend, 1024).step_seconds, 2 * estimate(backend, 16).step_seconds);
+  EXPECT_LT(estimate("cuda_graph", 16).step_seconds, estimate("eager", 16).step_seconds);
+  EXPECT_LT(estimate("cuda_graph", 16).start_seconds, estimate("inductor", 16).start_seconds);
 }
 
 TEST(Cuda, TheAllocatorsCacheCountsAsFree) {
