@@ -240,9 +240,9 @@ Repeats repeats_of(const ColumnParts& parts) {
       ++repeats.runs;
       if (own.insert(key).second && parts.size() > 1) all.insert(key);
     }
-    repeats.most_in_one = std::max(repeats.most_in_one, std::ssize(own));
+    repeats.most_in_one = std::max<int64_t>(repeats.most_in_one, std::ssize(own));
   }
-  repeats.distinct = std::max(repeats.most_in_one, std::ssize(all));
+  repeats.distinct = std::max<int64_t>(repeats.most_in_one, std::ssize(all));
   return repeats;
 }
 

@@ -84,7 +84,8 @@ void calibrate_ranges(Stage& stage, Network& network) {
   step.groups = sdk::array_of(groups);
   Loader loader(stage.config, setup.dataset, plan.batches, 0, 0, 0);
   Reduction reduce(stage.replica());
-  for (; step.update < std::min(std::ssize(plan.batches), kCalibrationBatches); ++step.update) {
+  for (; step.update < std::min<int64_t>(std::ssize(plan.batches), kCalibrationBatches);
+       ++step.update) {
     const BatchView batch = loader.next();
     if (batch.samples > 0) executable.forward_backward(batch, step);
     executable.next_result(true);

@@ -51,7 +51,7 @@ BatchStatistics::BatchStatistics(const TrainingSettings& config, const Dataset& 
   windows_ = epoch_order(dataset.training, config, 0);
   Random(config.seed, Random::Purpose::validation, 1).shuffle(std::span(windows_));
   const int64_t whole_batches = (kMeasuredSamples + batch - 1) / batch;
-  windows_.resize(std::min(std::ssize(windows_), whole_batches * batch));
+  windows_.resize(std::min<int64_t>(std::ssize(windows_), whole_batches * batch));
   windows_.shrink_to_fit();
 }
 

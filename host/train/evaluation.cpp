@@ -51,8 +51,8 @@ void evaluate(Executable& executable, BatchBuffer& buffer, std::span<const Windo
   std::vector<float> results(own_rank.count * most * outputs);
   for (int64_t first = 0; first < std::ssize(windows); first += own_rank.count * most) {
     const auto batch_of = [&](int64_t rank) {
-      const int64_t start = std::min(first + (rank * most), std::ssize(windows));
-      return windows.subspan(start, std::min(most, std::ssize(windows) - start));
+      const int64_t start = std::min<int64_t>(first + (rank * most), std::ssize(windows));
+      return windows.subspan(start, std::min<int64_t>(most, std::ssize(windows) - start));
     };
     BatchView batch = buffer.gather(batch_of(own_rank.index));
     if (batch.samples > 0) executable.infer(batch, &results[own_rank.index * most * outputs]);

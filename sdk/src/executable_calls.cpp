@@ -69,8 +69,8 @@ void check_batch_size(const ThExecutable& self, int64_t samples) {
   }
 }
 
-std::span<void* const> bind(const ThExecutable& self, const ThBatch& batch,
-                            const std::vector<int32_t>& values, std::vector<void*>& data) {
+std::span<void* const> tensors_of(const ThExecutable& self, const ThBatch& batch,
+                                  const std::vector<int32_t>& values, std::vector<void*>& data) {
   check_batch_size(self, batch.samples);
   for (size_t i = 0; i < values.size(); ++i) {
     data[i] = find_data(batch, self.program.values[values[i]]);
@@ -82,8 +82,8 @@ Batch read_batch(ThExecutable& self, const ThBatch* theirs, bool with_targets) {
   const ThBatch batch = read_record(theirs);
   return {.samples = batch.samples,
           .first_place = batch.first_place,
-          .inputs = bind(self, batch, self.program.inputs, self.inputs),
-          .targets = with_targets ? bind(self, batch, self.program.targets, self.targets)
+          .inputs = tensors_of(self, batch, self.program.inputs, self.inputs),
+          .targets = with_targets ? tensors_of(self, batch, self.program.targets, self.targets)
                                   : std::span<void* const>()};
 }
 
@@ -138,7 +138,8 @@ ThStatus infer(ThExecutable* self, const ThBatch* theirs, const ThBatch* outputs
     const Batch batch = read_batch(*self, theirs, false);
     ThBatch results = read_record(outputs);
     results.samples = batch.samples;
-    self->executable->infer(batch, bind(*self, results, self->program.outputs, self->outputs));
+    self->executable->infer(batch,
+                            tensors_of(*self, results, self->program.outputs, self->outputs));
   });
 }
 

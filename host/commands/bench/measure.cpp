@@ -79,7 +79,7 @@ void time_case(const Setup& setup, const BenchOptions& bench, int64_t batch, Jso
 
 std::set<int64_t> batch_sizes(const Setup& setup, const BenchOptions& bench) {
   const int64_t own =
-      std::min(setup.config.batch_size.value_or(1), std::ssize(setup.dataset.training));
+      std::min<int64_t>(setup.config.batch_size.value_or(1), std::ssize(setup.dataset.training));
   if (bench.mode == "smoke") return {own};
   std::set<int64_t> sizes{needs_two_samples(setup.model.program) ? 2 : 1, 6, 50, own, 4 * own};
   sizes.erase(sizes.upper_bound(std::ssize(setup.dataset.training)), sizes.end());

@@ -66,7 +66,7 @@ void shift_q15(const FeatureSettings& config, Signal& signal) {
 }
 
 void magnitude_q15(const FeatureSettings& /*config*/, Signal& signal) {
-  signal.values.resize(std::min(std::ssize(signal.values), signal.frame_size + 2));
+  signal.values.resize(std::min<int64_t>(std::ssize(signal.values), signal.frame_size + 2));
   signal.values = q15::magnitudes(signal.values);
 }
 
@@ -92,7 +92,7 @@ void round_off(const FeatureSettings& /*config*/, Signal& signal) {
 
 void positive_half(const FeatureSettings& config, Signal& signal) {
   const int64_t kept = (signal.frame_size / 2) + std::max<int64_t>(config.min_bin, 1);
-  signal.values.resize(std::min(kept, std::ssize(signal.values)));
+  signal.values.resize(std::min<int64_t>(kept, std::ssize(signal.values)));
 }
 
 void magnitude(const FeatureSettings& /*config*/, Signal& signal) {
@@ -122,7 +122,8 @@ void bins(const FeatureSettings& config, Signal& signal) {
   }
   const int64_t width = most / count;
   std::vector<double> sums(count);
-  const int64_t end = std::min(std::ssize(signal.values), config.min_bin + (count * width));
+  const int64_t end =
+      std::min<int64_t>(std::ssize(signal.values), config.min_bin + (count * width));
   if (end <= config.min_bin) {
     config.reject(feature_key("min_bin"),
                   fmt::format("there are only {} values to bin; lower it", signal.values.size()));

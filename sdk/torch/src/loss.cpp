@@ -52,7 +52,7 @@ at::Tensor quantile(const sdk::Node& node, const at::Tensor& output, const at::T
     const at::Tensor pinball = excess.mul(levels[i]).add(excess.neg().relu());
     total = i == 0 ? pinball : total.add(pinball);
   }
-  return sum_of_means(total).div(std::ssize(levels));
+  return sum_of_means(total).div(int64_t{std::ssize(levels)});
 }
 
 struct Loss {

@@ -95,7 +95,7 @@ Tensors step_in_float64(const sdk::Program& program, const Weights& weights, con
                         const sdk::Step& step) {
   const Evaluation exact = evaluate(program, weights, samples, step, at::kDouble);
   const at::Tensor loss = kit::loss_sum(program, exact.variables, exact.values);
-  loss.div(std::ssize(samples.labels)).backward();
+  loss.div(int64_t{std::ssize(samples.labels)}).backward();
   Tensors tensors{{"loss", floats(loss)}};
   for (size_t i = 0; i < weights.size(); ++i) {
     const sdk::Variable& variable = program.variables[i];
