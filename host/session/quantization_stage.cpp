@@ -132,7 +132,8 @@ Json train_rounded(const Stage& first, Config config, const RunFolder& folder,
   Variant variant(setup, config, network.program,
                   {trains ? (epochs / 2) - 1 : epochs, update_steps});
   for (ParameterGroup& group : variant.model.groups) group.frozen = group.frozen || !trains;
-  Plan plan{stage_options(first.plan.options, first.summary.compile_backend), first.plan.batches};
+  Plan plan{setup.stage_options(first.plan.options, first.summary.compile_backend),
+            first.plan.batches};
   if (first.config.is_lbfgs())
     plan.batches = plan_batches(std::ssize(setup.dataset.training), plan.batches.front().samples, 1,
                                 needs_two_samples(network.program), setup.ranks.rank());
@@ -166,9 +167,9 @@ Json train_rounded(const Stage& first, Config config, const RunFolder& folder,
 // The scores are of the folded network, so they are the device's.
 void score_deployed(const Stage& first, const Config& config, Quantized& result) {
   const Variant variant(first.setup, config, result.network.program);
-  const Plan plan{
-      stage_options(first.plan.options, result.summary.at("compile_backend").get<std::string>()),
-      first.plan.batches};
+  const Plan plan{first.setup.stage_options(
+                      first.plan.options, result.summary.at("compile_backend").get<std::string>()),
+                  first.plan.batches};
   Timeline timeline(false);
   Stage stage(first.setup, plan, result.network.weights, timeline, &variant);
   Trainer& trainer = stage.trainer;

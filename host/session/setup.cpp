@@ -110,6 +110,15 @@ RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Mod
           .has_rare_class = has_rare_class(dataset)};
 }
 
+sdk::CompileOptions usual_stage_options(const sdk::CompileOptions& first,
+                                        std::string_view first_backend) {
+  sdk::CompileOptions options;
+  options.effort = first_backend == TH_EAGER_BACKEND ? TH_COMPILE_NEVER : TH_COMPILE_IF_FREE;
+  options.max_samples = first.max_samples;
+  options.usual_samples = first.usual_samples;
+  return options;
+}
+
 }  // namespace
 
 const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache) {
@@ -189,7 +198,7 @@ Workload Setup::workload() const {
     if (quantizes() && std::ranges::any_of(program.nodes, is_product)) {
       all.push_back({rounded(program),
                      {"fp32"},
-                     stage_options(options, ""),
+                     usual_stage_options(options, ""),
                      quantization_stage_steps(config, dataset, batch)});
     }
     return all;
@@ -343,13 +352,15 @@ std::vector<PlannedBatch> Setup::choose_batches(const Preflight& preflight,
   return batches;
 }
 
-sdk::CompileOptions stage_options(const sdk::CompileOptions& first,
-                                  std::string_view first_backend) {
-  sdk::CompileOptions options;
-  options.effort = first_backend == TH_EAGER_BACKEND ? TH_COMPILE_NEVER : TH_COMPILE_IF_FREE;
-  options.max_samples = first.max_samples;
-  options.usual_samples = first.usual_samples;
-  return options;
+sdk::CompileOptions Setup::stage_options(const sdk::CompileOptions& first,
+                                         std::string_view first_backend) const {
+  sdk::CompileOptions usual = usual_stage_options(first, first_backend);
+  if (first.backend != first_backend) return usual;
+  sdk::CompileOptions named = usual;
+  named.backend = first.backend;
+  const auto own = device.estimate_time(model.program, named);
+  const auto other = device.estimate_time(model.program, usual);
+  return own && other && own->start_seconds <= other->start_seconds ? named : usual;
 }
 
 sdk::CompileOptions with_samples(sdk::CompileOptions options, int64_t samples) {

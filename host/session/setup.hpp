@@ -34,6 +34,11 @@ class Setup {
   sdk::PrecisionRequest precision_request() const;
   // The options that the config asks for, without the precision and the batch's size.
   sdk::CompileOptions requested_options() const;
+  // Those of the quantization stage, after a float stage that ran on `first_backend`: fp32, and
+  // compiled only where that costs no wait. A named backend stays if it starts as soon as the
+  // default.
+  sdk::CompileOptions stage_options(const sdk::CompileOptions& first,
+                                    std::string_view first_backend) const;
 
   // Returns an epoch's batches, and sets the sizes of this rank's shares in `options`. Warns where
   // the data makes them other than the config says.
@@ -67,10 +72,6 @@ class Setup {
   void suit_plugin(Config& settings);
   void join_devices();
 };
-
-// The options of the quantization stage, after a float stage that ran on `first_backend`: fp32, and
-// compiled only where that costs no wait.
-sdk::CompileOptions stage_options(const sdk::CompileOptions& first, std::string_view first_backend);
 
 sdk::CompileOptions with_samples(sdk::CompileOptions options, int64_t samples);
 
