@@ -48,7 +48,7 @@ std::vector<Link> along_line(const sdk::Node& node, int32_t inputs, int32_t outp
       const int32_t start = (to * node.integer("stride")) - node.integer("padding");
       for (int32_t i = 0; i < size; ++i) add(to, start + i, 1 / static_cast<float>(size), false);
     } else if (node.text("mode") == "nearest") {
-      add(to, static_cast<int32_t>(place * scale), 1, true);
+      add(to, static_cast<int32_t>(place * scale), 1.0F, true);
     } else {
       const float source = std::max((scale * (place + 0.5F)) - 0.5F, 0.0F);
       const auto low = static_cast<int32_t>(source);

@@ -44,10 +44,10 @@ void Launcher::launch() {
 }
 
 PacketSize::PacketSize(const Layout& layout, int64_t max_samples)
-    : steps(kMostSteps), records(kMostSteps * step_quads(layout.group_count)) {
+    : records(kMostSteps * step_quads(layout.group_count)) {
   const int64_t batch =
       quads_for(max_samples * (layout.input_floats + layout.target_floats) * sizeof(float));
-  data = std::max(batch, std::min(batch * steps, kMostDataQuads));
+  data = std::max(batch, std::min(batch * kMostSteps, kMostDataQuads));
 }
 
 StepQueue::StepQueue(const Plan& plan, ModelState& state, Launcher& launcher, int64_t max_samples)
@@ -74,7 +74,7 @@ StepQueue::~StepQueue() {
 // A full packet leaves only when the next step comes. Models that take turns then all have one.
 StepQueue::Room StepQueue::make_room(size_t bytes) {
   const int64_t quads = quads_for(bytes);
-  if (waiting_steps_ == size_.steps || waiting_data_ + quads > size_.data) launch();
+  if (waiting_steps_ == kMostSteps || waiting_data_ + quads > size_.data) launch();
   const Packet& packet = packets_[launches_ % packets_.size()];
   launcher_.machine.has_passed(packet.mark, true);
   const int64_t first = size_.records + std::exchange(waiting_data_, waiting_data_ + quads);

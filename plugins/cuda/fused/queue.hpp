@@ -31,7 +31,6 @@ class Launcher {
 
 // The records and the data of a launch's steps, in quads.
 struct PacketSize {
-  int32_t steps;
   int64_t records;
   int64_t data;
 

@@ -15,7 +15,7 @@ double cycles_of(Tiling tiling, int64_t rows, int64_t quads, int64_t taps, int64
   const int64_t turns = taps * up(depth, parts);
   const int64_t shuffles = int64_t{4} * tiling.rows * tiling.log_parts;
   const int64_t instructions = (turns * (12 + (19 * tiling.rows))) + (taps * 10 * tiling.rows) +
-                               (2 * shuffles) + 60 + (25 * tiling.rows);
+                               (2 * shuffles) + 60 + (int64_t{25} * tiling.rows);
   const int64_t loads = (turns * 3 * (4 + tiling.rows)) + (2 * shuffles);
   const int64_t latency = (2 * instructions) + (40 * (turns + tiling.log_parts));
   return std::max(static_cast<double>(warps * instructions) / 4,

@@ -4,6 +4,7 @@
 
 #include "fused/phases/activation.hpp"
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): a plan's places fit 32 bits
 namespace trainhost::cuda::fused {
 
 template <class Block>
@@ -203,3 +204,4 @@ TH_KERNEL void norm_backward(Block& block, const Stage& stage) {
 }
 
 }  // namespace trainhost::cuda::fused
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

@@ -3,6 +3,7 @@
 
 #include "fused/phases/block.hpp"
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): a plan's places fit 32 bits
 namespace trainhost::cuda::fused {
 
 // The position of each lane's maximum.
@@ -53,6 +54,7 @@ TH_KERNEL void max_pool_backward(Block& block, const Stage& stage) {
     const int reach = cell.position + window.padding;
     const int first = window.by_stride(std::max(reach - window.size + window.stride, 0));
     const int last = std::min(window.by_stride(reach), stage.out.length - 1);
+    const auto own = static_cast<uint16_t>(cell.position);
     Quad sum{};
     TH_UNROLL(1)
     for (int output = first; output <= last; ++output) {
@@ -60,7 +62,7 @@ TH_KERNEL void max_pool_backward(Block& block, const Stage& stage) {
       const Winners winners = block.template at<Winners>(stage.pool.saved)[place];
       const Quad gradient = block.at(stage.out.gradients)[place];
       sum +=
-          by_lane([&](int j) { return winners.positions[j] == cell.position ? gradient[j] : 0; });
+          by_lane([&](int j) { return winners.positions[j] == own ? gradient[j] : 0; });
     }
     store(block.at(stage.in.gradients)[item], sum, stage.adds_to_gradient);
   });
@@ -125,3 +127,4 @@ TH_KERNEL void global_pool_backward(Block& block, const Stage& stage) {
 }
 
 }  // namespace trainhost::cuda::fused
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

@@ -3,6 +3,7 @@
 
 #include "fused/phases/block.hpp"
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): a plan's places fit 32 bits
 namespace trainhost::cuda::fused {
 
 // The nearest of the levels, in steps. A step of 0 rounds nothing, and so has the level 0.
@@ -195,3 +196,4 @@ TH_KERNEL void product_backward(Block& block, const Stage& stage) {
 }
 
 }  // namespace trainhost::cuda::fused
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

@@ -8,6 +8,7 @@
 #include "fused/phases/quantizer.hpp"
 #include "fused/phases/update.hpp"
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): a plan's places fit 32 bits
 namespace trainhost::cuda::fused {
 
 template <class Block>
@@ -192,3 +193,4 @@ TH_KERNEL void run_block(const Threads& threads, const Launch& launch, int index
 }
 
 }  // namespace trainhost::cuda::fused
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

@@ -86,7 +86,7 @@ TH_KERNEL void decide(Block& block) {
   };
   const auto finish = [&](int /*item*/, const Quads<1>& sums) {
     const StepRecord& step = block.step();
-    Progress* const progress = block.template in_shared<Progress>(layout.own_progress);
+    auto* const progress = block.template in_shared<Progress>(layout.own_progress);
     const float norm = step.updates ? sqrtf(sums[0][0]) : 0;
     const float loss_sum = sums[0][1];
     if (step.samples > 0 && !step.accumulates) progress->has_bad_loss = 0;
@@ -117,8 +117,8 @@ TH_KERNEL void apply_update(Block& block) {
     const int place = (4 * slice.first) + item;
     const int size = 4 * layout.parameter_quads;
     const bool has_second = layout.rule.kind != OptimizerKind::sgd;
-    float* const parameters = block.template in_model<float>(layout.parameters);
-    float* const slots = block.template in_model<float>(layout.slots);
+    auto* const parameters = block.template in_model<float>(layout.parameters);
+    auto* const slots = block.template in_model<float>(layout.slots);
     const int group = block.template in_model<int32_t>(layout.groups)[place / 4];
     const float gradient = block.template in_model<float>(layout.gradients)[place];
     float parameter = parameters[place];
