@@ -128,3 +128,12 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* given, CUfunction function, void
                         given->blockDimX, given->blockDimY, given->blockDimZ, given->sharedMemBytes,
                         given->hStream, arguments, extra);
 }
+
+// Triton's module needs these in order to load, and Inductor's kernels use none of them.
+CUresult cuCtxGetLimit(size_t* /*value*/, CUlimit /*limit*/) {
+  return not_simulated();
+}
+
+CUresult cuCtxSetLimit(CUlimit /*limit*/, size_t /*value*/) {
+  return not_simulated();
+}
