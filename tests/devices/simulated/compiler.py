@@ -21,6 +21,7 @@ def triton_compiler() -> Iterator[Callable[[Recording], int]]:
         variables = stand_in.environment() | {
             "PATH": f"{stand_in.CUDA_PYTHON.parent}:/usr/bin:/bin",
             "TORCHINDUCTOR_CACHE_DIR": cache,
+            "PYTHONWARNINGS": "ignore",
         }
         command = [str(stand_in.CUDA_PYTHON), "-P", str(WORKER)]
         pipe = subprocess.PIPE

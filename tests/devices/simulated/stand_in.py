@@ -9,10 +9,12 @@ LIBRARIES = FOLDER / "runtime"
 CUDA_PYTHON: Path = ROOT / ".dev/cuda/bin/python3"
 
 
-def environment(**settings: int | Path) -> dict[str, str]:
-    """`settings` are those of runtime/call.hpp, and `trace`."""
+def environment(fault: str = "", **settings: int | Path) -> dict[str, str]:
+    """`fault` is one of runtime/faults.cpp, and `settings` are those of runtime/call.hpp."""
+    libraries = ["libfaults.so", "libcuda.so.1"] if fault else ["libcuda.so.1"]
     return {
-        "LD_PRELOAD": str(LIBRARIES / "libcuda.so.1"),
+        "LD_PRELOAD": ":".join(str(LIBRARIES / name) for name in libraries),
+        "SIMULATED_FAULT": fault,
         # Triton and Inductor link what they build to the driver.
         "TRITON_LIBCUDA_PATH": str(LIBRARIES),
         "LIBRARY_PATH": str(LIBRARIES),

@@ -25,3 +25,6 @@ add_library(stand_in SHARED
 set_target_properties(stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 # Its calls to itself must not pass through the library of faults.
 target_link_options(stand_in PRIVATE LINKER:-Bsymbolic)
+
+add_library(faults SHARED faults.cpp)
+target_link_libraries(faults PRIVATE stand_in ${CMAKE_DL_LIBS})

@@ -23,7 +23,7 @@ int64_t setting(const char* variable, int64_t otherwise) {
 }
 
 int open_trace() {
-  const char* folder = std::getenv("SIMULATED_GPU_TRACE");
+  const char* folder = settings().trace;
   if (folder == nullptr) return -1;
   const std::string file = std::string(folder) + "/" + std::to_string(getpid()) + ".jsonl";
   return open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
@@ -37,7 +37,9 @@ const Settings& settings() {
                               .memory = setting("SIMULATED_GPU_MEMORY", int64_t{80} << 30),
                               .driver = setting("SIMULATED_GPU_DRIVER", CUDART_VERSION),
                               .lost_at = setting("SIMULATED_GPU_LOST_AT", kNever),
-                              .full_at = setting("SIMULATED_GPU_FULL_AT", kNever)};
+                              .full_at = setting("SIMULATED_GPU_FULL_AT", kNever),
+                              .trace = std::getenv("SIMULATED_GPU_TRACE"),
+                              .usage = std::getenv("SIMULATED_GPU_USAGE")};
   return given;
 }
 

@@ -12,11 +12,13 @@ namespace simulated {
 
 // Each is read from the variable SIMULATED_GPU_ and its name in capitals.
 struct Settings {
-  int64_t count;    // of GPUs
-  int64_t memory;   // bytes
-  int64_t driver;   // 1000 * major + 10 * minor of the newest CUDA that it runs
-  int64_t lost_at;  // from this piece of work on, the device is gone
-  int64_t full_at;  // from this piece of work on, another process holds all the free memory
+  int64_t count;      // of GPUs
+  int64_t memory;     // bytes
+  int64_t driver;     // 1000 * major + 10 * minor of the newest CUDA that it runs
+  int64_t lost_at;    // from this piece of work on, the device is gone
+  int64_t full_at;    // from this piece of work on, another process holds all the free memory
+  const char* trace;  // a folder, in which each process writes its calls to PID.jsonl
+  const char* usage;  // a folder, in which each process keeps the file PID for nvidia-smi
 };
 const Settings& settings();
 
@@ -37,7 +39,7 @@ bool is_lost();
 int64_t count_work();
 int64_t work_count();
 
-// Adds the current call to SIMULATED_GPU_TRACE/PID.jsonl. `fields` are made by field().
+// Adds the current call to the trace. `fields` are made by field().
 void trace(const std::string& fields = "");
 std::string field(std::string_view name, int64_t value);
 std::string field(std::string_view name, std::string_view text);

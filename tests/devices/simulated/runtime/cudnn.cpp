@@ -38,7 +38,8 @@ int cudnnBackendCreateDescriptor(int /*type*/, void** descriptor) {
 // Every number is 0, and every list is empty but for those that lead to the engine.
 int cudnnBackendGetAttribute(Unread, int name, int type, int64_t wanted, int64_t* count,
                              void* values) {
-  const bool has_one = type == kInt64 || name == kHeuristicsResults || name == kConfigurationsEngine;
+  const bool has_one =
+      type == kInt64 || name == kHeuristicsResults || name == kConfigurationsEngine;
   if (count != nullptr) *count = has_one ? 1 : 0;
   if (type == kInt64 && wanted > 0) *static_cast<int64_t*>(values) = 0;
   return 0;

@@ -100,7 +100,8 @@ int cudnnGetRNNWeightParams(Unread, const Network* network, int part, size_t /*b
     return weights + (network->element_bytes() * (network->start_of(part) + offset));
   };
   if (matrix != nullptr) {
-    *matrix = {network->type, {1, network->hidden, index < network->gates ? inputs : network->hidden}};
+    *matrix = {network->type,
+               {1, network->hidden, index < network->gates ? inputs : network->hidden}};
     *matrix_address = address(matrices_before(index));
   }
   if (bias != nullptr) {

@@ -5,7 +5,6 @@
 #include <array>
 #include <map>
 #include <string_view>
-#include <utility>
 
 #include "call.hpp"
 
@@ -104,7 +103,7 @@ cudaError_t cudaGetDevice(int* device) {
 cudaError_t cudaSetDevice(int device) {
   return ask(__func__, [&] {
     check_device(device);
-    if (std::exchange(current_device, device) != device) trace(field("device", device));
+    current_device = device;
   });
 }
 

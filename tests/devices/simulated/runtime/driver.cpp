@@ -108,7 +108,8 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
-  return as_result(cudaFuncSetAttribute(function, static_cast<cudaFuncAttribute>(attribute), value));
+  return as_result(
+      cudaFuncSetAttribute(function, static_cast<cudaFuncAttribute>(attribute), value));
 }
 
 CUresult cuFuncSetCacheConfig(CUfunction /*function*/, CUfunc_cache /*preference*/) {

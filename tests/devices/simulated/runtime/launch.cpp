@@ -127,8 +127,8 @@ cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 bl
                                         void** /*arguments*/, size_t shared_bytes,
                                         cudaStream_t stream) {
   return call(__func__, [&] {
-    const uint64_t most =
-        uint64_t{1} * properties().multiProcessorCount * resident_blocks(volume(block), shared_bytes);
+    const uint64_t most = uint64_t{1} * properties().multiProcessorCount *
+                          resident_blocks(volume(block), shared_bytes);
     if (volume(grid) > most) refuse_size(cudaErrorCooperativeLaunchTooLarge);
     launch(function, grid, block, shared_bytes, stream);
   });

@@ -31,8 +31,10 @@ inline bool create_handle(const char* call_name, Handle** handle) {
 }  // namespace simulated
 
 // A call that sets or frees something which only arithmetic would read.
-#define IGNORED(name) \
-  extern "C" int name() { return 0; }
+#define IGNORED(name)     \
+  extern "C" int name() { \
+    return 0;             \
+  }
 
 #define CREATES_DESCRIPTOR(name)           \
   extern "C" int name(void** descriptor) { \

@@ -1,9 +1,11 @@
 #include "memory.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
+#include <format>
+#include <fstream>
 #include <map>
 
 #include "call.hpp"
@@ -16,11 +18,12 @@ namespace {
 
 struct Block {
   size_t bytes;
-  char* contents;  // null for the host's page-locked memory, which is its own contents
+  bool is_pinned;  // the host's page-locked memory, and not the device's
   int device;
 };
 
 using Blocks = std::map<const char*, Block>;
+using Uploads = std::map<const char*, std::string>;
 
 int64_t allocated = 0;
 
@@ -48,6 +51,14 @@ size_t free_bytes() {
   return work_count() >= settings().full_at ? 0 : settings().memory - allocated;
 }
 
+// The line is always as long, and is written in place, so a reader never finds half of one.
+void publish_usage() {
+  if (settings().usage == nullptr) return;
+  const std::string file = std::format("{}/{}", settings().usage, getpid());
+  static std::ofstream& out = *new std::ofstream(file);
+  out.seekp(0) << std::format("{}, {:9}\n", getpid(), allocated >> 20) << std::flush;
+}
+
 void release(void* address) {
   if (address == nullptr) return;
   forbid_in_capture();
@@ -57,16 +68,26 @@ void release(void* address) {
   const Block block = found->second;
   lasting<Blocks>().erase(found);
   munmap(address, block.bytes);
-  if (block.contents == nullptr) return;
-  munmap(block.contents, block.bytes);
+  if (block.is_pinned) return;
+  forget_device(address, block.bytes);
   allocated -= static_cast<int64_t>(block.bytes);
   trace(field("allocated", allocated));
+  publish_usage();
+}
+
+void check_range(const void* address, size_t bytes) {
+  const Blocks::value_type* block = block_at(address);
+  if (block == nullptr || block == block_at(static_cast<const char*>(address) + bytes - 1)) return;
+  report("a copy or a fill runs past the end of its allocation");
+  throw Refusal{cudaErrorInvalidValue};
 }
 
 // The host waits for a copy to pageable memory even where it has not asked to.
 void copy(void* to, const void* from, size_t bytes, cudaStream_t stream, bool waits) {
   if (bytes == 0) return;
   if (!is_on_device(to) && !is_on_device(from)) throw Refusal{cudaErrorInvalidValue};
+  check_range(to, bytes);
+  check_range(from, bytes);
   Work work{.kind = Work::Kind::copy, .to = to, .from = from, .bytes = bytes};
   if (!is_on_device(from)) work.kind = Work::Kind::upload;
   if (!is_on_device(to)) work.kind = Work::Kind::download;
@@ -76,19 +97,26 @@ void copy(void* to, const void* from, size_t bytes, cudaStream_t stream, bool wa
 
 }  // namespace
 
-char* simulated::contents(const void* address, size_t bytes) {
-  if (is_on_device(address)) {
-    const auto& [start, block] = *block_at(address);
-    const size_t offset = static_cast<const char*>(address) - start;
-    if (offset + bytes <= block.bytes) return block.contents + offset;
-  }
-  report("a copy reaches outside the device's allocations");
-  throw Refusal{cudaErrorInvalidValue};
+void simulated::write_device(const void* address, std::string bytes) {
+  forget_device(address, bytes.size());
+  lasting<Uploads>()[static_cast<const char*>(address)] = std::move(bytes);
+}
+
+void simulated::forget_device(const void* address, size_t bytes) {
+  auto& uploads = lasting<Uploads>();
+  const auto* start = static_cast<const char*>(address);
+  uploads.erase(uploads.lower_bound(start), uploads.lower_bound(start + bytes));
+}
+
+std::string simulated::read_device(const void* address, size_t bytes) {
+  const auto found = lasting<Uploads>().find(static_cast<const char*>(address));
+  const bool is_known = found != lasting<Uploads>().end() && found->second.size() == bytes;
+  return is_known ? found->second : std::string(bytes, '\0');
 }
 
 bool simulated::is_pinned(const void* address) {
   const Blocks::value_type* block = block_at(address);
-  return block != nullptr && block->second.contents == nullptr;
+  return block != nullptr && block->second.is_pinned;
 }
 
 int64_t simulated::allocated_bytes() {
@@ -104,10 +132,11 @@ cudaError_t cudaMalloc(void** address, size_t bytes) {
     if (bytes == 0) return;
     if (bytes > free_bytes()) throw Refusal{cudaErrorMemoryAllocation};
     char* start = map_pages(bytes, PROT_NONE);
-    lasting<Blocks>()[start] = {bytes, map_pages(bytes, PROT_READ | PROT_WRITE), device};
+    lasting<Blocks>()[start] = {bytes, false, device};
     *address = start;
     allocated += static_cast<int64_t>(bytes);
     trace(field("allocated", allocated));
+    publish_usage();
   });
 }
 
@@ -116,7 +145,7 @@ cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
     forbid_in_capture();
     bytes = std::max<size_t>(bytes, 1);
     char* start = map_pages(bytes, PROT_READ | PROT_WRITE);
-    lasting<Blocks>()[start] = {bytes, nullptr, 0};
+    lasting<Blocks>()[start] = {bytes, true, 0};
     *address = start;
     trace();
   });
@@ -145,6 +174,7 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return call(__func__, [&] {
     *free = free_bytes();
     *total = settings().memory;
+    publish_usage();
   });
 }
 
@@ -172,10 +202,12 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
   });
 }
 
-cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
+cudaError_t cudaMemsetAsync(void* to, int /*value*/, size_t bytes, cudaStream_t stream) {
   return call(__func__, [&] {
     if (bytes == 0) return;
-    submit(stream, {.kind = Work::Kind::fill, .to = to, .bytes = bytes, .value = value});
+    if (!is_on_device(to)) throw Refusal{cudaErrorInvalidValue};
+    check_range(to, bytes);
+    submit(stream, {.kind = Work::Kind::fill, .to = to, .bytes = bytes});
   });
 }
 

@@ -3,11 +3,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 namespace simulated {
 
-// Where the bytes at a device's address are kept. Refuses a range that no allocation holds.
-char* contents(const void* address, size_t bytes);
+// A read of exactly what was uploaded gives that back, and any other read gives zeros. Old bytes
+// would otherwise pass for the results of kernels, which write nothing.
+void write_device(const void* address, std::string bytes);
+void forget_device(const void* address, size_t bytes);
+std::string read_device(const void* address, size_t bytes);
+
 bool is_pinned(const void* address);
 int64_t allocated_bytes();
 

@@ -21,9 +21,11 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 
 ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int /*count*/, ncclUniqueId /*id*/,
                               int rank) {
+  int device = 0;
+  cudaGetDevice(&device);
   return as_nccl_result(call(__func__, [&] {
     *communicator = static_cast<ncclComm_t>(new_handle());
-    trace(field("rank", rank));
+    trace(field("rank", rank) + field("device", device));
   }));
 }
 

@@ -54,21 +54,20 @@ void take_turns_with_default(Stream& stream) {
   }
 }
 
-// A copy within the device moves nothing, since its source is mostly what a kernel should have
-// written. So the host reads back what it wrote, and zeros elsewhere.
+// Returns the bytes that stay pending.
 std::string start(const Work& work) {
-  if (work.kind == Kind::fill) std::memset(contents(work.to, work.bytes), work.value, work.bytes);
   if (work.kind == Kind::upload) {
-    std::memcpy(contents(work.to, work.bytes), work.from, work.bytes);
-    // CUDA takes a copy of pageable memory before it returns.
-    if (is_pinned(work.from)) return {static_cast<const char*>(work.from), work.bytes};
+    const std::string bytes(static_cast<const char*>(work.from), work.bytes);
+    write_device(work.to, bytes);
+    return is_pinned(work.from) ? bytes : "";  // CUDA copies pageable memory before it returns
   }
   if (work.kind == Kind::download) {
     // Whoever reads this too early finds floats that are not numbers.
     std::memset(work.to, 0xFF, work.bytes);
-    return {contents(work.from, work.bytes), work.bytes};
+    return read_device(work.from, work.bytes);
   }
-  return {};
+  forget_device(work.to, work.bytes);
+  return "";
 }
 
 void end(const Pending& pending) {
@@ -102,7 +101,8 @@ void submit(cudaStream_t handle, const Work& work) {
       field("kind", kKindNames.at(static_cast<size_t>(work.kind))) + field("stream", stream.number);
   if (!work.name.empty()) fields += field("name", work.name);
   if (work.bytes > 0) fields += field("bytes", static_cast<int64_t>(work.bytes));
-  if (work.kind == Kind::upload) fields += field("pinned", is_pinned(work.from) ? 1 : 0);
+  if (work.kind == Kind::upload || work.kind == Kind::download)
+    fields += field("pinned", is_pinned(work.from) || is_pinned(work.to) ? 1 : 0);
   if (add_to_capture(stream, work)) {
     trace(fields + field("captured", 1));
     return;

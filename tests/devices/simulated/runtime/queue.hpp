@@ -31,7 +31,6 @@ struct Work {
   void* to = nullptr;
   const void* from = nullptr;
   size_t bytes = 0;
-  int value = 0;  // of a fill
 };
 
 // Traces the work, and adds it to the stream's queue or to the graph that the stream captures.

@@ -1,0 +1,83 @@
+"""What goes to the device for each step of a graph, and the memory that a capture takes."""
+
+import pytest
+
+from tests.devices.simulated.gpu import UPDATES_AN_EPOCH
+from tests.end_to_end.program import training
+
+# Its activations take gigabytes, beside which the libraries' workspaces are small.
+WIDE = {
+    "model.layers": [
+        *[{"op": "conv1d", "out_channels": 128, "kernel_size": 1}, "relu"] * 16,
+        *["global_avg_pool", "linear"],
+    ],
+    "dataset.synthetic": {"samples": 128, "shape": [2, 32768], "classes": 4},
+}
+
+
+def test_an_update_is_one_replay(gpu):
+    assert gpu.an_update({}, lambda trace: trace.queued("replay", "kernel")) == [1], (
+        "not one replay"
+    )
+
+
+def test_a_skipped_replay_is_caught(gpu):
+    with pytest.raises(AssertionError, match="not one replay"):
+        test_an_update_is_one_replay(gpu.with_fault("replay_skipped"))
+
+
+def test_each_replay_follows_an_upload_from_page_locked_memory(gpu):
+    work = gpu.train({}).trace.queued("upload", "replay")
+    replays = [place for place, call in enumerate(work) if call["kind"] == "replay"]
+    before = [work[place - 1] for place in replays[-UPDATES_AN_EPOCH:]]
+    assert [call.get("pinned") for call in before] == [1] * UPDATES_AN_EPOCH, "not page-locked"
+
+
+def test_pageable_staging_is_caught(gpu):
+    with pytest.raises(AssertionError, match="not page-locked"):
+        test_each_replay_follows_an_upload_from_page_locked_memory(
+            gpu.with_fault("pageable_staging")
+        )
+
+
+def quantization_steps(gpu):
+    run = gpu.run(training(quantization=1, quantization_epochs=6))
+    assert (run.code, run.trace.violations) == (0, []), run.err
+    return run.trace.steps[len(gpu.train({}).trace.steps) :]
+
+
+def test_the_quantization_stage_replays_a_graph(gpu):
+    """It measures batch norm's statistics for two of its six epochs, and then freezes them."""
+    assert quantization_steps(gpu).count("replay") >= 2 * UPDATES_AN_EPOCH, "outside a graph"
+
+
+@pytest.mark.xfail(
+    strict=True, raises=AssertionError, reason="with frozen statistics, a step runs in eager"
+)
+def test_the_quantization_stage_still_replays_once_it_has_frozen_the_statistics(gpu):
+    assert set(quantization_steps(gpu)[-4 * UPDATES_AN_EPOCH :]) == {"replay"}
+
+
+def test_a_quantization_stage_in_eager_is_caught(gpu):
+    with pytest.raises(AssertionError, match="outside a graph"):
+        test_the_quantization_stage_replays_a_graph(gpu.with_fault("only_the_first_graph"))
+
+
+def test_the_cache_is_emptied_before_a_capture(gpu):
+    trace = gpu.train(WIDE).trace
+    (capture,) = trace.named("cudaStreamBeginCapture")
+    assert capture["allocated"] < trace.peak_bytes / 10, "the capture starts on a full cache"
+
+
+def test_the_peak_of_a_captured_run_is_within_the_prediction(gpu):
+    run = gpu.train(WIDE)
+    predicted = run.summary["memory"]["predicted_bytes"]
+    assert predicted / 2 < run.trace.peak_bytes <= predicted, "the peak is not as predicted"
+
+
+def test_a_cache_that_is_kept_is_caught(gpu):
+    faulty = gpu.with_fault("cache_kept")
+    with pytest.raises(AssertionError, match="starts on a full cache"):
+        test_the_cache_is_emptied_before_a_capture(faulty)
+    with pytest.raises(AssertionError, match="not as predicted"):
+        test_the_peak_of_a_captured_run_is_within_the_prediction(faulty)
