@@ -79,6 +79,8 @@ class Gpu:
         """How many calls `find` takes from a trace for each further update, for each rank."""
         found = {}
         for updates in (16, 40):
-            run = self.train(keys | training(max_steps=updates), **settings)
+            # In a second epoch, since a device keeps the samples only if it will use them again.
+            length = training(training_epochs=2, max_steps=UPDATES_AN_EPOCH + updates)
+            run = self.train(keys | length, **settings)
             found[updates] = sorted(len(find(trace)) for trace in run.traces)
         return [(b - a) / (40 - 16) for a, b in zip(found[16], found[40], strict=True)]

@@ -9,6 +9,7 @@ from tests.end_to_end.program import training
 
 BACKEND_FAILED, REFUSED = 3, 4
 LOST = "unspecified launch failure"
+FUSED = training(compile_backend="fused")
 # Nine updates, each of which leaves a checkpoint.
 THREE_EPOCHS = training(
     training_epochs=3, batch_size=BATCH * UPDATES_AN_EPOCH // 3, checkpoint_interval=1e-6
@@ -115,6 +116,27 @@ def test_a_gpu_that_is_lost_while_training_ends_the_run_with_the_cause(gpu):
 @known_fault("the message is LibTorch's, whose advice is about debugging kernels")
 def test_a_lost_gpu_advises_checking_it(gpu):
     check_remedy(run_until(gpu, "warm-up", "lost_at"), "nvidia-smi")
+
+
+@pytest.mark.parametrize(("failure", "cause"), [("full_at", "out of memory"), ("lost_at", LOST)])
+def test_the_fused_backend_ends_with_the_cause(gpu, failure, cause):
+    check_ending(gpu.run(FUSED, **{failure: 1}), BACKEND_FAILED, cause)
+
+
+@known_fault("the message is only the runtime's text for the error")
+@pytest.mark.parametrize(
+    ("failure", "remedy"), [("full_at", "batch_size"), ("lost_at", "nvidia-smi")]
+)
+def test_the_fused_backend_advises_as_the_others_do(gpu, failure, remedy):
+    check_remedy(gpu.run(FUSED, **{failure: 1}), remedy)
+
+
+def test_a_gpu_that_is_lost_in_a_fused_epoch_ends_the_run_with_the_cause(gpu):
+    keys = FUSED | training(training_epochs=3)
+    middle = len(gpu.train(keys).trace.queued("kernel", "upload", "download")) // 2
+    run = gpu.run(keys, lost_at=middle)
+    check_ending(run, BACKEND_FAILED, LOST)
+    assert run.summary["status"] == "failed"
 
 
 def test_a_run_that_lost_its_gpu_resumes_on_another(gpu):

@@ -43,6 +43,14 @@ def test_a_scalar_out_of_int32s_range_is_caught(compile_step, recording, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.xfail(strict=True, raises=CompileError, reason="its dilation is one number, not two")
+def test_a_step_with_2d_max_pooling_compiles(compile_step):
+    layers = [{"op": "conv2d", "out_channels": 2, "kernel_size": 1}]
+    layers += [{"op": "max_pool2d", "kernel_size": 2}, "flatten", "linear"]
+    data = {"samples": 64, "shape": [1, 4, 4], "classes": 4}
+    assert compile_step(record(JOB | {"model.layers": layers, "dataset.synthetic": data})) > 0
+
+
 def test_a_pass_is_forgotten_when_the_step_the_helper_or_pytorch_changes(recording):
     changed = [
         record(JOB | DROPOUT | training(precision="bf16")),

@@ -5,7 +5,6 @@ import pytest
 from tests.end_to_end.program import training
 
 TWO_RANKS = training(num_gpus=2)
-EAGER = training(compile_backend="eager")
 
 
 def stalls(trace):
@@ -22,15 +21,16 @@ def test_a_wait_for_each_result_is_caught(gpu):
         test_one_process_never_waits_in_an_update(gpu.with_fault("wait_for_each_result"), "eager")
 
 
-def test_ranks_wait_at_most_three_times_in_an_update(gpu):
-    """For the loss, which they add up on the host; for the sums; and for the update's outcome."""
-    first, second = gpu.an_update(TWO_RANKS | EAGER, stalls, count=2)
-    assert first == second <= 3, "the ranks wait more often"
+@pytest.mark.parametrize("backend", ["eager", "cuda_graph"])
+def test_ranks_wait_once_in_an_update(gpu, backend):
+    """They add up the loss on the host."""
+    keys = TWO_RANKS | training(compile_backend=backend)
+    assert gpu.an_update(keys, stalls, count=2) == [1, 1], "the ranks wait more often"
 
 
 def test_further_waits_of_ranks_are_caught(gpu):
     with pytest.raises(AssertionError, match="wait more often"):
-        test_ranks_wait_at_most_three_times_in_an_update(gpu.with_fault("wait_before_each_kernel"))
+        test_ranks_wait_once_in_an_update(gpu.with_fault("wait_before_each_kernel"), "eager")
 
 
 def test_each_rank_sums_on_a_gpu_of_its_own(gpu):

@@ -65,6 +65,10 @@ cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned flags) {
   return cudaSuccess;
 }
 
+cudaError_t cudaMalloc(void** address, size_t bytes) {
+  return NEXT(cudaMalloc)(address, has("allocations_doubled") ? 2 * bytes : bytes);
+}
+
 cudaError_t cudaFree(void* address) {
   return has("cache_kept") ? cudaSuccess : NEXT(cudaFree)(address);
 }
@@ -83,6 +87,16 @@ cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void**
     return cudaLaunchCooperativeKernel(function, 1 << 16, block, arguments, shared_bytes, stream);
   if (has("wait_before_each_kernel")) cudaStreamSynchronize(stream);
   return NEXT(cudaLaunchKernel)(function, grid, block, arguments, shared_bytes, stream);
+}
+
+cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block,
+                                        void** arguments, size_t shared_bytes,
+                                        cudaStream_t stream) {
+  cudaError_t status = cudaSuccess;
+  for (int left = has("launch_repeated") ? 16 : 1; left > 0; --left)
+    status =
+        NEXT(cudaLaunchCooperativeKernel)(function, grid, block, arguments, shared_bytes, stream);
+  return status;
 }
 
 cudaError_t cudaSetDevice(int device) {

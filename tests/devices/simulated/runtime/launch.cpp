@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "call.hpp"
@@ -137,7 +138,7 @@ cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 bl
 cudaError_t cudaFuncSetAttribute(const void* function, cudaFuncAttribute attribute, int value) {
   return call(__func__, [&] {
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return;
-    if (static_cast<size_t>(value) > properties().sharedMemPerBlockOptin)
+    if (std::cmp_greater(value, properties().sharedMemPerBlockOptin))
       refuse_size(cudaErrorInvalidValue);
     kernel_at(function).most_shared_bytes = value;
   });
