@@ -37,7 +37,9 @@ def rehearse(stage, folder, prelude=""):
         "TORCHINDUCTOR_CACHE_DIR": str(stand_in.FOLDER / "inductor"),
     }
     script = f"{prelude}\nfrom tests.devices.check_device import main\nraise SystemExit(main())"
-    command = shlex.join(["python3", "-c", script, *ARGUMENTS, "--stage", stage])
+    report = folder / "report.md"
+    options = ["--stage", stage, "--output", str(report)]
+    command = shlex.join(["python3", "-c", script, *ARGUMENTS, *options])
     activate = 'for each in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do source "$each"; done'
     done = subprocess.run(
         ["bash", "-c", f"{activate} >/dev/null; exec {command}"],
@@ -52,7 +54,7 @@ def rehearse(stage, folder, prelude=""):
     print(done.stdout)
     assert not re.search(BROKEN, done.stdout), f"the stage is broken:\n{done.stdout[-4000:]}"
     assert done.returncode in (0, 1)
-    assert re.search(rf"^## {stage}$.*^\|.*^This stage took", done.stdout, re.M | re.S)
+    assert re.search(rf"^## {stage}$.*^\|.*^This stage took", report.read_text(), re.M | re.S)
 
 
 @pytest.mark.parametrize("stage", STAGES)
