@@ -41,9 +41,11 @@ def test_pageable_staging_is_caught(gpu):
 
 
 def quantization_steps(gpu):
-    run = gpu.run(training(quantization=1, quantization_epochs=6))
+    # The stage takes the device's default, which is a graph since the fused backend has no LSTM.
+    keys = {"model.layers": ["batch_norm", {"op": "lstm", "hidden_size": 4}, "linear"]}
+    run = gpu.run(keys | training(quantization=1, quantization_epochs=6))
     assert (run.code, run.trace.violations) == (0, []), run.err
-    return run.trace.steps[len(gpu.train({}).trace.steps) :]
+    return run.trace.steps[len(gpu.train(keys).trace.steps) :]
 
 
 def test_the_quantization_stage_replays_a_graph(gpu):

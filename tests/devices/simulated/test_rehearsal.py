@@ -16,8 +16,6 @@ from tests.devices.check_device import STAGES
 from tests.devices.simulated import stand_in
 from tests.end_to_end.program import BINARY, ROOT
 
-pytestmark = pytest.mark.long
-
 # Inductor takes a minute for each model, and test_inductor.py has its way through the plugin.
 ARGUMENTS = ["cuda", "--host", str(BINARY), "--skip", "inductor"]
 BROKEN = r"Traceback|exit code \d|it used \w+:|cannot be used|does not list its process"

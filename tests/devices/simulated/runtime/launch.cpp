@@ -80,7 +80,7 @@ cudaError_t simulated::launch_for(const char* call_name, cudaStream_t stream) {
 }
 
 // nvcc's generated code calls these, and no public header declares them.
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" {
 
 void** __cudaRegisterFatBinary(void* /*binary*/) {
@@ -111,7 +111,7 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
   return cudaSuccess;
 }
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** /*arguments*/,
                              size_t shared_bytes, cudaStream_t stream) {
