@@ -18,7 +18,9 @@ from tests.end_to_end.program import BINARY, ROOT
 
 # Inductor takes a minute for each model, and test_inductor.py has its way through the plugin.
 ARGUMENTS = ["cuda", "--host", str(BINARY), "--skip", "inductor"]
-BROKEN = r"Traceback|exit code \d|it used \w+:|cannot be used|does not list its process"
+# A warm-up that rejects a backend for its numbers is no sign of a typo.
+FALLBACK = r"cannot be used(?!: its [a-z ]+ is off by)"
+BROKEN = rf"Traceback|exit code \d|it used \w+:|{FALLBACK}|does not list its process"
 
 
 def rehearse(stage, folder, prelude=""):
