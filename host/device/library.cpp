@@ -90,8 +90,11 @@ const char* status_name(ThStatus status) {
 
 void Plugin::report(std::string_view action, ThStatus status, const ThError& error) const {
   const std::string_view message = sdk::field_text(error.message);
-  fail(ExitCode::backend_unavailable, "the {} plugin could not {} ({}): {}", name, action,
-       status_name(status), message.empty() ? "it gave no reason" : message);
+  fail(ExitCode::backend_unavailable, "the {} plugin could not {} ({}): {}{}", name, action,
+       status_name(status), message.empty() ? "it gave no reason" : message,
+       status == TH_OUT_OF_MEMORY
+           ? "; lower training.batch_size, or stop what else uses the device's memory"
+           : "");
 }
 
 Plugin load_plugin(const std::filesystem::path& path) {

@@ -44,9 +44,11 @@ kit::StepFunction capture(const kit::StepFunction& step) {
 }  // namespace
 
 kit::StepCompiler captured(const std::string& name, const kit::StepCompiler& inner) {
-  return {name, [inner](const kit::StepFunction& step, const std::vector<at::Tensor>& tensors) {
-            return capture(inner.compile ? inner.compile(step, tensors) : step);
-          }};
+  const auto compile = [inner](const kit::StepFunction& step,
+                               const std::vector<at::Tensor>& tensors) {
+    return capture(inner.compile ? inner.compile(step, tensors) : step);
+  };
+  return {name, compile, !inner.compile || inner.recompiles};
 }
 
 }  // namespace trainhost::cuda

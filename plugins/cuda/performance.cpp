@@ -86,7 +86,7 @@ ThMemoryUsage CudaDevice::memory_usage() {
 
 void CudaDevice::synchronize() {
   launcher_->launch();
-  c10::cuda::device_synchronize();
+  kit::translated([] { c10::cuda::device_synchronize(); });
 }
 
 void CudaDevice::begin_range(std::string_view name) noexcept {

@@ -1,5 +1,4 @@
 #include <c10/cuda/CUDACachingAllocator.h>
-#include <c10/cuda/CUDAException.h>
 #include <trainhost/torch/memory.hpp>
 
 #include "device.hpp"
@@ -17,11 +16,8 @@ ThMemoryEstimate CudaDevice::preflight(const sdk::Program& program,
     estimate.activation_bytes *= 2;
     estimate.workspace_bytes *= 2;
   }
-  size_t free = 0;
-  size_t total = 0;
-  C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
   const auto statistics = c10::cuda::CUDACachingAllocator::getDeviceStats(index_);
-  set_budget({free, static_cast<uint64_t>(statistics.reserved_bytes[0].current),
+  set_budget({gpu_->free_bytes(), static_cast<uint64_t>(statistics.reserved_bytes[0].current),
               static_cast<uint64_t>(statistics.allocated_bytes[0].current)},
              estimate);
   return estimate;

@@ -30,6 +30,14 @@ def test_it_is_linked_to_nccl():
     assert re.search(r"libnccl\.so\.2 => /", subprocess.check_output(["ldd", plugin], text=True))
 
 
+def test_its_kernels_are_built_for_ampere_and_hopper_and_spill_nothing():
+    plugin = BUILD / "lib/trainhost/plugins/libtrainhost_cuda.so"
+    command = [ROOT / ".dev/cuda/bin/cuobjdump", "--dump-resource-usage", plugin]
+    parts = subprocess.check_output(command, text=True).split("arch = ")[1:]
+    assert {part.split()[0] for part in parts if "run_steps" in part} == {"sm_80", "sm_90"}
+    assert set(re.findall(r"(?:STACK|LOCAL):(\d+)", "".join(parts))) == {"0"}
+
+
 def test_without_a_gpu_it_fails_with_the_cause_and_never_uses_the_cpu(tmp_path):
     run = Program(tmp_path).train({}, "--backend", "cuda", code=3, CUDA_VISIBLE_DEVICES="")
     assert "no CUDA device: " in run.err

@@ -12,8 +12,9 @@ namespace {
 void check(cudaError_t status) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // or LibTorch would take it for its own next call's
-  throw sdk::Error(status == cudaErrorMemoryAllocation ? TH_OUT_OF_MEMORY : TH_DEVICE_ERROR,
-                   std::string("CUDA error: ") + cudaGetErrorString(status));
+  const std::string cause = std::string("CUDA error: ") + cudaGetErrorString(status);
+  if (status == cudaErrorMemoryAllocation) throw sdk::Error(TH_OUT_OF_MEMORY, cause);
+  throw sdk::Error(TH_DEVICE_ERROR, cause + "; check the GPU with nvidia-smi");
 }
 
 }  // namespace

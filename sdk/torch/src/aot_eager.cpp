@@ -67,9 +67,10 @@ class Replay {
 }  // namespace
 
 StepCompiler aot_eager() {
-  return {"aot_eager", [](const StepFunction& step, const std::vector<at::Tensor>& tensors) {
-            return StepFunction(Replay(record(step, tensors)));
-          }};
+  const auto compile = [](const StepFunction& step, const std::vector<at::Tensor>& tensors) {
+    return StepFunction(Replay(record(step, tensors)));
+  };
+  return {"aot_eager", compile, true};
 }
 
 }  // namespace trainhost::kit

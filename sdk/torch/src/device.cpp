@@ -5,6 +5,17 @@
 
 namespace trainhost::kit {
 
+sdk::Error error_of(const c10::Error& error) {
+  const std::string text = error.what_without_backtrace();
+  const std::string cause = text.substr(0, text.find('\n'));
+  if (dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+      cause == "CUDA error: out of memory")
+    return {TH_OUT_OF_MEMORY, cause.substr(0, cause.find(". GPU "))};
+  if (cause.starts_with("CUDA error"))
+    return {TH_DEVICE_ERROR, cause + "; check the GPU with nvidia-smi"};
+  return {TH_INTERNAL, text};
+}
+
 // Its C++ interface changes with each minor release, and not always in a way that the loader sees.
 void require_own_libtorch() {
   const uint64_t loaded = aoti_torch_abi_version();  // a byte for each part, from the highest

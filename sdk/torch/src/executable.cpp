@@ -3,8 +3,10 @@
 #include <c10/core/DeviceGuard.h>
 #include <trainhost/sdk/error.hpp>
 #include <trainhost/torch/backends.hpp>
+#include <trainhost/torch/device.hpp>
 
 #include <algorithm>
+#include <list>
 
 #include "layer_clock.hpp"
 #include "ops.hpp"
@@ -23,18 +25,6 @@ at::Tensor borrow(const void* data, const at::Tensor& like, int64_t rows = 0) {
   return at::from_blob(const_cast<void*>(data), shape, like.scalar_type());
 }
 
-// LibTorch's own message carries a stack trace, and its out-of-memory error has a type of its own.
-template <class Body>
-auto translated(const Body& body) {
-  try {
-    return body();
-  } catch (const c10::OutOfMemoryError& error) {
-    throw sdk::Error(TH_OUT_OF_MEMORY, error.what_without_backtrace());
-  } catch (const c10::Error& error) {
-    throw sdk::Error(TH_INTERNAL, error.what_without_backtrace());
-  }
-}
-
 std::vector<at::Tensor> uploaded_tensors(const Training& training) {
   std::vector<at::Tensor> tensors = training.batch();
   tensors.insert(tensors.end(), {training.controls(), training.counters()});
@@ -43,8 +33,11 @@ std::vector<at::Tensor> uploaded_tensors(const Training& training) {
 
 class Executable final : public sdk::Executable {
  public:
-  Executable(const sdk::Program& program, const sdk::CompileOptions& options, const Target& target)
-      : device_(target.device),
+  Executable(const sdk::Program& program, const sdk::CompileOptions& options, const Target& target,
+             StepCompiler compiler, const sdk::Host& host)
+      : compiler_(std::move(compiler)),
+        host_(host),
+        device_(target.device),
         sum_over_ranks_(target.sum_over_ranks),
         usual_samples_(options.usual_samples > 0 ? options.usual_samples : options.max_samples),
         usual_groups_(options.usual_groups),
@@ -66,31 +59,37 @@ class Executable final : public sdk::Executable {
       end.place(device_);
       end.wait();
     } catch (const c10::Error&) {
-      return;  // a device that has failed has no queue left, and has said so already
+      // The device has failed, and has said so already. To free page-locked memory, LibTorch would
+      // call it again, and throw where nothing may.
+      static auto* const abandoned = new std::list<std::pair<Uploader, Results>>;
+      abandoned->emplace_back(std::move(uploader_), std::move(results_));
     }
   }
 
-  // Leaves no trace: the host has not written the weights yet, and dropout has no state.
-  void warm_up(const StepCompiler& compiler, const sdk::Host& host) {
-    training_.may_be_opaque = compiler.name != "inductor";
+  // Leaves every tensor as it was made. Dropout has no state.
+  void warm_up() {
+    training_.may_be_opaque = compiler_.name != "inductor";
     const StepFunction eager = [&] {
       training_.forward_backward(usual_samples_, usual_groups_);
       training_.update();
     };
+    std::optional<std::string> failure;
     try {
       on_device(true, [&] {
         fill_for_trial(training_);
-        StepFunction candidate = compiler.compile(eager, training_.tensors());
+        StepFunction candidate = compiler_.compile(eager, training_.tensors());
         check_trial(run_trial(training_, candidate), training_, eager);
         compiled_ = std::move(candidate);
       });
-      backend_ = compiler.name;
     } catch (const std::exception& error) {
-      training_.may_be_opaque = true;
-      host.log(TH_LOG_WARNING, "the " + compiler.name + " backend cannot be used: " + error.what() +
-                                   "; training in eager");
+      failure = error.what();
     }
-    training_.reset();
+    training_.reset();  // which throws if the device is lost, and has no eager to fall back to
+    backend_ = failure ? TH_EAGER_BACKEND : compiler_.name;
+    if (!failure) return;
+    training_.may_be_opaque = true;
+    host_.log(TH_LOG_WARNING, "the " + compiler_.name + " backend cannot be used: " + *failure +
+                                  "; training in eager");
   }
 
   std::string backend() const override { return backend_; }
@@ -185,9 +184,29 @@ class Executable final : public sdk::Executable {
                               });
   }
 
+  // Statistics that are frozen during a run stay so, as in a quantization stage, so the step is
+  // compiled again. A warm-up overwrites every tensor, and their values wait on the host.
+  void follow_statistics(std::span<const ThGroup> groups) {
+    const auto statistics = &ThGroup::frozen_statistics;
+    if (!compiled_ || !compiler_.recompiles ||
+        std::ranges::equal(groups, usual_groups_, {}, statistics, statistics))
+      return;
+    for (size_t i = 0; i < groups.size(); ++i)
+      usual_groups_[i].frozen_statistics = groups[i].frozen_statistics;
+    const std::vector<at::Tensor> tensors = training_.tensors();
+    std::vector<at::Tensor> values(tensors.size());
+    for (size_t i = 0; i < tensors.size(); ++i)
+      values[i] =
+          tensors[i].to(at::kCPU, tensors[i].scalar_type(), /*non_blocking=*/false, /*copy=*/true);
+    compiled_ = {};
+    warm_up();
+    for (size_t i = 0; i < tensors.size(); ++i) tensors[i].copy_(values[i]);
+  }
+
   // A batch of no samples is an update alone.
   void train(const sdk::Batch& batch, const sdk::Step& step, bool updates) {
     on_device(true, [&] {
+      if (batch.samples > 0) follow_statistics(step.groups);
       upload(batch, step, updates);
       if (suits_compiled(batch, step)) {
         compiled_();
@@ -199,6 +218,8 @@ class Executable final : public sdk::Executable {
     });
   }
 
+  StepCompiler compiler_;
+  sdk::Host host_;
   c10::Device device_;
   SumOverRanks sum_over_ranks_;
   int64_t usual_samples_;
@@ -224,8 +245,8 @@ std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
                                          const StepCompiler& compiler, const sdk::Host& host) {
   check_supported(program);
   return translated([&] {
-    auto executable = std::make_unique<Executable>(program, options, target);
-    if (compiler.compile) executable->warm_up(compiler, host);
+    auto executable = std::make_unique<Executable>(program, options, target, compiler, host);
+    if (compiler.compile) executable->warm_up();
     return executable;
   });
 }

@@ -33,6 +33,7 @@
 #include <ATen/ops/upsample_nearest2d.h>
 #include <ATen/ops/where.h>
 
+#include <array>
 #include <map>
 
 #include "fp8.hpp"
@@ -159,11 +160,13 @@ at::Tensor pool(const Call& call, const at::Tensor& x) {
   const c10::IntArrayRef stride = sizes(call, "stride");
   const c10::IntArrayRef padding = sizes(call, "padding");
   if (call.node.op.starts_with("max")) {
+    // The default is one number, which Inductor's backward pass for a GPU does not take for two.
+    static constexpr std::array<int64_t, 2> kNoDilation{1, 1};
     // For an input without a gradient, max_pool1d runs a kernel that a recording cannot see.
     if (x.dim() == 3 && at::GradMode::is_enabled())
       return std::get<0>(at::max_pool1d_with_indices(x, kernel, stride, padding));
     return x.dim() == 3 ? at::max_pool1d(x, kernel, stride, padding)
-                        : at::max_pool2d(x, kernel, stride, padding);
+                        : at::max_pool2d(x, kernel, stride, padding, kNoDilation);
   }
   return x.dim() == 3 ? at::avg_pool1d(x, kernel, stride, padding)
                       : at::avg_pool2d(x, kernel, stride, padding);

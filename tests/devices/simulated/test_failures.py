@@ -22,10 +22,6 @@ MOMENTS = {
 }
 
 
-def known_fault(reason):
-    return pytest.mark.xfail(strict=True, raises=AssertionError, reason=reason)
-
-
 def message_of(run):
     """From the first error on, without the warnings before it."""
     return f"\n{run.err}".partition("\nerror: ")[2]
@@ -96,7 +92,6 @@ def test_memory_that_another_process_takes_ends_the_run_with_the_cause(gpu, mome
     assert "out of memory" in run.summary["error"]
 
 
-@known_fault("the message is LibTorch's, whose advice is about its allocator")
 def test_running_out_of_memory_advises_a_smaller_batch(gpu):
     check_remedy(run_until(gpu, "capture", "full_at"), "batch_size")
 
@@ -108,12 +103,10 @@ def test_a_gpu_that_is_lost_while_compiling_ends_the_run_with_the_cause(gpu, mom
     assert not run.folder.exists()
 
 
-@known_fault("freeing page-locked memory records an event, which throws in a destructor")
 def test_a_gpu_that_is_lost_while_training_ends_the_run_with_the_cause(gpu):
     check_ending(run_until(gpu, "third epoch", "lost_at"), BACKEND_FAILED, LOST)
 
 
-@known_fault("the message is LibTorch's, whose advice is about debugging kernels")
 def test_a_lost_gpu_advises_checking_it(gpu):
     check_remedy(run_until(gpu, "warm-up", "lost_at"), "nvidia-smi")
 
@@ -123,7 +116,6 @@ def test_the_fused_backend_ends_with_the_cause(gpu, failure, cause):
     check_ending(gpu.run(FUSED, **{failure: 1}), BACKEND_FAILED, cause)
 
 
-@known_fault("the message is only the runtime's text for the error")
 @pytest.mark.parametrize(
     ("failure", "remedy"), [("full_at", "batch_size"), ("lost_at", "nvidia-smi")]
 )

@@ -24,6 +24,11 @@ def test_it_keeps_the_rules_and_uses_none_of_libtorchs_kernels(gpu):
     assert {call["call"] for call in run.trace.queued("kernel")} == {"cudaLaunchCooperativeKernel"}
 
 
+def test_the_quantization_stage_stays_in_it(gpu):
+    run = gpu.train(FUSED | training(quantization=1, quantization_epochs=2))
+    assert run.summary["quantization"]["compile_backend"] == "fused"
+
+
 def test_its_peak_is_as_predicted(gpu):
     run = gpu.train(FUSED)
     predicted = run.summary["memory"]["predicted_bytes"]

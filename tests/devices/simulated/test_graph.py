@@ -41,7 +41,6 @@ def test_pageable_staging_is_caught(gpu):
 
 
 def quantization_steps(gpu):
-    # The stage takes the device's default, which is a graph since the fused backend has no LSTM.
     keys = {"model.layers": ["batch_norm", {"op": "lstm", "hidden_size": 4}, "linear"]}
     run = gpu.run(keys | training(quantization=1, quantization_epochs=6))
     assert (run.code, run.trace.violations) == (0, []), run.err
@@ -53,9 +52,6 @@ def test_the_quantization_stage_replays_a_graph(gpu):
     assert quantization_steps(gpu).count("replay") >= 2 * UPDATES_AN_EPOCH, "outside a graph"
 
 
-@pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="with frozen statistics, a step runs in eager"
-)
 def test_the_quantization_stage_still_replays_once_it_has_frozen_the_statistics(gpu):
     assert set(quantization_steps(gpu)[-4 * UPDATES_AN_EPOCH :]) == {"replay"}
 

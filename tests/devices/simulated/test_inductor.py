@@ -43,7 +43,6 @@ def test_a_scalar_out_of_int32s_range_is_caught(compile_step, recording, tmp_pat
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.xfail(strict=True, raises=CompileError, reason="its dilation is one number, not two")
 def test_a_step_with_2d_max_pooling_compiles(compile_step):
     layers = [{"op": "conv2d", "out_channels": 2, "kernel_size": 1}]
     layers += [{"op": "max_pool2d", "kernel_size": 2}, "flatten", "linear"]

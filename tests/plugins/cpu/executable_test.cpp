@@ -139,6 +139,22 @@ TEST_P(Backend, AFrozenGroupStaysAsItIs) {
   EXPECT_THAT(state.at("optimizer/step"), ::testing::ElementsAre(0, 1));
 }
 
+TEST_P(Backend, StatisticsMayFreezeDuringARun) {
+  use("[batch_norm, flatten, linear]");
+  std::array runners{Runner::eager(model.program, weights, 37), start()};
+  for (Runner& runner : runners) {
+    for (int update = 0; update < 4; ++update) {
+      runner.groups[0].frozen_statistics = update / 2;
+      runner.train_step(samples);
+    }
+  }
+  EXPECT_EQ(runners[1].backend(), GetParam());
+  const Tensors expected = runners[0].state();
+  const Tensors found = runners[1].state();
+  for (const char* name : {"0.running_mean", "2.weight", "optimizer/step"})
+    EXPECT_LE(largest_difference(found.at(name), expected.at(name)), 1e-4) << name;
+}
+
 TEST_P(Backend, DeclinesWhatItDoesNotKnowByName) {
   const auto declined = [&](const std::string& words) {
     EXPECT_THAT([&] { start(); },

@@ -67,6 +67,9 @@ struct StepCompiler {
   // May run the step, and may throw.
   std::function<StepFunction(const StepFunction& step, const std::vector<at::Tensor>& tensors)>
       compile{};
+  // Whether the executable may keep `compile`, and call it again when a run freezes batch norm's
+  // statistics. Without that, the steps from then on are eager's.
+  bool recompiles = false;
 };
 
 // Records the ATen ops of forward, backward and update once, and replays them without autograd.
