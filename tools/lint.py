@@ -69,7 +69,13 @@ def main() -> int:
             run("ruff", "format", "-q", "--diff"),
             run("ruff", "check", "-q"),
             run("mypy"),
-            run("shellcheck", "dev", ".ci/run", "host/cli/completion/trainhost.bash"),
+            run(
+                "shellcheck",
+                "dev",
+                ".ci/run",
+                "host/cli/completion/trainhost.bash",
+                "tests/devices/simulated/nvidia-smi",
+            ),
             tidy_all(BUILD, ROOT, arguments.each),
             portability.compiles(BUILD),
         ]

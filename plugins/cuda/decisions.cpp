@@ -3,6 +3,8 @@
 #include <trainhost/sdk/error.hpp>
 #include <trainhost/torch/policy.hpp>
 
+#include <algorithm>
+
 #include "fused/executable.hpp"
 #include "timing.hpp"
 
@@ -74,7 +76,8 @@ bool is_captured(const std::string& backend) {
 
 void set_budget(const MemoryFacts& memory, ThMemoryEstimate& estimate) {
   estimate.resident_bytes = memory.allocated;
-  estimate.budget_bytes = memory.free + memory.reserved;
+  // A budget of 0 would mean that it is unknown.
+  estimate.budget_bytes = std::max<uint64_t>(memory.free + memory.reserved, 1);
   sdk::set_field(estimate.budget_source, "free GPU memory");
 }
 

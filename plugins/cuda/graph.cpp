@@ -1,4 +1,6 @@
 #include <ATen/cuda/CUDAGraph.h>
+#include <ATen/ops/linear.h>
+#include <ATen/ops/zeros.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAFunctions.h>
 #include <c10/cuda/CUDAGuard.h>
@@ -15,14 +17,24 @@ void wait_and_empty_cache() {
   c10::cuda::CUDACachingAllocator::emptyCache();
 }
 
+// cuBLAS keeps a workspace for each stream and thread. Made in the middle of a step, it would be
+// cut from a freed activation's memory, all of which could then never go back to the device. So a
+// small product makes them first, forward on this thread and backward on autograd's.
+void make_cublas_workspaces() {
+  const at::Tensor square = at::zeros({2, 2}, at::kCUDA).requires_grad_();
+  at::linear(square, square, square[0]).sum().backward();
+}
+
 // The step's batch, rate, step count and dropout keys are device tensors that stay in place, so a
 // replay sees their current values.
 kit::StepFunction capture(const kit::StepFunction& step) {
   const auto graph = std::make_shared<at::cuda::CUDAGraph>();
   wait_and_empty_cache();
+  make_cublas_workspaces();
   {
     // The default stream cannot be captured.
     const c10::cuda::CUDAStreamGuard on_side_stream(c10::cuda::getStreamFromPool());
+    make_cublas_workspaces();
     // cuBLAS and cuDNN set up their workspaces for a stream on first use, which a capture forbids.
     for (int run = 0; run < 3; ++run) step();
     wait_and_empty_cache();

@@ -22,8 +22,12 @@ int count_devices() {
   const std::string cause =
       driver == 0 ? "no NVIDIA driver is installed"
                   : cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status);
+  const std::string remedy =
+      driver != 0 && status == cudaErrorInsufficientDriver
+          ? "update NVIDIA's driver to one for CUDA " + std::to_string(CUDART_VERSION / 1000)
+          : "check nvidia-smi";
   throw sdk::Error(TH_DEVICE_ERROR,
-                   "no CUDA device: " + cause + "; check nvidia-smi, or use --backend cpu");
+                   "no CUDA device: " + cause + "; " + remedy + ", or use --backend cpu");
 }
 
 }  // namespace

@@ -61,8 +61,9 @@ class Executable final : public sdk::Executable {
     } catch (const c10::Error&) {
       // The device has failed, and has said so already. To free page-locked memory, LibTorch would
       // call it again, and throw where nothing may.
-      static auto* const abandoned = new std::list<std::pair<Uploader, Results>>;
-      abandoned->emplace_back(std::move(uploader_), std::move(results_));
+      using Buffers = std::list<std::pair<Uploader, Results>>;
+      static auto* const abandoned = new (std::nothrow) Buffers;
+      if (abandoned != nullptr) abandoned->emplace_back(std::move(uploader_), std::move(results_));
     }
   }
 

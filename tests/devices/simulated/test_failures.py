@@ -46,7 +46,7 @@ def run_until(gpu, moment, failure):
 def test_an_old_driver_is_named_before_anything_is_written(gpu):
     run = gpu.run({}, driver=11040)
     check_ending(run, BACKEND_FAILED, "driver version is insufficient")
-    check_remedy(run, "--backend cpu")
+    check_remedy(run, "update NVIDIA's driver to one for CUDA 12, or use --backend cpu")
     assert not run.folder.exists()
 
 

@@ -73,6 +73,13 @@ def test_the_peak_of_a_captured_run_is_within_the_prediction(gpu):
     assert predicted / 2 < run.trace.peak_bytes <= predicted, "the peak is not as predicted"
 
 
+def test_a_librarys_workspace_keeps_no_freed_activation_from_the_device(gpu):
+    """Only the last layer calls cuBLAS, when the first one's large tensors have been freed."""
+    layers = [*WIDE["model.layers"][:2], "global_avg_pool", "linear"]
+    run = gpu.train(WIDE | {"model.layers": layers} | training(batch_size=64))
+    assert run.trace.peak_bytes <= run.summary["memory"]["predicted_bytes"]
+
+
 def test_a_cache_that_is_kept_is_caught(gpu):
     faulty = gpu.with_fault("cache_kept")
     with pytest.raises(AssertionError, match="starts on a full cache"):

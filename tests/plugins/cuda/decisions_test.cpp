@@ -77,6 +77,8 @@ TEST(Cuda, TheAllocatorsCacheCountsAsFree) {
   cuda::set_budget({.free = 100, .reserved = 30, .allocated = 10}, estimate);
   EXPECT_EQ(estimate.budget_bytes - estimate.resident_bytes, 120);
   EXPECT_EQ(estimate.shares_host_memory, 0);
+  cuda::set_budget({}, estimate);
+  EXPECT_EQ(estimate.budget_bytes, 1) << "a full GPU must not pass for one of unknown size";
 }
 
 }  // namespace

@@ -61,8 +61,7 @@ TH_KERNEL void max_pool_backward(Block& block, const Stage& stage) {
       const int place = (((cell.sample * stage.out.length) + output) * stage.out.quads) + cell.quad;
       const Winners winners = block.template at<Winners>(stage.pool.saved)[place];
       const Quad gradient = block.at(stage.out.gradients)[place];
-      sum +=
-          by_lane([&](int j) { return winners.positions[j] == own ? gradient[j] : 0; });
+      sum += by_lane([&](int j) { return winners.positions[j] == own ? gradient[j] : 0; });
     }
     store(block.at(stage.in.gradients)[item], sum, stage.adds_to_gradient);
   });
