@@ -1,7 +1,7 @@
 # share/trainhost. In the build tree its entries are links, so that a model added to configs/models
 # needs no rebuild.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/trainhost)
-set(data bench conformance devices.yaml models presets quickstart.yaml targets.yaml)
+set(data bench conformance devices.yaml models ops presets quickstart.yaml targets.yaml)
 list(TRANSFORM data PREPEND ${PROJECT_SOURCE_DIR}/configs/)
 foreach(path ${data} ${CMAKE_CURRENT_SOURCE_DIR}/outputs/export/c ${CMAKE_CURRENT_SOURCE_DIR}/cli/completion)
   cmake_path(GET path FILENAME name)

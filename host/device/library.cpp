@@ -130,6 +130,7 @@ Plugin load_plugin(const std::filesystem::path& path) {
   plugin.ranks = extension<ThRankCalls>(plugin.table, TH_RANKS_EXTENSION, TH_RANKS_VERSION);
   plugin.samples = extension<ThSampleCalls>(plugin.table, TH_SAMPLES_EXTENSION, TH_SAMPLES_VERSION);
   plugin.options = extension<ThOptionCalls>(plugin.table, TH_OPTIONS_EXTENSION, TH_OPTIONS_VERSION);
+  plugin.ops = extension<ThOpCalls>(plugin.table, TH_OPS_EXTENSION, TH_OPS_VERSION);
   plugin.timing = extension<ThTimingCalls>(plugin.table, TH_TIMING_EXTENSION, TH_TIMING_VERSION);
   check_required_functions(plugin);
   return plugin;

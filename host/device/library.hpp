@@ -1,6 +1,7 @@
 // A loaded plugin, and the one way to call it.
 #pragma once
 
+#include <trainhost/ops.h>
 #include <trainhost/options.h>
 #include <trainhost/plugin.h>
 #include <trainhost/profile.h>
@@ -32,6 +33,7 @@ struct Plugin {
   ThSampleCalls samples{};
   ThOptionCalls options{};
   ThTimingCalls timing{};
+  ThOpCalls ops{};
 
   // Adds the ThError argument. A failure ends the run: "the NAME plugin could not ACTION: WHY".
   template <class Function, class... Arguments>

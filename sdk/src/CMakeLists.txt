@@ -9,6 +9,7 @@ add_library(trainhost_sdk STATIC
   options.cpp
   policy.cpp
   precision.cpp
+  primitives.cpp
   program.cpp
   program_codec.cpp)
 add_library(trainhost::sdk ALIAS trainhost_sdk)

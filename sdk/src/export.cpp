@@ -1,3 +1,4 @@
+#include <trainhost/ops.h>
 #include <trainhost/review.h>
 #include <trainhost/timing.h>
 #include <trainhost/sdk/export.hpp>
@@ -159,8 +160,19 @@ ThStatus estimate_time(ThDevice* self, const ThProgram* program, const ThCompile
   });
 }
 
+ThStatus supports(ThDevice* self, const ThProgram* encoded, const ThCompileOptions* theirs,
+                  int32_t* supported, ThError* error) {
+  return guarded(error, [&] {
+    const Program program = decode_program(encoded);
+    const CompileOptions options = decode_options(theirs);
+    for (size_t i = 0; i < program.nodes.size(); ++i)
+      supported[i] = self->device->supports(program, program.nodes[i], options) ? 1 : 0;
+  });
+}
+
 const void* get_extension(const char* name, uint32_t version) {
   static constexpr ThReviewCalls kReview{sizeof(ThReviewCalls), assume, describe_layers};
+  static constexpr ThOpCalls kOps{sizeof(ThOpCalls), supports};
   static constexpr ThRankCalls kRanks{sizeof(ThRankCalls), join, reduce};
   static constexpr ThTimingCalls kTiming{sizeof(ThTimingCalls), estimate_time};
   static const ThOptionCalls kOptions{sizeof(ThOptionCalls), array_of(this_plugin.options),
@@ -168,6 +180,7 @@ const void* get_extension(const char* name, uint32_t version) {
   const auto is = [&](const char* extension, uint32_t its_version) {
     return text_of(name) == extension && version == its_version;
   };
+  if (is(TH_OPS_EXTENSION, TH_OPS_VERSION)) return &kOps;
   if (is(TH_OPTIONS_EXTENSION, TH_OPTIONS_VERSION)) return &kOptions;
   if (is(TH_PROFILE_EXTENSION, TH_PROFILE_VERSION)) return profile_calls();
   if (is(TH_RANKS_EXTENSION, TH_RANKS_VERSION)) return &kRanks;

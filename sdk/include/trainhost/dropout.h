@@ -25,7 +25,7 @@ TH_DROPOUT_FUNCTION uint32_t th_mix(uint32_t x) {
   return x ^ (x >> 16);
 }
 
-/* `node` is the dropout's index in ThProgram.nodes. */
+/* `node` is the dropout's attribute `stream` or, without one, its index in ThProgram.nodes. */
 TH_DROPOUT_FUNCTION uint32_t th_dropout_key(uint64_t seed, uint64_t update, uint32_t node) {
   uint32_t key = th_mix((uint32_t)seed);
   key = th_mix(key ^ (uint32_t)(seed >> 32));

@@ -105,6 +105,13 @@ class Device {
     return std::nullopt;
   }
 
+  // The extension of trainhost/ops.h: whether compile would run this node. By default, every node
+  // arrives as it was written, and compile declines what it lacks.
+  virtual bool supports(const Program& /*program*/, const Node& /*node*/,
+                        const CompileOptions& /*options*/) {
+    return true;
+  }
+
   // The review extension of trainhost/review.h. By default, nothing is known.
   virtual Assumption assume(const Hardware& hardware, const Program& program,
                             const PrecisionRequest& request, const CompileOptions& options);

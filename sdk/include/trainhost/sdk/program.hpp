@@ -32,9 +32,12 @@ struct Variable {
   Shape shape;
   bool is_parameter = true;
   int32_t group = 0;
+  // The model itself keeps it as it is. The host gives it a frozen group; no plugin sees this.
+  bool is_frozen = false;
 };
 
 using Attribute = std::variant<std::vector<int64_t>, std::vector<double>, std::string>;
+using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct Node {
   std::string name;
@@ -42,7 +45,7 @@ struct Node {
   std::vector<int32_t> inputs;
   std::vector<int32_t> outputs;
   std::vector<int32_t> variables;
-  std::map<std::string, Attribute, std::less<>> attributes;
+  Attributes attributes;
 
   // An attribute that holds one number. Throws TH_INVALID if it is absent or of another type.
   int64_t integer(std::string_view attribute) const;
