@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <boost/dll/runtime_symbol_info.hpp>
 
 #include "base/failure.hpp"
@@ -35,6 +36,21 @@ fs::path installed_library(std::string_view name) {
 
 fs::path installed_data(std::string_view name) {
   return installation_prefix() / "share/trainhost" / name;
+}
+
+std::vector<std::string> installed_yaml_names(const std::filesystem::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const std::string name = entry.path().stem().string();
+    if (entry.path().extension() == ".yaml" && !name.starts_with('.')) names.push_back(name);
+  }
+  if (error) {
+    fail(ExitCode::unexpected, "{}: cannot be read: {}; build or install again", folder.string(),
+         error.message());
+  }
+  std::ranges::sort(names);
+  return names;
 }
 
 void* module_symbol(std::string_view module, const char* symbol, std::string_view remedy) {

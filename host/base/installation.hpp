@@ -2,7 +2,9 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace trainhost {
 
@@ -11,6 +13,8 @@ std::filesystem::path program_path();
 // A file or folder of lib/trainhost, and of share/trainhost.
 std::filesystem::path installed_library(std::string_view name);
 std::filesystem::path installed_data(std::string_view name);
+// The names of the YAML files in such a folder, without their ending, in order.
+std::vector<std::string> installed_yaml_names(const std::filesystem::path& folder);
 
 // Loads one of the installed libraries, with its symbols kept local. Where it is missing, fails
 // with `remedy`.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
@@ -82,13 +83,32 @@ void Device::set_options(const PluginSections& sections) {
   }
 }
 
+Rewritten Device::suited(const sdk::Program& program, const sdk::CompileOptions& options) const {
+  const auto supports = [&](const sdk::Program& current) {
+    std::vector<int32_t> answers(current.nodes.size());
+    with_encoded(current, options, [&](const ThProgram* encoded, const ThCompileOptions* record) {
+      plugin_.call("say what it runs", plugin_.ops.supports, handle_, encoded, record,
+                   answers.data());
+    });
+    return std::vector<bool>(answers.begin(), answers.end());
+  };
+  if (plugin_.ops.supports != nullptr) {
+    if (std::optional<Rewritten> own = lowered(program, supports)) return std::move(*own);
+  }
+  Rewritten same{program, std::vector<size_t>(program.nodes.size())};
+  std::iota(same.origins.begin(), same.origins.end(), 0);
+  return same;
+}
+
 std::optional<sdk::TimeEstimate> Device::estimate_time(const sdk::Program& program,
                                                        const sdk::CompileOptions& options) const {
   if (plugin_.timing.estimate_time == nullptr) return std::nullopt;
   auto time = sdk::blank_record<ThTimeEstimate>();
-  with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* record) {
-    plugin_.call("plan the run", plugin_.timing.estimate_time, handle_, encoded, record, &time);
-  });
+  with_encoded(suited(program, options).program, options,
+               [&](const ThProgram* encoded, const ThCompileOptions* record) {
+                 plugin_.call("plan the run", plugin_.timing.estimate_time, handle_, encoded,
+                              record, &time);
+               });
   if (time.step_seconds <= 0 || time.start_seconds < 0 ||
       !std::isfinite(time.start_seconds + time.step_seconds))
     return std::nullopt;
@@ -103,11 +123,12 @@ sdk::PrecisionPolicy Device::resolve_precision(const sdk::Program& program,
     return {.reason = wants_less ? "this plugin has no precision policy" : ""};
   }
   auto policy = sdk::blank_record<ThPrecisionPolicy>();
-  with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* compile) {
-    const ThPrecisionRequest record = encode_request(request, compile);
-    plugin_.call("choose a precision", plugin_.table.resolve_precision, handle_, encoded, &record,
-                 &policy);
-  });
+  with_encoded(suited(program, options).program, options,
+               [&](const ThProgram* encoded, const ThCompileOptions* compile) {
+                 const ThPrecisionRequest record = encode_request(request, compile);
+                 plugin_.call("choose a precision", plugin_.table.resolve_precision, handle_,
+                              encoded, &record, &policy);
+               });
   return sdk::decode_precision(&policy);
 }
 
@@ -121,27 +142,37 @@ sdk::Assumption Device::assume(const sdk::Hardware& hardware, const sdk::Program
   const ThHardware facts{sizeof facts, hardware.precisions.c_str(), hardware.memory_bytes};
   auto policy = sdk::blank_record<ThPrecisionPolicy>();
   auto estimate = sdk::blank_record<ThMemoryEstimate>();
-  with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* compile) {
-    const ThPrecisionRequest record = encode_request(request, compile);
-    plugin_.call("estimate for other hardware", plugin_.review.assume, handle_, &facts, encoded,
-                 &record, &policy, &estimate);
-  });
+  with_encoded(suited(program, options).program, options,
+               [&](const ThProgram* encoded, const ThCompileOptions* compile) {
+                 const ThPrecisionRequest record = encode_request(request, compile);
+                 plugin_.call("estimate for other hardware", plugin_.review.assume, handle_, &facts,
+                              encoded, &record, &policy, &estimate);
+               });
   return {sdk::decode_precision(&policy), estimate};
 }
 
 std::vector<std::string> Device::layer_precisions(const sdk::Program& program,
                                                   const sdk::PrecisionPolicy& policy,
                                                   bool assumed) const {
-  std::vector<ThLayerInfo> layers(program.nodes.size(), sdk::blank_record<ThLayerInfo>());
+  sdk::CompileOptions options;
+  options.precision = policy;
+  const Rewritten own = suited(program, options);
+  std::vector<ThLayerInfo> layers(own.origins.size(), sdk::blank_record<ThLayerInfo>());
   std::vector<ThLayerInfo*> outputs(layers.size());
   for (size_t i = 0; i < layers.size(); ++i) outputs[i] = &layers[i];
   if (plugin_.review.describe_layers != nullptr) {
     const ThPrecisionPolicy record = sdk::encode_precision(policy);
     plugin_.call("describe the layers", plugin_.review.describe_layers, handle_,
-                 sdk::EncodedProgram(program).get(), &record, assumed ? 1 : 0, outputs.data());
+                 sdk::EncodedProgram(own.program).get(), &record, assumed ? 1 : 0, outputs.data());
   }
-  std::vector<std::string> precisions(layers.size());
-  for (size_t i = 0; i < layers.size(); ++i) precisions[i] = sdk::field_text(layers[i].precision);
+  // A layer that is decomposed has its products' precision, which is the lowest of its parts'.
+  const std::string_view usual = layers.empty() ? "" : sdk::field_text(layers[0].precision);
+  std::vector<std::string> precisions(program.nodes.size());
+  for (size_t i = 0; i < layers.size(); ++i) {
+    std::string& precision = precisions[own.origins[i]];
+    if (precision.empty() || precision == "fp32") precision = sdk::field_text(layers[i].precision);
+  }
+  std::ranges::replace(precisions, std::string(), std::string(usual));
   return precisions;
 }
 
@@ -149,20 +180,23 @@ std::optional<ThMemoryEstimate> Device::preflight(const sdk::Program& program,
                                                   const sdk::CompileOptions& options) const {
   if (plugin_.table.preflight == nullptr) return std::nullopt;
   auto estimate = sdk::blank_record<ThMemoryEstimate>();
-  with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* record) {
-    plugin_.call("plan the run", plugin_.table.preflight, handle_, encoded, record, &estimate);
-  });
+  with_encoded(suited(program, options).program, options,
+               [&](const ThProgram* encoded, const ThCompileOptions* record) {
+                 plugin_.call("plan the run", plugin_.table.preflight, handle_, encoded, record,
+                              &estimate);
+               });
   return estimate;
 }
 
 Executable Device::compile(const sdk::Program& program, const sdk::CompileOptions& options) const {
   ThExecutable* executable = nullptr;
   auto info = sdk::blank_record<ThExecutableInfo>();
-  with_encoded(program, options, [&](const ThProgram* encoded, const ThCompileOptions* record) {
+  Rewritten own = suited(program, options);
+  with_encoded(own.program, options, [&](const ThProgram* encoded, const ThCompileOptions* record) {
     plugin_.call("compile the model", plugin_.table.compile, handle_, encoded, record, &executable,
                  &info);
   });
-  return {plugin_, program, executable, info};
+  return {plugin_, program, executable, info, std::move(own.origins)};
 }
 
 void Device::join(const ThRanks& ranks) {

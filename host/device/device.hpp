@@ -13,6 +13,7 @@
 #include "config/settings.hpp"
 #include "device/executable.hpp"
 #include "device/library.hpp"
+#include "model/trace/rewriting.hpp"
 
 namespace trainhost {
 
@@ -26,6 +27,10 @@ class Device {
 
   const Plugin& plugin() const { return plugin_; }
   const ThDeviceInfo& info() const { return info_; }
+
+  // The ops extension: the program as the plugin gets it from each call below, with the composites
+  // that it lacks decomposed.
+  Rewritten suited(const sdk::Program& program, const sdk::CompileOptions& options) const;
 
   // The options extension, for the section that has this plugin's name. Rejects what the plugin
   // does not allow.

@@ -18,9 +18,10 @@ std::vector<StateEntry> state_entries(const ThExecutableInfo& info) {
 }
 
 Executable::Executable(const Plugin& plugin, const sdk::Program& program, ThExecutable* handle,
-                       const ThExecutableInfo& info)
+                       const ThExecutableInfo& info, std::vector<size_t> origins)
     : plugin_(plugin),
       program_(program),
+      origins_(std::move(origins)),
       handle_(handle),
       backend_(sdk::field_text(info.backend)),
       state_(state_entries(info)),
@@ -131,12 +132,21 @@ void Executable::infer(const BatchView& batch, float* outputs) {
 
 std::vector<ThLayerTime> Executable::time_layers(const BatchView& batch, const ThStep& step) {
   if (plugin_.profile.time_layers == nullptr) return {};
-  std::vector layers(program_.nodes.size() + 1, sdk::blank_record<ThLayerTime>());
+  std::vector layers(origins_.size() + 1, sdk::blank_record<ThLayerTime>());
   std::vector<ThLayerTime*> outputs(layers.size());
   for (size_t i = 0; i < layers.size(); ++i) outputs[i] = &layers[i];
   run_batch(plugin_.profile.time_layers, batch, step, outputs.data());
   const auto is_timed = [](const ThLayerTime& layer) { return layer.forward_seconds > 0; };
-  return std::ranges::any_of(layers, is_timed) ? layers : std::vector<ThLayerTime>();
+  if (std::ranges::none_of(layers, is_timed)) return {};
+  std::vector sums(program_.nodes.size() + 1, sdk::blank_record<ThLayerTime>());
+  for (ThLayerTime& sum : sums) sum.fused = 1;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    ThLayerTime& sum = i < origins_.size() ? sums[origins_[i]] : sums.back();
+    sum.forward_seconds += layers[i].forward_seconds;
+    sum.backward_seconds += layers[i].backward_seconds;
+    sum.fused = std::min(sum.fused, layers[i].fused);
+  }
+  return sums;
 }
 
 std::vector<StateEntry> Executable::training_state() const {

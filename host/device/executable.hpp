@@ -32,8 +32,9 @@ std::vector<StateEntry> state_entries(const ThExecutableInfo& info);
 
 class Executable {
  public:
+  // `origins` has the program's node for each that the plugin was given.
   Executable(const Plugin& plugin, const sdk::Program& program, ThExecutable* handle,
-             const ThExecutableInfo& info);
+             const ThExecutableInfo& info, std::vector<size_t> origins);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   ~Executable();
@@ -97,6 +98,7 @@ class Executable {
 
   const Plugin& plugin_;
   const sdk::Program& program_;
+  std::vector<size_t> origins_;
   ThExecutable* handle_;
   std::string backend_;
   std::vector<StateEntry> state_;

@@ -35,22 +35,20 @@ void Layer::reject(const std::string& problem) const {
   setting.reject(node.op + ": " + problem);
 }
 
-void infer_layer(Layer& layer) {
-  const Op& op = *std::ranges::find(layer_ops(), layer.node.op, &Op::name);
-  if (op.rank != 0 && layer.input.size() != op.rank) {
-    layer.reject(fmt::format("needs an input of {}, but gets {}",
-                             op.rank == 2 ? "[channels, length]" : "[channels, height, width]",
-                             sdk::describe(layer.input)));
-  }
+sdk::Attribute default_attribute(const Argument& argument, size_t dimensions) {
+  return attribute_of(argument, {Setting::Kind::scalar, argument.default_value, {}, "", "", ""},
+                      dimensions);
+}
+
+void read_arguments(Layer& layer, std::span<const Argument> arguments,
+                    std::vector<std::string> known) {
   const size_t dimensions = std::max<size_t>(layer.input.size() - 1, 1);
-  std::vector<std::string> known{"op", "name"};
-  for (const Argument& argument : op.arguments) {
+  for (const Argument& argument : arguments) {
     known.push_back(argument.name);
-    const Setting fallback{Setting::Kind::scalar, argument.default_value, {}, "", "", ""};
-    const Setting* given = layer.setting.find(argument.name);
-    if (given != nullptr || !fallback.text.empty()) {
-      layer.node.attributes[argument.name] =
-          attribute_of(argument, given == nullptr ? fallback : *given, dimensions);
+    if (const Setting* given = layer.setting.find(argument.name)) {
+      layer.node.attributes[argument.name] = attribute_of(argument, *given, dimensions);
+    } else if (!argument.default_value.empty()) {
+      layer.node.attributes[argument.name] = default_attribute(argument, dimensions);
     }
   }
   for (const char* inferred : {"in_channels", "in_features", "num_features", "input_size"}) {
@@ -59,6 +57,16 @@ void infer_layer(Layer& layer) {
     }
   }
   if (layer.setting.kind == Setting::Kind::map) layer.setting.as_map(known);
+}
+
+void infer_layer(Layer& layer) {
+  const Op& op = *std::ranges::find(layer_ops(), layer.node.op, &Op::name);
+  if (op.rank != 0 && layer.input.size() != op.rank) {
+    layer.reject(fmt::format("needs an input of {}, but gets {}",
+                             op.rank == 2 ? "[channels, length]" : "[channels, height, width]",
+                             sdk::describe(layer.input)));
+  }
+  read_arguments(layer, op.arguments, {"op", "name"});
   op.infer(layer);
 }
 

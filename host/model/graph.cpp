@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "model/trace/layers.hpp"
 
 namespace trainhost {
 namespace {
@@ -43,7 +44,7 @@ std::vector<Setting> branches_of(const Layer& layer) {
                              layer.node.op, is_residual ? "[...]" : "[[...], [...]]"));
   }
   if (layer.node.op == "concat") known.emplace_back("dim");
-  layer.setting.as_map(known);
+  if (has_branches(layer.node.op)) layer.setting.as_map(known);
   if (is_residual) return {{Setting::Kind::list, "", {}, "", "", ""}, *inner};
   if (inner->as_list().size() < 2)
     layer.reject("needs two branches or more; [] is the input itself");
@@ -91,11 +92,15 @@ int32_t GraphBuilder::add_layer(const Setting& written, const std::string& prefi
     setting.reject("expected a layer such as `relu` or `{op: linear, out_features: 8}`");
   }
   Layer layer{.setting = setting, .input = shape, .task_outputs = sizes_.at("outputs")};
-  layer.node.op = op->as_choice(op_names_);
+  layer.node.op = op_of(*op);
   layer.node.inputs = {value};
   if (!blocks_.contains(layer.node.op)) {
     layer.node.name = claim_name(setting, prefix, index++);
-    value = has_branches(layer.node.op) ? add_branches(layer) : add_op(layer);
+    if (std::ranges::count(op_names_, layer.node.op) == 0) {
+      value = add_traced(layer);
+    } else {
+      value = has_branches(layer.node.op) ? add_branches(layer) : add_op(layer);
+    }
   } else if (const Setting inner = blocks_.expand(layer.node.op, setting);
              setting.find("name") != nullptr) {
     value = add_layers(inner, claim_name(setting, prefix, index++) + ".", value);
@@ -104,6 +109,14 @@ int32_t GraphBuilder::add_layer(const Setting& written, const std::string& prefi
   }
   --depth_;
   return value;
+}
+
+// The composites' files are read only for a model that needs them. A block may have such a name.
+std::string GraphBuilder::op_of(const Setting& op) const {
+  std::vector<std::string> names = op_names_;
+  if (std::ranges::none_of(names, [&](const std::string& name) { return op.is(name); }))
+    std::ranges::move(traced_layer_names(), std::back_inserter(names));
+  return op.as_choice(names);
 }
 
 std::string GraphBuilder::claim_name(const Setting& layer, const std::string& prefix,
@@ -122,6 +135,13 @@ std::string GraphBuilder::claim_name(const Setting& layer, const std::string& pr
 
 int32_t GraphBuilder::add_op(Layer& layer) {
   infer_layer(layer);
+  if (layer.zeros_before > 0) {
+    check_size(layer, layer.input, "padded input", kMaxSampleElements);
+    const sdk::Attributes padding{{"padding", sdk::Shape{layer.zeros_before, 0}},
+                                  {"mode", "constant"}};
+    layer.node.inputs = {add_node(
+        {layer.node.name + ":pad", "pad", layer.node.inputs, {}, {}, padding}, layer.input)};
+  }
   check_size(layer, layer.output, "output", kMaxSampleElements);
   for (const LayerVariable& variable : layer.variables) {
     check_size(layer, variable.shape, variable.name, kMaxVariableElements);
@@ -134,15 +154,26 @@ int32_t GraphBuilder::add_op(Layer& layer) {
   return add_node(std::move(layer.node), layer.output);
 }
 
-int32_t GraphBuilder::add_branches(Layer& layer) {
-  const std::string& op = layer.node.op;
+int32_t GraphBuilder::add_traced(Layer& layer) {
+  if (!takes_branches(layer.node.op)) return add_traced_layer(layer, layer.node.inputs, model_);
+  return add_traced_layer(layer, add_each_branch(layer), model_);
+}
+
+std::vector<int32_t> GraphBuilder::add_each_branch(const Layer& layer) {
   const std::string& name = layer.node.name;
   std::vector<int32_t> ends;
   for (const Setting& branch : branches_of(layer)) {
     const std::string prefix =
-        op == "residual" ? name + "." : fmt::format("{}.{}.", name, ends.size());
+        layer.node.op == "residual" ? name + "." : fmt::format("{}.{}.", name, ends.size());
     ends.push_back(add_layers(branch, prefix, layer.node.inputs[0]));
   }
+  return ends;
+}
+
+int32_t GraphBuilder::add_branches(Layer& layer) {
+  const std::string& op = layer.node.op;
+  const std::string& name = layer.node.name;
+  const std::vector<int32_t> ends = add_each_branch(layer);
   const sdk::Shape first = program_.values[ends[0]].shape;
   const Setting* given = layer.setting.find("dim");
   const int64_t dimension = given == nullptr ? 0 : given->as_integer(0, std::ssize(first) - 1);

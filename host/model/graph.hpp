@@ -28,8 +28,11 @@ class GraphBuilder {
   // A block's layers are numbered as if they stood in its place, so `index` runs on through it.
   int32_t add_layer(const Setting& written, const std::string& prefix, size_t& index,
                     int32_t value);
+  std::string op_of(const Setting& op) const;
   std::string claim_name(const Setting& layer, const std::string& prefix, size_t index);
   int32_t add_op(Layer& layer);
+  int32_t add_traced(Layer& layer);
+  std::vector<int32_t> add_each_branch(const Layer& layer);
   int32_t add_branches(Layer& layer);
   int32_t add_node(sdk::Node node, const sdk::Shape& shape);
 

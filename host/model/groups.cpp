@@ -94,6 +94,11 @@ std::vector<ParameterGroup> assign_groups(const ModelSettings& config, sdk::Prog
     for (const size_t i : select("training.freeze", pattern))
       wanted[i] = {1, true, config.freeze_statistics};
   }
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    // A frozen buffer is a running statistic that the model itself keeps fixed.
+    const sdk::Variable& variable = program.variables[i];
+    if (variable.is_frozen) wanted[i] = {1, true, !variable.is_parameter};
+  }
   std::vector<ParameterGroup> groups;
   bool learns = false;
   for (size_t i = 0; i < wanted.size(); ++i) {

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "model/graph.hpp"
+#include "model/trace/rewriting.hpp"
 
 namespace trainhost {
 namespace {
@@ -111,6 +112,7 @@ Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t
   if (program.parameter_count() == 0) layers.reject("no layer has weights to train; add `linear`");
   program.outputs = {ends.size() == 1 ? ends[0] : builder.add_concat("members", ends, 0)};
   program.loss.inputs = {program.outputs[0], program.targets[0]};
+  prune(program);
   model.groups = assign_groups(config, program);
   return model;
 }

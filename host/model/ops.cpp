@@ -56,6 +56,14 @@ void pad_to_same(Layer& layer, const sdk::Shape& spans) {
   if (std::ranges::count(extra, 1) > 0) layer.node.attributes["extra_padding"] = extra;
 }
 
+// An output sees its own position and earlier ones alone.
+void pad_causally(Layer& layer, const sdk::Shape& spans) {
+  if (spans.size() != 1) layer.reject("only conv1d has causal padding");
+  layer.zeros_before = spans[0] - 1;
+  layer.input.back() += layer.zeros_before;
+  layer.node.attributes["padding"] = sdk::Shape{0};
+}
+
 // PyTorch's default for both is uniform within 1 / sqrt(fan_in).
 void add_weight_and_bias(Layer& layer, const sdk::Shape& shape) {
   double fan_in = 1;
@@ -73,8 +81,12 @@ void convolution(Layer& layer) {
   for (size_t axis = 0; axis < taps.size(); ++axis) {
     spans.push_back(((taps[axis] - 1) * layer.node.integers("dilation")[axis]) + 1);
   }
-  if (std::holds_alternative<std::string>(layer.node.attributes.at("padding")))
-    pad_to_same(layer, spans);
+  if (const auto* word = std::get_if<std::string>(&layer.node.attributes.at("padding"))) {
+    if (*word == "causal")
+      pad_causally(layer, spans);
+    else
+      pad_to_same(layer, spans);
+  }
   layer.output = {outputs};
   for (size_t axis = 0; axis < taps.size(); ++axis)
     layer.output.push_back(slide(layer, axis, spans[axis]));
@@ -198,6 +210,8 @@ void attention(Layer& layer) {
                     "`transpose` before it",
                     width));
   }
+  if (layer.node.integer_or("causal", 0) == 0) layer.node.attributes.erase("causal");
+  if (layer.node.real_or("dropout", 0) == 0) layer.node.attributes.erase("dropout");
   const double bound = 1 / std::sqrt(static_cast<double>(width));
   layer.output = layer.input;
   layer.variables = {{"in_proj_weight", {3 * width, width}, {0, std::sqrt(1.5) * bound}},
@@ -231,13 +245,14 @@ const std::vector<Op>& layer_ops() {
   static const Argument kernel_size{"kernel_size", spatial, kSpan};
   static const Argument bias{"bias", on_off, {}, "true"};
   static const Argument eps{"eps", real, {0, 1, true}, "1e-5"};
-  static const std::vector<Argument> convolving{{"out_channels", integer, kWidth},
-                                                kernel_size,
-                                                {"stride", spatial, kSpan, "1"},
-                                                {"padding", spatial, kPadding, "0", {"same"}},
-                                                {"dilation", spatial, kSpan, "1"},
-                                                {"groups", integer, kWidth, "1"},
-                                                bias};
+  static const std::vector<Argument> convolving{
+      {"out_channels", integer, kWidth},
+      kernel_size,
+      {"stride", spatial, kSpan, "1"},
+      {"padding", spatial, kPadding, "0", {"same", "causal"}},
+      {"dilation", spatial, kSpan, "1"},
+      {"groups", integer, kWidth, "1"},
+      bias};
   static const std::vector<Argument> pooling{
       kernel_size, {"stride", spatial, kSpan}, {"padding", spatial, kPadding, "0"}};
   static const std::vector<Argument> recurring{{"hidden_size", integer, kSpan},
@@ -252,7 +267,9 @@ const std::vector<Op>& layer_ops() {
       {"gru", recurring, recurrent, 2},
       {"batch_norm", {eps, {"momentum", real, {0, 1}, "0.1"}}, batch_norm},
       {"layer_norm", {eps}, layer_norm},
-      {"attention", {{"num_heads", integer, kSpan}}, attention},
+      {"attention",
+       {{"num_heads", integer, kSpan}, {"causal", on_off}, {"dropout", real, {0, 1, false, true}}},
+       attention},
       {"position_embedding", {}, position_embedding},
       {"relu", {}, pointwise},
       {"relu6", {}, pointwise},

@@ -1,8 +1,9 @@
-// The table of layers: each one's arguments, output shape and variables.
+// The table of ABI 1.0's layers: each one's arguments, output shape and variables.
 #pragma once
 
 #include <trainhost/sdk/program.hpp>
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,13 +32,16 @@ struct Layer {
   sdk::Node node{};
   sdk::Shape output{};
   std::vector<LayerVariable> variables{};
+  int64_t zeros_before = 0;  // that a `pad` before it is to add, and `input` already counts
 
   [[noreturn]] void reject(const std::string& problem) const;
 };
 
 struct Argument {
   // `spatial` has a number for each dimension after the channels, or one for all of them.
-  enum class Type : uint8_t { integer, integers, spatial, real, on_off, word };
+  enum class Type : uint8_t { integer, integers, spatial, real, reals, on_off, word };
+
+  bool holds_reals() const { return type == Type::real || type == Type::reals; }
 
   std::string name;
   Type type = Type::integer;
@@ -54,6 +58,12 @@ struct Op {
 };
 
 const std::vector<Op>& layer_ops();
+
+sdk::Attribute default_attribute(const Argument& argument, size_t dimensions);
+// Turns what the layer's setting gives, or the defaults, into its node's attributes. Rejects a key
+// that is none of the arguments, and is not `known`.
+void read_arguments(Layer& layer, std::span<const Argument> arguments,
+                    std::vector<std::string> known);
 
 // Reads the arguments of the layer's op, and fills in the rest.
 void infer_layer(Layer& layer);

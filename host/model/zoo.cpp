@@ -1,8 +1,10 @@
 #include "model/zoo.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "base/failure.hpp"
+#include "base/installation.hpp"
 #include "base/suggestion.hpp"
 #include "base/text.hpp"
 #include "config/yaml.hpp"
@@ -11,21 +13,6 @@ namespace trainhost {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<std::string> model_names(const fs::path& folder) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    const std::string name = entry.path().stem().string();
-    if (entry.path().extension() == ".yaml" && !name.starts_with('.')) names.push_back(name);
-  }
-  if (error) {
-    fail(ExitCode::unexpected, "{}: the model zoo cannot be read: {}; build or install again",
-         folder.string(), error.message());
-  }
-  std::ranges::sort(names);
-  return names;
-}
 
 ZooModel read_model(const fs::path& folder, const std::string& name) {
   const Setting file = read_yaml_file(folder / (name + ".yaml"));
@@ -46,13 +33,14 @@ ZooModel read_model(const fs::path& folder, const std::string& name) {
 
 std::vector<ZooModel> zoo_models(const fs::path& folder) {
   std::vector<ZooModel> models;
-  for (const std::string& name : model_names(folder)) models.push_back(read_model(folder, name));
+  for (const std::string& name : installed_yaml_names(folder))
+    models.push_back(read_model(folder, name));
   return models;
 }
 
 ZooModel choose_model(const ModelSettings& config, const fs::path& folder) {
   if (config.layers) return {"custom", "", *config.layers};
-  const std::vector<std::string> names = model_names(folder);
+  const std::vector<std::string> names = installed_yaml_names(folder);
   const auto found = std::ranges::find(names, lowercase(config.model_name), lowercase);
   if (found == names.end()) {
     config.reject("training.model_name",

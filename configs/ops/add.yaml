@@ -1,0 +1,4 @@
+inputs: [a, b]
+plain: false
+steps:
+  - return a + b

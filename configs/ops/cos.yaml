@@ -1,0 +1,4 @@
+layer: true
+rank: 0
+steps:
+  - return sin(x + 1.5707963267948966)

@@ -1,0 +1,3 @@
+plain: false
+steps:
+  - return reshape(x, shape=[-1])

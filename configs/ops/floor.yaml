@@ -1,0 +1,4 @@
+rank: 0
+steps:
+  - nearest = round(x)
+  - return nearest - (nearest > x)

@@ -1,0 +1,7 @@
+rank: 3
+plain: rank(x) == 3
+steps:
+  - for i in [-1, -2]:
+      - x = constant_pad(x, dim=i, before=padding[i], after=padding[i], value=-huge)
+      - x = max_windows(x, dim=i, size=kernel_size[i], step=(stride or kernel_size)[i])
+  - return x

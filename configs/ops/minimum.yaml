@@ -1,0 +1,5 @@
+layer: true
+inputs: [a, b]
+rank: 0
+steps:
+  - return where(a > b, b, where(a < b, a, (a + b) * 0.5))

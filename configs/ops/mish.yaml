@@ -1,0 +1,4 @@
+layer: true
+rank: 0
+steps:
+  - return x * tanh(softplus(x))

@@ -1,0 +1,4 @@
+variables: {weight: }
+plain: false
+steps:
+  - return x + weight

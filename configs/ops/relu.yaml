@@ -1,0 +1,4 @@
+rank: 0
+steps:
+  # A product keeps a NaN, which a choice would hide.
+  - return x * (x > 0)

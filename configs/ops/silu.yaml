@@ -1,0 +1,3 @@
+rank: 0
+steps:
+  - return x * sigmoid(x)

@@ -1,0 +1,8 @@
+# To a mean of 0 and a variance of 1.
+arguments:
+  dims: {type: integers}
+  eps: {type: real, least: 0}
+plain: false
+steps:
+  - centred = x - mean(x, dims=dims)
+  - return centred * (1 / sqrt(mean(centred * centred, dims=dims) + eps))

@@ -1,0 +1,3 @@
+plain: false
+steps:
+  - return permute(x, order=[1, 0])
