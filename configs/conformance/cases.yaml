@@ -655,11 +655,11 @@ sizes:
 
 # The samples that the zoo's models are tried with. Each takes the first row that it can be built for.
 zoo:
-  - {names_with: [AD_], task: anomaly_detection, shape: [3, 128], answers: 384, parts: [32]}
-  - {names_with: [FCST_, dlinear], task: forecasting, shape: [3, 128], parts: [32]}
+  - {names_with: [AD_, mlperf_ad], task: anomaly_detection, shape: [3, 128], answers: 384, parts: [32]}
+  - {names_with: [FCST_, dlinear, patchtst], task: forecasting, shape: [3, 128], parts: [32]}
   - {names_with: [REGR_], task: regression, shape: [3, 128], parts: [32]}
-  - {names_with: [DSCNN], shape: [1, 49, 10], parts: [32]}
-  - {names_with: [MobileNet], shape: [3, 32, 32], parts: [32]}
+  - {names_with: [DSCNN, mlperf_kws], shape: [1, 49, 10], parts: [32]}
+  - {names_with: [MobileNet, resnet18, mlperf_], shape: [3, 32, 32], parts: [32]}
   - {shape: [3, 128], parts: [32]}
   - {shape: [1, 28, 28], parts: [32]}
 

@@ -104,8 +104,11 @@ void evaluate_sizes(Setting& layer, const Sizes& sizes) {
   if (layer.text.find('$') != std::string::npos) {
     layer.text = std::to_string(Expression(layer, sizes).evaluate());
   }
+  const bool is_residual = layer.find("op") != nullptr && layer.find("op")->is("residual");
   for (Setting& item : layer.items) {
-    if (item.key != "layers" && item.key != "branches") evaluate_sizes(item, sizes);
+    if (item.key != "layers" && item.key != "branches" &&
+        !(is_residual && item.key == "downsample"))
+      evaluate_sizes(item, sizes);
   }
 }
 

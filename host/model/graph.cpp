@@ -34,7 +34,7 @@ void check_size(const Layer& layer, const sdk::Shape& shape, const std::string& 
   }
 }
 
-// The layers of each branch; a residual's first is empty.
+// The layers of each branch; a residual's first is its shortcut.
 std::vector<Setting> branches_of(const Layer& layer) {
   const bool is_residual = layer.node.op == "residual";
   std::vector<std::string> known{"op", "name", is_residual ? "layers" : "branches"};
@@ -44,8 +44,12 @@ std::vector<Setting> branches_of(const Layer& layer) {
                              layer.node.op, is_residual ? "[...]" : "[[...], [...]]"));
   }
   if (layer.node.op == "concat") known.emplace_back("dim");
+  if (is_residual) known.emplace_back("downsample");
   if (has_branches(layer.node.op)) layer.setting.as_map(known);
-  if (is_residual) return {{Setting::Kind::list, "", {}, "", "", ""}, *inner};
+  const Setting* shortcut = layer.setting.find("downsample");
+  if (is_residual)
+    return {shortcut != nullptr ? *shortcut : Setting{Setting::Kind::list, "", {}, "", "", ""},
+            *inner};
   if (inner->as_list().size() < 2)
     layer.reject("needs two branches or more; [] is the input itself");
   return inner->items;
@@ -134,6 +138,10 @@ std::string GraphBuilder::claim_name(const Setting& layer, const std::string& pr
 }
 
 int32_t GraphBuilder::add_op(Layer& layer) {
+  // These two act on each of several sequences alike.
+  const bool has_several = layer.input.size() == 3 &&
+                           (layer.node.op == "attention" || layer.node.op == "position_embedding");
+  if (has_several) layer.input.erase(layer.input.begin());
   infer_layer(layer);
   if (layer.zeros_before > 0) {
     check_size(layer, layer.input, "padded input", kMaxSampleElements);
@@ -151,6 +159,7 @@ int32_t GraphBuilder::add_op(Layer& layer) {
     program_.variables.push_back({name, variable.shape, variable.is_parameter});
     model_.initializers.push_back(variable.initializer);
   }
+  if (has_several) return add_by_steps(layer, program_);
   return add_node(std::move(layer.node), layer.output);
 }
 
@@ -163,8 +172,8 @@ std::vector<int32_t> GraphBuilder::add_each_branch(const Layer& layer) {
   const std::string& name = layer.node.name;
   std::vector<int32_t> ends;
   for (const Setting& branch : branches_of(layer)) {
-    const std::string prefix =
-        layer.node.op == "residual" ? name + "." : fmt::format("{}.{}.", name, ends.size());
+    std::string prefix = fmt::format("{}.{}.", name, ends.size());
+    if (layer.node.op == "residual") prefix = name + (ends.empty() ? ".downsample." : ".");
     ends.push_back(add_layers(branch, prefix, layer.node.inputs[0]));
   }
   return ends;
@@ -184,7 +193,8 @@ int32_t GraphBuilder::add_branches(Layer& layer) {
     if (shape == wanted) continue;
     layer.reject(
         op == "residual"
-            ? fmt::format("its layers turn {} into {}; they must keep the shape",
+            ? fmt::format("its layers turn {} into {}; they must keep the shape, or `downsample` "
+                          "must give that too",
                           sdk::describe(first), sdk::describe(shape))
             : fmt::format("its branches give {} and {}; they must agree{}", sdk::describe(first),
                           sdk::describe(shape),

@@ -87,7 +87,7 @@ def zoo_keys(name: str, batch: int) -> dict[str, Any]:
     }
     shape = next((shape for start, shape in images.items() if name.startswith(start)), [4, 128])
     keys: dict[str, Any] = {"training.model_name": name, "training.batch_size": batch}
-    if "AD_" in name:
+    if "AD_" in name or name == "mlperf_ad":
         keys["common.task_type"] = "anomaly_detection"
     return keys | {
         "dataset.synthetic": {"samples": max(16, 8 * batch), "shape": shape, "classes": 4}

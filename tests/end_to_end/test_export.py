@@ -66,7 +66,7 @@ def train_case(trainhost, name, keys=()):
     draws = np.random.default_rng(0)
     data = {"x": draws.normal(size=(24, *shape)), "y": draws.normal(size=(24, 2))}
     own |= {"dataset.input_data_path": "d.npz", "common.task_type": "regression"}
-    if "AD_" in name:
+    if "AD_" in name or name == "mlperf_ad":
         own["common.task_type"] = "anomaly_detection"
         del data["y"]
     np.savez(trainhost.folder / "d.npz", **data)

@@ -19,23 +19,32 @@ TEST(Zoo, ParameterCountsAreModelZoos) {
     int64_t outputs;
     int64_t parameters;
   };
-  const std::vector<Case> cases{{"CLS_1k_NPU", {1, 512}, 2, 876},
-                                {"CLS_4k_NPU", {1, 512}, 2, 3692},
-                                {"CLS_13k_NPU", {1, 512}, 2, 12580},
-                                {"CLS_ResCat_3k", {1, 128}, 2, 708},
-                                {"PIRDetection_model_1_t", {1, 25, 25}, 3, 52963},
-                                {"Lenet5", {1, 28, 28}, 10, 60432},
-                                {"REGR_1k", {1, 128}, 1, 627},
-                                {"REGR_2k", {1, 128}, 1, 1803},
-                                {"REGR_3k", {1, 128}, 1, 4731},
-                                {"REGR_10k", {1, 128}, 1, 4291},
-                                {"REGR_13k", {1, 128}, 1, 10179},
-                                {"FCST_LSTM8", {1, 32}, 1, 361},
-                                {"FCST_LSTM10", {1, 32}, 1, 531},
-                                {"AD_17k", {1, 128}, 128, 16705},
-                                {"AD_Linear", {1, 128}, 128, 9912}};
+  const std::vector<Case> cases{
+      {"CLS_1k_NPU", {1, 512}, 2, 876},
+      {"CLS_4k_NPU", {1, 512}, 2, 3692},
+      {"CLS_13k_NPU", {1, 512}, 2, 12580},
+      {"CLS_ResCat_3k", {1, 128}, 2, 708},
+      {"PIRDetection_model_1_t", {1, 25, 25}, 3, 52963},
+      {"Lenet5", {1, 28, 28}, 10, 60432},
+      {"REGR_1k", {1, 128}, 1, 627},
+      {"REGR_2k", {1, 128}, 1, 1803},
+      {"REGR_3k", {1, 128}, 1, 4731},
+      {"REGR_10k", {1, 128}, 1, 4291},
+      {"REGR_13k", {1, 128}, 1, 10179},
+      {"FCST_LSTM8", {1, 32}, 1, 361},
+      {"FCST_LSTM10", {1, 32}, 1, 531},
+      {"AD_17k", {1, 128}, 128, 16705},
+      {"AD_Linear", {1, 128}, 128, 9912},
+      // As torchvision, LITE's paper (without the head's 66) and Keras count them.
+      {"resnet18", {3, 224, 224}, 1000, 11'689'512},
+      {"lite", {1, 128}, 2, 9814 + 66},
+      {"mlperf_kws", {1, 49, 10}, 12, 23'756},
+      {"mlperf_vww", {3, 96, 96}, 2, 216'322},
+      {"mlperf_ic", {3, 32, 32}, 10, 78'186},
+      {"mlperf_ad", {640}, 640, 267'928}};
   for (const auto& [name, shape, outputs, parameters] : cases) {
-    const std::string task = name[0] == 'A' ? "anomaly_detection" : "classification";
+    const std::string task =
+        name[0] == 'A' || name == std::string("mlperf_ad") ? "anomaly_detection" : "classification";
     EXPECT_EQ(model_of(zoo_layers(name), shape, outputs, {"common.task_type=" + task})
                   .program.parameter_count(),
               parameters)

@@ -66,7 +66,7 @@ def write_zoo_data(model: Path, data: Path, samples: int) -> dict[str, Any]:
     shape = [1, 32, 32] if "2d" in model.read_text() else [2, 256]
     random = np.random.default_rng(0)
     x = random.normal(size=(samples, *shape))
-    if "AD_" in model.stem:
+    if "AD_" in model.stem or model.stem == "mlperf_ad":
         task = "anomaly_detection"
         np.savez(data, x=x)
     else:

@@ -67,4 +67,12 @@ int32_t add_traced_layer(Layer& layer, const std::vector<int32_t>& inputs, Model
   layer.reject(error.what());
 }
 
+int32_t add_by_steps(const Layer& layer, sdk::Program& program) try {
+  Tracer tracer(program);
+  tracer.name_nodes(layer.node.name);
+  return tracer.store(tracer.decompose(layer.node, {tracer.value(layer.node.inputs[0])}));
+} catch (const TraceError& error) {
+  layer.reject(error.what());
+}
+
 }  // namespace trainhost

@@ -16,4 +16,7 @@ bool takes_branches(const std::string& op);
 // Reads the layer's arguments, and adds its variables and nodes. Returns the value that they give.
 int32_t add_traced_layer(Layer& layer, const std::vector<int32_t>& inputs, Model& model);
 
+// Adds the steps of a layer whose variables are made, for an input that its node does not take.
+int32_t add_by_steps(const Layer& layer, sdk::Program& program);
+
 }  // namespace trainhost

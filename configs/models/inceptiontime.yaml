@@ -1,0 +1,2 @@
+description: Another name for inception
+same_as: inception
