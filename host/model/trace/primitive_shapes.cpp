@@ -41,7 +41,7 @@ sdk::Shape convolution_shape(const sdk::Node& node, Shapes inputs) {
   const sdk::Shape& input = inputs[0];
   const sdk::Shape& weight = inputs[1];
   const int64_t groups = node.integer("groups");
-  if (input.size() < 2 || input.size() > 3 || weight.size() != input.size() ||
+  if (input.size() < 2 || input.size() > 3 || weight.size() != input.size() + 1 ||
       weight[1] * groups != input[0] || weight[0] % groups != 0 ||
       (inputs.size() > 2 && inputs[2] != sdk::Shape{weight[0]})) {
     throw TraceError("a weight of {} in {} groups does not suit an input of {}",
