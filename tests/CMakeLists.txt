@@ -20,6 +20,7 @@ trainhost_add_test(parsers_test LIBRARIES trainhost_model SOURCES
   host/csv_test.cpp
   host/model_test.cpp
   host/times_test.cpp
+  host/tracer_test.cpp
   host/url_test.cpp
   sdk/program_test.cpp)
 trainhost_add_test(host_test LIBRARIES trainhost_cli SOURCES
