@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
@@ -95,9 +94,7 @@ Rewritten Device::suited(const sdk::Program& program, const sdk::CompileOptions&
   if (plugin_.ops.supports != nullptr) {
     if (std::optional<Rewritten> own = lowered(program, supports)) return std::move(*own);
   }
-  Rewritten same{program, std::vector<size_t>(program.nodes.size())};
-  std::iota(same.origins.begin(), same.origins.end(), 0);
-  return same;
+  return unchanged(program);
 }
 
 std::optional<sdk::TimeEstimate> Device::estimate_time(const sdk::Program& program,

@@ -1,11 +1,14 @@
 #include "model/layer_costs.hpp"
 
 #include <trainhost/sdk/costs.hpp>
+#include <trainhost/sdk/primitives.hpp>
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
-#include "model/model.hpp"
+#include "model/layer_rows.hpp"
+#include "model/trace/rewriting.hpp"
 
 namespace trainhost {
 namespace {
@@ -17,27 +20,33 @@ int64_t wanted_multiple(const std::string& precision, int64_t alignment_bytes) {
   return bytes.contains(precision) ? alignment_bytes / bytes.at(precision) : 0;
 }
 
-bool is_recurrent(const sdk::Node& node) {
-  return node.op == "lstm" || node.op == "gru";
+// The sizes of a product that matrix units want in whole tiles.
+std::vector<std::pair<std::string, int64_t>> tiled_sizes(const sdk::Program& program,
+                                                         const sdk::Node& node) {
+  const sdk::Shape& input = program.input_of(node).shape;
+  const sdk::Shape& output = program.output_of(node).shape;
+  if (node.op == "attention") return {{"features a head", output[1] / node.integer("num_heads")}};
+  if (node.op == "scaled_dot_product_attention") return {{"features a head", input.back()}};
+  if (node.op == "lstm" || node.op == "gru")
+    return {{"hidden features", node.integer("hidden_size")}};
+  if (node.op == "linear" || node.op == "matmul")
+    return {{"input features", input.back()}, {"output features", output.back()}};
+  const size_t channels = input.size() - 1 - node.integers("stride").size();
+  return {{"input channels", input[channels] / node.integer("groups")},
+          {"output channels", output[channels]}};
 }
 
-void review_product(const sdk::Program& program, const sdk::Node& node, int64_t alignment_bytes,
-                    LayerReview& layer) {
-  const sdk::Shape& weight = program.variables[node.variables.at(0)].shape;
-  layer.multiply_adds = sdk::multiply_adds(program, node);
-  std::vector<std::pair<std::string, int64_t>> sizes;
-  if (node.op == "attention") {
-    sizes = {{"features a head", layer.output[1] / node.integer("num_heads")}};
-  } else if (is_recurrent(node)) {
-    sizes = {{"hidden features", node.integer("hidden_size")}};
-  } else {
-    const std::string unit = node.op == "linear" ? "features" : "channels";
-    sizes = {{"input " + unit, weight[1]}, {"output " + unit, weight[0]}};
-  }
-  const int64_t multiple = wanted_multiple(layer.precision, alignment_bytes);
-  for (const auto& [what, size] : sizes) {
-    if (multiple > 1 && size % multiple != 0) layer.misaligned.push_back({what, size, multiple});
-  }
+// The program in ops whose arithmetic the SDK can count.
+Rewritten countable(const sdk::Program& program) {
+  const std::optional<Rewritten> own = lowered(program, [](const sdk::Program& current) {
+    std::vector<bool> stays;
+    for (const sdk::Node& node : current.nodes) {
+      stays.push_back(sdk::has_products(node) ||
+                      std::ranges::count(layer_ops(), node.op, &Op::name) > 0);
+    }
+    return stays;
+  });
+  return own ? *own : unchanged(program);
 }
 
 }  // namespace
@@ -46,34 +55,46 @@ std::vector<LayerReview> review_layers(const sdk::Program& program,
                                        const std::vector<std::string>& precisions,
                                        int64_t alignment_bytes) {
   std::vector<LayerReview> layers;
-  for (const sdk::Node& node : program.nodes) {
-    LayerReview layer{node.name, node.op, program.output_of(node).shape,
-                      precisions.at(layers.size())};
-    layer.parameters = parameter_count(program, node);
-    if (node.op.starts_with("conv") || node.op == "linear" || node.op == "attention" ||
-        is_recurrent(node)) {
-      review_product(program, node, alignment_bytes, layer);
+  std::vector<size_t> layer_of(program.nodes.size());
+  for (const LayerRow& row : layer_rows(program)) {
+    for (const size_t node : row.nodes) layer_of[node] = layers.size();
+    layers.push_back({row.name, row.op, program.output_of(program.nodes[row.nodes.back()]).shape,
+                      row_precision(row, precisions), row.parameters});
+  }
+  const auto [parts, origins] = countable(program);
+  const std::vector<bool> shared = sdk::shared_values(parts);
+  for (size_t i = 0; i < parts.nodes.size(); ++i) {
+    const sdk::Node& node = parts.nodes[i];
+    if (!sdk::has_products(node) || shared[node.outputs[0]]) continue;
+    LayerReview& layer = layers[layer_of[origins[i]]];
+    layer.multiply_adds += sdk::multiply_adds(parts, node);
+    const int64_t multiple = wanted_multiple(layer.precision, alignment_bytes);
+    for (const auto& [what, size] : tiled_sizes(parts, node)) {
+      if (multiple > 1 && size % multiple != 0 &&
+          std::ranges::count(layer.misaligned, what, &Misalignment::what) == 0)
+        layer.misaligned.push_back({what, size, multiple});
     }
-    layers.push_back(std::move(layer));
   }
   return layers;
 }
 
-// A layer's products run forward, again for its weights' gradients, and again for its input's.
+// A product runs forward, and again for each of its two operands that needs a gradient.
 double training_flops(const Model& model) {
-  const sdk::Program& program = model.program;
-  const std::vector<LayerReview> layers =
-      review_layers(program, std::vector<std::string>(program.nodes.size(), "fp32"), 0);
+  const sdk::Program program = countable(model.program).program;
+  const std::vector<bool> shared = sdk::shared_values(program);
   std::vector<bool> has_gradient(program.values.size());
+  const auto needs = [&](int32_t value) -> bool { return has_gradient[value]; };
   double flops = 0;
-  for (size_t i = 0; i < layers.size(); ++i) {
-    const sdk::Node& node = program.nodes[i];
+  for (const sdk::Node& node : program.nodes) {
     const bool learns = std::ranges::any_of(
         node.variables, [&](int32_t index) { return model.learns(program.variables[index]); });
-    const bool passes_back = std::ranges::any_of(
-        node.inputs, [&](int32_t value) -> bool { return has_gradient[value]; });
-    for (const int32_t output : node.outputs) has_gradient[output] = learns || passes_back;
-    flops += 2 * layers[i].multiply_adds * (1 + (learns ? 1 : 0) + (passes_back ? 1 : 0));
+    has_gradient[node.outputs[0]] =
+        sdk::passes_gradient(node) && (learns || std::ranges::any_of(node.inputs, needs));
+    if (shared[node.outputs[0]]) continue;
+    // A third input is a convolution's bias, or attention's value, which goes with its key.
+    const int64_t passes =
+        1 + (learns ? 1 : 0) + std::ranges::count_if(node.inputs | std::views::take(2), needs);
+    flops += 2 * sdk::multiply_adds(program, node) * static_cast<double>(passes);
   }
   return flops;
 }

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "model/graph.hpp"
+#include "model/layer_rows.hpp"
 #include "model/trace/rewriting.hpp"
 
 namespace trainhost {
@@ -119,8 +120,10 @@ Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t
 
 bool needs_two_samples(const sdk::Program& program) {
   return std::ranges::any_of(program.nodes, [&](const sdk::Node& node) {
+    if (node.op == "batch_mean") return node.integer("unbiased_for") == 1;
+    if (node.op != "batch_norm") return false;
     const sdk::Shape& shape = program.input_of(node).shape;
-    return node.op == "batch_norm" && sdk::element_count(shape) == shape[0];
+    return sdk::element_count(shape) == shape[0];
   });
 }
 
@@ -136,18 +139,23 @@ int64_t parameter_count(const sdk::Program& program, const sdk::Node& node) {
 std::vector<std::string> layer_table(const sdk::Program& program,
                                      const std::vector<std::string>& precisions) {
   size_t width = 5;
-  for (const sdk::Node& node : program.nodes) width = std::max(width, node.name.size());
+  size_t op_width = 18;
+  const std::vector<LayerRow> rows = layer_rows(program);
+  for (const LayerRow& row : rows) {
+    width = std::max(width, row.name.size());
+    op_width = std::max(op_width, row.op.size());
+  }
   std::vector<std::string> lines;
   const auto add = [&](const std::string& name, const std::string& op, const std::string& output,
                        const std::string& parameters, const std::string& precision) {
-    lines.push_back(fmt::format("{:<{}}  {:<20}{:<16}{:>10}{}", name, width, op, output, parameters,
-                                precisions.empty() ? "" : "  " + precision));
+    lines.push_back(fmt::format("{:<{}}  {:<{}}  {:<16}{:>10}{}", name, width, op, op_width, output,
+                                parameters, precisions.empty() ? "" : "  " + precision));
   };
   add("Layer", "Op", "Output", "Parameters", "Precision");
-  for (size_t i = 0; i < program.nodes.size(); ++i) {
-    const sdk::Node& node = program.nodes[i];
-    add(node.name, node.op, sdk::describe(program.output_of(node).shape),
-        format_count(parameter_count(program, node)), precisions.empty() ? "" : precisions[i]);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const LayerRow& row = rows[i];
+    add(row.name, row.op, sdk::describe(program.output_of(program.nodes[row.nodes.back()]).shape),
+        format_count(row.parameters), precisions.empty() ? "" : precisions[i]);
   }
   return lines;
 }

@@ -99,10 +99,11 @@ void log_inputs(const Setup& setup) {
     if (variable.is_parameter && !setup.model.learns(variable))
       frozen += sdk::element_count(variable.shape);
   }
-  logger().info("model    {}: {} layers, {} parameters{}", setup.model_name, program.nodes.size(),
+  const std::vector<std::string> table = layer_table(program);
+  logger().info("model    {}: {} layers, {} parameters{}", setup.model_name, table.size() - 1,
                 format_count(program.parameter_count()),
                 frozen > 0 ? fmt::format(", {} of them frozen", format_count(frozen)) : "");
-  for (const std::string& line : layer_table(program)) logger().info("         {}", line);
+  for (const std::string& line : table) logger().info("         {}", line);
 }
 
 void log_recipe(const Setup& setup, int64_t updates_in_epoch) {

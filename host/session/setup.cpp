@@ -67,7 +67,7 @@ int64_t least_of(Ranks& ranks, int64_t own) {
 
 void forbid_dropout(const Settings& config, const sdk::Program& program) {
   for (const sdk::Node& node : program.nodes) {
-    if (node.op != "dropout" || node.real("p") == 0) continue;
+    if (node.real_or(node.op == "dropout" ? "p" : "dropout", 0) == 0) continue;
     config.reject("training.optimizer",
                   fmt::format("lbfgs needs the same loss at every step, but layer {} is a dropout; "
                               "remove that, or use adam",

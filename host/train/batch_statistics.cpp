@@ -33,14 +33,21 @@ BatchStatistics::BatchStatistics(const TrainingSettings& config, const Dataset& 
   const sdk::Program& program = model.program;
   std::set<const sdk::Variable*> measured;
   for (const sdk::Node& node : program.nodes) {
-    if (node.op != "batch_norm" || node.real("momentum") == 0) continue;
-    const sdk::Variable& mean = program.variables[node.variables.at(2)];
-    const sdk::Variable& variance = program.variables[node.variables.at(3)];
-    if (model.groups[mean.group].frozen_statistics) continue;
+    const bool is_norm = node.op == "batch_norm";
+    if ((!is_norm && node.op != "batch_mean") || node.real("momentum") == 0) continue;
+    const sdk::Variable* mean = &program.variables[node.variables.at(is_norm ? 2 : 0)];
+    const sdk::Variable* variance = is_norm ? &program.variables[node.variables.at(3)] : nullptr;
+    if (model.groups[mean->group].frozen_statistics) continue;
+    if (measured.contains(mean)) {
+      const auto earlier = std::ranges::find(layers_, mean, &Layer::mean);
+      if (earlier != layers_.end())
+        earlier->momentum += (1 - earlier->momentum) * node.real("momentum");
+      continue;
+    }
     const sdk::Shape& shape = program.input_of(node).shape;
     const int64_t values = sdk::element_count(shape) / shape[0];
-    layers_.push_back({&mean, &variance, node.real("momentum"), static_cast<double>(values)});
-    measured.insert({&mean, &variance});
+    layers_.push_back({mean, variance, node.real("momentum"), static_cast<double>(values)});
+    measured.insert({mean, variance});
   }
   if (layers_.empty()) return;
   for (const sdk::Variable& variable : program.variables) {
@@ -71,7 +78,8 @@ void BatchStatistics::measure(Executable& executable, BatchBuffer& buffer) const
   std::vector<float> variances;
   const auto write = [&](const Layer& layer) {
     executable.write_state(layer.mean->name, layer.mean->shape, means);
-    executable.write_state(layer.variance->name, layer.variance->shape, variances);
+    if (layer.variance != nullptr)
+      executable.write_state(layer.variance->name, layer.variance->shape, variances);
   };
   // The batches have even sizes, since a short batch would normalise by poor statistics of its own.
   const int64_t samples = std::ssize(windows_);
@@ -83,7 +91,7 @@ void BatchStatistics::measure(Executable& executable, BatchBuffer& buffer) const
     const int64_t count = ((step.update + 1) * used / batches) - first;
     // From zeros, a pass leaves the batch's statistics times the momentum.
     for (const Layer& layer : layers_) {
-      means = variances = std::vector<float>(layer.mean->shape.at(0));
+      means = variances = std::vector<float>(sdk::element_count(layer.mean->shape));
       write(layer);
     }
     executable.forward_backward(buffer.gather(std::span(windows_).subspan(first, count)), step);
@@ -91,7 +99,9 @@ void BatchStatistics::measure(Executable& executable, BatchBuffer& buffer) const
     for (size_t i = 0; i < layers_.size(); ++i) {
       const Layer& layer = layers_[i];
       executable.read_state(layer.mean->name, layer.mean->shape, means);
-      executable.read_state(layer.variance->name, layer.variance->shape, variances);
+      variances.assign(means.size(), 0);
+      if (layer.variance != nullptr)
+        executable.read_state(layer.variance->name, layer.variance->shape, variances);
       pooled[i].resize(means.size());
       for (size_t channel = 0; channel < means.size(); ++channel) {
         pooled[i][channel].add(static_cast<double>(count) * layer.values_in_sample,

@@ -23,9 +23,9 @@ class BatchStatistics {
  private:
   struct Layer {
     const sdk::Variable* mean;
-    const sdk::Variable* variance;
-    double momentum;
-    double values_in_sample;  // of one channel
+    const sdk::Variable* variance;  // null for a batch_mean, whose buffer is its mean
+    double momentum;                // of a whole pass, in which several nodes may move it
+    double values_in_sample;        // of one channel
   };
 
   const Model& model_;

@@ -29,6 +29,7 @@ double seconds_of(const StepCosts& costs, const sdk::Program& program, double sa
   double total = costs.step + (samples_each * ((costs.multiply_add * sdk::multiply_adds(program)) +
                                                (costs.element * sdk::output_elements(program))));
   for (const sdk::Node& node : program.nodes) {
+    if (node.inputs.empty()) continue;  // a variable or a constant launches nothing
     total += costs.layer + (node.op == "batch_norm" ? costs.batch_norm : 0);
     // Each layer and direction has four variables.
     if (node.op == "lstm" || node.op == "gru") {

@@ -11,7 +11,8 @@ add_library(trainhost_sdk STATIC
   precision.cpp
   primitives.cpp
   program.cpp
-  program_codec.cpp)
+  program_codec.cpp
+  support.cpp)
 add_library(trainhost::sdk ALIAS trainhost_sdk)
 _trainhost_hide_symbols(trainhost_sdk)
 target_compile_features(trainhost_sdk PUBLIC cxx_std_20)

@@ -51,6 +51,10 @@ uint32_t dropout_stream(const Program& program, size_t index) {
       program.nodes.at(index).integer_or("stream", static_cast<int64_t>(index)));
 }
 
+bool passes_gradient(const Node& node) {
+  return node.op != "detach" && node.op != "round" && node.op != "less";
+}
+
 bool keeps_shared(const Node& node) {
   return !draws(node) && node.op != "batch_mean" && node.op != "batch_norm" &&
          node.op != "fake_quantize";

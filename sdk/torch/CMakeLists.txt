@@ -5,6 +5,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/inductor_help
 
 add_library(trainhost_torch STATIC
   src/aot_eager.cpp
+  src/attention.cpp
+  src/composites.cpp
   src/device.cpp
   src/executable.cpp
   src/fp8.cpp
@@ -12,6 +14,7 @@ add_library(trainhost_torch STATIC
   src/layer_clock.cpp
   src/loss.cpp
   src/ops.cpp
+  src/primitives.cpp
   src/python.cpp
   src/recording.cpp
   src/recording_json.cpp

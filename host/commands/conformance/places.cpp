@@ -14,8 +14,9 @@ std::string describe_layers(const sdk::Program& program, size_t first, size_t en
       continue;
     }
     const sdk::Node& node = program.nodes[index];
-    layers.push_back(fmt::format("layer {} ({}) from {} to {}", node.name, node.op,
-                                 sdk::describe(program.input_of(node).shape),
+    const std::string from =
+        node.inputs.empty() ? "of" : "from " + sdk::describe(program.input_of(node).shape) + " to";
+    layers.push_back(fmt::format("layer {} ({}) {} {}", node.name, node.op, from,
                                  sdk::describe(program.output_of(node).shape)));
   }
   return fmt::format("{}", fmt::join(layers, ", "));

@@ -3,10 +3,28 @@
 #include <trainhost/sdk/primitives.hpp>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/failure.hpp"
 
 namespace trainhost {
+namespace {
+
+bool has_steps(const sdk::Node& node) {
+  const Composite* composite = find_composite(node.op);
+  return composite != nullptr && std::ranges::all_of(node.attributes, [&](const auto& attribute) {
+           return attribute.first == "stream" ||
+                  std::ranges::count(composite->arguments, attribute.first, &Argument::name) > 0;
+         });
+}
+
+}  // namespace
+
+Rewritten unchanged(const sdk::Program& program) {
+  Rewritten same{program, std::vector<size_t>(program.nodes.size())};
+  std::iota(same.origins.begin(), same.origins.end(), 0);
+  return same;
+}
 
 Rewritten rewrite(const sdk::Program& program, const Rewrite& replace) {
   Rewritten result{program, {}};
@@ -33,7 +51,10 @@ Rewritten rewrite(const sdk::Program& program, const Rewrite& replace) {
     origins.resize(copy.nodes.size(), i);
   }
   for (std::vector<int32_t>* ends : {&copy.outputs, &copy.loss.inputs}) {
-    for (int32_t& value : *ends) value = tracer.store(values[value]);
+    for (int32_t& value : *ends) {
+      // A label has no dimension, and storing it would give it one.
+      if (std::ranges::count(program.targets, value) == 0) value = tracer.store(values[value]);
+    }
   }
   origins.resize(copy.nodes.size(), program.nodes.size() - 1);
   for (const size_t kept : prune(copy)) result.origins.push_back(origins[kept]);
@@ -80,8 +101,7 @@ std::optional<Rewritten> lowered(const sdk::Program& program, const Support& sup
   while (true) {
     const sdk::Program& current = result ? result->program : program;
     std::vector<bool> stays = supports(current);
-    for (size_t i = 0; i < stays.size(); ++i)
-      stays[i] = stays[i] || sdk::find_primitive(current.nodes[i].op) != nullptr;
+    for (size_t i = 0; i < stays.size(); ++i) stays[i] = stays[i] || !has_steps(current.nodes[i]);
     if (std::ranges::count(stays, false) == 0) break;
     sdk::Program keyed = current;
     for (size_t i = 0; i < stays.size(); ++i) {

@@ -16,6 +16,8 @@ struct Rewritten {
   std::vector<size_t> origins;  // for each node, the old one that it is, or is a part of
 };
 
+Rewritten unchanged(const sdk::Program& program);
+
 // What takes the place of the old program's node, given its inputs in the new one. Empty to keep
 // it.
 using Rewrite = std::function<std::optional<Traced>(Tracer& tracer, size_t node,
@@ -31,7 +33,8 @@ std::vector<size_t> prune(sdk::Program& program);
 using Support = std::function<std::vector<bool>(const sdk::Program& program)>;
 
 // Decomposes the composites that may not stay, and then those among their parts. Dropouts keep
-// their masks. Empty if there are none.
+// their masks. A node with an op or an attribute that no composite has stays, for a plugin to
+// decline. Empty if all stay.
 std::optional<Rewritten> lowered(const sdk::Program& program, const Support& supports);
 // The same, for a rule that looks at one node at a time.
 sdk::Program lowered_unless(const sdk::Program& program,

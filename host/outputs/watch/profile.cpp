@@ -5,6 +5,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "model/layer_rows.hpp"
 
 namespace trainhost {
 namespace {
@@ -62,19 +63,26 @@ Json time_layers(const Model& model, const Dataset& dataset, Executable& executa
     passes.push_back(executable.time_layers(batch, step));
 
   Json layers = Json::array();
-  for (size_t i = 0; i < passes.front().size(); ++i) {
+  if (passes.front().empty()) return layers;
+  std::vector<LayerRow> rows = layer_rows(program);
+  rows.push_back({program.loss.name, program.loss.op, {program.nodes.size()}});
+  for (const LayerRow& row : rows) {
     const auto median = [&](double ThLayerTime::* direction) {
-      const auto middle = passes.begin() + (std::ssize(passes) / 2);
-      std::ranges::nth_element(passes, middle, {},
-                               [&](const auto& pass) { return pass.at(i).*direction; });
-      return middle->at(i).*direction;
+      std::vector<double> sums(passes.size());
+      for (size_t i = 0; i < passes.size(); ++i) {
+        for (const size_t node : row.nodes) sums[i] += passes[i].at(node).*direction;
+      }
+      const auto middle = sums.begin() + (std::ssize(sums) / 2);
+      std::ranges::nth_element(sums, middle);
+      return *middle;
     };
-    const sdk::Node& node = i < program.nodes.size() ? program.nodes[i] : program.loss;
-    layers.push_back({{"name", node.name},
-                      {"op", node.op},
+    const bool is_fused = std::ranges::all_of(
+        row.nodes, [&](size_t node) { return passes.front().at(node).fused != 0; });
+    layers.push_back({{"name", row.name},
+                      {"op", row.op},
                       {"forward_seconds", median(&ThLayerTime::forward_seconds)},
                       {"backward_seconds", median(&ThLayerTime::backward_seconds)},
-                      {"fused", passes.front()[i].fused != 0}});
+                      {"fused", is_fused}});
   }
   return layers;
 }

@@ -1,5 +1,7 @@
 #include "fused/packing.hpp"
 
+#include <trainhost/sdk/error.hpp>
+
 #include <algorithm>
 #include <numeric>
 
@@ -81,6 +83,11 @@ Packing pack_variables(const sdk::Program& program) {
     for (const int32_t variable : program.nodes[index].variables)
       packer.add(program.nodes[index], variable);
     packed.parameter_quads = std::ssize(packing.groups) - packed.parameter;
+  }
+  for (size_t i = 0; i < program.variables.size(); ++i) {
+    if (packing.places[i].empty())
+      throw sdk::Error(TH_UNSUPPORTED,
+                       "a model that does not use its " + program.variables[i].name);
   }
   return packing;
 }

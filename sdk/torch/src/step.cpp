@@ -51,6 +51,7 @@ void Training::forward_backward(int64_t samples, std::span<const ThGroup> groups
     const AutocastGuard autocast(report_.device().type(), precision());
     std::vector<at::Tensor> values = bind_batch(samples);
     ForwardMode mode{groups, counters_, precision() == "fp8", false, may_be_opaque};
+    mode.constants = constant_views(program_, constants_);
     if (clock != nullptr) mode.after_node = std::bind_front(&LayerClock::computed, clock);
     run_forward(program_, all, mode, values);
     loss = loss_sum(program_, all, values);
@@ -58,8 +59,14 @@ void Training::forward_backward(int64_t samples, std::span<const ThGroup> groups
   }
   at::Tensor factor = controls_[kLossFactor];
   if (!scaler_.empty()) factor = factor.mul(scaler_[0][0]);
-  std::vector<at::Tensor> fresh;
-  if (!leaves.empty()) fresh = torch::autograd::grad({loss}, leaves, {factor});
+  std::vector<at::Tensor> fresh(leaves.size());
+  if (loss.requires_grad()) {
+    fresh = torch::autograd::grad({loss}, leaves, {factor}, /*retain_graph=*/false,
+                                  /*create_graph=*/false, /*allow_unused=*/true);
+  }
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    if (!fresh[i].defined()) fresh[i] = at::zeros_like(leaves[i]);
+  }
   if (clock != nullptr) clock->finish();
 
   const at::Tensor replaces = controls_[kAccumulates].eq(0);
@@ -219,7 +226,8 @@ at::Tensor Training::update_loss_scale(const at::Tensor& overflowed,
 
 std::vector<at::Tensor> Training::infer(int64_t samples) const {
   std::vector<at::Tensor> values = bind_batch(samples);
-  run_forward(program_, variables(), {.may_be_opaque = true}, values);
+  run_forward(program_, variables(),
+              {.may_be_opaque = true, .constants = constant_views(program_, constants_)}, values);
   std::vector<at::Tensor> outputs;
   outputs.reserve(program_.outputs.size());
   for (const int32_t output : program_.outputs) outputs.push_back(values[output]);

@@ -1,12 +1,15 @@
 // Training's tensors. step.cpp has what is done with them.
 #include "training.hpp"
 
+#include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <limits>
+
+#include "ops.hpp"
 
 namespace trainhost::kit {
 namespace {
@@ -38,6 +41,8 @@ Training::Training(const sdk::Program& program, sdk::PrecisionPolicy precision, 
           at::zeros(shape, sdk::same_type(value.dtype, sdk::kInt64) ? integers : floats));
     }
   }
+  if (const std::vector<double> values = constant_values(program); !values.empty())
+    constants_ = at::tensor(values).to(at::kFloat).to(device);
   controls_ = at::zeros({kStepControls + (int64_t{kGroupControls} * program.group_count)}, floats);
   counters_ = at::zeros({1 + std::ssize(program.nodes)}, integers);
   report_ = at::zeros({3}, floats);
@@ -125,6 +130,7 @@ std::vector<at::Tensor> Training::tensors() const {
   add(batch_);
   add(buffers_);
   add(scaler_);
+  add({constants_});
   for (const Group& group : groups_) {
     add({group.parameters, group.gradients});
     add(group.slots);
@@ -152,7 +158,9 @@ at::Tensor Training::tensor_of(const sdk::State& state) const {
 }
 
 void Training::reset() const {
-  for (const at::Tensor& tensor : tensors()) tensor.zero_();
+  for (const at::Tensor& tensor : tensors()) {
+    if (!tensor.is_same(constants_)) tensor.zero_();
+  }
   if (!scaler_.empty()) scaler_[0].fill_(kFirstLossScale);
 }
 

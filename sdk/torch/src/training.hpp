@@ -93,6 +93,7 @@ class Training {
   std::vector<int64_t> offsets_;     // of each parameter, in its group
   std::vector<at::Tensor> buffers_;  // one a variable; undefined for a parameter
   std::vector<at::Tensor> batch_;
+  at::Tensor constants_;  // constant_values; undefined if there are none
   at::Tensor controls_;
   at::Tensor counters_;
   at::Tensor report_;

@@ -7,6 +7,7 @@
 #include <c10/util/accumulate.h>
 #include <trainhost/sdk/error.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -21,20 +22,26 @@ at::Tensor uniform(at::IntArrayRef shape, double low, double high, at::Generator
   return at::empty(shape, at::kFloat).uniform_(low, high, random);
 }
 
-at::Tensor plausible_values(const std::string& name, at::IntArrayRef shape, at::Generator& random) {
-  if (shape.size() > 1) {
+at::Tensor plausible_values(const sdk::Variable& variable, at::Generator& random) {
+  const at::IntArrayRef shape = variable.shape;
+  if (shape.size() > 1 && variable.is_parameter) {
     const double bound = 1 / std::sqrt(static_cast<double>(c10::multiply_integers(shape.slice(1))));
     return uniform(shape, -bound, bound, random);
   }
-  return name.ends_with("bias") ? uniform(shape, -0.1, 0.1, random)
-                                : uniform(shape, 0.5, 1.5, random);
+  return variable.name.ends_with("bias") ? uniform(shape, -0.1, 0.1, random)
+                                         : uniform(shape, 0.5, 1.5, random);
 }
 
 void set_step(const Training& training, int64_t update) {
   at::Generator random = at::detail::createCPUGenerator(100 + update);
+  // A model that takes roots or logarithms may be meant for positive inputs alone.
+  const bool is_positive = std::ranges::any_of(training.program().nodes, [](const sdk::Node& node) {
+    return node.op == "log" || node.op == "sqrt";
+  });
+  const double least = is_positive ? 0.01 : -1.99;
   for (const at::Tensor& tensor : training.batch()) {
     // Labels become 0 or 1.
-    tensor.copy_(uniform(tensor.sizes(), tensor.is_floating_point() ? -1.99 : 0, 1.99, random));
+    tensor.copy_(uniform(tensor.sizes(), tensor.is_floating_point() ? least : 0, 1.99, random));
   }
   const double rate = update == 0 ? 1e-3 : 3e-3;
   const std::vector<ThGroup> groups(training.program().group_count, {0, 0, rate, 0.01, 0});
@@ -66,7 +73,7 @@ void set_state(const Training& training, int64_t update, double nudge) {
   for (const sdk::State& state : training.state()) {
     const at::Tensor tensor = training.tensor_of(state);
     if (state.kind == Kind::variable) {
-      at::Tensor values = plausible_values(state.name, tensor.sizes(), random);
+      at::Tensor values = plausible_values(training.program().variables[state.variable], random);
       if (nudge > 0) values.addcmul_(values.clone(), uniform(tensor.sizes(), -1, 1, noise), nudge);
       tensor.copy_(values);
     } else if (state.kind == Kind::slot) {

@@ -36,7 +36,9 @@ Evaluation evaluate(const sdk::Program& program, const Weights& weights, const S
           ? at::tensor(samples.labels)
           : at::tensor(samples.targets).view({std::ssize(samples.labels), -1}).to(type);
   const at::Tensor counters = at::tensor(kit::dropout_counters(program, step.settings.update, 0));
-  kit::run_forward(program, result.variables, {step.groups, counters, false, true}, result.values);
+  kit::ForwardMode mode{step.groups, counters, false, true};
+  mode.constants = kit::constant_views(program, at::tensor(kit::constant_values(program)).to(type));
+  kit::run_forward(program, result.variables, mode, result.values);
   return result;
 }
 

@@ -5,8 +5,11 @@
 
 namespace trainhost::sdk {
 
-// Both count one sample's forward pass through convolutions, linear and recurrent layers and
-// attention; other layers count 0. A training step takes about three times as many.
+// Whether it is a matmul, a convolution, a linear or a recurrent layer, or attention.
+bool has_products(const Node& node);
+
+// Both count one sample's forward pass through those; other layers count 0. A training step takes
+// about three times as many. The totals leave out shared values, which no sample computes.
 double multiply_adds(const Program& program, const Node& node);
 double multiply_adds(const Program& program);
 

@@ -26,6 +26,9 @@ bool draws(const Node& node);
 // What th_dropout_key takes as `node`, for the node at this index.
 uint32_t dropout_stream(const Program& program, size_t index);
 
+// Whether a gradient flows back through the node.
+bool passes_gradient(const Node& node);
+
 // For each value, whether it is the same for every sample, as what is computed from weights is.
 std::vector<bool> shared_values(const Program& program);
 // Whether a node's output is shared if all of its inputs are.

@@ -3,6 +3,7 @@
 
 #include <trainhost/sdk/device.hpp>
 #include <trainhost/torch/precision.hpp>
+#include <trainhost/torch/support.hpp>
 
 #include <chrono>
 #include <map>
@@ -18,11 +19,15 @@ std::string choose_backend(const sdk::CompileOptions& options, std::span<const s
 ThDeviceInfo device_info(const std::string& description, uint64_t memory_bytes,
                          const PrecisionFacts& precisions, std::span<const std::string> backends);
 
-// Answers the review extension, and reports the device's time in each range as a metric.
+// Answers the ops and review extensions, and reports the device's time in each range as a metric.
 class PolicyDevice : public sdk::Device {
  public:
   PolicyDevice(const sdk::Host& host, bool is_gpu) : host_(host), is_gpu_(is_gpu) {}
 
+  bool supports(const sdk::Program& program, const sdk::Node& node,
+                const sdk::CompileOptions& /*options*/) override {
+    return runs(program, node);
+  }
   void begin_range(std::string_view name) noexcept override;
   void end_range() noexcept override;
   sdk::Assumption assume(const sdk::Hardware& hardware, const sdk::Program& program,

@@ -21,6 +21,10 @@ sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request,
 // Scaled matmul needs both sides of a weight to be multiples of 16.
 bool suits_fp8(std::span<const int64_t> weight_shape);
 
+// Whether each node computes in fp32 whatever autocast would do. Arithmetic does, since it may be
+// part of a norm or a mask, and so does all that a gather's positions are computed from.
+std::vector<bool> fp32_nodes(const sdk::Program& program);
+
 // What each node computes in under autocast, whose rules differ between CPUs and GPUs.
 std::vector<std::string> layer_precisions(const sdk::Program& program, const std::string& precision,
                                           bool on_gpu);
