@@ -3,12 +3,14 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
+#include <trainhost/stored_tensors.hpp>
 #include <trainhost/trained_model.hpp>
 
 #include <deque>
@@ -192,6 +194,27 @@ class Model {
   TrainedModel model_;
 };
 
+void write_model(const fs::path& path, const std::string& graph,
+                 const std::map<std::string, Numbers<float>>& arrays) {
+  std::map<std::string, StoredTensor> tensors;
+  for (const auto& [name, array] : arrays) {
+    tensors[name] = {{array.shape_ptr(), array.shape_ptr() + array.ndim()},
+                     {array.data(), array.data() + array.size()}};
+  }
+  write_model_file(path, graph, tensors);
+}
+
+nb::tuple read_tensors(const fs::path& path) {
+  StoredTensors stored = read_stored_tensors(path);
+  const nb::dict arrays;
+  for (auto& [name, tensor] : stored.tensors) {
+    const std::vector<size_t> shape(tensor.shape.begin(), tensor.shape.end());
+    arrays[decoded(name)] =
+        nb::ndarray<nb::numpy, float>(tensor.values.data(), shape.size(), shape.data()).cast();
+  }
+  return nb::make_tuple(stored.metadata, arrays);
+}
+
 void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
@@ -218,6 +241,8 @@ void define(nb::module_& module) {
       .def(nb::init<std::vector<std::pair<std::string, Cells>>>());
   module.def("train", train, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def("write_model", write_model);
+  module.def("read_tensors", read_tensors);
   nb::class_<Model>(module, "Model")
       .def(nb::init<fs::path, Options, bool, Texts, nb::object>())
       .def_prop_ro("task", &Model::task)

@@ -18,6 +18,13 @@
 
 namespace trainhost {
 
+inline constexpr const char* kModelFormatKey = "trainhost.model_format";
+inline constexpr const char* kModelGraphKey = "trainhost.model";
+inline constexpr const char* kModelFormat = "1";
+
+// Rejects a file of more bytes than a model may take.
+void check_model_size(uintmax_t bytes, const std::string& name);
+
 // Both reject a file that is damaged, is past a limit or holds no graph. `name` is for messages.
 ImportedModel read_torch_model(const std::filesystem::path& path);
 ImportedModel parse_torch_model(const TensorFile& file, const std::string& name);

@@ -41,6 +41,9 @@ def train(
     /,
 ) -> Path: ...
 
+def write_model(path: Path, graph: str, tensors: dict[str, NDArray[np.float32]], /) -> None: ...
+def read_tensors(path: Path, /) -> tuple[dict[str, str], dict[str, NDArray[np.float32]]]: ...
+
 class Model:
     def __init__(
         self,
