@@ -112,7 +112,7 @@ endif()
 
 # Apart from the bundled plugins, and never installed with them.
 set(TRAINHOST_PLUGIN_OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/examples)
-foreach(name plain thrifty)
+foreach(name loops plain thrifty)
   add_subdirectory(${PROJECT_SOURCE_DIR}/sdk/examples/${name} ${name} EXCLUDE_FROM_ALL)
   set_target_properties(trainhost_${name} PROPERTIES EXCLUDE_FROM_ALL OFF)
 endforeach()
