@@ -4,22 +4,29 @@
 #include <cmath>
 #include <set>
 
+#include "model/trace/rewriting.hpp"
+
 namespace trainhost {
 namespace {
 
 void fold_into(const Network& network, const sdk::Node& node, const Affine& affine,
                NetworkCopy& copy) {
-  sdk::Node& layer = copy.copy(node);
+  copy.copy(node).attributes["bias"] = std::vector<int64_t>{1};
+  std::vector<float> weight = network.variable(node, 0);
   std::vector<float> bias = network.bias_of(node);
-  if (node.integer("bias") == 0) copy.add_variable("bias", bias, true, 1);
-  layer.attributes["bias"] = std::vector<int64_t>{1};
-  std::vector<float>& weight = copy.variable(0);
   const size_t fan_in = weight.size() / bias.size();
   for (size_t i = 0; i < weight.size(); ++i) weight[i] *= affine.factor[i / fan_in];
-  for (size_t i = 0; i < bias.size(); ++i) {
-    copy.variable(1)[i] = (bias[i] * affine.factor[i]) + affine.shift[i];
-    if (node.attributes.contains("weight_bits")) copy.variable(2)[i] *= std::abs(affine.factor[i]);
+  for (size_t i = 0; i < bias.size(); ++i) bias[i] = (bias[i] * affine.factor[i]) + affine.shift[i];
+  copy.set_variable(0, std::move(weight));
+  if (node.integer("bias") == 0) {
+    copy.add_variable("bias", std::move(bias), true, 1);
+  } else {
+    copy.set_variable(1, std::move(bias));
   }
+  if (!node.attributes.contains("weight_bits")) return;
+  std::vector<float> steps = network.weights[node.variables.back()];
+  for (size_t i = 0; i < steps.size(); ++i) steps[i] *= std::abs(affine.factor[i]);
+  copy.set_variable(2, std::move(steps));
 }
 
 }  // namespace
@@ -29,25 +36,50 @@ std::vector<float> Network::bias_of(const sdk::Node& node) const {
   return std::vector<float>(program.variables.at(node.variables.at(0)).shape.at(0));
 }
 
-const sdk::Node* Network::sole_user(int32_t value) const {
-  const sdk::Node* user = nullptr;
-  int64_t uses = std::ranges::count(program.outputs, value);
+SoleUsers sole_users(const sdk::Program& program) {
+  SoleUsers users(program.values.size());
+  std::vector<int> uses(program.values.size());
+  for (const int32_t output : program.outputs) ++uses[output];
   for (const sdk::Node& node : program.nodes) {
-    const int64_t own = std::ranges::count(node.inputs, value);
-    if (own > 0) user = &node;
-    uses += own;
+    for (const int32_t input : node.inputs) users[input] = ++uses[input] == 1 ? &node : nullptr;
   }
-  return uses == 1 ? user : nullptr;
+  return users;
 }
 
 bool is_product(const sdk::Node& node) {
-  return node.op.starts_with("conv") || node.op == "linear";
+  return node.op == "conv1d" || node.op == "conv2d" || node.op == "linear";
+}
+
+bool is_plain_layer(const sdk::Node& node) {
+  return node.op == "add" || node.op == "subtract" || node.op == "concat" ||
+         node.op == "fake_quantize" || std::ranges::count(layer_ops(), node.op, &Op::name) > 0;
+}
+
+void drop_unused(Network& network) {
+  sdk::Program& program = network.program;
+  prune(program);
+  std::vector<sdk::Variable> variables = std::exchange(program.variables, {});
+  Weights weights = std::exchange(network.weights, {});
+  std::vector<int32_t> places(variables.size(), -1);
+  std::map<std::string, int> names;  // how often each was asked for
+  for (sdk::Node& node : program.nodes) {
+    for (int32_t& index : node.variables) {
+      if (places[index] < 0) {
+        places[index] = static_cast<int32_t>(program.variables.size());
+        std::string& name = program.variables.emplace_back(variables[index]).name;
+        while (!names.try_emplace(name, 1).second)
+          name = fmt::format("{}:{}", variables[index].name, names[variables[index].name]++);
+        network.weights.push_back(std::move(weights[index]));
+      }
+      index = places[index];
+    }
+  }
 }
 
 NetworkCopy::NetworkCopy(const Network& old) : old_(old), values_(old.program.values.size(), -1) {
   sdk::Program& program = new_.program = old.program;
   program.nodes.clear();
-  program.variables.clear();
+  new_.weights.resize(old.weights.size());
   program.values.clear();
   for (std::vector<int32_t>* ports : {&program.inputs, &program.targets}) {
     for (int32_t& value : *ports) {
@@ -66,13 +98,7 @@ sdk::Node& NetworkCopy::add(sdk::Node node, int32_t old_value) {
 }
 
 sdk::Node& NetworkCopy::copy(const sdk::Node& node) {
-  sdk::Node& added = add(node, node.outputs.at(0));
-  for (int32_t& variable : added.variables) {
-    new_.program.variables.push_back(old_.program.variables[variable]);
-    new_.weights.push_back(old_.weights[variable]);
-    variable = static_cast<int32_t>(new_.weights.size() - 1);
-  }
-  return added;
+  return add(node, node.outputs.at(0));
 }
 
 sdk::Node& NetworkCopy::insert_after(int32_t value, std::string name, std::string op) {
@@ -88,14 +114,31 @@ void NetworkCopy::add_variable(const std::string& leaf, std::vector<float> value
   new_.weights.push_back(std::move(values));
 }
 
-std::vector<float>& NetworkCopy::variable(size_t position) {
-  return new_.weights.at(new_.program.nodes.back().variables.at(position));
+void NetworkCopy::set_variable(size_t position, std::vector<float> values) {
+  int32_t& index = new_.program.nodes.back().variables.at(position);
+  if (values == old_.weights.at(index)) return;
+  std::vector<int32_t>& variants = variants_[index];
+  auto same =
+      std::ranges::find_if(variants, [&](int32_t each) { return new_.weights[each] == values; });
+  if (same == variants.end()) {
+    same = variants.insert(same, static_cast<int32_t>(new_.weights.size()));
+    new_.program.variables.push_back(old_.program.variables[index]);
+    new_.weights.push_back(std::move(values));
+  }
+  index = *same;
 }
 
 Network NetworkCopy::finish() {
   for (std::vector<int32_t>* values : {&new_.program.outputs, &new_.program.loss.inputs}) {
     for (int32_t& value : *values) value = values_[value];
   }
+  for (const sdk::Node& node : new_.program.nodes) {
+    for (const int32_t index : node.variables) {
+      if (index < std::ssize(old_.weights) && new_.weights[index].empty())
+        new_.weights[index] = old_.weights[index];
+    }
+  }
+  drop_unused(new_);
   return std::move(new_);
 }
 
@@ -111,35 +154,38 @@ Affine batch_norm_affine(const Network& network, const sdk::Node& node) {
   return affine;
 }
 
-const sdk::Node* foldable_norm(const Network& network, const sdk::Node& node) {
+const sdk::Node* foldable_norm(const sdk::Program& program, const SoleUsers& users,
+                               const sdk::Node& node) {
   // A linear layer's outputs are its last dimension, and a batch norm's channels the first.
-  if (!is_product(node) ||
-      (node.op == "linear" && network.program.output_of(node).shape.size() > 1))
+  if (!is_product(node) || (node.op == "linear" && program.output_of(node).shape.size() > 1))
     return nullptr;
-  const sdk::Node* next = network.sole_user(node.outputs[0]);
+  const sdk::Node* next = users[node.outputs[0]];
   return next != nullptr && next->op == "batch_norm" ? next : nullptr;
 }
 
-Network with_affine_norms(Network network) {
-  for (sdk::Node& node : network.program.nodes) {
+Network with_affine_norms(const Network& network) {
+  NetworkCopy copy(network);
+  for (const sdk::Node& node : network.program.nodes) {
+    sdk::Node& added = copy.copy(node);
     if (node.op != "batch_norm") continue;
-    Affine affine = batch_norm_affine(network, node);
-    std::ranges::fill(network.weights[node.variables[2]], 0.0F);
-    std::ranges::fill(network.weights[node.variables[3]], 1.0F);
-    network.weights[node.variables[0]] = std::move(affine.factor);
-    network.weights[node.variables[1]] = std::move(affine.shift);
-    node.attributes["eps"] = std::vector<double>{0};
+    const Affine affine = batch_norm_affine(network, node);
+    added.attributes["eps"] = std::vector<double>{0};
+    copy.set_variable(0, affine.factor);
+    copy.set_variable(1, affine.shift);
+    copy.set_variable(2, std::vector<float>(affine.factor.size(), 0));
+    copy.set_variable(3, std::vector<float>(affine.factor.size(), 1));
   }
-  return network;
+  return copy.finish();
 }
 
 Network folded(const Network& network) {
+  const SoleUsers users = sole_users(network.program);
   NetworkCopy copy(network);
   std::set<const sdk::Node*> absorbed;
   for (const sdk::Node& node : network.program.nodes) {
-    if (node.op == "dropout" || absorbed.contains(&node)) {
+    if (node.op == "dropout" || node.op == "detach" || absorbed.contains(&node)) {
       copy.skip(node);
-    } else if (const sdk::Node* norm = foldable_norm(network, node)) {
+    } else if (const sdk::Node* norm = foldable_norm(network.program, users, node)) {
       fold_into(network, node, batch_norm_affine(network, *norm), copy);
       absorbed.insert(norm);
     } else {

@@ -3,7 +3,7 @@
 
 #include <trainhost/sdk/program.hpp>
 
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,14 +20,21 @@ struct Network {
   }
   // The bias of a convolution or a linear layer; zeros if it has none.
   std::vector<float> bias_of(const sdk::Node& node) const;
-
-  // Null unless one node alone uses the value, and it is no output.
-  const sdk::Node* sole_user(int32_t value) const;
 };
 
-bool is_product(const sdk::Node& node);  // a convolution or a linear layer
+// For each value, the one node that uses it; null if there are more, or it is an output.
+using SoleUsers = std::vector<const sdk::Node*>;
+SoleUsers sole_users(const sdk::Program& program);
 
-// Takes the nodes of `old` in their order, each as it is, changed, or not at all.
+bool is_product(const sdk::Node& node);      // a conv1d, a conv2d or a linear layer
+bool is_plain_layer(const sdk::Node& node);  // one of ABI 1.0's ops
+
+// Drops the nodes that no output needs, and the variables that no node has. The other variables
+// come in the order of their first use, and no two have one name.
+void drop_unused(Network& network);
+
+// Takes the nodes of `old` in their order, each as it is, changed, or not at all. Nodes that share
+// a variable go on sharing it, until one of them is given other values.
 class NetworkCopy {
  public:
   explicit NetworkCopy(const Network& old);
@@ -36,13 +43,15 @@ class NetworkCopy {
   sdk::Node& copy(const sdk::Node& node);
   // A node of one input, whose output stands for the old `value` from now on.
   sdk::Node& insert_after(int32_t value, std::string name, std::string op);
+  // The new value that stands for an old one.
+  int32_t& place_of(int32_t value) { return values_[value]; }
   // The node's input stands for its output.
-  void skip(const sdk::Node& node) { values_[node.outputs[0]] = values_[node.inputs[0]]; }
+  void skip(const sdk::Node& node) { place_of(node.outputs[0]) = place_of(node.inputs[0]); }
 
   // These two are of the last node.
   void add_variable(const std::string& leaf, std::vector<float> values, bool is_parameter,
                     size_t position);
-  std::vector<float>& variable(size_t position);
+  void set_variable(size_t position, std::vector<float> values);
 
   Network finish();
 
@@ -50,8 +59,9 @@ class NetworkCopy {
   sdk::Node& add(sdk::Node node, int32_t old_value);
 
   const Network& old_;
-  Network new_;
-  std::vector<int32_t> values_;  // by the old value's index
+  Network new_;  // its first variables are the old ones, whose weights `finish` copies
+  std::vector<int32_t> values_;                       // by the old value's index
+  std::map<int32_t, std::vector<int32_t>> variants_;  // the changed copies of an old variable
 };
 
 // y = factor * x + shift, by channel: what a batch norm computes in inference.
@@ -63,7 +73,8 @@ struct Affine {
 Affine batch_norm_affine(const Network& network, const sdk::Node& node);
 
 // The batch norm that can be folded into this convolution or linear layer, or null.
-const sdk::Node* foldable_norm(const Network& network, const sdk::Node& node);
+const sdk::Node* foldable_norm(const sdk::Program& program, const SoleUsers& users,
+                               const sdk::Node& node);
 
 // The network for inference: without dropout, and with each foldable batch norm folded. A quantized
 // layer keeps its weights' levels, and has its steps scaled.
@@ -71,6 +82,6 @@ Network folded(const Network& network);
 
 // Each batch norm holds its factor and shift, with statistics that change nothing. Every backend
 // then computes it as the exported C does, so a rounding after it falls the same way.
-Network with_affine_norms(Network network);
+Network with_affine_norms(const Network& network);
 
 }  // namespace trainhost

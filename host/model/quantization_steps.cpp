@@ -35,10 +35,11 @@ float power_of_two_above(double value) {
   return static_cast<float>(std::exp2(std::ceil(std::log2(std::max(value, kLeastStep)))));
 }
 
-std::vector<float> weight_steps(const Network& network, const sdk::Node& node, int64_t bits) {
+std::vector<float> weight_steps(const Network& network, const SoleUsers& users,
+                                const sdk::Node& node, int64_t bits) {
   const std::span<const float> weights = network.variable(node, 0);
   std::vector<float> steps(network.bias_of(node).size());
-  const sdk::Node* norm = foldable_norm(network, node);
+  const sdk::Node* norm = foldable_norm(network.program, users, node);
   const std::vector<float> factors = norm == nullptr ? std::vector<float>(steps.size(), 1)
                                                      : batch_norm_affine(network, *norm).factor;
   const size_t fan_in = weights.size() / steps.size();
@@ -61,11 +62,12 @@ void round_to_steps(std::span<float> weights, std::span<const float> steps, int6
 }
 
 void update_weight_steps(Network& network) {
+  const SoleUsers users = sole_users(network.program);
   for (const sdk::Node& node : network.program.nodes) {
     if (!is_product(node)) continue;
     std::vector<float>& steps = network.weights[node.variables.back()];
     if (node.integer("weight_bits") == 8 || steps[0] == 0)
-      steps = weight_steps(network, node, node.integer("weight_bits"));
+      steps = weight_steps(network, users, node, node.integer("weight_bits"));
   }
 }
 

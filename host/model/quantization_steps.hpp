@@ -16,7 +16,8 @@ float power_of_two_above(double value);
 // One for each output of a convolution or a linear layer. At 8 bits, it holds the largest weight,
 // and is a power of two once any batch norm is folded in. With fewer, it has the least squared
 // error.
-std::vector<float> weight_steps(const Network& network, const sdk::Node& node, int64_t bits);
+std::vector<float> weight_steps(const Network& network, const SoleUsers& users,
+                                const sdk::Node& node, int64_t bits);
 
 void round_to_steps(std::span<float> weights, std::span<const float> steps, int64_t highest_level);
 

@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "config/programs.hpp"
+#include "model/fixed_values.hpp"
 #include "model/quantized_rewrite.hpp"
 #include "outputs/export/generated_examples.hpp"
 #include "outputs/export/onnx.hpp"
@@ -70,6 +71,7 @@ void drop_borderline_examples(const StoredRun& run, const Options& options, Gold
     Network nudged = run.network;
     for (const sdk::Node& node : std::views::filter(nudged.program.nodes, is_narrow)) {
       for (const int32_t variable : node.variables) {
+        nudged.weights[variable] = run.network.weights[variable];  // layers may share it
         for (float& value : nudged.weights[variable]) value *= factor;
       }
     }
@@ -108,7 +110,8 @@ fs::path export_c(const StoredRun& run, const ExportOptions& asked, const Option
   config.stop_command = {};  // which only training runs
   withhold_programs(config, options.allows_programs);
   fs::path folder = asked.output.empty() ? run.folder.c_sources() : asked.output;
-  const Network network = folded(run.network);
+  const Network network =
+      is_quantized(run.network.program) ? run.network : folded(with_plain_weights(run.network));
   const Exported model{run.config, run.model.fitted, network, run.model.calibration};
   Golden golden{run.examples(), {}, {}};
   const int64_t count = golden.examples.count;

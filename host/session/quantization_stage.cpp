@@ -8,6 +8,8 @@
 #include "base/digest.hpp"
 #include "base/failure.hpp"
 #include "base/log.hpp"
+#include "model/fixed_values.hpp"
+#include "model/grids.hpp"
 #include "model/quantization_steps.hpp"
 #include "outputs/export/target_review.hpp"
 #include "session/run_length.hpp"
@@ -27,6 +29,23 @@ std::vector<Window> search_windows(const Dataset& dataset, const HeldOut& held_o
   return windows;
 }
 
+// The best float network with plain weights. Its variables name `groups`, which start as the first
+// stage's, since the config's patterns may be of variables that are folded away.
+Network plain_network(const Stage& first, std::vector<ParameterGroup>& groups) {
+  Network network{first.model.program, first.state.best_weights};
+  for (sdk::Variable& variable : network.program.variables)
+    variable.is_frozen = variable.is_parameter && !first.model.learns(variable);
+  network = with_plain_weights(std::move(network));
+  groups = first.model.groups;
+  for (sdk::Variable& variable : network.program.variables) {
+    if (!std::exchange(variable.is_frozen, false) || groups[variable.group].frozen) continue;
+    groups.resize(first.model.groups.size() + 1, {1, true, false});
+    variable.group = static_cast<int32_t>(groups.size() - 1);
+  }
+  network.program.group_count = static_cast<int32_t>(groups.size());
+  return network;
+}
+
 Scheme choose_scheme(Stage& first, const Network& network) {
   const Setup& setup = first.setup;
   Scheme scheme = uniform_scheme(network.program, setup.config, setup.config.weight_bits);
@@ -44,10 +63,13 @@ Scheme choose_scheme(Stage& first, const Network& network) {
   };
   const std::vector<Window> windows = search_windows(setup.dataset, first.validation.held_out);
   BatchBuffer buffer(setup.dataset, first.plan.options.max_samples);
+  first.executable.release();
+  Executable executable = setup.device.compile(
+      network.program, setup.stage_options(first.plan.options, first.summary.compile_backend));
   return search_bits(network, scheme, setup.config, fits, [&](const Weights& weights) {
-    first.executable.write_weights(weights);
+    executable.write_weights(weights);
     const std::unique_ptr<Scorer> scorer = make_scorer(setup.config, setup.dataset);
-    evaluate(first.executable, buffer, windows, *scorer, setup.ranks);
+    evaluate(executable, buffer, windows, *scorer, setup.ranks);
     return scorer->scores();
   });
 }
@@ -68,6 +90,8 @@ Config stage_config(Config config, const Scheme& scheme) {
   config.early_stopping = config.report = false;
   config.log_every_epochs = std::min(config.log_every_epochs, 1 + (config.training_epochs / 10));
   config.stop_when.clear();
+  config.freeze.clear();  // plain_network has the groups
+  config.lr_scales.reset();
   return config;
 }
 
@@ -118,7 +142,8 @@ std::optional<Checkpoint> usable_checkpoint(const RunFolder& folder, const Varia
 // Leaves the best weights in `network`, and returns the stage's own summary; null if it is
 // interrupted.
 Json train_rounded(const Stage& first, Config config, const RunFolder& folder,
-                   const ProgressCallback& on_progress, Network& network) {
+                   const ProgressCallback& on_progress, const std::vector<ParameterGroup>& groups,
+                   Network& network) {
   const Setup& setup = first.setup;
   config.test_enabled = false;
   const bool trains = config.quantization_method == "QAT";
@@ -131,6 +156,9 @@ Json train_rounded(const Stage& first, Config config, const RunFolder& folder,
   };
   Variant variant(setup, config, network.program,
                   {trains ? (epochs / 2) - 1 : epochs, update_steps});
+  variant.model.groups = groups;
+  variant.model.program.variables = network.program.variables;
+  variant.model.program.group_count = network.program.group_count;
   for (ParameterGroup& group : variant.model.groups) group.frozen = group.frozen || !trains;
   Plan plan{setup.stage_options(first.plan.options, first.summary.compile_backend),
             first.plan.batches};
@@ -199,7 +227,8 @@ void score_deployed(const Stage& first, const Config& config, Quantized& result)
 
 std::optional<Quantized> run_quantization_stage(Stage& first, const RunFolder& folder,
                                                 const ProgressCallback& on_progress) {
-  Network network{first.model.program, first.state.best_weights};
+  std::vector<ParameterGroup> groups;
+  Network network = plain_network(first, groups);
   const Scheme scheme = choose_scheme(first, network);
   first.executable.release();
   Config config = stage_config(first.config, scheme);
@@ -211,7 +240,7 @@ std::optional<Quantized> run_quantization_stage(Stage& first, const RunFolder& f
   logger().info("quantize {} for {} epochs, with weights of {:.3g} bits on average: {}",
                 config.quantization_method, config.training_epochs, average, json_text(widths));
   network = with_fake_quantization(network, scheme);
-  const Json trained = train_rounded(first, config, folder, on_progress, network);
+  const Json trained = train_rounded(first, config, folder, on_progress, groups, network);
   if (trained.is_null()) return std::nullopt;
 
   Quantized result{for_deployment(network),
@@ -221,11 +250,9 @@ std::optional<Quantized> run_quantization_stage(Stage& first, const RunFolder& f
                     {"weight_bits", widths},
                     {"average_bits", average},
                     {"activation_bits", config.activation_bits}}};
-  result.summary["float_layers"] = float_layers(result.network);
+  result.summary["float_layers"] = float_layers(result.network.program);
   for (const char* key : {"compile_backend", "epochs", "best_epoch", "train_seconds"})
     result.summary[key] = trained.at(key);
-  config.freeze.clear();  // some of those layers are folded away
-  config.lr_scales.reset();
   score_deployed(first, config, result);
   return result;
 }

@@ -10,6 +10,7 @@
 #include "data/features/frame_chain.hpp"
 #include "device/discovery.hpp"
 #include "device/plugin_options.hpp"
+#include "model/fixed_values.hpp"
 #include "model/layer_costs.hpp"
 #include "model/quantized_rewrite.hpp"
 #include "outputs/export/target_review.hpp"
@@ -21,6 +22,14 @@
 
 namespace trainhost {
 namespace {
+
+Network plain_shapes(const sdk::Program& program) {
+  return with_plain_weights({program, Weights(program.variables.size())});
+}
+
+bool has_products(const sdk::Program& program) {
+  return std::ranges::any_of(plain_shapes(program).program.nodes, is_product);
+}
 
 std::vector<PluginFile> find_plugins(const Config& config, const Options& options) {
   const std::vector<std::filesystem::path> folders = plugin_folders(options.plugin_folders);
@@ -157,7 +166,7 @@ Setup::Setup(Config& settings, const Options& options, DataCache& cache, Backend
   if (ranks.are_several()) join_devices();
   suit_plugin(settings);
   if (config.is_lbfgs()) forbid_dropout(config, model.program);
-  if (quantizes() && std::ranges::none_of(model.program.nodes, is_product))
+  if (quantizes() && !has_products(model.program))
     config.reject("training.quantization",
                   "this model has no convolution or linear layer to quantize; write 0");
 }
@@ -195,7 +204,7 @@ Workload Setup::workload() const {
   const auto stages = [&](const sdk::Program& program) {
     std::vector<Workload::Stage> all{
         {program, precision_request(), options, float_stage_steps(config, dataset, batch)}};
-    if (quantizes() && std::ranges::any_of(program.nodes, is_product)) {
+    if (quantizes() && has_products(program)) {
       all.push_back({rounded(program),
                      {"fp32"},
                      usual_stage_options(options, ""),
@@ -217,8 +226,8 @@ Workload Setup::workload() const {
 }
 
 sdk::Program Setup::rounded(const sdk::Program& program) const {
-  const Network shapes{program, Weights(program.variables.size())};
-  return with_fake_quantization(shapes, uniform_scheme(program, config, config.weight_bits))
+  const Network shapes = plain_shapes(program);
+  return with_fake_quantization(shapes, uniform_scheme(shapes.program, config, config.weight_bits))
       .program;
 }
 

@@ -19,10 +19,14 @@ class Raiser {
         inputs_(inputs),
         shape_(program.output_of(node).shape) {}
 
-  // `is_sole_user` is of the first input.
-  std::optional<Traced> layer(bool is_sole_user) {
+  // `uses` counts each old value's users.
+  std::optional<Traced> layer(const std::vector<int>& uses) {
     const std::string& op = node_.op;
     if (op == "reshape" || op == "flatten") return inputs_[0];
+    for (size_t k = 0; op == "plus" && k < 2; ++k) {
+      if (uses[node_.inputs[k]] > 1) continue;
+      if (std::optional<Traced> whole = biased(inputs_[k], inputs_[1 - k])) return whole;
+    }
     if (inputs_.empty() || tracer_.is_shared(inputs_[0])) return std::nullopt;
     const sdk::Shape& input = inputs_[0].shape;
     if ((op == "plus" || op == "minus") && input == inputs_[1].shape &&
@@ -39,7 +43,8 @@ class Raiser {
         node_.integer("dim") + 1 == std::ssize(input) && input.size() <= 3)
       return padded(inputs_[0], node_.integer("before"), node_.integer("after"));
     if (op == "convolution") return convolution();
-    return op == "slice" && is_sole_user ? last_state() : std::nullopt;
+    if (op == "matmul") return linear();
+    return op == "slice" && uses[node_.inputs[0]] == 1 ? last_state() : std::nullopt;
   }
 
  private:
@@ -98,6 +103,35 @@ class Raiser {
     return add(weight.size() == 3 ? "conv1d" : "conv2d", {*x}, shape_, attributes, variables);
   }
 
+  // A product with the transpose of a parameter. One row is a vector, so that a batch norm folds.
+  std::optional<Traced> linear() {
+    const sdk::Node* swap = tracer_.producer(inputs_[1]);
+    if (swap == nullptr || swap->op != "permute" || inputs_[1].shape.size() != 2)
+      return std::nullopt;
+    const Traced weight = tracer_.value(swap->inputs[0]);
+    if (!is_parameter(weight)) return std::nullopt;
+    const bool is_vector = sdk::element_count(shape_) == shape_.back();
+    return add("linear", {is_vector ? Tracer::reshape(inputs_[0], {-1}) : inputs_[0]},
+               is_vector ? sdk::Shape{shape_.back()} : shape_,
+               {{"out_features", sdk::Shape{shape_.back()}}, {"bias", sdk::Shape{0}}},
+               {*tracer_.variable_of(weight)});
+  }
+
+  // A parameter that is added to each row of a linear layer without a bias.
+  std::optional<Traced> biased(const Traced& x, const Traced& term) {
+    const Traced product = tracer_.value(x.value);
+    const Traced bias = tracer_.value(term.value);
+    const sdk::Node* found = tracer_.producer(product);
+    if (found == nullptr || found->op != "linear" || found->variables.size() != 1 ||
+        !is_parameter(bias) || bias.shape != sdk::Shape{product.shape.back()} ||
+        term.shape.back() != bias.shape[0] || x.shape.back() != bias.shape[0])
+      return std::nullopt;
+    sdk::Node layer = *found;
+    layer.attributes["bias"] = sdk::Shape{1};
+    layer.variables.push_back(*tracer_.variable_of(bias));
+    return tracer_.add(std::move(layer), product.shape);
+  }
+
   // A recurrence of which only the last step is taken.
   std::optional<Traced> last_state() {
     const sdk::Node* found = tracer_.producer(inputs_[0]);
@@ -125,11 +159,13 @@ sdk::Program raised(const sdk::Program& program) {
   for (const sdk::Node& node : program.nodes) {
     for (const int32_t input : node.inputs) ++uses[input];
   }
+  for (const sdk::Node& node : program.nodes) {
+    if (node.op == "reshape" || node.op == "flatten")
+      uses[node.outputs[0]] += uses[node.inputs[0]] - 1;
+  }
   Rewritten result =
       rewrite(program, [&](Tracer& tracer, size_t i, const std::vector<Traced>& inputs) {
-        const sdk::Node& node = program.nodes[i];
-        return Raiser(program, tracer, node, inputs)
-            .layer(!inputs.empty() && uses[node.inputs[0]] == 1);
+        return Raiser(program, tracer, program.nodes[i], inputs).layer(uses);
       });
   std::set<std::string> names;
   for (const sdk::Node& node : result.program.nodes) names.insert(node.name);

@@ -3,22 +3,33 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
-#include "base/text.hpp"
+#include <ranges>
 
 namespace trainhost {
+namespace {
+
+// Stands on both sides of a buffer's number. No text of the user's has it, since c_string escapes
+// it.
+constexpr char kBufferMark = '\1';
+
+}  // namespace
 
 Arena::Buffer Arena::add(bool holds_bytes, int64_t count) {
   buffers_.push_back({holds_bytes, count, step_, step_});
   return buffers_.size() - 1;
 }
 
-std::string Arena::use(Buffer buffer) {
-  buffers_[buffer].last = step_;
-  return fmt::format("@{}@", buffer);
+Arena::Buffer Arena::add_outside(std::string address, int64_t count) {
+  buffers_.push_back({.count = count, .address = std::move(address)});
+  return buffers_.size() - 1;
 }
 
-std::string Arena::place(std::string code, CUnit& unit) {
+std::string Arena::use(Buffer buffer) {
+  buffers_[buffer].last = step_;
+  return fmt::format("{0}{1}{0}", kBufferMark, buffer);
+}
+
+std::string Arena::place(std::string_view code, CUnit& unit) {
   for (const bool bytes : {false, true}) {
     std::vector<Span*> own;
     for (Span& buffer : buffers_) {
@@ -43,9 +54,14 @@ std::string Arena::place(std::string code, CUnit& unit) {
       buffer->address =
           buffer->offset == 0 ? array : fmt::format("({} + {})", array, buffer->offset);
   }
-  for (size_t i = 0; i < buffers_.size(); ++i)
-    replace_all(code, fmt::format("@{}@", i), buffers_[i].address);
-  return code;
+  std::string text;
+  bool is_number = false;
+  for (const auto part : std::views::split(code, kBufferMark)) {
+    const std::string own(part.begin(), part.end());
+    text += is_number ? buffers_.at(std::stoull(own)).address : own;
+    is_number = !is_number;
+  }
+  return text;
 }
 
 }  // namespace trainhost

@@ -13,10 +13,15 @@ namespace trainhost {
 class Arena {
  public:
   using Buffer = size_t;
-  static constexpr Buffer kInput = 0;
 
   Buffer add(bool holds_bytes, int64_t count);
+  // Floats that lie elsewhere, as constants do.
+  Buffer add_outside(std::string address, int64_t count);
   bool holds_bytes(Buffer buffer) const { return buffers_[buffer].holds_bytes; }
+  // Whether it is in the arena, and has just this many elements.
+  bool is_own(Buffer buffer, int64_t count) const {
+    return buffers_[buffer].address.empty() && buffers_[buffer].count == count;
+  }
   void make_output(Buffer buffer) { buffers_[buffer].address = "output"; }
 
   // What stands for the buffer's address until `place`. The buffer lives through the current step.
@@ -24,7 +29,7 @@ class Arena {
   void next_step() { ++step_; }
 
   // Declares the arrays, and returns the code with its addresses.
-  std::string place(std::string code, CUnit& unit);
+  std::string place(std::string_view code, CUnit& unit);
 
  private:
   struct Span {
@@ -36,7 +41,7 @@ class Arena {
     std::string address{};
   };
 
-  std::vector<Span> buffers_{Span{.address = "input"}};
+  std::vector<Span> buffers_;
   int step_ = 0;
 };
 

@@ -1,40 +1,10 @@
-// The calls of the layers that compute in floats, or only move their values.
+// The calls of those of ABI 1.0's layers that compute in floats, or only move their values.
 #include <array>
 
-#include "base/failure.hpp"
 #include "outputs/export/c_writer.hpp"
 
 namespace trainhost {
 namespace {
-
-// An elementwise op as a C expression of x; empty for any other op.
-std::string formula_of(const sdk::Node& node) {
-  static const std::map<std::string, std::string> formulas{
-      {"relu", "x < 0 ? 0 : x"},
-      {"relu6", "th_clamp(x, 0, 6)"},
-      {"tanh", "tanhf(x)"},
-      {"sigmoid", "th_sigmoid(x)"},
-      {"silu", "x * th_sigmoid(x)"},
-      {"gelu", "x * (1 + erff(x * 0.70710678f)) / 2"},
-      {"hardswish", "x * th_clamp(x + 3, 0, 6) / 6"},
-      {"softplus", "x > 20 ? x : log1pf(expf(x))"}};
-  if (node.op == "leaky_relu")
-    return "x < 0 ? x * " + c_float(node.real("negative_slope")) + " : x";
-  if (node.op == "elu") return "x < 0 ? expm1f(x) * " + c_float(node.real("alpha")) + " : x";
-  return formulas.contains(node.op) ? formulas.at(node.op) : "";
-}
-
-void write_elementwise(LayerWriter& out) {
-  const sdk::Node& node = out.node();
-  const std::string x = out.floats();
-  std::string formula = formula_of(node);
-  if (formula.empty()) {
-    const std::string other = node.op == "position_embedding" ? out.variable(0) : out.floats(1);
-    formula = fmt::format("x {} {}[i]", node.op == "subtract" ? '-' : '+', other);
-  }
-  out.line("for (int32_t i = 0; i < {}; ++i) {{\n    const float x = {}[i];\n    {}[i] = {};\n  }}",
-           out.count(), x, out.output(false, true), formula);
-}
 
 void write_product(LayerWriter& out) {
   const std::string weights = out.variable(0);
@@ -93,8 +63,8 @@ void write_attention(LayerWriter& out) {
   const std::string mixed = out.scratch(out.count());
   out.line("th_linear({}, {}, {}, {}, {}, {}, {});", positions, width, 3 * width, weights[0],
            weights[1], out.floats(), projected);
-  out.line("th_attend({}, {}, {}, {}, {}, {});", positions, heads, width / heads,
-           out.scratch(2 * positions), projected, mixed);
+  out.line("th_attend({}, {}, {}, {}, {}, {}, {});", positions, heads, width / heads,
+           out.node().integer_or("causal", 0), out.scratch(2 * positions), projected, mixed);
   out.line("th_linear({0}, {1}, {1}, {2}, {3}, {4}, {5});", positions, width, weights[2],
            weights[3], mixed, out.output(false, true));
 }
@@ -140,14 +110,17 @@ void write_norm(LayerWriter& out) {
 
 }  // namespace
 
+bool has_c_form(const sdk::Program& program, const sdk::Node& node) {
+  if (node.op == "upsample") return program.input_of(node).shape.size() <= 3;
+  return is_plain_layer(node) || node.op == "mean" || node.op == "softmax" ||
+         node.op == "constant_pad" || node.op == "scaled_dot_product_attention";
+}
+
 void write_layer(LayerWriter& out) {
   const sdk::Node& node = out.node();
   const std::string& op = node.op;
-  if (keeps_grid(node)) {
+  if (is_plain_layer(node) && keeps_grid(node)) {
     write_move(out);
-  } else if (!formula_of(node).empty() || op == "add" || op == "subtract" ||
-             op == "position_embedding") {
-    write_elementwise(out);
   } else if (is_product(node)) {
     write_product(out);
   } else if (op.find("avg_pool") != std::string::npos || op == "upsample") {
@@ -163,8 +136,7 @@ void write_layer(LayerWriter& out) {
   } else if (op == "batch_norm" || op == "layer_norm") {
     write_norm(out);
   } else {
-    reject("layer {} ({}) has no C form here; export it with the trainhost that trained it",
-           node.name, op);
+    write_primitive(out);
   }
 }
 

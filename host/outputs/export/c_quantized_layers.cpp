@@ -1,26 +1,29 @@
 // The calls of the layers that compute in integers, and their weights and scales as integers.
+#include <trainhost/sdk/primitives.hpp>
 #include <trainhost/sdk/quantization.hpp>
 
 #include <algorithm>
 #include <cmath>
 
-#include "outputs/export/c_writer.hpp"
+#include "model/fixed_values.hpp"
+#include "outputs/export/c_loops.hpp"
 
 namespace trainhost {
 namespace {
 
 // A ReLU before the rounding only raises the lowest level, and a ReLU6 also lowers the highest.
-std::string grid_fields(const LayerWriter& out, const Rounding& rounding) {
+sdk::Levels levels_after(const LayerWriter& out, const Rounding& rounding) {
   auto [low, high] = sdk::activation_levels(*rounding.quantizer);
   if (rounding.clamp != nullptr) low = 0;
   if (rounding.clamp != nullptr && rounding.clamp->op == "relu6")
     high = static_cast<int64_t>(
         std::min(static_cast<double>(high), std::nearbyint(6 / out.step_of(*rounding.quantizer))));
-  return fmt::format("{}, {}, {}", zero_of(*rounding.quantizer), low, high);
+  return {low, high};
 }
 
-std::string grid_record(LayerWriter& out, const Rounding& rounding) {
-  return out.unit.record("th_grid", {grid_fields(out, rounding)});
+std::string grid_fields(const LayerWriter& out, const Rounding& rounding) {
+  const auto [low, high] = levels_after(out, rounding);
+  return fmt::format("{}, {}, {}", zero_of(*rounding.quantizer), low, high);
 }
 
 // The shift between two steps that are powers of two. Beyond these limits, every level but 0
@@ -119,13 +122,38 @@ void write_mix(LayerWriter& out, const Rounding& rounding) {
                out.as_stored(i), y, offset);
       offset += width;
     }
+  } else if (node.op == "multiply") {
+    Loops loops(out, out.out_shape());
+    const std::string a = loops.broadcast(0);
+    const std::string b = loops.broadcast(1);
+    loops.write(
+        {fmt::format("{} = th_stored({}, th_shifted(((int32_t){} - {}) * ((int32_t){} - {}), {}));",
+                     loops.written(y, true), grid, a, zero(0), b, zero(1),
+                     shift_between(step(0) * step(1), out_step))});
   } else if (node.inputs.size() == 2) {
     // An input whose step is far finer than the other's adds nothing.
     const double unit = std::max(std::min(step(0), step(1)), std::max(step(0), step(1)) * 0x1p-20);
     const auto factor = [&](size_t input) { return static_cast<int64_t>(step(input) / unit); };
-    out.line("th_add_levels({}, {}, {}, {}, {}, {}, {}, {}, {}, {});", out.count(),
-             out.as_stored(0), zero(0), factor(0), out.as_stored(1), zero(1),
-             node.op == "add" ? factor(1) : -factor(1), shift_between(unit, out_step), grid, y);
+    const int64_t second = node.op == "add" || node.op == "plus" ? factor(1) : -factor(1);
+    const int shift = shift_between(unit, out_step);
+    if (out.in_shape(0) == out.in_shape(1)) {
+      out.line("th_add_levels({}, {}, {}, {}, {}, {}, {}, {}, {}, {});", out.count(),
+               out.as_stored(0), zero(0), factor(0), out.as_stored(1), zero(1), second, shift, grid,
+               y);
+      return;
+    }
+    Loops loops(out, out.out_shape());
+    const std::string a = loops.broadcast(0);
+    const std::string b = loops.broadcast(1);
+    loops.write({fmt::format("th_add_levels(1, &{}, {}, {}, &{}, {}, {}, {}, {}, &{});", a, zero(0),
+                             factor(0), b, zero(1), second, shift, grid, loops.written(y, true))});
+  } else if (node.op == "sum" || node.op == "mean") {
+    const int64_t terms = node.op == "sum" ? 1 : sdk::element_count(out.in_shape()) / out.count();
+    const int shift = shift_between(step(0), out_step);
+    write_reduction(out, out.as_stored(), y, "int64_t total = 0;",
+                    fmt::format("total += (int32_t){{0}} - {};", zero(0)),
+                    fmt::format("th_stored({}, th_divided(total * {}, {}))", grid,
+                                int64_t{1} << std::max(-shift, 0), terms << std::max(shift, 0)));
   } else {
     const int64_t taps =
         sdk::element_count(node.op.starts_with("global") ? std::span(out.in_shape()).subspan(1)
@@ -137,22 +165,38 @@ void write_mix(LayerWriter& out, const Rounding& rounding) {
   }
 }
 
+// Rows that are rounded as soon as they are looked up come from a table that is rounded already.
+void write_lookup(LayerWriter& out, const Rounding& rounding) {
+  const auto [low, high] = levels_after(out, rounding);
+  std::vector<double> bytes;
+  for (const float number : held_values(out.network.weights, *out.source_of(0))) {
+    const double level = std::nearbyint(number / out.step_of(*rounding.quantizer));
+    bytes.push_back(static_cast<double>(zero_of(*rounding.quantizer)) +
+                    std::clamp(level, static_cast<double>(low), static_cast<double>(high)));
+  }
+  const std::string table = out.unit.constants("weights", CType::byte, bytes);
+  write_gather(out, true, table, out.rounded_output(rounding));
+}
+
 }  // namespace
+
+std::string grid_record(LayerWriter& out, const Rounding& rounding) {
+  return out.unit.record("th_grid", {grid_fields(out, rounding)});
+}
 
 bool write_quantized_layer(LayerWriter& out) {
   const sdk::Node& node = out.node();
-  const Rounding rounding = rounding_after(out.network, node);
-  bool has_grids = true;
-  for (size_t i = 0; i < node.inputs.size(); ++i)
-    has_grids = has_grids && out.grid_of(i) != nullptr;
+  const Rounding rounding = out.rounding_after(node);
   if (node.attributes.contains("weight_bits")) {
     write_product(out, rounding);
   } else if (node.op == "fake_quantize") {
     write_rounding(out, {nullptr, &node});
   } else if (node.op == "batch_norm" && rounding.quantizer != nullptr) {
     write_rounding(out, rounding);
-  } else if (mixes_grids(node) && has_grids && rounding.quantizer != nullptr) {
+  } else if (out.mixes_in_integers(node)) {
     write_mix(out, rounding);
+  } else if (node.op == "gather" && out.source_of(0) != nullptr && rounding.quantizer != nullptr) {
+    write_lookup(out, rounding);
   } else {
     return false;
   }

@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "base/installation.hpp"
+#include "model/fixed_values.hpp"
+#include "model/quantized_rewrite.hpp"
 #include "outputs/export/c_writer.hpp"
 
 namespace trainhost {
@@ -167,10 +169,9 @@ std::string c_header(const Exported& model) {
 
 CUnit c_model(const Exported& model) {
   CUnit unit;
-  unit.add_code(
-      fmt::format("void model_run(const float input[MODEL_INPUT_SIZE], float "
-                  "output[MODEL_OUTPUT_SIZE]) {{\n{}}}\n",
-                  LayerWriter(model.network, unit).write_all()));
+  const std::optional<Network> own =
+      in_forms(model.network.program, model.network.weights, has_c_form);
+  LayerWriter(own ? *own : model.network, unit).write_all();
   add_answers(model, unit);
   if (!model.config.task.classifies()) return unit;
   uint64_t bytes = 0;

@@ -13,7 +13,7 @@ namespace trainhost {
 struct Exported {
   const InferenceSettings& config;
   const Fitted& fitted;
-  const Network& network;  // folded
+  const Network& network;  // with plain weights, and folded
   const Calibration& calibration;
 
   const sdk::Shape& input_shape() const {

@@ -58,8 +58,8 @@ void add_paragraph(const std::string& text, std::vector<Paragraph>& all) {
 const std::vector<Paragraph>& library() {
   static const std::vector<Paragraph> paragraphs = [] {
     std::vector<Paragraph> all;
-    for (const char* file : {"layers.c", "quantized.c", "spectra.c", "spectra_q15.c",
-                             "statistics.c", "resampling.c", "answers.c"}) {
+    for (const char* file : {"layers.c", "primitives.c", "quantized.c", "spectra.c",
+                             "spectra_q15.c", "statistics.c", "resampling.c", "answers.c"}) {
       const std::string text = read_text_file(installed_data("c") / file);
       for (const auto part : std::views::split(text, std::string_view("\n\n"))) {
         std::string own(part.begin(), part.end());
@@ -135,6 +135,14 @@ std::string c_strings(std::span<const std::string> texts) {
 std::string CUnit::add_constants(const std::string& name, CType type, std::vector<double> numbers) {
   if (numbers.empty()) return "0";
   const int64_t count = std::ssize(numbers);
+  const size_t hash = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(double)});
+  for (auto [found, end] = hashed_.equal_range(hash); found != end; ++found) {
+    const Array& same = arrays_[found->second];
+    if (same.name.starts_with(name) && same.type == type && same.numbers == numbers)
+      return same.name;
+  }
+  hashed_.emplace(hash, arrays_.size());
   return arrays_
       .emplace_back(Array{fmt::format("{}_{}", name, serial_++), type, count, std::move(numbers)})
       .name;
@@ -145,11 +153,22 @@ std::string CUnit::variables(const std::string& name, CType type, int64_t count)
 }
 
 std::string CUnit::record(const std::string& type, const std::vector<std::string>& fields) {
-  const std::string name = fmt::format("{}_{}", type.substr(3), serial_++);
   const std::string values = fmt::format("{}", fmt::join(fields, ", "));
+  std::string& name = named_[type + " " + values];
+  if (!name.empty()) return "&" + name;
+  name = fmt::format("{}_{}", type.substr(3), serial_++);
   records_ += fmt::format("static const {} {} = {{{}}};\n", type, name, values);
   other_bytes_ += 4 * (std::ranges::count(values, ',') + 1);
   return "&" + name;
+}
+
+std::string CUnit::function(const std::string& name, const std::string& text) {
+  std::string& own = named_[text];
+  if (own.empty()) {
+    own = fmt::format("{}_{}", name, serial_++);
+    add_code(fmt::format("static void {}{}", own, text));
+  }
+  return own;
 }
 
 void CUnit::add_code(const std::string& code, uint64_t data_bytes) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,7 +34,8 @@ class CUnit {
   // `start` follows the includes.
   explicit CUnit(std::string start = "") : start_(std::move(start)) {}
 
-  // Each returns the name, which starts with `name`; for no numbers, that is a null pointer.
+  // Each returns the name, which starts with `name`; for no numbers, that is a null pointer. Equal
+  // constants, records and functions are written once.
   template <class Number>
   std::string constants(const std::string& name, CType type, const std::vector<Number>& numbers) {
     return add_constants(name, type, {numbers.begin(), numbers.end()});
@@ -41,6 +43,8 @@ class CUnit {
   std::string variables(const std::string& name, CType type, int64_t count);
   // A constant struct whose fields all have 32 bits. Returns its address.
   std::string record(const std::string& type, const std::vector<std::string>& fields);
+  // A static function that returns nothing. `text` starts with its parameters.
+  std::string function(const std::string& name, const std::string& text);
 
   // `data_bytes` are those of any constants within it.
   void add_code(const std::string& code, uint64_t data_bytes = 0);
@@ -62,6 +66,8 @@ class CUnit {
 
   std::string start_;
   std::vector<Array> arrays_;
+  std::multimap<size_t, size_t> hashed_;      // the places of constant arrays, by their numbers
+  std::map<std::string, std::string> named_;  // the names of records and functions, by their text
   std::string records_;
   std::string code_;
   uint64_t other_bytes_ = 0;

@@ -1,78 +1,189 @@
 #include "outputs/export/c_writer.hpp"
 
 #include <algorithm>
+#include <ranges>
+
+#include "model/primitive_values.hpp"
 
 namespace trainhost {
+namespace {
+
+// A compiler's time grows faster than a function's length, and an unrolled recurrence is long.
+constexpr size_t kMostLinesInFunction = 400;
+constexpr size_t kLongestNameInComment = 120;
+
+}  // namespace
 
 int64_t zero_of(const sdk::Node& quantizer) {
   return quantizer.integer("signed") != 0 ? 128 : 0;
 }
 
 LayerWriter::LayerWriter(const Network& source, CUnit& file)
-    : network(source), unit(file), grids_(grids_of(source.program)) {
-  assign(source.program.inputs[0], Arena::kInput);
+    : network(source),
+      unit(file),
+      grids_(grids_of(source.program)),
+      users_(sole_users(source.program)),
+      sources_(grids_.size()),
+      uses_(grids_.size()),
+      places_(grids_.size()) {
+  ++uses_[source.program.outputs[0]];
+  for (const sdk::Node& layer : source.program.nodes) {
+    if (layer.inputs.empty()) sources_[layer.outputs[0]] = &layer;
+    for (const int32_t value : layer.inputs) ++uses_[value];
+  }
+  const int32_t input = source.program.inputs[0];
+  assign(input, {arena_.add_outside("input", sdk::element_count(shape_of(input)))});
 }
 
-std::string LayerWriter::write_all() {
-  for (const sdk::Node& layer : network.program.nodes) {
-    if (fused_.contains(&layer)) continue;
-    node_ = &layer;
-    for (const int32_t value : layer.inputs) --readers_[buffers_.at(value)];
-    if (layer.op == "flatten" || layer.op == "reshape") {
-      assign(layer.outputs[0], buffers_.at(layer.inputs[0]));
-      continue;
-    }
-    line("/* {}: {} */", c_string(layer.name), c_string(layer.op));
-    if (!write_quantized_layer(*this)) write_layer(*this);
+void LayerWriter::write_all() {
+  while ((node_ = upcoming()) != nullptr) {
+    take(*node_);
+    if (!write_quantized_layer(*this) && !write_elementwise(*this)) write_layer(*this);
     arena_.next_step();
   }
-  const Arena::Buffer last = float_buffer(network.program.outputs[0]);
-  arena_.make_output(last);
-  return arena_.place(code_, unit);
+  const int32_t output = network.program.outputs[0];
+  const int64_t size = sdk::element_count(shape_of(output));
+  const Place last = float_place(output);
+  if (arena_.is_own(last.buffer, size)) {
+    arena_.make_output(last.buffer);
+  } else {
+    line("th_copy_rows(1, {0}, {0}, {1}, output);", size, address(last));
+  }
+  add_functions(arena_.place(code_, unit));
 }
 
-void LayerWriter::assign(int32_t value, Arena::Buffer buffer) {
-  buffers_[value] = buffer;
-  for (const sdk::Node& reader : network.program.nodes)
-    readers_[buffer] += std::ranges::count(reader.inputs, value);
+void LayerWriter::add_functions(const std::string& code) {
+  std::vector<std::string> parts(1);
+  size_t lines = 0;
+  for (const auto each : std::views::split(code, '\n')) {
+    if (each.empty()) continue;
+    const std::string own(each.begin(), each.end());
+    parts.back() += own + "\n";
+    if (!own.starts_with("  /*") && ++lines % kMostLinesInFunction == 0) parts.emplace_back();
+  }
+  std::string body = parts.size() > 1 ? "" : parts[0];
+  for (size_t i = 0; parts.size() > 1 && i < parts.size(); ++i) {
+    const std::string name = unit.function(
+        "part",
+        fmt::format(
+            "(const float* input, float* output) {{\n  (void)input;\n  (void)output;\n{}}}\n",
+            parts[i]));
+    body += fmt::format("  {}(input, output);\n", name);
+  }
+  if (sources_[network.program.outputs[0]] != nullptr) body += "  (void)input;\n";
+  unit.add_code(
+      fmt::format("void model_run(const float input[MODEL_INPUT_SIZE], float "
+                  "output[MODEL_OUTPUT_SIZE]) {{\n{}}}\n",
+                  body));
 }
 
-Arena::Buffer LayerWriter::float_buffer(int32_t value) {
-  const Arena::Buffer stored = buffers_.at(value);
-  if (!arena_.holds_bytes(stored)) return stored;
-  const int64_t size = sdk::element_count(network.program.values[value].shape);
-  const Arena::Buffer converted = arena_.add(false, size);
+const sdk::Node* LayerWriter::upcoming() {
+  for (; next_ < network.program.nodes.size(); ++next_) {
+    const sdk::Node& layer = network.program.nodes[next_];
+    if (!layer.inputs.empty() && !written_.contains(&layer) && !renames(layer)) return &layer;
+  }
+  return nullptr;
+}
+
+// A reshape, or a slice of elements that lie side by side, needs no code.
+bool LayerWriter::renames(const sdk::Node& layer) {
+  std::optional<Place> place = places_[layer.inputs[0]];
+  if (!place) return false;
+  if (layer.op == "slice") {
+    const StridedView view = strided_view(network.program, layer);
+    const sdk::Shape& shape = shape_of(layer.outputs[0]);
+    int64_t reach = 1;
+    for (size_t dim = 0; dim < shape.size(); ++dim) reach += (shape[dim] - 1) * view.strides[dim];
+    if (reach != sdk::element_count(shape)) return false;
+    place->offset += view.start;
+  } else if (layer.op != "flatten" && layer.op != "reshape" && layer.op != "dropout" &&
+             layer.op != "detach") {
+    return false;
+  }
+  --readers_[place->buffer];
+  assign(layer.outputs[0], *place);
+  return true;
+}
+
+void LayerWriter::take(const sdk::Node& layer) {
+  written_.insert(&layer);
+  line("/* {}: {} */", c_string(layer.name.substr(0, kLongestNameInComment)), c_string(layer.op));
+  for (const int32_t value : layer.inputs) {
+    --uses_[value];
+    if (const std::optional<Place>& place = places_[value]) --readers_[place->buffer];
+  }
+}
+
+void LayerWriter::assign(int32_t value, Place place) {
+  places_[value] = place;
+  readers_[place.buffer] += uses_[value];
+}
+
+// A constant is declared when it is first read as an array, since an unused one is a warning.
+LayerWriter::Place LayerWriter::place_of(int32_t value) {
+  if (const std::optional<Place>& place = places_[value]) return *place;
+  const sdk::Node& source = *sources_.at(value);
+  const std::string name = source.op == "variable"
+                               ? variable_of(source)
+                               : unit.constants("numbers", CType::float32, constant_values(source));
+  const Place place{arena_.add_outside(name, sdk::element_count(shape_of(value)))};
+  assign(value, place);
+  return place;
+}
+
+std::string LayerWriter::stored(int32_t variable) {
+  std::string& name = variables_[variable];
+  if (name.empty()) name = unit.constants("weights", CType::float32, network.weights[variable]);
+  return name;
+}
+
+std::string LayerWriter::address(Place place) {
+  const std::string start = arena_.use(place.buffer);
+  return place.offset == 0 ? start : fmt::format("({} + {})", start, place.offset);
+}
+
+std::string LayerWriter::address_of(int32_t value) {
+  return address(place_of(value));
+}
+
+LayerWriter::Place LayerWriter::float_place(int32_t value) {
+  const Place own = place_of(value);
+  if (!arena_.holds_bytes(own.buffer)) return own;
+  const int64_t size = sdk::element_count(shape_of(value));
+  const Place converted{arena_.add(false, size)};
   line("th_dequantize({}, {}, {}, {}, {});", size, c_float(step_of(*grids_[value])),
-       zero_of(*grids_[value]), arena_.use(stored), arena_.use(converted));
+       zero_of(*grids_[value]), address(own), address(converted));
   return converted;
-}
-
-std::string LayerWriter::floats(size_t input) {
-  return arena_.use(float_buffer(node_->inputs[input]));
-}
-
-std::string LayerWriter::as_stored(size_t input) {
-  return arena_.use(buffers_.at(node_->inputs[input]));
 }
 
 std::string LayerWriter::scratch(int64_t count) {
   return arena_.use(arena_.add(false, count));
 }
 
+std::string LayerWriter::place(int32_t value, bool holds_bytes, std::span<const int32_t> read) {
+  const int64_t size = sdk::element_count(shape_of(value));
+  const auto is_spare = [&](int32_t candidate) {
+    const Arena::Buffer buffer = place_of(candidate).buffer;
+    // A part of the buffer that is broadcast would be read again after it is written.
+    return readers_[buffer] == 0 && arena_.is_own(buffer, size) &&
+           arena_.holds_bytes(buffer) == holds_bytes &&
+           std::ranges::all_of(read, [&](int32_t other) {
+             return place_of(other).buffer != buffer || sdk::element_count(shape_of(other)) == size;
+           });
+  };
+  const auto spare = std::ranges::find_if(read, is_spare);
+  assign(value, spare == read.end() ? Place{arena_.add(holds_bytes, size)} : place_of(*spare));
+  return address_of(value);
+}
+
 std::string LayerWriter::output(bool holds_bytes, bool may_overwrite) {
-  Arena::Buffer buffer = buffers_.at(node_->inputs[0]);
-  if (!may_overwrite || buffer == Arena::kInput || readers_[buffer] > 0 ||
-      arena_.holds_bytes(buffer) != holds_bytes)
-    buffer = arena_.add(holds_bytes, count());
-  assign(node_->outputs[0], buffer);
-  return arena_.use(buffer);
+  return place(node_->outputs[0], holds_bytes,
+               std::span(node_->inputs).first(may_overwrite ? 1 : 0));
 }
 
 std::string LayerWriter::rounded_output(const Rounding& rounding) {
-  fused_.insert({rounding.clamp, rounding.quantizer});
-  const Arena::Buffer buffer = arena_.add(true, count());
-  assign(rounding.quantizer->outputs[0], buffer);
-  return arena_.use(buffer);
+  written_.insert({rounding.clamp, rounding.quantizer});
+  return place(rounding.quantizer->outputs[0], true);
 }
 
 std::string LayerWriter::window() {
@@ -85,11 +196,17 @@ std::string LayerWriter::window() {
     return node_->attributes.contains(attribute) ? node_->integers(attribute)
                                                  : std::span<const int64_t>();
   };
-  for (const std::span<const int64_t> shape : {std::span(in_shape()), std::span(out_shape())}) {
+  // A global pool takes any number of dimensions, and a convolution's weight has its kernel.
+  const bool is_global = node_->op.starts_with("global");
+  const sdk::Shape input =
+      is_global ? sdk::Shape{count(), sdk::element_count(in_shape()) / count()} : in_shape();
+  std::span<const int64_t> kernel = is_global ? std::span(input).subspan(1) : given("kernel_size");
+  if (node_->op == "convolution") kernel = std::span(in_shape(1)).subspan(2);
+  for (const std::span<const int64_t> shape : {std::span(input), std::span(out_shape())}) {
     fields.push_back(std::to_string(shape[0]));
     add(shape.subspan(1), 1);
   }
-  add(node_->op.starts_with("global") ? std::span(in_shape()).subspan(1) : given("kernel_size"), 1);
+  add(kernel, 1);
   add(given("stride"), 1);
   add(given("padding"), 0);
   add(given("dilation"), 1);

@@ -4,11 +4,12 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "model/quantized_rewrite.hpp"
+#include "model/grids.hpp"
 #include "outputs/export/c_arena.hpp"
 #include "outputs/export/c_unit.hpp"
 
@@ -16,38 +17,62 @@ namespace trainhost {
 
 class LayerWriter {
  public:
+  // The network is in the forms of has_c_form.
   LayerWriter(const Network& source, CUnit& file);
 
-  // The body of model_run.
-  std::string write_all();
+  // Adds model_run to the file.
+  void write_all();
 
-  // The rest is for the layers, and is of the current one.
-  const sdk::Node& node() const { return *node_; }
-  const sdk::Shape& in_shape(size_t input = 0) const {
-    return network.program.values[node_->inputs[input]].shape;
-  }
-  const sdk::Shape& out_shape() const { return network.program.output_of(*node_).shape; }
-  int64_t count() const { return sdk::element_count(out_shape()); }
-  // Null if the input is in floats.
-  const sdk::Node* grid_of(size_t input = 0) const { return grids_[node_->inputs[input]]; }
+  // These are of any value or node.
+  const sdk::Shape& shape_of(int32_t value) const { return network.program.values[value].shape; }
+  // Null if the value is in floats.
+  const sdk::Node* grid_at(int32_t value) const { return grids_[value]; }
+  // The `variable` or `constant` that gives a fixed value; else null.
+  const sdk::Node* source_at(int32_t value) const { return sources_[value]; }
+  // By the layers that are not yet taken, and as the output.
+  int64_t uses_of(int32_t value) const { return uses_[value]; }
   double step_of(const sdk::Node& quantizer) const { return network.variable(quantizer, 0)[0]; }
+  Rounding rounding_after(const sdk::Node& layer) const {
+    return trainhost::rounding_after(users_, layer);
+  }
+  bool mixes_in_integers(const sdk::Node& layer) const {
+    return trainhost::mixes_in_integers(grids_, users_, layer);
+  }
+  // Its address, in floats or bytes as it is stored.
+  std::string address_of(int32_t value);
+  // Gives a value a place and returns its address. That is the place of one of `read`, which are
+  // all the values that the same loop reads, if nothing else needs it.
+  std::string place(int32_t value, bool holds_bytes, std::span<const int32_t> read = {});
+
+  // For a loop that computes several layers: the next one that is still to be written, or null, and
+  // then to take that as written. A layer that only renames elements of a value that has a place
+  // already is passed over.
+  const sdk::Node* upcoming();
+  void take(const sdk::Node& layer);
+
+  // The rest is of the current layer.
+  const sdk::Node& node() const { return *node_; }
+  const sdk::Shape& in_shape(size_t input = 0) const { return shape_of(node_->inputs[input]); }
+  const sdk::Shape& out_shape() const { return shape_of(node_->outputs[0]); }
+  int64_t count() const { return sdk::element_count(out_shape()); }
+  const sdk::Node* grid_of(size_t input = 0) const { return grid_at(node_->inputs[input]); }
+  const sdk::Node* source_of(size_t input) const { return source_at(node_->inputs[input]); }
   // A concat's inputs are this many rows each.
   int64_t joined_rows() const {
     return sdk::element_count(std::span(out_shape()).first(node_->integer("dim")));
   }
 
   // Each is an address. An input is first converted, if `floats` is asked of bytes.
-  std::string floats(size_t input = 0);
-  std::string as_stored(size_t input = 0);
+  std::string floats(size_t input = 0) { return address(float_place(node_->inputs[input])); }
+  std::string as_stored(size_t input = 0) { return address_of(node_->inputs[input]); }
   std::string scratch(int64_t count);
   // It takes the first input's place if `may_overwrite` and nothing else needs that.
   std::string output(bool holds_bytes, bool may_overwrite = false);
   // Writes the output of these later layers in their place.
   std::string rounded_output(const Rounding& rounding);
 
-  std::string variable(size_t position) {
-    return unit.constants("weights", CType::float32, network.variable(*node_, position));
-  }
+  std::string variable(size_t position) { return stored(node_->variables.at(position)); }
+  std::string variable_of(const sdk::Node& layer) { return stored(layer.variables.at(0)); }
   std::string window();
 
   template <class... Arguments>
@@ -59,24 +84,55 @@ class LayerWriter {
   CUnit& unit;
 
  private:
-  void assign(int32_t value, Arena::Buffer buffer);
-  Arena::Buffer float_buffer(int32_t value);
+  // A slice may lie within another value's buffer.
+  struct Place {
+    Arena::Buffer buffer = 0;
+    int64_t offset = 0;
+  };
 
-  std::vector<const sdk::Node*> grids_;
+  bool renames(const sdk::Node& layer);
+  void assign(int32_t value, Place place);
+  Place place_of(int32_t value);
+  Place float_place(int32_t value);
+  std::string address(Place place);
+  std::string stored(int32_t variable);
+  void add_functions(const std::string& code);
+
+  std::vector<const sdk::Node*> grids_;  // these five are by the value
+  SoleUsers users_;
+  std::vector<const sdk::Node*> sources_;
+  std::vector<int64_t> uses_;
+  std::vector<std::optional<Place>> places_;
   Arena arena_;
-  std::map<int32_t, Arena::Buffer> buffers_;  // by the value
   std::map<Arena::Buffer, int64_t> readers_;  // that are still to come
-  std::set<const sdk::Node*> fused_;
+  std::map<int32_t, std::string> variables_;
+  std::set<const sdk::Node*> written_;
+  size_t next_ = 0;  // the nodes before it are written
   const sdk::Node* node_ = nullptr;
   std::string code_;
 };
 
+// Whether the C has this composite. It has every primitive.
+bool has_c_form(const sdk::Program& program, const sdk::Node& node);
+
 // What a byte holds for the level 0.
 int64_t zero_of(const sdk::Node& quantizer);
+// The address of a th_grid.
+std::string grid_record(LayerWriter& out, const Rounding& rounding);
 
 // False, having written nothing, if the layer does not run in integers.
 bool write_quantized_layer(LayerWriter& out);
-// Any other layer.
+// False, having written nothing, if the layer is no formula of floats for each element. Else one
+// loop computes it with those like it that follow.
+bool write_elementwise(LayerWriter& out);
+// Any other layer. The first takes ABI 1.0's, and passes the rest to the second.
 void write_layer(LayerWriter& out);
+void write_primitive(LayerWriter& out);
+
+// These two take the addresses of the first input and the output, which are both bytes or floats.
+void write_gather(LayerWriter& out, bool holds_bytes, const std::string& x, const std::string& y);
+// `start` declares `total`, `add` takes in the element {0}, and `result` is the output's element.
+void write_reduction(LayerWriter& out, const std::string& x, const std::string& y,
+                     const std::string& start, const std::string& add, const std::string& result);
 
 }  // namespace trainhost

@@ -3,11 +3,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "model/fixed_values.hpp"
 #include "model/quantization_steps.hpp"
 #include "outputs/report/facts.hpp"
 #include "outputs/report/target_facts.hpp"
@@ -23,7 +25,7 @@ Network untrained(const Model& model) {
   for (std::vector<float>& values : network.weights) {
     for (float& value : values) value += static_cast<float>(random.uniform(0, 0.01));
   }
-  return network;
+  return with_plain_weights(std::move(network));
 }
 
 Network quantized(const Network& network, const Scheme& scheme) {
@@ -62,15 +64,19 @@ Json largest_layers(const Network& network, bool by_ram, const Target& target) {
   const sdk::Program& program = network.program;
   const int64_t byte = target.cpu == "c28x" ? 2 : 1;
   std::vector<std::pair<int64_t, const sdk::Node*>> layers;
+  std::set<int32_t> seen;
   for (const sdk::Node& node : program.nodes) {
     const int64_t bits = node.integer_or("weight_bits", 0);
-    int64_t bytes = (sdk::element_count(program.input_of(node).shape) +
+    if (node.inputs.empty() && (by_ram || node.variables.empty())) continue;
+    int64_t bytes = ((node.inputs.empty() ? 0 : sdk::element_count(program.input_of(node).shape)) +
                      sdk::element_count(program.output_of(node).shape)) *
                     (is_quantized(program) ? byte : 4);
     if (!by_ram)
       bytes = bits > 0 ? std::ssize(network.variable(node, 0)) * bits * byte / 8
                        : 4 * parameter_count(program, node);
-    if (!node.variables.empty() && node.op != "fake_quantize") layers.emplace_back(bytes, &node);
+    // A layer that a recurrence repeats is named once.
+    const bool is_first = !node.variables.empty() && seen.insert(node.variables[0]).second;
+    if (is_first && node.op != "fake_quantize") layers.emplace_back(bytes, &node);
   }
   std::ranges::stable_sort(layers, std::greater(), &std::pair<int64_t, const sdk::Node*>::first);
   Json json = Json::array();

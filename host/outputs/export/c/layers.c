@@ -191,21 +191,22 @@ static void th_add_softmax(int32_t count, float share, const float* x, float* y)
 }
 
 /* A row of x is a position's queries, keys and values. `work` holds twice the positions. */
-static void th_attend(int32_t positions, int32_t heads, int32_t width, float* work, const float* x,
-                      float* y) {
+static void th_attend(int32_t positions, int32_t heads, int32_t width, int is_causal, float* work,
+                      const float* x, float* y) {
   const int32_t row = 3 * heads * width;
   float* shares = work + positions;
   for (int32_t position = 0; position < positions; ++position) {
+    const int32_t seen = is_causal ? position + 1 : positions;
     for (int32_t head = 0; head < heads; ++head) {
-      for (int32_t i = 0; i < positions; ++i) {
+      for (int32_t i = 0; i < seen; ++i) {
         work[i] = th_dot(x + position * row + head * width, x + i * row + (heads + head) * width,
                          width, 1) /
                   sqrtf((float)width);
         shares[i] = 0;
       }
-      th_add_softmax(positions, 1, work, shares);
+      th_add_softmax(seen, 1, work, shares);
       for (int32_t i = 0; i < width; ++i)
-        *y++ = th_dot(shares, x + (2 * heads + head) * width + i, positions, row);
+        *y++ = th_dot(shares, x + (2 * heads + head) * width + i, seen, row);
     }
   }
 }

@@ -26,14 +26,17 @@ static int64_t th_divided(int64_t value, int64_t divisor) {
   return value < 0 ? -result : result;
 }
 
+/* The byte nearest to a number of steps. */
+static th_byte th_rounded(const th_grid* grid, float level) {
+  return th_stored(grid, level > 256 ? 256 : level > -256 ? lrintf(level) : -256);
+}
+
 /* With `factors` and `shifts`, it applies a batch norm first. */
 static void th_quantize(int32_t channels, int32_t length, const float* factors, const float* shifts,
                         float inverse_step, const th_grid* grid, const float* x, th_byte* y) {
   for (int32_t channel = 0; channel < channels; ++channel) {
-    for (int32_t i = 0; i < length; ++i, ++x) {
-      const float level = (factors ? *x * factors[channel] + shifts[channel] : *x) * inverse_step;
-      *y++ = th_stored(grid, level > 256 ? 256 : level > -256 ? lrintf(level) : -256);
-    }
+    for (int32_t i = 0; i < length; ++i, ++x)
+      *y++ = th_rounded(grid, (factors ? *x * factors[channel] + shifts[channel] : *x) * inverse_step);
   }
 }
 
