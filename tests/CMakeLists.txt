@@ -77,6 +77,7 @@ trainhost_add_test(cpu_plugin_test
   plugins/cpu/hooks_test.cpp
   plugins/cpu/parity_test.cpp
   plugins/cpu/random_graph.cpp
+  plugins/cpu/random_trace.cpp
   plugins/cpu/reference.cpp
   plugins/cpu/runner.cpp
   plugins/cpu/team_test.cpp

@@ -5,6 +5,15 @@
 #include "torch_backends.hpp"
 
 namespace trainhost::cpu {
+namespace {
+
+std::string wanted_backend(const sdk::CompileOptions& options, bool has_torch) {
+  // The native backend compiles nothing either, so it stands in for an eager that is not named.
+  if (options.backend.empty() && !has_torch) return "native";
+  return kit::choose_backend(options, compile_backends(), "native", "native");
+}
+
+}  // namespace
 
 const std::vector<std::string>& compile_backends() {
   static const std::vector<std::string> names{"native", "eager", "aot_eager", "inductor"};
@@ -13,9 +22,7 @@ const std::vector<std::string>& compile_backends() {
 
 BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options,
                              bool has_torch) {
-  std::string name = kit::choose_backend(options, compile_backends(), "native", "native");
-  // The native backend compiles nothing either, so it stands in for an eager that is not named.
-  if (options.backend.empty() && !has_torch) name = "native";
+  const std::string name = wanted_backend(options, has_torch);
   if (name != "native") return {name, ""};
   if (options.precision.precision != "fp32") return {"eager", "in " + options.precision.precision};
   try {
@@ -31,6 +38,14 @@ std::string BackendChoice::describe() const {
   return fallback_reason.empty()
              ? "the " + name + " backend"
              : "the native backend cannot run " + fallback_reason + ", so this model";
+}
+
+// The kit runs all that native does, so a program that is lowered for native suits eager too.
+bool CpuDevice::supports(const sdk::Program& program, const sdk::Node& node,
+                         const sdk::CompileOptions& options) {
+  return wanted_backend(options, has_torch_) == "native" && options.precision.precision == "fp32"
+             ? runs_natively(program, node)
+             : PolicyDevice::supports(program, node, options);
 }
 
 std::unique_ptr<sdk::Executable> CpuDevice::compile(const sdk::Program& program,

@@ -49,6 +49,8 @@ class CpuDevice final : public kit::PolicyDevice {
                              const sdk::CompileOptions& options) override;
   std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
                                            const sdk::CompileOptions& options) override;
+  bool supports(const sdk::Program& program, const sdk::Node& node,
+                const sdk::CompileOptions& options) override;
   void configure(const ThPerformanceOptions& options) override;
   ThMemoryUsage memory_usage() override;
   std::optional<sdk::TimeEstimate> estimate_time(const sdk::Program& program,

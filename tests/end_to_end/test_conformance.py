@@ -78,12 +78,7 @@ def test_the_cpu_plugin_passes_every_check_in_native_and_eager(trainhost):
     zoo = {file.stem for file in (ROOT / "configs/models").glob("*.yaml")}
     assert {name for name, model in results["models"].items() if model["runs"]} == zoo
     values = {k: v for k, v in results["passed"].items() if k.startswith(("values: ", "sizes: "))}
-    assert {name for name, backends in values.items() if backends != "native, eager"} == {
-        "values: gru",
-        "values: gru, stacked and bidirectional",
-        "sizes: gru, 67 units",
-        "sizes: gru, 131 steps",
-    }
+    assert set(values.values()) == {"native, eager"}
 
 
 def test_the_example_on_the_kit_passes_with_a_compile_backend(trainhost):

@@ -23,8 +23,7 @@ def check_against_pytorch(trainhost, case, backend, **environment):
     keys |= {"model.layers": layers} | training(**options)
     start = trainhost.train(keys | training(training_epochs=0, compile_backend="eager"))
     run = trainhost.train(keys | training(compile_backend=backend), **environment)
-    falls_back = backend == "native" and "gru" in str(keys["model.layers"])
-    assert run.summary["compile_backend"] == ("eager" if falls_back else backend)
+    assert run.summary["compile_backend"] == backend
 
     model = build(layers, shape, 3)
     model.load_state_dict(load_file(start.weights_file), strict=True)

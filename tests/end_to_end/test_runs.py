@@ -62,12 +62,10 @@ def test_the_resolved_config_repeats_the_run_bit_for_bit(trainhost, backend):
     assert other.weights_file.read_bytes() != first.weights_file.read_bytes()
 
 
-def test_a_layer_that_native_lacks_falls_back_by_name(trainhost):
-    run = trainhost.train(
-        SMALL | {"model.layers": ["relu", {"op": "gru", "hidden_size": 3}, "linear"]}
-    )
-    assert "warning: the native backend cannot run layer 1 (gru)" in run.err
-    assert run.summary["compile_backend"] == "eager"
+def test_a_composite_that_native_lacks_trains_natively_as_its_parts(trainhost):
+    run = trainhost.train(SMALL | {"model.layers": ["relu", "mish", "flatten", "linear"]})
+    assert "cannot run" not in run.err
+    assert run.summary["compile_backend"] == "native"
 
 
 @pytest.mark.parametrize("backend", ["native", "eager"])

@@ -42,16 +42,9 @@ def test_without_it_a_run_gives_the_same_weights(trainhost, alone):
         assert run.weights_file.read_bytes() == usual.weights_file.read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("keys", "cause"),
-    [
-        (training(compile_backend="aot_eager"), "the aot_eager backend"),
-        ({"model.layers": [{"op": "gru", "hidden_size": 4}, "linear"]}, "gru"),
-    ],
-)
-def test_what_needs_it_says_how_to_get_it(trainhost, alone, keys, cause):
-    run = trainhost.train(SMALL | keys, *alone, code=3)
-    assert cause in run.err
+def test_what_needs_it_says_how_to_get_it(trainhost, alone):
+    run = trainhost.train(SMALL | training(compile_backend="aot_eager"), *alone, code=3)
+    assert "the aot_eager backend" in run.err
     assert "LibTorch backends, which are not installed; unpack" in run.err
     assert not run.folder.exists()
 

@@ -6,10 +6,11 @@ add_library(trainhost_native STATIC
   activation.cpp
   arena.cpp
   batch_norm.cpp
+  fusion.cpp
+  kernels/cells.cpp
   kernels/functions.cpp
   kernels/layout.cpp
   kernels/loss.cpp
-  kernels/lstm.cpp
   kernels/moves.cpp
   kernels/normalize.cpp
   kernels/optimizer.cpp
@@ -18,22 +19,33 @@ add_library(trainhost_native STATIC
   kernels/product.cpp
   kernels/stencil.cpp
   kernels/transpose.cpp
+  kernels/views.cpp
   layers.cpp
   loss.cpp
   native.cpp
   network.cpp
+  operand.cpp
+  ops.cpp
   plan.cpp
+  schedule.cpp
   stages/attention.cpp
+  stages/attention_head.cpp
+  stages/broadcasts.cpp
   stages/convolution.cpp
   stages/convolution_gradient.cpp
+  stages/dot_product_attention.cpp
   stages/elementwise.cpp
+  stages/gather.cpp
   stages/input.cpp
   stages/layer_norm.cpp
   stages/linear.cpp
-  stages/lstm.cpp
+  stages/matmul.cpp
   stages/pooling.cpp
   stages/rearranging.cpp
+  stages/recurrent.cpp
+  stages/reductions.cpp
   stages/resampling.cpp
+  stages/sharing.cpp
   stages/weights.cpp
   team.cpp
   update.cpp

@@ -1,43 +1,32 @@
 #include "native/activation.hpp"
 
-#include <trainhost/dropout.h>
-
 namespace trainhost::cpu {
 
-Activation::Activation(Plan& plan, const sdk::Shape& shape, Index stage, bool learns,
+Activation::Activation(Plan& plan, const sdk::Shape& shape, Index blocks, Index stage, bool learns,
                        Buffer<float> gradient)
     : lanes_(plan.lanes),
       channels_(shape.at(0)),
       length_(sdk::element_count(shape) / channels_),
       stage_(stage),
       learns_(learns),
-      values_(plan.arena.reserve<float>(Use::activations, plan.max_blocks * elements() * lanes_)),
-      gradient_(gradient) {
-  gradient_.fit(plan.max_blocks * elements() * lanes_);
+      values_(plan.arena.reserve<float>(Use::activations, blocks * elements() * lanes_)),
+      gradient_(gradient.is_reserved() ? gradient : values_) {
+  gradient_.fit(blocks * elements() * lanes_);
 }
 
-bool Activation::absorb(Plan& plan, const sdk::Program& program, uint32_t node_index) {
+void Activation::extend_tail(Plan& plan, const sdk::Program& program, size_t node_index) {
   const sdk::Node& node = program.nodes[node_index];
-  if (node.op == "batch_norm") {
-    node.accept_only({"eps", "momentum"});
-    const bool flattened = program.input_of(node).shape.at(0) != channels_;
-    if (norm_ || relu_ || quantizer_ || dropout_ || flattened) return false;
-    norm_.emplace(plan, node, channels_, length_);
-    learns_ = true;
-  } else if (node.op == "relu") {
-    node.accept_only({});
-    if (quantizer_) return false;
-    relu_ = true;  // also after dropout, with which it commutes
-  } else if (node.op == "fake_quantize") {
-    node.accept_only({"bits", "signed", "momentum"});
-    if (quantizer_ || dropout_) return false;
-    quantizer_.emplace(plan, node);
-  } else {
-    node.accept_only({"p"});
-    if (dropout_) return false;
-    dropout_ = {program.seed, node_index, node.real("p")};
-  }
-  return true;
+  if (node.op == "batch_norm") norm_.emplace(plan, node, channels_, length_);
+  if (node.op == "relu") relu_ = true;
+  if (node.op == "fake_quantize") quantizer_.emplace(plan, node);
+  if (node.op == "dropout") dropout_.emplace(program, node_index, node.real("p"));
+}
+
+Activation Activation::with_channels(Index channels) const {
+  Activation view = *this;
+  view.channels_ = channels;
+  view.length_ = elements() / channels;
+  return view;
 }
 
 kernels::Rows Activation::raw(const Region& region) const {
@@ -90,57 +79,106 @@ void Activation::for_runs(const Pass& pass, Region region, kernels::Rows scratch
   }
 }
 
+// With a batch norm, a row that crosses channels is the end of one, whole ones and a start.
+template <class Body>
+void Activation::for_runs(const Pass& pass, const Span& span, kernels::Rows scratch,
+                          const Body& body) const {
+  const auto visit = [&](const Span& run, const kernels::Rows& to) {
+    const kernels::Patch patch{.values = values_.data() + offset(run),
+                               .gradient = gradient_.data() + offset(run),
+                               .stride = run.stride * lanes_,
+                               .channels = run.rows,
+                               .count = run.count,
+                               .samples = pass.samples_in(run.block)};
+    body(Access{patch, {}, run.first}, Region{run.block, {norm_ ? run.first / length_ : 0}, {}},
+         to);
+  };
+  if (!norm_ || (span.stride == length_ && (span.first % length_) + span.count <= length_))
+    return visit(span, scratch);
+  for (Index row = 0; row < span.rows; ++row) {
+    for (Index done = 0; done < span.count;) {
+      const Index first = span.first + (row * span.stride) + done;
+      const Index count = std::min(span.count - done, length_ - (first % length_));
+      const Index channels = count == length_ ? (span.count - done) / length_ : 1;
+      visit({span.block, first, count, channels, length_},
+            packed(scratch.data + (row * scratch.stride) + (done * lanes_)));
+      done += channels * count;
+    }
+  }
+}
+
 kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Access& access,
                                TailParts& parts) const {
   kernels::Tail tail{.relu = relu_};
   if (norm_) tail.norm = norm_->coefficients(pass, region.channels.first);
   if (quantizer_) tail.grid = &(parts.grid = quantizer_->grid(pass));
-  if (dropout_ && pass.step != nullptr) {
-    parts.dropout = {
-        .key = th_dropout_key(dropout_->seed, pass.step->settings.update, dropout_->node_index),
-        .first_place = static_cast<uint32_t>(pass.batch->first_place + (region.block * lanes_)),
-        .first_element = static_cast<uint32_t>(access.first_element),
-        .threshold = th_dropout_threshold(dropout_->probability),
-        .scale = static_cast<float>(1 / (1 - dropout_->probability))};
-    tail.dropout = &parts.dropout;
-  }
+  if (dropout_ && pass.step != nullptr)
+    tail.dropout = &(parts.dropout = dropout_->from(pass, region.block, access.first_element));
   return tail;
 }
 
-void Activation::written(const Pass& pass, const Region& region) const {
+template <class Part>
+void Activation::written(const Pass& pass, const Part& part) const {
   if (!norm_ || !norm_->uses_batch_statistics(pass)) return;
-  for_runs(pass, region, raw(region),
-           [&](const Access& access, const Region& /*run*/, const kernels::Rows& /*raw*/) {
-             norm_->add_moments(pass, access.patch, region.channels.first);
+  for_runs(pass, part, raw(part),
+           [&](const Access& access, const Region& run, const kernels::Rows& /*raw*/) {
+             norm_->add_moments(pass, access.patch, run.channels.first);
            });
 }
 
-void Activation::read(const Pass& pass, const Region& region, kernels::Rows out,
-                      float padding) const {
-  for_runs(pass, region, out, [&](Access access, const Region& run, const kernels::Rows& to) {
+template <class Part>
+void Activation::read(const Pass& pass, const Part& part, kernels::Rows out, float padding) const {
+  for_runs(pass, part, out, [&](Access access, const Region& run, const kernels::Rows& to) {
     access.margins.fill = padding;
     TailParts parts;
     kernels::activate(access.patch, tail(pass, run, access, parts), access.margins, to);
   });
 }
 
-void Activation::write_gradient(const Pass& pass, const Region& region, kernels::Rows in,
+template <class Part>
+void Activation::write_gradient(const Pass& pass, const Part& part, kernels::Rows in,
                                 bool accumulate) const {
-  for_runs(pass, region, in, [&](const Access& access, const Region& run, kernels::Rows from) {
+  for_runs(pass, part, in, [&](const Access& access, const Region& run, kernels::Rows from) {
+    if (from.data == access.patch.gradient) return;  // it was computed in its place
     from.data += (access.margins.above * from.line) + (access.margins.before * lanes_);
     TailParts parts;
     kernels::deactivate(access.patch, tail(pass, run, access, parts), from, accumulate,
-                        norm_ ? norm_->gradient_sums(pass, region.channels.first) : nullptr);
+                        norm_ ? norm_->gradient_sums(pass, run.channels.first) : nullptr);
   });
 }
 
-void Activation::read_gradient(const Pass& pass, const Region& region, kernels::Rows out) const {
-  for_runs(
-      pass, region, out, [&](const Access& access, const Region& /*run*/, const kernels::Rows& to) {
-        kernels::denormalize(access.patch,
-                             norm_ ? norm_->coefficients(pass, region.channels.first) : nullptr,
-                             access.margins, to);
-      });
+template <class Part>
+void Activation::read_gradient(const Pass& pass, const Part& part, kernels::Rows out) const {
+  for_runs(pass, part, out, [&](const Access& access, const Region& run, const kernels::Rows& to) {
+    kernels::denormalize(access.patch,
+                         norm_ ? norm_->coefficients(pass, run.channels.first) : nullptr,
+                         access.margins, to);
+  });
+}
+
+template void Activation::written(const Pass&, const Region&) const;
+template void Activation::written(const Pass&, const Span&) const;
+template void Activation::read(const Pass&, const Region&, kernels::Rows, float) const;
+template void Activation::read(const Pass&, const Span&, kernels::Rows, float) const;
+template void Activation::write_gradient(const Pass&, const Region&, kernels::Rows, bool) const;
+template void Activation::write_gradient(const Pass&, const Span&, kernels::Rows, bool) const;
+template void Activation::read_gradient(const Pass&, const Region&, kernels::Rows) const;
+template void Activation::read_gradient(const Pass&, const Span&, kernels::Rows) const;
+
+const float* Activation::values(const Pass& pass, const Span& span, float* scratch) const {
+  if (!has_tail() && pass.samples_in(span.block) == lanes_) return raw(span).data;
+  read(pass, span, {scratch});
+  return scratch;
+}
+
+float* Activation::gradient(const Pass& pass, const Span& span, float* scratch) const {
+  if (!norm_) return gradient_.data() + offset(span);
+  read_gradient(pass, span, {scratch});
+  return scratch;
+}
+
+float* Activation::gradient_room(const Span& span, float* scratch) const {
+  return has_tail() ? scratch : gradient_.data() + offset(span);
 }
 
 void Activation::prefetch(const Pass& pass, const Region& region, bool with_gradient,

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "native/batch_norm.hpp"
+#include "native/dropout.hpp"
 #include "native/kernels/lookahead.hpp"
 #include "native/kernels/pointwise.hpp"
 #include "native/plan.hpp"
@@ -27,14 +28,26 @@ struct Region {
   Index blocks = 1;
 };
 
+// Part of a block, whatever its shape: `rows` runs of `count` elements, which start `stride` apart.
+struct Span {
+  Index block = 0;
+  Index first = 0;
+  Index count = 0;
+  Index rows = 1;
+  Index stride = 0;
+};
+
 class Activation {
  public:
-  // `stage` makes it. `learns` is whether any parameter comes before it. Others may use the
-  // `gradient` buffer too, in other phases.
-  Activation(Plan& plan, const sdk::Shape& shape, Index stage, bool learns, Buffer<float> gradient);
+  // `stage` makes it. `learns` is whether a gradient passes through it to any parameter. Others may
+  // use the `gradient` buffer too, in other phases. Without one, no gradient is ever written.
+  Activation(Plan& plan, const sdk::Shape& shape, Index blocks, Index stage, bool learns,
+             Buffer<float> gradient);
 
-  // While planning: adds the node to the tail, if the tail's order allows that.
-  bool absorb(Plan& plan, const sdk::Program& program, uint32_t node_index);
+  // While planning.
+  void extend_tail(Plan& plan, const sdk::Program& program, size_t node_index);
+  // The same memory and tail, which must have no batch norm unless the channels stay.
+  Activation with_channels(Index channels) const;
 
   Index channels() const { return channels_; }
   Index length() const { return length_; }
@@ -52,30 +65,37 @@ class Activation {
   const Quantizer* quantizer() const { return quantizer_ ? &*quantizer_ : nullptr; }
   // Whether anything, its own batch norm included, needs write_gradient to be called.
   bool needs_gradient(const Pass& pass) const { return learns_ && stage_ >= pass.first_to_learn; }
-  bool learns() const { return learns_; }
   // Batch statistics remove any bias before them, whose gradient is then exactly zero.
   bool cancels_bias(const Pass& pass) const { return norm_ && norm_->uses_batch_statistics(pass); }
 
-  // For the stage that makes it: write here, then say so while it is still in the cache.
+  // For the stage that makes it: write here, then say so while it is still in the cache. A part is
+  // a Region or a Span, whose rows are the scratch's.
   kernels::Rows raw(const Region& region) const;
-  void written(const Pass& pass, const Region& region) const;
-  void read_gradient(const Pass& pass, const Region& region, kernels::Rows out) const;
+  kernels::Rows raw(const Span& span) const {
+    return {values_.data() + offset(span), span.stride * lanes_};
+  }
+  template <class Part = Region>
+  void written(const Pass& pass, const Part& part) const;
+  template <class Part = Region>
+  void read_gradient(const Pass& pass, const Part& part, kernels::Rows out) const;
 
   // For the stages that use it. Each writes every element's gradient once.
-  void read(const Pass& pass, const Region& region, kernels::Rows out, float padding = 0) const;
-  void write_gradient(const Pass& pass, const Region& region, kernels::Rows in,
-                      bool accumulate) const;
+  template <class Part = Region>
+  void read(const Pass& pass, const Part& part, kernels::Rows out, float padding = 0) const;
+  template <class Part = Region>
+  void write_gradient(const Pass& pass, const Part& part, kernels::Rows in, bool accumulate) const;
+
+  // These take a span of one row. They return its place in memory, where the tail would only copy
+  // it, and otherwise `scratch`, which the first two have then read it into.
+  const float* values(const Pass& pass, const Span& span, float* scratch) const;
+  float* gradient(const Pass& pass, const Span& span, float* scratch) const;
+  float* gradient_room(const Span& span, float* scratch) const;
 
   // Asks for a region to be fetched into the cache.
   void prefetch(const Pass& pass, const Region& region, bool with_gradient,
                 kernels::Lookahead& ahead) const;
 
  private:
-  struct DropoutLayer {
-    uint64_t seed;
-    uint32_t node_index;
-    double probability;
-  };
   struct Access {
     kernels::Patch patch;
     kernels::Margins margins;
@@ -91,6 +111,10 @@ class Activation {
   // Calls body(access, region, scratch) for each run of blocks that one kernel call can take.
   template <class Body>
   void for_runs(const Pass& pass, Region region, kernels::Rows scratch, const Body& body) const;
+  template <class Body>
+  void for_runs(const Pass& pass, const Span& span, kernels::Rows scratch, const Body& body) const;
+  Index offset(const Span& span) const { return ((span.block * elements()) + span.first) * lanes_; }
+  bool has_tail() const { return norm_ || relu_ || quantizer_ || dropout_; }
   Access locate(const Pass& pass, const Region& region, kernels::Rows scratch) const;
   kernels::Tail tail(const Pass& pass, const Region& region, const Access& access,
                      TailParts& parts) const;
@@ -106,17 +130,6 @@ class Activation {
   bool relu_ = false;
   std::optional<Quantizer> quantizer_;
   std::optional<DropoutLayer> dropout_;
-};
-
-// One stage's use of an activation.
-struct Operand {
-  const Activation* activation = nullptr;
-  bool accumulates = false;  // a later stage uses it too, and so writes its gradient first
-
-  const Activation* operator->() const { return activation; }
-  void write_gradient(const Pass& pass, const Region& region, kernels::Rows in) const {
-    activation->write_gradient(pass, region, in, accumulates);
-  }
 };
 
 }  // namespace trainhost::cpu

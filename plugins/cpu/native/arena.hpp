@@ -28,6 +28,7 @@ class Buffer {
   Buffer() = default;
   explicit Buffer(Reservation* reservation) : reservation_(reservation) {}
 
+  bool is_reserved() const { return reservation_ != nullptr; }
   // Before Arena::allocate.
   void fit(Index count) const {
     const size_t bytes = static_cast<size_t>(count) * sizeof(Element);

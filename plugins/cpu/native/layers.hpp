@@ -16,8 +16,9 @@ namespace trainhost::cpu {
 struct Layer {
   Activation out;
   std::unique_ptr<Stage> stage;
-  size_t node = 0;              // the input counts as the first node's
-  std::vector<int32_t> groups;  // of its variables and its tail's
+  size_t node = 0;                // the input counts as the first node's
+  bool is_shared = false;         // it runs on a batch of one sample
+  std::vector<int32_t> groups{};  // of its variables and its tail's
 };
 
 // In the order of the forward pass; the last gives the program's output. Reserves memory and

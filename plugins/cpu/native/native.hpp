@@ -2,8 +2,9 @@
 // docs/architecture.md explains its design.
 //
 // It runs a whole step over one arena that is planned when the model is compiled. A step allocates
-// nothing. `layers` turns the program into stages, `network` orders them, `stages/` cuts each into
-// tiles, and `kernels/` computes a tile. Every choice is by shape.
+// nothing. `ops` lists what it runs, `fusion` and `schedule` turn the program into stages, `layers`
+// gives those their memory, `network` orders them, `stages/` cuts each into tiles, and `kernels/`
+// computes a tile. Every choice is by shape.
 //
 // The batch is in the SIMD lanes. A tensor is `[block][channel][position][lane]`, where a block is
 // as many samples as a vector holds. Each element is a whole vector, so any channel count, length,
@@ -16,6 +17,16 @@
 // the cache. The next stage applies the tail as it reads each tile into its scratch, with the
 // padding. The backward pass mirrors this. Where branches read one output, the last writes its
 // gradient and the others add to it; a gradient's buffer is reused once it is spent.
+//
+// Elementwise nodes whose results nothing else reads become one formula, which runs through the L1
+// cache, and whose backward pass computes again what it needs. A reshape costs nothing, and zeros
+// before a convolution become its padding. The lanes beyond a short batch read as 0, and their
+// gradients are kept at 0 whatever a logarithm or a quotient makes of that.
+//
+// Variables and constants are scalars, which any stage reads as the same in every lane. What is
+// computed from them alone runs once a step, in the same stages, as a batch of one sample. It is
+// then published among the variables, where a product reads it as it does a parameter, and where
+// the threads add up its gradient.
 //
 // Register tiles do the arithmetic. A product multiplies broadcast scalars by vectors. A
 // convolution's follows a table of offsets, so one loop serves any window, dilation and number of
@@ -45,6 +56,9 @@ struct ThreadBudget {
   // Multiply-adds a step that pay for one more thread's waits and cache traffic.
   double work_for_each = 2e6;
 };
+
+// Whether the kernels cover a node. They cover every primitive.
+bool runs_natively(const sdk::Program& program, const sdk::Node& node);
 
 // Both throw TH_UNSUPPORTED, naming the layer, for a program that the kernels do not cover.
 std::unique_ptr<sdk::Executable> compile_native(const sdk::Program& program, int64_t max_samples,

@@ -3,14 +3,26 @@
 #include <algorithm>
 
 namespace trainhost::cpu {
+namespace {
+
+Pass pass_of(const Layer& layer, Pass pass) {
+  static constexpr sdk::Batch kOneSample{1, 0, {}, {}};
+  if (layer.is_shared) pass.batch = &kOneSample;
+  return pass;
+}
+
+}  // namespace
 
 Network::Network(Plan& plan, const sdk::Program& program)
     : plan_(plan),
       layers_(plan_layers(plan, program)),
       loss_(plan, program, layers_.back().out),
-      node_count_(program.nodes.size()) {}
+      is_fused_(program.nodes.size() + 1, true) {
+  for (const Layer& layer : layers_) is_fused_[layer.node] = false;
+}
 
 void Network::initialize() const {
+  plan_.variables.initialize();
   for (const Layer& layer : layers_) layer.stage->initialize();
 }
 
@@ -40,7 +52,7 @@ void Network::forward(const Pass& pass, const Phase& phase) const {
       } else {
         resolve_forward(own, i - 1);
       }
-      layers_[i].stage->forward(own);
+      layers_[i].stage->forward(pass_of(layers_[i], own));
       if (const BatchNorm* norm = layers_[i].out.norm()) norm->publish_moments(own);
     });
     pass.charge(layers_[i].node, &ThLayerTime::forward_seconds);
@@ -56,7 +68,7 @@ void Network::backward(const Pass& pass, const Phase& phase) const {
     loss_.run(own);
     publish_gradient_sums(own, last);
   });
-  pass.charge(node_count_, &ThLayerTime::forward_seconds);
+  pass.charge(is_fused_.size() - 1, &ThLayerTime::forward_seconds);
   for (Index i = last; i >= 0; --i) {
     if (!layers_[i].out.needs_gradient(pass) &&
         (i == 0 || !layers_[i - 1].out.needs_gradient(pass)))
@@ -64,7 +76,7 @@ void Network::backward(const Pass& pass, const Phase& phase) const {
     phase([this, i](const Pass& own) {
       if (const Layer& layer = layers_[i]; layer.out.needs_gradient(own)) {
         if (const BatchNorm* norm = layer.out.norm()) norm->resolve_backward(own);
-        layer.stage->backward(own);
+        layer.stage->backward(pass_of(layer, own));
       }
       if (i > 0) publish_gradient_sums(own, i - 1);
     });
@@ -112,7 +124,7 @@ void Network::copy_output(const Pass& pass, float* destination) const {
 }
 
 bool Network::is_fused(size_t node) const {
-  return std::ranges::count(layers_, node, &Layer::node) == 0;
+  return is_fused_.at(node);
 }
 
 }  // namespace trainhost::cpu

@@ -4,6 +4,7 @@
 #include <trainhost/sdk/program.hpp>
 
 #include <deque>
+#include <vector>
 
 #include "native/layers.hpp"
 #include "native/loss.hpp"
@@ -44,7 +45,7 @@ class Network {
   const Plan& plan_;
   std::deque<Layer> layers_;
   Loss loss_;
-  size_t node_count_;
+  std::vector<bool> is_fused_;  // the nodes, and then the loss
 };
 
 }  // namespace trainhost::cpu

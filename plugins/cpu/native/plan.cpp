@@ -1,5 +1,7 @@
 #include "native/plan.hpp"
 
+#include <trainhost/sdk/primitives.hpp>
+
 #include <algorithm>
 #include <numeric>
 
@@ -8,28 +10,43 @@ namespace {
 
 // What an element's pointwise passes cost, in multiply-adds.
 constexpr double kWorkForAnElement = 8;
-constexpr double kWorkForACell = 300;  // of an LSTM, at one step
+constexpr double kWorkForACell = 300;  // of an LSTM or a GRU, at one step
 constexpr Index kTileBytes = Index{96} * 1024;
+
+bool is_recurrent(const sdk::Node& node) {
+  return node.op == "lstm" || node.op == "gru";
+}
 
 // Multiply-adds for one sample's forward pass.
 double products_of(const sdk::Program& program, const sdk::Node& node) {
   const sdk::Shape& in = program.input_of(node).shape;
   const sdk::Shape& out = program.output_of(node).shape;
+  const auto outputs = static_cast<double>(sdk::element_count(out));
+  if (node.op == "matmul") return outputs * static_cast<double>(in.back());
+  if (node.op == "convolution" || node.op == "scaled_dot_product_attention") {
+    const sdk::Shape& second = program.values.at(node.inputs.at(1)).shape;
+    return outputs * static_cast<double>(node.op == "convolution"
+                                             ? sdk::element_count(second) / second.front()
+                                             : 2 * second.end()[-2]);
+  }
   double weights = 0;
   for (const int32_t index : node.variables) {
     const sdk::Shape& shape = program.variables[index].shape;
     if (shape.size() > 1) weights += static_cast<double>(sdk::element_count(shape));
   }
   Index uses = sdk::element_count(out) / (node.op.starts_with("conv") ? out.front() : out.back());
-  if (node.op == "lstm") uses = in.back();
+  if (is_recurrent(node)) uses = in.back();
   return weights * static_cast<double>(uses);
 }
 
 bool runs_blockwise(const sdk::Program& program) {
+  const std::vector<bool> shared = sdk::shared_values(program);
   return program.parameter_count() <= kWeightsInCache &&
          std::ranges::all_of(program.nodes, [&](const sdk::Node& node) {
-           return program.output_of(node).shape.size() == 1 && node.op != "batch_norm" &&
-                  !node.attributes.contains("weight_bits");
+           return node.inputs.empty() ||
+                  (program.output_of(node).shape.size() == 1 && !shared[node.outputs[0]] &&
+                   node.op != "batch_norm" && node.op != "batch_mean" &&
+                   !node.attributes.contains("weight_bits"));
          });
 }
 
@@ -40,9 +57,11 @@ Index threads_for(const sdk::Program& program, const Plan& plan, ThreadBudget bu
   }
   const Index samples = plan.max_blocks * plan.lanes;
   double work = 0;
+  const std::vector<bool> shared = sdk::shared_values(program);
   for (const sdk::Node& node : program.nodes) {
+    if (shared[node.outputs[0]]) continue;
     const auto outputs = static_cast<double>(sdk::element_count(program.output_of(node).shape));
-    if (node.op == "lstm")
+    if (is_recurrent(node))
       work += kWorkForACell * static_cast<double>(program.output_of(node).shape[0] *
                                                   program.input_of(node).shape[1]);
     work += (3 * products_of(program, node)) + (kWorkForAnElement * outputs);

@@ -8,11 +8,29 @@
 namespace trainhost::cpu {
 namespace {
 
-Placement place(const sdk::Variable& variable, Index offset, Index lanes) {
-  const Index outputs = variable.shape.at(0);
-  Index stride = round_up(outputs, lanes);
-  if (stride % 256 == 0) stride += lanes;  // else a column's rows compete for a few cache sets
-  return {offset, outputs, sdk::element_count(variable.shape) / outputs, stride, variable.group};
+// How the nodes read a variable, which decides its layout.
+enum class Reading : uint8_t { flat, outputs_last, outputs_first };
+
+std::vector<Reading> readings_of(const sdk::Program& program) {
+  std::vector<Reading> readings(program.variables.size());
+  std::vector<int32_t> variables(program.values.size(), -1);  // by value
+  const auto note = [&](int32_t variable, Reading reading) {
+    if (variable >= 0) readings.at(variable) = std::max(readings.at(variable), reading);
+  };
+  for (const sdk::Node& node : program.nodes) {
+    if (node.op == "variable") {
+      variables.at(node.outputs.at(0)) = node.variables.at(0);
+    } else if (node.op == "convolution") {
+      note(variables.at(node.inputs.at(1)), Reading::outputs_first);
+    } else if (node.op == "permute" && node.integers("order").size() == 2) {
+      note(variables.at(node.inputs.at(0)), Reading::outputs_first);
+    } else if (node.op == "matmul") {
+      note(variables.at(node.inputs.at(1)), Reading::outputs_last);
+    } else if (node.op != "position_embedding") {
+      for (const int32_t variable : node.variables) note(variable, Reading::outputs_first);
+    }
+  }
+  return readings;
 }
 
 // Through a tile, since the kernel stores whole, aligned vectors.
@@ -36,30 +54,61 @@ void read_matrix(const Placement& placement, const float* from, float* to) {
 
 Variables::Variables(const sdk::Program& program, Index slot_count, Arena& arena, Index lanes,
                      Index threads)
-    : placements_(program.variables.size()) {
-  Index size = 0;
+    : placements_(program.variables.size()),
+      lanes_(lanes),
+      values_(arena.reserve<float>(Use::parameters, 0)),
+      gradients_(arena.reserve<float>(Use::gradients, 0, threads)) {
+  const std::vector<Reading> readings = readings_of(program);
   for (const bool parameters : {true, false}) {
     for (size_t index = 0; index < placements_.size(); ++index) {
       const sdk::Variable& variable = program.variables[index];
       if (variable.is_parameter != parameters) continue;
-      const Placement& placement = placements_[index] = place(variable, size, lanes);
-      size += placement.fan_in * placement.stride;
+      const Index count = sdk::element_count(variable.shape);
+      const bool outputs_last = readings[index] == Reading::outputs_last;
+      Index outputs = outputs_last ? variable.shape.back() : count;
+      if (readings[index] == Reading::outputs_first) outputs = variable.shape.at(0);
+      Placement& placement = placements_[index] = derive(outputs, count / outputs, outputs_last);
+      placement.group = variable.group;
       if (!parameters) continue;
       if (segments_.empty() || segments_.back().group != variable.group) {
-        segments_.push_back({{placement.offset, size}, variable.group});
+        segments_.push_back({{placement.offset, size_}, variable.group});
       }
-      parameter_size_ = segments_.back().range.end = size;
+      parameter_size_ = segments_.back().range.end = size_;
     }
   }
-  values_ = arena.reserve<float>(Use::parameters, size);
-  gradients_ = arena.reserve<float>(Use::gradients, parameter_size_, threads);
   slots_ = arena.reserve<float>(Use::optimizer, parameter_size_, slot_count);
   step_counts_ = arena.reserve<int64_t>(Use::optimizer, program.group_count);
 }
 
+Placement Variables::derive(Index outputs, Index fan_in, bool outputs_last) {
+  Index stride = round_up(outputs, lanes_);
+  if (stride % 256 == 0) stride += lanes_;  // else a column's rows compete for a few cache sets
+  const Placement placement{size_, outputs, fan_in, stride, 0, outputs_last};
+  size_ += fan_in * stride;
+  values_.fit(size_);
+  gradients_.fit(size_);
+  return placement;
+}
+
+Placement Variables::add_constant(const sdk::Node& node) {
+  const std::span<const double> numbers = node.reals("values");
+  return constants_
+      .emplace_back(derive(sdk::element_count(node.integers("shape")), 1, false),
+                    std::vector<float>(numbers.begin(), numbers.end()))
+      .first;
+}
+
+void Variables::initialize() const {
+  for (const auto& [placement, numbers] : constants_) {
+    for (Index i = 0; i < placement.outputs; ++i)
+      values()[placement.offset + i] = numbers[i % std::ssize(numbers)];
+  }
+}
+
 void Variables::clear_gradients(const Pass& pass) const {
-  if (pass.thread == 0 && pass.step->settings.accumulate != 0) return;
-  std::fill_n(gradients(pass.thread), parameter_size_, 0.0F);
+  const bool keeps = pass.thread == 0 && pass.step->settings.accumulate != 0;
+  std::fill(gradients(pass.thread) + (keeps ? parameter_size_ : 0), gradients(pass.thread) + size_,
+            0.0F);
 }
 
 float* Variables::array_of(const sdk::State& state) const {
@@ -76,8 +125,9 @@ void Variables::read(const sdk::State& state, void* destination) const {
   }
   const Placement& own = placement(state.variable);
   auto* to = static_cast<float*>(destination);
-  if (own.fan_in == 1) {
-    std::copy_n(array_of(state), own.outputs, to);
+  if (own.step() == 1) {
+    for (Index row = 0; row < own.fan_in; ++row)
+      std::copy_n(array_of(state) + (row * own.stride), own.outputs, to + (row * own.outputs));
   } else {
     read_matrix(own, array_of(state), to);
   }
@@ -90,8 +140,9 @@ void Variables::write(const sdk::State& state, const void* source) const {
   }
   const auto* from = static_cast<const float*>(source);
   const Placement& own = placement(state.variable);
-  if (own.fan_in == 1) {
-    std::copy_n(from, own.outputs, array_of(state));
+  if (own.step() == 1) {
+    for (Index row = 0; row < own.fan_in; ++row)
+      std::copy_n(from + (row * own.outputs), own.outputs, array_of(state) + (row * own.stride));
   } else {
     kernels::transpose(from, own.fan_in, own.outputs, own.fan_in, {array_of(state), own.stride});
   }

@@ -1,9 +1,12 @@
-// Parameters, their gradients and optimizer state, and buffers, each as one flat array.
+// Parameters, their gradients and optimizer state, each as one flat array. After the parameters
+// come the buffers, constants and weights that are computed, whose gradients no optimizer sees.
 #pragma once
 
 #include <trainhost/sdk/executable.hpp>
 #include <trainhost/sdk/program.hpp>
 
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "native/arena.hpp"
@@ -11,14 +14,32 @@
 
 namespace trainhost::cpu {
 
-// A weight [outputs, fan_in...] is kept as [fan_in][stride], with zeros past the outputs, so that
-// its gradient is whole vectors. Any other variable has a fan_in of 1.
+// Where a shared value is. A weight is kept as [fan_in][stride], with zeros past the outputs, so
+// that its gradient is whole vectors. Any other value has a fan_in of 1.
 struct Placement {
   Index offset = 0;
   Index outputs = 0;
   Index fan_in = 1;
   Index stride = 0;
   int32_t group = 0;
+  bool outputs_last = false;  // its shape is [fan_in, outputs], and not [outputs, fan_in...]
+
+  // The elements, in row-major order, are rows of this many, which are step() apart.
+  Index columns() const { return outputs_last || fan_in == 1 ? outputs : fan_in; }
+  Index step() const { return outputs_last || fan_in == 1 ? 1 : stride; }
+  Index at(Index element) const {
+    return offset + (element / columns() * (step() == 1 ? stride : 1)) +
+           (element % columns() * step());
+  }
+
+  // Calls body(the elements before it, its offset, its length) for each part of a row.
+  template <class Body>
+  void for_runs(Index first, Index count, const Body& body) const {
+    for (Index done = 0, run = 0; done < count; done += run) {
+      run = std::min(count - done, columns() - ((first + done) % columns()));
+      body(done, at(first + done), run);
+    }
+  }
 };
 
 class Variables {
@@ -31,6 +52,12 @@ class Variables {
 
   Variables(const sdk::Program& program, Index slot_count, Arena& arena, Index lanes,
             Index threads);
+
+  // While planning: room for a value that is no variable.
+  Placement derive(Index outputs, Index fan_in, bool outputs_last);
+  // The same for a `constant` node's, which initialize writes.
+  Placement add_constant(const sdk::Node& node);
+  void initialize() const;
 
   const Placement& placement(size_t variable) const { return placements_.at(variable); }
   const std::vector<Segment>& segments() const { return segments_; }
@@ -57,6 +84,9 @@ class Variables {
 
   std::vector<Placement> placements_;
   std::vector<Segment> segments_;
+  std::vector<std::pair<Placement, std::vector<float>>> constants_;
+  Index lanes_;
+  Index size_ = 0;
   Index parameter_size_ = 0;
   Buffer<float> values_;
   Buffer<float> gradients_;

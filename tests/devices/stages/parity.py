@@ -91,7 +91,7 @@ def precisions_of(host: Host, name: str, backend: str) -> list[str]:
     if backend == "fused":
         return []
     if backend == "native":
-        return [] if name == "recurrent" else ["fp32"]  # it has no GRU
+        return ["fp32"]
     if backend == "inductor":  # each takes a minute
         return [p for p in offered if p == "fp32" or (name == "common" and p in ("bf16", "fp16"))]
     # Only the common model has the sizes that fp8 needs.

@@ -32,12 +32,10 @@ TEST(Compile, IsNativeUnlessToldOtherwiseOrUnable) {
   EXPECT_EQ(choose("[flatten, linear]", TH_COMPILE_NEVER, "native").name, "native");
   EXPECT_EQ(choose("[flatten, linear]", TH_COMPILE_NEVER, "").name, "eager");
   EXPECT_EQ(choose("[flatten, linear]", TH_COMPILE_BEST, "inductor").name, "inductor");
-  EXPECT_THAT(
-      choose("[relu, {op: gru, hidden_size: 3}, linear]", TH_COMPILE_BEST, "").fallback_reason,
-      HasSubstr("layer 1 (gru)"));
-  EXPECT_THAT(
-      choose("[flatten, {op: pad, padding: 1}, linear]", TH_COMPILE_BEST, "").fallback_reason,
-      HasSubstr("layer 1 (pad)"));
+  EXPECT_EQ(choose("[flatten, {op: pad, padding: 1}, linear]", TH_COMPILE_BEST, "").name, "native");
+  // Only a host that does not decompose sends this composite.
+  EXPECT_THAT(choose("[relu, mish, flatten, linear]", TH_COMPILE_BEST, "").fallback_reason,
+              HasSubstr("layer 1 (mish)"));
   EXPECT_THROW(choose("[flatten, linear]", TH_COMPILE_BEST, "cuda_graph"), sdk::Error);
 }
 

@@ -1,14 +1,17 @@
 // Native, and the fused backend on its emulator, against eager. With TRAINHOST_SAVE_TRIALS, each
 // comparison is also added to that file.
 #include <fmt/ranges.h>
+#include <trainhost/sdk/primitives.hpp>
 
 #include <limits>
+#include <map>
 #include <set>
 
 #include "model/ops.hpp"
 #include "model/quantization_steps.hpp"
 #include "model/quantized_rewrite.hpp"
 #include "plugins/cpu/random_graph.hpp"
+#include "plugins/cpu/random_trace.hpp"
 #include "plugins/cpu/reference.hpp"
 #include "plugins/cpu/trial.hpp"
 #include "plugins/cuda/fused_trial.hpp"
@@ -87,8 +90,8 @@ Network network_of(const Case& c, std::mt19937& random) {
 }
 
 // Returns whether the comparison was tight. Adds its ops to `fused_ops` if that backend ran it.
-bool check(const Case& c, std::mt19937& random, std::set<std::string>* fused_ops = nullptr) {
-  Network network = network_of(c, random);
+bool check(const Case& c, Network network, std::mt19937& random,
+           std::set<std::string>* fused_ops = nullptr) {
   Trial trial;
   trial.description = fmt::format("{} on {} of {} x {} + {}, {}", c.layers, c.samples,
                                   c.max_samples, c.shape, c.offset, c.keys);
@@ -115,6 +118,10 @@ bool check(const Case& c, std::mt19937& random, std::set<std::string>* fused_ops
     write_trial(file, trial);
   }
   return tight;
+}
+
+bool check(const Case& c, std::mt19937& random, std::set<std::string>* fused_ops = nullptr) {
+  return check(c, network_of(c, random), random, fused_ops);
 }
 
 TEST(Parity, ZooModels) {
@@ -253,13 +260,50 @@ TEST(Parity, RandomGraphsOfEveryOp) {
   std::set<std::string> all{"add", "subtract", "concat",       "cross_entropy", "mse",
                             "mae", "huber",    "gaussian_nll", "quantile"};
   for (const Op& op : layer_ops()) all.insert(op.name);
-  all.erase("gru");
   const Drawn drawn = check_random_graphs(8, 300, 24, 20, 0, false);
   EXPECT_EQ(drawn.all, all);
-  for (const char* lacking : {"conv2d", "max_pool2d", "avg_pool2d", "lstm", "attention",
+  for (const char* lacking : {"conv2d", "max_pool2d", "avg_pool2d", "lstm", "gru", "attention",
                               "layer_norm", "position_embedding"})
     all.erase(lacking);
   EXPECT_EQ(drawn.fused, all);
+}
+
+// Returns how often each op was drawn, as "op", and on shared values alone, as "shared op".
+std::map<std::string, int> check_random_traces(unsigned seed, int count, int64_t longest) {
+  std::mt19937 random(seed);
+  std::map<std::string, int> drawn;
+  int tight = 0;
+  for (int trial = 0; trial < count && !::testing::Test::HasFailure(); ++trial) {
+    const Network network = draw_traced_network(random, longest);
+    const sdk::Program& program = network.program;
+    Case c{list_nodes(program), program.values[program.inputs[0]].shape};
+    c.samples = 3 + static_cast<int64_t>(random() % 18);
+    c.max_samples = c.samples + static_cast<int64_t>(random() % 2 * (random() % 20));
+    c.frozen_statistics = trial % 7 == 0;
+    if (check(c, network, random)) ++tight;
+    const std::vector<bool> shared = sdk::shared_values(program);
+    for (const sdk::Node& node : program.nodes)
+      ++drawn[(shared[node.outputs[0]] && !node.inputs.empty() ? "shared " : "") + node.op];
+  }
+  EXPECT_GE(tight, count * 9 / 10);
+  return drawn;
+}
+
+TEST(Parity, RandomTracesOfEveryPrimitive) {
+  std::map<std::string, int> drawn = check_random_traces(9, 400, 24);
+  std::vector<std::string> ops{"mean", "softmax", "scaled_dot_product_attention", "constant_pad"};
+  for (const sdk::Primitive& primitive : sdk::primitives()) ops.emplace_back(primitive.name);
+  std::erase(ops, "fake_quantize");  // which only the host adds, as in FakeQuantization
+  for (const std::string& op : ops) {
+    EXPECT_GE(drawn[op], 5) << op;
+    const bool may_be_shared =
+        op != "variable" && op != "constant" && op != "dropout" && op != "batch_mean";
+    EXPECT_EQ(drawn["shared " + op] > 0, may_be_shared) << op;
+  }
+}
+
+TEST(Parity, RandomTracesLongEnoughForManyTiles) {
+  check_random_traces(10, 40, 400);
 }
 
 TEST(Parity, RandomChains) {

@@ -138,8 +138,8 @@ void RandomGraph::add_sequence_layer(Layers& layers) {
     const std::array sizes{pick(1, 12), pick(1, 3), pick(0, 1), pick(0, 1)};
     shape_ = {sizes[0] * (1 + sizes[2]), sizes[3] == 1 ? shape_[1] : 1};
     layers.push_back(fmt::format(
-        "{{op: lstm, hidden_size: {}, num_layers: {}, bidirectional: {}, return_sequences: {}}}",
-        sizes[0], sizes[1], sizes[2], sizes[3]));
+        "{{op: {}, hidden_size: {}, num_layers: {}, bidirectional: {}, return_sequences: {}}}",
+        kind == 5 ? "lstm" : "gru", sizes[0], sizes[1], sizes[2], sizes[3]));
     if (sizes[3] == 0) layers.push_back(fmt::format("{{op: reshape, shape: {}}}", shape_));
   }
 }

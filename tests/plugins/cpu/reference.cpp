@@ -49,7 +49,16 @@ std::vector<float> floats(const at::Tensor& tensor) {
 
 // Undefined for a smooth op. Exact ties, as among a ReLU's zeros, are the same in any precision.
 at::Tensor gaps_of(const sdk::Node& node, const Evaluation& exact) {
+  if (node.inputs.empty()) return {};
   at::Tensor x = exact.values[node.inputs[0]];
+  if (node.op == "less") {
+    at::Tensor y = exact.values[node.inputs[1]];
+    while (x.dim() < y.dim()) x = x.unsqueeze(1);
+    while (y.dim() < x.dim()) y = y.unsqueeze(1);
+    return (x - y).abs();
+  }
+  if (node.op == "amax") return exact.values[node.outputs[0]] - x;
+  if (node.op == "round") return (x.remainder(1) - 0.5).abs();
   if (node.op == "relu" || node.op == "leaky_relu" || node.op == "elu") return x.abs();
   if (node.op == "relu6") return ((x - 3).abs() - 3).abs();
   if (node.op == "hardswish") return (x.abs() - 3).abs();
@@ -102,8 +111,10 @@ Tensors step_in_float64(const sdk::Program& program, const Weights& weights, con
   for (size_t i = 0; i < weights.size(); ++i) {
     const sdk::Variable& variable = program.variables[i];
     tensors[variable.name] = floats(exact.variables[i]);
-    if (variable.is_parameter)
-      tensors["gradient/" + variable.name] = floats(exact.variables[i].grad());
+    if (!variable.is_parameter) continue;
+    const at::Tensor& gradient = exact.variables[i].grad();
+    tensors["gradient/" + variable.name] =
+        gradient.defined() ? floats(gradient) : std::vector<float>(weights[i].size());
   }
   return tensors;
 }

@@ -22,12 +22,20 @@ void copy_matrix(Matrix in, Index rows, Index columns, Matrix out, float factor,
   }
 }
 
-void add_lane_sums(const float* vectors, Index count, Index step, float* sums) {
-  for (Index i = 0; i < count; ++i) sums[i] += hn::ReduceSum(kFloats, load(vectors + (i * step)));
+void add_lane_sums(const float* vectors, Index count, Index step, float* sums, Index sum_step) {
+  for (Index i = 0; i < count; ++i)
+    sums[i * sum_step] += hn::ReduceSum(kFloats, load(vectors + (i * step)));
 }
 
-void add_to_lanes(const float* scalars, Index count, Index step, float* vectors) {
-  for (Index i = 0; i < count; ++i) add_to(splat(scalars[i]), vectors + (i * step));
+void spread(const float* scalars, Index count, Index step, float* vectors) {
+  for (Index i = 0; i < count; ++i) store(splat(scalars[i * step]), vectors + (i * kLanes));
+}
+
+void clear_spare_lanes(Index samples, Index count, float* vectors) {
+  if (samples == kLanes) return;
+  const Mask real = first_lanes(samples);
+  for (Index i = 0; i < count * kLanes; i += kLanes)
+    store(hn::IfThenElseZero(real, load(vectors + i)), vectors + i);
 }
 
 void resample(Resampling shape, const float* in, float* out) {
@@ -63,7 +71,8 @@ namespace trainhost::cpu::kernels {
 
 HWY_EXPORT(copy_matrix);
 HWY_EXPORT(add_lane_sums);
-HWY_EXPORT(add_to_lanes);
+HWY_EXPORT(spread);
+HWY_EXPORT(clear_spare_lanes);
 HWY_EXPORT(resample);
 HWY_EXPORT(resample_backward);
 
@@ -72,12 +81,16 @@ void copy_matrix(const Matrix& in, Index rows, Index columns, const Matrix& out,
   HWY_DYNAMIC_DISPATCH(copy_matrix)(in, rows, columns, out, factor, accumulate);
 }
 
-void add_lane_sums(const float* vectors, Index count, Index step, float* sums) {
-  HWY_DYNAMIC_DISPATCH(add_lane_sums)(vectors, count, step, sums);
+void add_lane_sums(const float* vectors, Index count, Index step, float* sums, Index sum_step) {
+  HWY_DYNAMIC_DISPATCH(add_lane_sums)(vectors, count, step, sums, sum_step);
 }
 
-void add_to_lanes(const float* scalars, Index count, Index step, float* vectors) {
-  HWY_DYNAMIC_DISPATCH(add_to_lanes)(scalars, count, step, vectors);
+void spread(const float* scalars, Index count, Index step, float* vectors) {
+  HWY_DYNAMIC_DISPATCH(spread)(scalars, count, step, vectors);
+}
+
+void clear_spare_lanes(Index samples, Index count, float* vectors) {
+  HWY_DYNAMIC_DISPATCH(clear_spare_lanes)(samples, count, vectors);
 }
 
 void resample(const Resampling& shape, const float* in, float* out) {

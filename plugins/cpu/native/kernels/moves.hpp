@@ -9,10 +9,13 @@ namespace trainhost::cpu::kernels {
 void copy_matrix(const Matrix& in, Index rows, Index columns, const Matrix& out, float factor = 1,
                  bool accumulate = false);
 
-// sums[i] += the sum of the lanes of the vector at vectors + i * step. `sums` needs no alignment.
-void add_lane_sums(const float* vectors, Index count, Index step, float* sums);
-// The reverse: adds scalars[i] to each lane.
-void add_to_lanes(const float* scalars, Index count, Index step, float* vectors);
+// sums[i * sum_step] += the sum of the lanes of the vector at vectors + i * step. `sums` needs no
+// alignment.
+void add_lane_sums(const float* vectors, Index count, Index step, float* sums, Index sum_step = 1);
+// Vector i gets scalars[i * step] in each lane.
+void spread(const float* scalars, Index count, Index step, float* vectors);
+// Zeroes the lanes beyond the samples, where a logarithm or a quotient may have left anything.
+void clear_spare_lanes(Index samples, Index count, float* vectors);
 
 struct Tap {
   Index input;  // a position

@@ -81,26 +81,28 @@ void layer_norm_backward(LayerNorm norm, Index rows, const float* inputs, float*
   }
 }
 
-void softmax(Index size, float scale, float* row) {
-  Vector highest = load(row);
-  for (Index i = 0; i < size * kLanes; i += kLanes) highest = hn::Max(highest, load(row + i));
+void softmax(Softmax shape, const float* in, float* out) {
+  const Index end = shape.size * shape.step;
+  Vector highest = load(in);
+  for (Index i = 0; i < end; i += shape.step) highest = hn::Max(highest, load(in + i));
   Vector total = zero();
-  for (Index i = 0; i < size * kLanes; i += kLanes) {
-    const Vector weight = exp(hn::Mul(hn::Sub(load(row + i), highest), splat(scale)));
-    store(weight, row + i);
+  for (Index i = 0; i < end; i += shape.step) {
+    const Vector weight = exp(hn::Mul(hn::Sub(load(in + i), highest), splat(shape.scale)));
+    store(weight, out + i);
     total = hn::Add(total, weight);
   }
   const Vector reciprocal = hn::Div(splat(1), total);
-  for (Index i = 0; i < size * kLanes; i += kLanes)
-    store(hn::Mul(load(row + i), reciprocal), row + i);
+  for (Index i = 0; i < end; i += shape.step) store(hn::Mul(load(out + i), reciprocal), out + i);
 }
 
-void softmax_backward(Index size, float scale, const float* outputs, float* gradients) {
+void softmax_backward(Softmax shape, const float* outputs, const float* kept, float* gradients) {
+  const Index end = shape.size * shape.step;
   Vector expected = zero();
-  for (Index i = 0; i < size * kLanes; i += kLanes)
-    expected = hn::MulAdd(load(outputs + i), load(gradients + i), expected);
-  for (Index i = 0; i < size * kLanes; i += kLanes) {
-    store(hn::Mul(hn::Sub(load(gradients + i), expected), hn::Mul(load(outputs + i), splat(scale))),
+  for (Index i = 0; i < end; i += shape.step)
+    expected = hn::MulAdd(load(kept + i), load(gradients + i), expected);
+  for (Index i = 0; i < end; i += shape.step) {
+    const Vector own = hn::Mul(load(kept + i), load(gradients + i));
+    store(hn::Mul(hn::NegMulAdd(load(outputs + i), expected, own), splat(shape.scale)),
           gradients + i);
   }
 }
@@ -126,12 +128,13 @@ void layer_norm_backward(const LayerNorm& norm, Index rows, const float* inputs,
   HWY_DYNAMIC_DISPATCH(layer_norm_backward)(norm, rows, inputs, gradients, sums);
 }
 
-void softmax(Index size, float scale, float* row) {
-  HWY_DYNAMIC_DISPATCH(softmax)(size, scale, row);
+void softmax(const Softmax& shape, const float* in, float* out) {
+  HWY_DYNAMIC_DISPATCH(softmax)(shape, in, out);
 }
 
-void softmax_backward(Index size, float scale, const float* outputs, float* gradients) {
-  HWY_DYNAMIC_DISPATCH(softmax_backward)(size, scale, outputs, gradients);
+void softmax_backward(const Softmax& shape, const float* outputs, const float* kept,
+                      float* gradients) {
+  HWY_DYNAMIC_DISPATCH(softmax_backward)(shape, outputs, kept, gradients);
 }
 
 }  // namespace trainhost::cpu::kernels

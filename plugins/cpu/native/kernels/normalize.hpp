@@ -19,8 +19,17 @@ void layer_norm(const LayerNorm& norm, Index rows, float* values);
 void layer_norm_backward(const LayerNorm& norm, Index rows, const float* inputs, float* gradients,
                          float* sums);
 
-// row = softmax(scale * row)
-void softmax(Index size, float scale, float* row);
-void softmax_backward(Index size, float scale, const float* outputs, float* gradients);
+// Along `size` vectors that are `step` floats apart, of `scale` times each. The scale is positive.
+struct Softmax {
+  Index size = 0;
+  Index step = 0;
+  float scale = 1;
+};
+
+// `out` may be `in`.
+void softmax(const Softmax& shape, const float* in, float* out);
+// Takes `gradients` back in place. They are those of `kept`: the outputs, perhaps after a dropout.
+void softmax_backward(const Softmax& shape, const float* outputs, const float* kept,
+                      float* gradients);
 
 }  // namespace trainhost::cpu::kernels

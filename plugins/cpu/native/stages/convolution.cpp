@@ -1,4 +1,4 @@
-// conv1d and conv2d.
+// Convolutions in one or two dimensions.
 #include <algorithm>
 
 #include "native/kernels/transpose.hpp"
@@ -15,11 +15,11 @@ class Convolution final : public Stage {
       : Stage(plan, wiring),
         lanes_(plan.lanes),
         tiles_(plan, wiring),
-        weights_(plan, wiring.node),
+        weights_(plan, wiring),
         gradient_(plan, tiles_, weights_),
         transposed_row_(round_up(tiles_.inputs, lanes_)),
         transposed_(plan.arena.reserve<float>(
-            Use::workspace, in_->learns() ? out_.channels() * tiles_.taps() * transposed_row_ : 0)),
+            Use::workspace, in_.learns ? out_.channels() * tiles_.taps() * transposed_row_ : 0)),
         terms_(plan.arena.reserve<Term>(Use::workspace, weights_.inputs())),
         back_terms_(plan.arena.reserve<Term>(Use::workspace, tiles_.outputs * tiles_.taps())),
         phase_starts_(plan.arena.reserve<Index>(Use::workspace, phases() + 1)) {
@@ -43,8 +43,7 @@ class Convolution final : public Stage {
     }
     // Inputs a whole number of strides apart (a phase) meet the same taps.
     Index count = 0;
-    for (Index phase = 0; in_->learns() && phase < phases();
-         phase_starts_.data()[++phase] = count) {
+    for (Index phase = 0; in_.learns && phase < phases(); phase_starts_.data()[++phase] = count) {
       std::vector<Index> met;
       for (Index tap = 0; tap < taps; ++tap) {
         if ((y_of(tap) % down.stride * across.stride) + (x_of(tap) % across.stride) == phase)
@@ -64,7 +63,7 @@ class Convolution final : public Stage {
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
   void forward(const Pass& pass) const override {
-    if (pass.step != nullptr && in_->needs_gradient(pass)) transpose_weights(pass);
+    if (pass.step != nullptr && in_.needs_gradient(pass)) transpose_weights(pass);
     tiles_.for_each(
         pass, tiles_.down.outputs, tiles_.across.outputs, [&](const Tile& tile, const Tile* next) {
           const Region region = tiles_.output_of(tile);
@@ -80,7 +79,7 @@ class Convolution final : public Stage {
     const Sweep& down = tiles_.down;
     const Sweep& across = tiles_.across;
     gradient_.begin(pass);
-    if (in_->needs_gradient(pass))
+    if (in_.needs_gradient(pass))
       fetch_weights(pass, transposed_.data(), out_.channels() * tiles_.taps() * transposed_row_);
     tiles_.for_each(
         pass, down.backward_extent(), across.backward_extent(),
@@ -100,7 +99,7 @@ class Convolution final : public Stage {
                           tile.positions.clipped_to({0, across.outputs})};
           if (real.lines.size() * real.positions.size() > 0)
             gradient_.add(pass, real, read(pass, real, rows, ahead), !out_.cancels_bias(pass));
-          if (in_->needs_gradient(pass)) write_input_gradient(pass, tile, rows, ahead);
+          if (in_.needs_gradient(pass)) write_input_gradient(pass, tile, rows, ahead);
         });
     gradient_.finish(pass);
   }
@@ -125,7 +124,7 @@ class Convolution final : public Stage {
     kernels::Lookahead ahead;
     if (next == nullptr) return ahead;
     const Region out = tiles_.output_of(*next);
-    in_->prefetch(pass, tiles_.input_of(*next), with_gradients && in_->needs_gradient(pass), ahead);
+    in_->prefetch(pass, tiles_.input_of(*next), with_gradients && in_.needs_gradient(pass), ahead);
     out_.prefetch(pass, out, with_gradients, ahead);
     ahead.pace(out.channels.size() * out.lines.size() * out.positions.size() *
                (with_gradients ? 2 : 1) / kSumsInATile);
@@ -173,7 +172,7 @@ class Convolution final : public Stage {
            &ahead},
           transposed_.data() + (tile.groups.first * group_step), group_step, nullptr);
     }
-    in_.write_gradient(
+    in_.write_region(
         pass,
         {tile.block, tile.groups.times(tiles_.inputs), across.written_by(tile.positions),
          down.written_by(tile.lines), across.inputs},
@@ -194,10 +193,6 @@ class Convolution final : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> make_convolution(Plan& plan, const Wiring& wiring) {
-  // Its gradient would take a vector a weight in every thread.
-  const sdk::Shape& weight = wiring.program.variables.at(wiring.node.variables.at(0)).shape;
-  if (wiring.node.integer("groups") > 1 && sdk::element_count(weight) > 2 * kWeightsInCache)
-    wiring.node.decline("groups with this many weights are not supported");
   return std::make_unique<Convolution>(plan, wiring);
 }
 

@@ -1,121 +1,209 @@
-// Copies, activation functions, sums and position embeddings.
-#include <map>
-#include <optional>
+// Copies, and formulas. A formula is computed a chunk of elements at a time, with a register of
+// that size for each term, so only its result reaches memory. The backward pass computes again the
+// terms that its slopes read.
+#include <algorithm>
 
-#include "native/kernels/functions.hpp"
 #include "native/kernels/moves.hpp"
-#include "native/stages/slab_stage.hpp"
+#include "native/stages/broadcasts.hpp"
+#include "native/stages/row_stage.hpp"
 
 namespace trainhost::cpu {
 namespace {
 
-class Function final : public SlabStage {
+class Copy final : public RowStage {
  public:
-  Function(const Plan& plan, const Wiring& wiring, std::optional<kernels::Function> function)
-      : SlabStage(plan, wiring), function_(function) {}
+  Copy(const Plan& plan, const Wiring& wiring) : RowStage(plan, wiring, wiring.out.elements()) {}
 
  private:
-  void compute(const Pass& pass, const Region& in, float* out) const override {
-    read(pass, in, out);
-    if (function_) kernels::apply(*function_, elements(in), out);
+  void compute(const Pass& pass, const Slab& slab, float* out) const override {
+    in_.read(pass, input_of(slab), {out});
   }
 
-  void reverse(const Pass& pass, const Region& in, float* gradient) const override {
-    if (function_) kernels::apply_slope(*function_, elements(in), read(pass, in), gradient);
-    write_gradient(pass, in, gradient);
+  void reverse(const Pass& pass, const Slab& slab, float* gradient) const override {
+    write_gradient(pass, slab, gradient);
   }
-
-  std::optional<kernels::Function> function_;
 };
 
-class Sum final : public SlabStage {
+class Elementwise final : public Stage {
  public:
-  Sum(const Plan& plan, const Wiring& wiring)
-      : SlabStage(plan, wiring),
-        other_(wiring.inputs.at(1)),
-        sign_(wiring.node.op == "add" ? 1 : -1) {}
+  Elementwise(const Plan& plan, const Wiring& wiring)
+      : Stage(plan, wiring), inputs_(wiring.inputs), broadcasts_(plan) {
+    size_t excerpts = 0;
+    for (const Formula::Term& given : wiring.formula.terms) {
+      Term& term = terms_.emplace_back(given);
+      if (term.kind == Kind::input) term.learns = inputs_[term.input].learns;
+      if (!term.broadcast_to.empty()) {
+        broadcasts_.add(inputs_[term.input], inputs_[term.input].shape, term.broadcast_to);
+        term.excerpt = excerpts++;
+      }
+      for (int k = 0; k < term.operand_count(); ++k) term.learns = term.learns || passes(term, k);
+    }
+    plan_backward(wiring.formula.reached());
+    constexpr Index kRegisterFloats = 6144;  // all together, within the L1 cache
+    chunk_ = std::max<Index>(kRegisterFloats / (2 * std::ssize(terms_) * plan.lanes), 32);
+    register_ = plan.row_stride(chunk_);
+    scratch_.work.fit(2 * std::ssize(terms_) * register_);
+    broadcasts_.cut(out_.elements(), 2);
+  }
+
+  void forward(const Pass& pass) const override {
+    for_chunks(pass, false, [&](const Span& span, const Excerpt* excerpts, Values& values) {
+      float* out = out_.raw(span).data;
+      for (size_t i = 0; i < terms_.size(); ++i)
+        evaluate(pass, span, excerpts, i, i + 1 == terms_.size() ? out : room(pass, i), values);
+      kernels::clear_spare_lanes(pass.samples_in(span.block), span.count, out);
+      out_.written(pass, span);
+    });
+  }
+
+  void backward(const Pass& pass) const override {
+    const size_t last = terms_.size() - 1;
+    for_chunks(pass, true, [&](const Span& span, const Excerpt* excerpts, Values& values) {
+      for (size_t i = 0; i < last; ++i) {
+        if (terms_[i].is_read_back) evaluate(pass, span, excerpts, i, room(pass, i), values);
+      }
+      values[last] = out_.raw(span).data;
+      std::array<float*, kMostTerms> gradients;
+      std::fill_n(gradients.begin(), last, nullptr);
+      gradients[last] = out_.gradient(pass, span, room(pass, terms_.size() + last));
+      for (size_t i = last + 1; i-- > 0;) {
+        if (terms_[i].learns) reverse(pass, span, i, values, gradients.data());
+      }
+      // In the inputs' order, in which the first use of a value writes and the others add.
+      for (size_t i = 0; i < last; ++i) {
+        if (terms_[i].kind == Kind::input && terms_[i].learns)
+          hand_back(pass, span, excerpts, terms_[i], gradients[i]);
+      }
+    });
+  }
 
  private:
-  void compute(const Pass& pass, const Region& in, float* out) const override {
-    read(pass, in, out);
-    float* other = scratch_.input.data(pass.thread);
-    other_->read(pass, in, other_->packed(other));
-    kernels::copy_matrix({other, 0, pass.lanes}, 1, elements(in), {out, 0, pass.lanes}, sign_,
-                         true);
+  using Kind = Formula::Term::Kind;
+  using Values = std::array<const float*, kMostTerms>;
+
+  struct Term : Formula::Term {
+    explicit Term(const Formula::Term& given) : Formula::Term(given) {}
+
+    size_t excerpt = 0;
+    bool learns = false;
+    bool is_read_back = false;  // the backward pass needs its value
+    int gradient_parts = 0;     // how many uses add to its gradient
+  };
+
+  bool passes(const Term& term, int operand) const {
+    return kernels::passes_gradient(term.function, operand) &&
+           terms_[term.operands[operand]].learns;
   }
 
-  void reverse(const Pass& pass, const Region& in, float* gradient) const override {
-    write_gradient(pass, in, gradient);
-    if (!other_->needs_gradient(pass)) return;
-    const kernels::Matrix row{gradient, 0, pass.lanes};
-    if (sign_ < 0) kernels::copy_matrix(row, 1, elements(in), row, sign_);
-    other_.write_gradient(pass, in, other_->packed(gradient));
-  }
-
-  Operand other_;
-  float sign_;
-};
-
-// Its channels are the positions. Like any weight, its own is kept transposed.
-class PositionEmbedding final : public SlabStage {
- public:
-  PositionEmbedding(const Plan& plan, const Wiring& wiring)
-      : SlabStage(plan, wiring),
-        variables_(plan.variables),
-        weight_(variables_.placement(wiring.node.variables.at(0))) {}
-
- private:
-  Index offset(const Region& in, Index feature) const {
-    return weight_.offset + (feature * weight_.stride) + in.channels.first;
-  }
-
-  void compute(const Pass& pass, const Region& in, float* out) const override {
-    read(pass, in, out);
-    for (Index feature = 0; feature < weight_.fan_in; ++feature) {
-      kernels::add_to_lanes(variables_.values() + offset(in, feature), in.channels.size(),
-                            weight_.fan_in * pass.lanes, out + (feature * pass.lanes));
+  void plan_backward(const std::vector<bool>& reached) {
+    for (size_t i = terms_.size(); i-- > 0;) {
+      Term& term = terms_[i];
+      term.learns = term.learns && reached[i];
+      if (term.learns && i + 1 < terms_.size() && term.kind == Kind::function &&
+          kernels::slope_reads_result(term.function))
+        term.is_read_back = true;
+      for (int k = 0; k < term.operand_count(); ++k) {
+        if (term.is_read_back) terms_[term.operands[k]].is_read_back = true;
+        if (!term.learns || !passes(term, k)) continue;
+        ++terms_[term.operands[k]].gradient_parts;
+        for (int other = 0; other < term.operand_count(); ++other) {
+          if (kernels::slope_reads(term.function, k, other))
+            terms_[term.operands[other]].is_read_back = true;
+        }
+      }
     }
   }
 
-  void reverse(const Pass& pass, const Region& in, float* gradient) const override {
-    for (Index feature = 0; feature < weight_.fan_in; ++feature) {
-      kernels::add_lane_sums(gradient + (feature * pass.lanes), in.channels.size(),
-                             weight_.fan_in * pass.lanes,
-                             variables_.gradients(pass.thread) + offset(in, feature));
-    }
-    write_gradient(pass, in, gradient);
+  // The values' registers come first, and then their gradients'.
+  float* room(const Pass& pass, size_t index) const {
+    return scratch_.work.data(pass.thread) + (index * register_);
   }
 
-  const Variables& variables_;
-  Placement weight_;
+  template <class Body>
+  void for_chunks(const Pass& pass, bool is_backward, const Body& body) const {
+    Values values{};
+    for (size_t i = 0; i < terms_.size(); ++i) {
+      if (terms_[i].kind != Kind::number) continue;
+      kernels::spread(&terms_[i].parameter, std::min(chunk_, out_.elements()), 0, room(pass, i));
+      values[i] = room(pass, i);
+    }
+    broadcasts_.for_tiles(pass, is_backward, [&](Index block, Range tile, const Excerpt* excerpts) {
+      for (Index first = tile.first; first < tile.end; first += chunk_)
+        body(Span{block, first, std::min(chunk_, tile.end - first)}, excerpts, values);
+    });
+  }
+
+  static kernels::Application application(const Term& term, const Span& span,
+                                          const Values& values) {
+    return {term.function,
+            span.count,
+            {values[term.operands[0]], values[term.operands[1]], values[term.operands[2]]},
+            term.parameter};
+  }
+
+  void evaluate(const Pass& pass, const Span& span, const Excerpt* excerpts, size_t index,
+                float* out, Values& values) const {
+    const Term& term = terms_[index];
+    values[index] = out;
+    if (term.kind == Kind::function) {
+      kernels::apply(application(term, span, values), out);
+    } else if (!term.broadcast_to.empty()) {
+      const Excerpt& excerpt = excerpts[term.excerpt];
+      kernels::expand(*excerpt.view, span.first - excerpt.origin, span.count, excerpt.values, out);
+    } else if (term.kind == Kind::input) {
+      values[index] = inputs_[term.input].values(pass, span, out);
+    }
+  }
+
+  void reverse(const Pass& pass, const Span& span, size_t index, const Values& values,
+               float** gradients) const {
+    const Term& term = terms_[index];
+    for (int k = 0; k < term.operand_count(); ++k) {
+      if (!passes(term, k)) continue;
+      const Term& operand = terms_[term.operands[k]];
+      float*& gradient = gradients[term.operands[k]];
+      const bool is_sum = term.function == kernels::Function::plus ||
+                          (term.function == kernels::Function::minus && k == 0);
+      if (is_sum && operand.gradient_parts == 1) {
+        gradient = gradients[index];
+        continue;
+      }
+      const bool accumulate = gradient != nullptr;
+      if (!accumulate) gradient = room(pass, terms_.size() + term.operands[k]);
+      if (!accumulate && operand.kind == Kind::input && operand.broadcast_to.empty() &&
+          inputs_[operand.input].needs_gradient(pass))
+        gradient = inputs_[operand.input].gradient_room(span, gradient);
+      kernels::apply_slope(application(term, span, values),
+                           {k, values[index], gradients[index], gradient, accumulate});
+    }
+  }
+
+  void hand_back(const Pass& pass, const Span& span, const Excerpt* excerpts, const Term& term,
+                 float* gradient) const {
+    if (!inputs_[term.input].needs_gradient(pass)) return;
+    kernels::clear_spare_lanes(pass.samples_in(span.block), span.count, gradient);
+    if (term.broadcast_to.empty())
+      return inputs_[term.input].write_gradient(pass, span, {gradient});
+    const Excerpt& excerpt = excerpts[term.excerpt];
+    kernels::fold(kernels::Fold::add, *excerpt.view, span.first - excerpt.origin, span.count,
+                  gradient, excerpt.gradient);
+  }
+
+  std::vector<Operand> inputs_;
+  std::vector<Term> terms_;
+  Broadcasts broadcasts_;
+  Index chunk_;     // elements
+  Index register_;  // floats
 };
 
 }  // namespace
 
 std::unique_ptr<Stage> make_copy(Plan& plan, const Wiring& wiring) {
-  return std::make_unique<Function>(plan, wiring, std::nullopt);
+  return std::make_unique<Copy>(plan, wiring);
 }
 
-std::unique_ptr<Stage> make_function(Plan& plan, const Wiring& wiring) {
-  using enum kernels::Function::Kind;
-  static const std::map<std::string_view, kernels::Function::Kind> kinds{
-      {"elu", elu},     {"gelu", gelu},       {"hardswish", hardswish}, {"leaky_relu", leaky_relu},
-      {"relu6", relu6}, {"sigmoid", sigmoid}, {"silu", silu},           {"softplus", softplus},
-      {"tanh", tanh}};
-  const sdk::Node& node = wiring.node;
-  kernels::Function function{kinds.at(node.op)};
-  if (function.kind == elu) function.parameter = static_cast<float>(node.real("alpha"));
-  if (function.kind == leaky_relu)
-    function.parameter = static_cast<float>(node.real("negative_slope"));
-  return std::make_unique<Function>(plan, wiring, function);
-}
-
-std::unique_ptr<Stage> make_sum(Plan& plan, const Wiring& wiring) {
-  return std::make_unique<Sum>(plan, wiring);
-}
-
-std::unique_ptr<Stage> make_position_embedding(Plan& plan, const Wiring& wiring) {
-  return std::make_unique<PositionEmbedding>(plan, wiring);
+std::unique_ptr<Stage> make_elementwise(Plan& plan, const Wiring& wiring) {
+  return std::make_unique<Elementwise>(plan, wiring);
 }
 
 }  // namespace trainhost::cpu

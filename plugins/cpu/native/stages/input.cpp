@@ -9,11 +9,12 @@ class Input final : public Stage {
  public:
   Input(const Plan& plan, const Wiring& wiring)
       : Stage(plan, wiring),
+        index_(wiring.node.integer("index")),
         tile_(
             plan.tile_size(out_.channels(), out_.length(), divide_up(plan.lanes, out_.length()))) {}
 
   void forward(const Pass& pass) const override {
-    const auto* batch = static_cast<const float*>(pass.batch->inputs[0]);
+    const auto* batch = static_cast<const float*>(pass.batch->inputs[index_]);
     pass.for_tiles(out_.channels(), tile_, [&](Index block, Range channels) {
       const Region region{block, channels, {0, out_.length()}};
       const float* from =
@@ -28,7 +29,8 @@ class Input final : public Stage {
   void backward(const Pass& /*pass*/) const override {}
 
  private:
-  Index tile_;  // channels
+  Index index_;  // among the program's
+  Index tile_;   // channels
 };
 
 }  // namespace

@@ -3,15 +3,15 @@
 
 #include "native/kernels/moves.hpp"
 #include "native/kernels/normalize.hpp"
-#include "native/stages/slab_stage.hpp"
+#include "native/stages/row_stage.hpp"
 
 namespace trainhost::cpu {
 namespace {
 
-class LayerNorm final : public SlabStage {
+class LayerNorm final : public RowStage {
  public:
   LayerNorm(const Plan& plan, const Wiring& wiring)
-      : SlabStage(plan, wiring, wiring.in_shape().size() == 1),
+      : RowStage(plan, wiring, wiring.out.elements() / wiring.in_shape().back()),
         variables_(plan.variables),
         size_(wiring.in_shape().back()),
         weight_(variables_.placement(wiring.node.variables.at(0)).offset),
@@ -24,7 +24,7 @@ class LayerNorm final : public SlabStage {
   void backward(const Pass& pass) const override {
     float* sums = scratch_.work.data(pass.thread);
     std::fill_n(sums, 2 * size_ * pass.lanes, 0.0F);
-    SlabStage::backward(pass);
+    RowStage::backward(pass);
     float* gradients = variables_.gradients(pass.thread);
     kernels::add_lane_sums(sums, size_, pass.lanes, gradients + weight_);
     kernels::add_lane_sums(sums + (size_ * pass.lanes), size_, pass.lanes, gradients + bias_);
@@ -35,12 +35,13 @@ class LayerNorm final : public SlabStage {
     return {size_, eps_, variables_.values() + weight_, variables_.values() + bias_};
   }
 
-  void compute(const Pass& pass, const Region& in, float* out) const override {
-    kernels::layer_norm(norm(), elements(in) / size_, read(pass, in, out));
+  void compute(const Pass& pass, const Slab& in, float* out) const override {
+    in_.read(pass, input_of(in), {out});
+    kernels::layer_norm(norm(), in.rows.size(), out);
   }
 
-  void reverse(const Pass& pass, const Region& in, float* gradient) const override {
-    kernels::layer_norm_backward(norm(), elements(in) / size_, read(pass, in), gradient,
+  void reverse(const Pass& pass, const Slab& in, float* gradient) const override {
+    kernels::layer_norm_backward(norm(), in.rows.size(), read(pass, in), gradient,
                                  scratch_.work.data(pass.thread));
     write_gradient(pass, in, gradient);
   }

@@ -1,7 +1,7 @@
-// A linear layer.
+// A linear layer, or a product with one shared matrix.
 #include <algorithm>
 
-#include "native/stages/slab_stage.hpp"
+#include "native/stages/row_stage.hpp"
 #include "native/stages/weights.hpp"
 
 namespace trainhost::cpu {
@@ -13,7 +13,7 @@ class Linear final : public Stage {
  public:
   Linear(Plan& plan, const Wiring& wiring)
       : Stage(plan, wiring),
-        weights_(plan, wiring.node),
+        weights_(plan, wiring),
         in_stride_(plan.row_stride(in_->elements())),
         out_stride_(plan.row_stride(out_.elements())) {
     const bool is_wide = in_->elements() * out_.elements() > kWeightsInCache;
@@ -56,10 +56,10 @@ class Linear final : public Stage {
                                    pass.samples_in(blocks.first), inputs);
       if (channels.first == 0 && !out_.cancels_bias(pass))
         weights_.add_bias_gradient(pass, by_sample, blocks.size());
-      if (!in_->needs_gradient(pass)) return;
+      if (!in_.needs_gradient(pass)) return;
       weights_.backward(gradient, blocks.size(), result, false, inputs);
-      in_.write_gradient(pass, in_->slabs(blocks, channels),
-                         in_->packed(result.from(inputs.first, 0).data, in_stride_));
+      in_.write_region(pass, in_->slabs(blocks, channels),
+                       in_->packed(result.from(inputs.first, 0).data, in_stride_));
     });
   }
 
@@ -90,34 +90,35 @@ class Linear final : public Stage {
 };
 
 // Along the last of several dimensions.
-class RowLinear final : public SlabStage {
+class RowLinear final : public RowStage {
  public:
   RowLinear(Plan& plan, const Wiring& wiring)
-      : SlabStage(plan, wiring), weights_(plan, wiring.node) {
-    weights_.reserve(plan, tile() * in_->length() / weights_.inputs());
+      : RowStage(plan, wiring, wiring.out.elements() / wiring.out_shape().back(), 6),
+        weights_(plan, wiring) {
+    weights_.reserve(plan, tile());
   }
 
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
  private:
-  static kernels::Matrix rows_of(const Pass& pass, float* data, Index size) {
-    return {data, pass.lanes, size * pass.lanes};
+  static kernels::Matrix rows_of(const Pass& pass, const float* data, Index size) {
+    return {const_cast<float*>(data), pass.lanes, size * pass.lanes};
   }
 
-  void compute(const Pass& pass, const Region& in, float* out) const override {
-    weights_.forward(pass, rows_of(pass, read(pass, in), weights_.inputs()),
-                     elements(in) / weights_.inputs(), rows_of(pass, out, weights_.outputs()));
+  void compute(const Pass& pass, const Slab& in, float* out) const override {
+    weights_.forward(pass, rows_of(pass, read(pass, in), weights_.inputs()), in.rows.size(),
+                     rows_of(pass, out, weights_.outputs()));
   }
 
-  void reverse(const Pass& pass, const Region& in, float* gradient) const override {
-    const Index count = elements(in) / weights_.inputs();
+  void reverse(const Pass& pass, const Slab& in, float* gradient) const override {
+    const Index count = in.rows.size();
     const kernels::Matrix given = rows_of(pass, gradient, weights_.outputs());
     const float* by_sample = weights_.by_sample(pass, given, count);
     weights_.add_weight_gradient(pass, rows_of(pass, read(pass, in), weights_.inputs()), by_sample,
                                  count, pass.samples_in(in.block));
     weights_.add_bias_gradient(pass, by_sample, count);
-    if (!in_->needs_gradient(pass)) return;
-    float* result = scratch_.input_gradient.data(pass.thread);
+    if (!in_.needs_gradient(pass)) return;
+    float* result = gradient_room(pass, in);
     weights_.backward(given, count, rows_of(pass, result, weights_.inputs()));
     write_gradient(pass, in, result);
   }
@@ -128,7 +129,8 @@ class RowLinear final : public SlabStage {
 }  // namespace
 
 std::unique_ptr<Stage> make_linear(Plan& plan, const Wiring& wiring) {
-  if (wiring.in_shape().size() > 1) return std::make_unique<RowLinear>(plan, wiring);
+  if (wiring.out.elements() > wiring.out_shape().back())
+    return std::make_unique<RowLinear>(plan, wiring);
   return std::make_unique<Linear>(plan, wiring);
 }
 

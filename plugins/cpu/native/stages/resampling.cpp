@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "native/kernels/moves.hpp"
-#include "native/stages/slab_stage.hpp"
+#include "native/stages/row_stage.hpp"
 
 namespace trainhost::cpu {
 namespace {
@@ -36,10 +36,8 @@ struct Mapping {
   Index before = 0;  // of a padding
 };
 
-// `dimension` 0 is the channels, and stands for the lines of a series.
 Mapping mapping_of(const Wiring& wiring, size_t dimension) {
   using enum Mapping::Kind;
-  if (dimension == 0) return {};
   const sdk::Node& node = wiring.node;
   Mapping mapping{replicate, wiring.in_shape()[dimension], wiring.out_shape()[dimension]};
   if (node.op == "upsample") {
@@ -51,17 +49,17 @@ Mapping mapping_of(const Wiring& wiring, size_t dimension) {
   return mapping;
 }
 
-class Resampling final : public SlabStage {
+class Resampling final : public RowStage {
  public:
   Resampling(Plan& plan, const Wiring& wiring)
-      : SlabStage(plan, wiring),
-        down_(mapping_of(wiring, wiring.in_shape().size() - 2)),
+      : RowStage(plan, wiring, wiring.in_shape().size() > 1 ? wiring.in_shape()[0] : 1),
+        down_(wiring.in_shape().size() > 2 ? mapping_of(wiring, 1) : Mapping()),
         across_(mapping_of(wiring, wiring.in_shape().size() - 1)),
         taps_each_(down_.taps() * across_.taps()),
-        taps_(plan.arena.reserve<Tap>(Use::workspace, out_.length() * taps_each_)) {}
+        taps_(plan.arena.reserve<Tap>(Use::workspace, outputs() * taps_each_)) {}
 
   void initialize() const override {
-    for (Index i = 0; i < out_.length() * taps_each_; ++i) {
+    for (Index i = 0; i < outputs() * taps_each_; ++i) {
       const Index output = i / taps_each_;
       const Tap line = down_.tap(output / across_.outputs, i % taps_each_ / across_.taps());
       const Tap position = across_.tap(output % across_.outputs, i % across_.taps());
@@ -71,16 +69,19 @@ class Resampling final : public SlabStage {
   }
 
  private:
-  kernels::Resampling shape(const Region& in) const {
-    return {taps_.data(), taps_each_, in.channels.size(), in_->length(), out_.length()};
+  Index outputs() const { return down_.outputs * across_.outputs; }
+
+  kernels::Resampling shape(const Slab& in) const {
+    return {taps_.data(), taps_each_, in.rows.size(), down_.inputs * across_.inputs, outputs()};
   }
 
-  void compute(const Pass& pass, const Region& in, float* out) const override {
+  void compute(const Pass& pass, const Slab& in, float* out) const override {
     kernels::resample(shape(in), read(pass, in), out);
   }
 
-  void reverse(const Pass& pass, const Region& in, float* gradient) const override {
-    float* result = scratch_.input_gradient.data(pass.thread);
+  void reverse(const Pass& pass, const Slab& in, float* gradient) const override {
+    if (!in_.needs_gradient(pass)) return;
+    float* result = gradient_room(pass, in);
     kernels::resample_backward(shape(in), gradient, result);
     write_gradient(pass, in, result);
   }
@@ -94,7 +95,6 @@ class Resampling final : public SlabStage {
 }  // namespace
 
 std::unique_ptr<Stage> make_resampling(Plan& plan, const Wiring& wiring) {
-  if (wiring.in_shape().size() < 2) wiring.node.decline("a flat input is not supported");
   return std::make_unique<Resampling>(plan, wiring);
 }
 

@@ -6,7 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "native/activation.hpp"
+#include "native/formula.hpp"
+#include "native/operand.hpp"
 #include "native/plan.hpp"
 
 namespace trainhost::cpu {
@@ -15,11 +16,15 @@ namespace trainhost::cpu {
 struct Wiring {
   const sdk::Program& program;
   const sdk::Node& node;
+  size_t node_index;
   const std::vector<Operand>& inputs;
+  const std::vector<Placement>& weights;  // those that the node has as inputs
+  const Formula& formula;
+  const sdk::Shape& shape;
   const Activation& out;
 
-  const sdk::Shape& in_shape() const { return program.input_of(node).shape; }
-  const sdk::Shape& out_shape() const { return program.output_of(node).shape; }
+  const sdk::Shape& in_shape() const { return inputs.at(0).shape; }
+  const sdk::Shape& out_shape() const { return shape; }
 };
 
 class Stage {
@@ -48,19 +53,26 @@ class Stage {
 using StageMaker = std::unique_ptr<Stage>(Plan& plan, const Wiring& wiring);
 
 StageMaker make_attention;
+StageMaker make_batch_mean;
 StageMaker make_concat;
 StageMaker make_convolution;
 // Stores its input with the tail applied, so that another tail or shape can begin.
 StageMaker make_copy;
-StageMaker make_function;
+StageMaker make_dot_product_attention;
+StageMaker make_elementwise;
+StageMaker make_gather;
 StageMaker make_input;
 StageMaker make_layer_norm;
 StageMaker make_linear;
-StageMaker make_lstm;
+StageMaker make_matmul;
+StageMaker make_permutation;
 StageMaker make_pooling;
-StageMaker make_position_embedding;
+// Writes a shared value among the variables, and gathers the threads' gradients of it.
+StageMaker make_publication;
+StageMaker make_recurrent;
+StageMaker make_reduction;
 StageMaker make_resampling;
-StageMaker make_sum;
-StageMaker make_transpose;
+StageMaker make_slice;
+StageMaker make_softmax;
 
 }  // namespace trainhost::cpu

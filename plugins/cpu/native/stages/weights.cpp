@@ -7,16 +7,22 @@
 
 namespace trainhost::cpu {
 
-Weights::Weights(const Plan& plan, int32_t weight, std::optional<int32_t> bias)
+Weights::Weights(const Plan& plan, int32_t weight, int32_t bias)
     : variables_(plan.variables),
       by_sample_(plan.scratch.weight_gradient),
-      weight_(variables_.placement(weight)) {
-  if (bias) bias_ = variables_.placement(*bias).offset;
-}
+      weight_(variables_.placement(weight)),
+      bias_(variables_.placement(bias).offset) {}
 
-Weights::Weights(Plan& plan, const sdk::Node& node)
-    : Weights(plan, node.variables.at(0),
-              node.integer("bias") != 0 ? std::optional(node.variables.at(1)) : std::nullopt) {
+Weights::Weights(Plan& plan, const Wiring& wiring)
+    : variables_(plan.variables), by_sample_(plan.scratch.weight_gradient) {
+  if (!wiring.weights.empty()) {
+    weight_ = wiring.weights[0];
+    if (wiring.weights.size() > 1) bias_ = wiring.weights[1].offset;
+    return;
+  }
+  const sdk::Node& node = wiring.node;
+  weight_ = variables_.placement(node.variables.at(0));
+  if (node.integer("bias") != 0) bias_ = variables_.placement(node.variables.at(1)).offset;
   highest_level_ = static_cast<float>(sdk::highest_weight_level(node));
   if (highest_level_ == 0) return;
   steps_ = variables_.placement(node.variables.back()).offset;

@@ -6,15 +6,15 @@
 #include <optional>
 
 #include "native/kernels/product.hpp"
-#include "native/plan.hpp"
+#include "native/stages/stage.hpp"
 
 namespace trainhost::cpu {
 
 class Weights {
  public:
   // Of a convolution or a linear layer.
-  Weights(Plan& plan, const sdk::Node& node);
-  Weights(const Plan& plan, int32_t weight, std::optional<int32_t> bias);
+  Weights(Plan& plan, const Wiring& wiring);
+  Weights(const Plan& plan, int32_t weight, int32_t bias);
 
   // Of quantized weights: rounds this thread's share, for a later phase.
   void round(const Pass& pass) const;

@@ -50,7 +50,7 @@ struct Window {
                 node.attributes.contains("dilation") ? node.integers("dilation")[axis] : 1};
     }
     const auto is_plain = [](const Sweep& sweep) {
-      return sweep.taps * sweep.stride == 1 && sweep.padding == 0;
+      return sweep.taps * sweep.stride == 1 && sweep.padding == 0 && sweep.inputs == sweep.outputs;
     };
     if (!is_plain(down) || !is_plain(across)) return;
     across = {wiring.out.length(), wiring.out.length()};
