@@ -23,7 +23,8 @@ set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
 
 # With links to the sources, build/python is a folder that Python can import from.
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS trainhost/*.py trainhost/*.pyi trainhost/py.typed)
+file(GLOB sources CONFIGURE_DEPENDS trainhost/*.py trainhost/*.pyi trainhost/py.typed
+     trainhost/_pytorch)
 foreach(source ${sources})
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)

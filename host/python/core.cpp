@@ -132,16 +132,28 @@ Options reporting_to(const std::shared_ptr<Callbacks*>& current, Options options
   return options;
 }
 
+Session open_session(const std::optional<fs::path>& file, const std::string& yaml,
+                     const HeldData* data, const Options& options) {
+  const ConfigSource config = file ? ConfigSource(*file) : Yaml{yaml};
+  return data != nullptr ? Session(config, data->data(), options) : Session(config, options);
+}
+
+// Training will say again whatever there is to say of the data.
+std::vector<int64_t> sample_shape(const std::optional<fs::path>& file, const std::string& yaml,
+                                  const HeldData* data, Options options, const Texts& overrides) {
+  options.on_message = [](const std::string& /*text*/, bool /*is_warning*/) {};
+  const nb::gil_scoped_release released;
+  return open_session(file, yaml, data, options).sample_shape(overrides);
+}
+
 fs::path train(const std::optional<fs::path>& file, const std::string& yaml, const HeldData* data,
                const Options& options, const fs::path& output, const Texts& overrides,
                IfTaken if_taken, bool profile, nb::object reporter) {
   Callbacks callbacks(std::move(reporter));
   const Options reporting = reporting_to(std::make_shared<Callbacks*>(&callbacks), options);
-  const ConfigSource config = file ? ConfigSource(*file) : Yaml{yaml};
   const auto on_progress = [&](const Progress& now) { return callbacks.progress(now); };
   return callbacks.run([&] {
-    Session session =
-        data != nullptr ? Session(config, data->data(), reporting) : Session(config, reporting);
+    Session session = open_session(file, yaml, data, reporting);
     return session.train({output, overrides, if_taken, profile, on_progress}).folder;
   });
 }
@@ -241,6 +253,8 @@ void define(nb::module_& module) {
       .def(nb::init<std::vector<std::pair<std::string, Cells>>>());
   module.def("train", train, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def("sample_shape", sample_shape, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(),
+             nb::arg());
   module.def("write_model", write_model);
   module.def("read_tensors", read_tensors);
   nb::class_<Model>(module, "Model")

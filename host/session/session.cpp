@@ -138,6 +138,15 @@ Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 Session::~Session() = default;
 
+std::vector<int64_t> Session::sample_shape(const std::vector<std::string>& overrides) const {
+  return library_call(state_->options, [&] {
+    RunOptions run{.overrides = overrides};
+    Config config = state_->load(run);
+    if (state_->data && state_->holds_arrays()) config.memory = &*state_->data;
+    return load_dataset(config).sample_shape;
+  });
+}
+
 RunResult Session::train(const RunOptions& run) {
   return library_call(state_->options, [&] {
     if (!run.catches_signals) note_interrupt(0);

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ._errors import BackendError, DivergedError, Error, InputError, RefusedError, TrainhostWarning
+from ._modules import load_weights, save_model
 from ._run import Run, load
 from ._training import train
 
@@ -20,6 +21,8 @@ __all__ = [
     "Run",
     "TrainhostWarning",
     "load",
+    "load_weights",
+    "save_model",
     "train",
 ]
 

@@ -33,6 +33,22 @@ def is_named_table(x: Any) -> bool:
     return hasattr(x, "columns") and any(isinstance(name, str) for name in x.columns)
 
 
+def is_several(x: object) -> bool:
+    """Whether it has an array for each of a model's inputs."""
+    return isinstance(x, tuple) and len(x) > 0 and all(hasattr(each, "shape") for each in x)
+
+
+def joined(arrays: tuple[Any, ...]) -> NDArray[Any]:
+    """One row for each sample, which the host cuts into the inputs again, in order."""
+    parts = [numbers_of(each, "x") for each in arrays]
+    if len({part.shape[:1] for part in parts}) > 1:
+        shapes = [list(part.shape) for part in parts]
+        raise InputError(f"x: has arrays of the shapes {shapes}; each must have every sample")
+    return (
+        parts[0] if len(parts) == 1 else np.hstack([part.reshape(len(part), -1) for part in parts])
+    )
+
+
 def is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ in ("NAType", "NaTType") or bool(cell != cell)
 
@@ -125,7 +141,7 @@ def as_data(x: Any, y: Any = None, *, trained: tuple[list[str], list[str]] | Non
         return from_columns(table_columns(x), y, {}, trained_answers)
     if isinstance(y, str):
         raise InputError(f"y: x has no named columns, so none is {y!r}; give y as an array")
-    values = numbers_of(x, "x")
+    values = joined(x) if is_several(x) else numbers_of(x, "x")
     if values.ndim == 1 and y is None and (trained is None or len(trained_columns) == 1):
         values = values[:, None]  # one series
     is_unanswered = y is None and trained is None

@@ -65,6 +65,9 @@ class Session {
   // folder.
   RunResult train(const RunOptions& run = {});
 
+  // The shape of one sample as a model gets it, with the channels first. It reads the data.
+  std::vector<int64_t> sample_shape(const std::vector<std::string>& overrides = {}) const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;
