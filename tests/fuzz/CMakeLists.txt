@@ -2,7 +2,7 @@
 # Only the fuzz preset can link it. Every other build compiles it, so that it is kept up and linted.
 find_package(LibArchive REQUIRED)
 add_library(fuzz_targets OBJECT parsers.cpp)
-target_link_libraries(fuzz_targets PUBLIC trainhost_model LibArchive::LibArchive)
+target_link_libraries(fuzz_targets PUBLIC trainhost_store LibArchive::LibArchive)
 if(TRAINHOST_SANITIZERS MATCHES fuzzer)
   add_executable(fuzz_parsers)
   target_link_libraries(fuzz_parsers PRIVATE fuzz_targets)

@@ -22,6 +22,9 @@
 #include "formats/safetensors.hpp"
 #include "formats/tables.hpp"
 #include "model/model.hpp"
+#include "model/trace/rewriting.hpp"
+#include "store/tensor_file.hpp"
+#include "store/torch_model.hpp"
 
 namespace trainhost {
 namespace {
@@ -153,6 +156,21 @@ void safetensors(const std::string& bytes) {
   }
 }
 
+// The input is the graph alone, since a checksum would stop nearly every change.
+void torch_model(const std::string& bytes) {
+  static const std::vector<float> ones(32, 1);
+  TensorFile file;
+  file.metadata = {{kModelFormatKey, kModelFormat}, {kModelGraphKey, bytes}};
+  for (const sdk::Shape& shape : {sdk::Shape{}, {4}, {4, 4}, {4, 4, 2}}) {
+    file.tensors[fmt::format("w{}", shape.size())] = {
+        sdk::kFloat32,
+        shape,
+        {reinterpret_cast<const char*>(ones.data()), byte_size(sdk::kFloat32, shape)}};
+  }
+  const sdk::Program program = raised(parse_torch_model(file, "x").network.program);
+  for (const sdk::Value& value : program.values) expect(sdk::element_count(value.shape) > 0);
+}
+
 }  // namespace
 }  // namespace trainhost
 
@@ -169,7 +187,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         {"other_tables", other_tables},
         {"xlsx", xlsx},
         {"images", images},
-        {"safetensors", safetensors}};
+        {"safetensors", safetensors},
+        {"torch_model", torch_model}};
     return parsers.at(std::string(sdk::text_of(std::getenv("TRAINHOST_FUZZ"))));
   }();
   try {

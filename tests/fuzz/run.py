@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import json
 import os
 import subprocess
 import sys
@@ -36,6 +37,18 @@ def bmp(mode: str) -> bytes:
     file = io.BytesIO()
     Image.fromarray(NUMBERS.astype("uint8") * 20).convert(mode).save(file, "BMP")
     return file.getvalue()
+
+
+def graph(op: str, operands: list[int], **attributes: object) -> bytes:
+    """A call that keeps the shape of its input, as trainhost.save_model would write it."""
+    call = {"name": "a", "op": op, "operands": operands, "attributes": attributes}
+    whole = {
+        "inputs": [{"name": "x", "shape": [4, 4], "integer": False}],
+        "variables": [{"name": f"w{i}", "parameter": i > 0, "frozen": False} for i in range(4)],
+        "calls": [call | {"shape": [1, 4, 4], "source": "a.py:1"}],
+        "output": 5,
+    }
+    return json.dumps(whole).encode()
 
 
 def seeds() -> dict[str, list[bytes]]:
@@ -77,6 +90,15 @@ def seeds() -> dict[str, list[bytes]]:
         "images": [bmp(mode) for mode in ("1", "L", "RGB", "RGBA")]
         + [b"\0\0\x08\x03" + b"\0\0\0\2" * 3 + bytes(8), b"\0\0\x08\x01\0\0\0\2ab"],
         "safetensors": [safetensors.numpy.save({"w": NUMBERS.astype("float32")}, {"key": "value"})],
+        "torch_model": [
+            graph("conv", [0, 4, 2], padding=[1], padding_end=[0], stride=[1], groups=[1]),
+            graph("linear", [0, 3, 2]),
+            graph("group_norm", [0, 2, 2], dim=[1], num_groups=[2], eps=[0.1]),
+            graph("scaled_dot_product_attention", [0, 0, 0, 3], causal=[1], dropout=[0.5]),
+            graph("pool", [0], kind="max", kernel_size=[3], stride=[1], padding=[1]),
+            graph("recurrence", [0, 2, 2, 3, 3], kind="tanh", reverse=[1]),
+            graph("gather", [0, 2], dim=[-1]),
+        ],
     }
 
 

@@ -43,7 +43,7 @@ class UNet(nn.Module):
 
 class Tabular(nn.Module):
     inputs = ((3,), (5,))
-    whole_numbers = {0: 4}  # the first input's are below 4
+    tokens = 4  # the first input holds whole numbers below this
 
     def __init__(self, dropout=0.1):
         super().__init__()
@@ -76,7 +76,7 @@ class CausalTransformer(nn.Module):
     """The steps come first inside it, and token 0 is padding."""
 
     inputs = ((10,),)
-    whole_numbers = {0: 12}
+    tokens = 12
 
     def __init__(self, width=8, dropout=0.1):
         super().__init__()

@@ -7,20 +7,19 @@ import warnings
 import numpy as np
 import pytest
 import torch
+import trainhost
 from torch import nn
 
-import trainhost
 from tests.end_to_end.exported import CModel, assert_passes, onnx_outputs
 
 BACKENDS = ("native", "eager")
 
 
 def random_inputs(module, samples):
-    bounds = getattr(module, "whole_numbers", {})
-    return tuple(
-        torch.randint(bounds[i], (samples, *shape)) if i in bounds else torch.randn(samples, *shape)
-        for i, shape in enumerate(module.inputs)
-    )
+    first, *others = (torch.randn(samples, *shape) for shape in module.inputs)
+    return torch.randint(module.tokens, first.shape) if hasattr(
+        module, "tokens"
+    ) else first, *others
 
 
 def outputs_of(module, inputs):

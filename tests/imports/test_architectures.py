@@ -5,8 +5,8 @@ import inspect
 import numpy as np
 import pytest
 import torch
-
 import trainhost
+
 from tests.end_to_end.exported import assert_passes
 from tests.imports import architectures, other_architectures, parity
 
@@ -49,7 +49,7 @@ def test_onnx_and_c_predict_as_the_module_does(name):
 @pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", KINDS)
 def test_int8_stays_near_the_module(name):
-    run, inputs, expected = trained_with_dropout(name, quantization=2, quantization_method="ptq")
+    run, inputs, expected = trained_with_dropout(name, quantization=2, quantization_method="PTQ")
     error = parity.answers(run, inputs) - expected
     assert 0 < np.sqrt(np.mean(error**2)) < 0.1 * np.sqrt(np.mean(expected**2))
     assert_passes(run.export("c"))

@@ -130,6 +130,13 @@ def library(reader):
         (reader.folder / name).write_text(blocks("library.md", language)[0])
 
 
+def own_model(reader):
+    for name, block in zip(("net.py", "back.py"), blocks("own-model.md", "python"), strict=False):
+        (reader.folder / name).write_text(block)
+    (reader.folder / "net.yaml").write_text(blocks("own-model.md", "yaml")[0])
+    reader.variables = {"PYTHONPATH": str(ROOT / "build/python")}
+
+
 def training(reader):
     [sweep] = [block for block in blocks("training.md", "yaml") if block.startswith("sweep:")]
     reader.have_data(more=sweep)
@@ -152,6 +159,7 @@ READINGS = {
     "library.md": (library, "p(1) of the last row: "),
     "microcontroller.md": (microcontroller, "passed"),
     "modelzoo.md": (Reader.have_data, "accuracy"),
+    "own-model.md": (own_model, "the self-test passed\nthey agree: True"),
     "plugin-tutorial.md": (lambda reader: None, "values: sigmoid"),
     "plugins.md": (lambda reader: None, '"conforms": true'),
     "runs.md": (Reader.have_runs, "accuracy"),

@@ -88,6 +88,12 @@ std::optional<StepValue> StepRunner::run(std::span<const Step> steps) {
 }
 
 StepValue StepRunner::evaluate(const Term& term) {
+  StepValue value = compute(term);
+  tracer_.spend(value.is<StepValue::List>() ? 1 + value.list().size() : 1);
+  return value;
+}
+
+StepValue StepRunner::compute(const Term& term) {
   using Kind = Term::Kind;
   StepValue::List items;
   switch (term.kind) {

@@ -25,6 +25,7 @@ class StepRunner {
 
  private:
   std::optional<StepValue> run(std::span<const Step> steps);
+  StepValue compute(const Term& term);
   StepValue look_up(const std::string& name) const;
   StepValue part_of(const Term& term);
   StepValue operation(const Term& term);

@@ -17,6 +17,7 @@ namespace {
 
 // A recurrence that is decomposed takes about 20 a step.
 constexpr size_t kMostTracedNodes = 200'000;
+constexpr size_t kMostTracingWork = 40'000'000;  // a few seconds
 constexpr int kDeepestComposite = 16;
 
 sdk::Shape stored_form(const sdk::Shape& shape) {
@@ -210,10 +211,11 @@ std::optional<Traced> Tracer::as_node(const Composite& composite, const Call& ca
   return shape ? std::optional(add_named(std::move(own), *shape, false)) : std::nullopt;
 }
 
-sdk::Shape Tracer::shape_by_steps(const Composite& composite, const Call& call) const {
+sdk::Shape Tracer::shape_by_steps(const Composite& composite, const Call& call) {
   sdk::Program scratch;
   Tracer trial(scratch);
   trial.depth_ = depth_;
+  trial.work_ = work_;
   Call own = call;
   for (Traced& operand : own.operands) {
     if (const std::optional<int32_t> index = variable_of(operand)) {
@@ -225,7 +227,14 @@ sdk::Shape Tracer::shape_by_steps(const Composite& composite, const Call& call) 
       trial.shared_.back() = was_shared;
     }
   }
-  return trial.run_steps(composite, own).shape;
+  sdk::Shape shape = trial.run_steps(composite, own).shape;
+  work_ = trial.work_;
+  return shape;
+}
+
+void Tracer::spend(size_t work) {
+  if ((work_ += work) > kMostTracingWork)
+    throw TraceError("the model's ops list too many positions; make it smaller");
 }
 
 Traced Tracer::run_steps(const Composite& composite, const Call& call) {

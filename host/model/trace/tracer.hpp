@@ -43,6 +43,10 @@ class Tracer {
   // The value that has the tensor's own shape, or [1] for a scalar.
   int32_t store(const Traced& x);
 
+  // Counts a composite's work, in terms and items of lists, so that no file can ask for hours of
+  // it.
+  void spend(size_t work);
+
   bool is_shared(const Traced& x) const { return shared_.at(x.value); }
   // The variable that it is, in that variable's shape.
   std::optional<int32_t> variable_of(const Traced& x) const;
@@ -60,7 +64,7 @@ class Tracer {
   Traced primitive(Call call);
   Traced composite(const Composite& composite, Call call);
   std::optional<Traced> as_node(const Composite& composite, const Call& call);
-  sdk::Shape shape_by_steps(const Composite& composite, const Call& call) const;
+  sdk::Shape shape_by_steps(const Composite& composite, const Call& call);
   Traced run_steps(const Composite& composite, const Call& call);
   // Calls body(call) on operands that have lost the dimensions which it has no need of. It acts on
   // the last `rank` dimensions of the first `count` operands, or with 0 on each element.
@@ -76,6 +80,7 @@ class Tracer {
   std::map<std::pair<int32_t, sdk::Shape>, int32_t> reshapes_;
   std::map<std::string, int> names_;  // how often each was asked for
   std::string name_ = "model";
+  size_t work_ = 0;
   int depth_ = 0;  // of composites within composites
 };
 

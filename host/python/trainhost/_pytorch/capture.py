@@ -92,7 +92,7 @@ class Marking(TorchFunctionMode):
     """Notes on each node of the graph where it comes from, and keeps some layers whole."""
 
     def __init__(self, layers: dict[int, str], root: FrameType) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.layers, self.root = layers, root
 
     def __torch_function__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -152,7 +152,7 @@ def restoring(module: nn.Module) -> Iterator[None]:
     """Puts back each layer's attributes, and what its lists and dicts held."""
     attributes = [vars(layer) for layer in module.modules()]
     held = [each for own in attributes for each in own.values() if isinstance(each, list | dict)]
-    saved = [
+    saved: list[tuple[Any, Any]] = [
         (container, list(container) if isinstance(container, list) else dict(container))
         for container in attributes + held
     ]
@@ -197,17 +197,16 @@ def exported(
     """A module that is in training mode keeps the layers that its user has put in eval mode."""
     python_state, numpy_state = drawn_state()
     with ExitStack() as stack:
-        for context in (
+        contexts: tuple[Any, ...] = (
             restoring(module),
             quietly(),
             torch.inference_mode(False),
             torch.enable_grad(),
             mock.patch.object(torch.autograd.Function, "apply", classmethod(refuse_function)),
             # It compares a mask's numbers, of which there are none yet, only to save time.
-            mock.patch(
-                "torch.nn.modules.transformer._detect_is_causal_mask", lambda *_, **__: False
-            ),
-        ):
+            mock.patch("torch.nn.modules.transformer._detect_is_causal_mask", return_value=False),
+        )
+        for context in contexts:
             stack.enter_context(context)
         stack.callback(torch.set_rng_state, torch.get_rng_state())
         stack.callback(random.setstate, python_state)

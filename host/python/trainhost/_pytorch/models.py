@@ -6,7 +6,6 @@ import traceback
 import warnings
 from dataclasses import dataclass
 
-import sympy
 import torch
 from torch import Tensor, nn
 from torch._guards import detect_fake_mode
@@ -179,7 +178,8 @@ def compared(module: nn.Module, example: Example, first: int, second: int) -> Mo
 def captured(module: nn.Module, example: Example) -> Model:
     tensors = [*state_of(module).values(), *example.inputs.values()]
     sizes = {size for tensor in tensors for size in tensor.shape if size}
-    primes = (n for n in sympy.primerange(FEWEST_SAMPLES, 10**5) if all(size % n for size in sizes))
+    numbers = itertools.count(FEWEST_SAMPLES)
+    primes = (n for n in numbers if all(n % k for k in range(2, n)) and all(k % n for k in sizes))
     try:
         return compared(module, example, next(primes), next(primes))
     except NodeError:

@@ -123,7 +123,6 @@ RULES.update(
         "fmod": lambda a, b: a - trunc(a / b) * b,
         "lerp": lambda a, b, weight: a + (b - a) * weight,
         "log_sigmoid": lambda x: each("softplus", x * -1) * -1,
-        "celu": lambda x, alpha=1.0: elu(x, alpha, 1, 1 / alpha),
         "threshold": lambda x, threshold, value: where(x > threshold, x, value),
     }
 )
@@ -212,6 +211,11 @@ def elu(x: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1) ->
     if input_scale == 1 and 0 <= alpha <= 100:
         return as_value(scaled(each("elu", x, alpha=alpha), scale))
     return where(x > 0, x, each("elu", x * input_scale, alpha=1) * alpha) * scale
+
+
+@rule("celu")
+def celu(x: Value, alpha: float = 1) -> Value:
+    return elu(x, alpha, 1, 1 / alpha)
 
 
 @rule("gelu")

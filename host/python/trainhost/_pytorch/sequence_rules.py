@@ -138,7 +138,7 @@ def self_attention(
     heads: int,
     p: float,
 ) -> Value:
-    """nn.MultiheadAttention of [steps, batch, features]. `by_parts` is what PyTorch's code gives."""
+    """nn.MultiheadAttention of [steps, batch, features]. `by_parts` is from PyTorch's code."""
     steps = x.shape[0]
     if mask is not None and mask.dtype == torch.bool and mask.known is not None:
         mask = as_scores(moves.with_data(mask, ~mask.known))

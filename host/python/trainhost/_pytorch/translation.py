@@ -70,7 +70,7 @@ class Decomposing(TorchDispatchMode):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = op(*args, **(kwargs or {}))
         if tensors_in(result):
-            with _disable_current_modes():  # type: ignore[no-untyped-call]
+            with _disable_current_modes():
                 self.translate(op, args, kwargs or {}, result)
         return result
 
@@ -278,7 +278,9 @@ def computed(op: Any, given: Any, named: Any) -> Any:
     return op(*given, **named)
 
 
-def fold(op: Any, given: Any, named: Any, operands: Sequence[Value], result: Any) -> Any:
+def fold(
+    op: Any, given: Any, named: Any, operands: Sequence[Value], result: Any
+) -> list[Value] | None:
     """The results, if they follow from known numbers and have nothing to do with the batch."""
     shapes = [x.shape for x in operands] + [x.shape for x in tensors_in(result) if is_sized(x)]
     if (

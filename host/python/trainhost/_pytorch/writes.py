@@ -1,7 +1,7 @@
 """What an in-place op does to the other views of the same memory."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import torch
 
@@ -16,7 +16,7 @@ class View:
     writes_seen: int
     is_detached: bool
     op: str = ""  # that wrote it
-    place: Place = Place()
+    place: Place = field(default_factory=Place)
 
 
 def addresses(view: View, sample: int) -> torch.Tensor:
