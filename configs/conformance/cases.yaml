@@ -179,6 +179,21 @@ values:
   quantile:
     task: regression
     training: {loss: quantile, quantiles: [0.1, 0.5, 0.8]}
+  binary_cross_entropy:
+    task: multilabel_classification
+    training: {loss: binary_cross_entropy}
+  binary_cross_entropy, smoothed:
+    task: multilabel_classification
+    training: {loss: binary_cross_entropy, label_smoothing: 0.2}
+  step_cross_entropy:
+    task: sequence_labeling
+    shape: [2, 5]
+    layers: [{op: conv1d, out_channels: 3, kernel_size: 1}]
+  step_cross_entropy, smoothed:
+    task: sequence_labeling
+    shape: [2, 5]
+    layers: [{op: conv1d, out_channels: 3, kernel_size: 1}]
+    training: {label_smoothing: 0.2}
   members:
     training: {ensemble_size: 2}
   penalty:
@@ -607,6 +622,21 @@ sizes:
     answers: 131
     task: regression
     training: {loss: gaussian_nll}
+  binary_cross_entropy, 263 labels:
+    shape: [9]
+    layers: [linear]
+    parts: [37]
+    short_batch: 5
+    answers: 263
+    task: multilabel_classification
+    training: {loss: binary_cross_entropy}
+  step_cross_entropy, 19 classes at 131 steps:
+    shape: [3, 131]
+    layers: [{op: conv1d, out_channels: 19, kernel_size: 1}]
+    parts: [37]
+    short_batch: 5
+    answers: 19
+    task: sequence_labeling
   quantile, 67 targets:
     shape: [9]
     layers: [linear]
@@ -658,6 +688,7 @@ zoo:
   - {names_with: [AD_, mlperf_ad], task: anomaly_detection, shape: [3, 128], answers: 384, parts: [32]}
   - {names_with: [FCST_, dlinear, patchtst], task: forecasting, shape: [3, 128], parts: [32]}
   - {names_with: [REGR_], task: regression, shape: [3, 128], parts: [32]}
+  - {names_with: [_steps], task: sequence_labeling, shape: [3, 128], parts: [32]}
   - {names_with: [DSCNN, mlperf_kws], shape: [1, 49, 10], parts: [32]}
   - {names_with: [MobileNet, resnet18, mlperf_], shape: [3, 32, 32], parts: [32]}
   - {shape: [3, 128], parts: [32]}

@@ -51,6 +51,16 @@ resnet_block:
         - $shortcut
     - relu
 
+# Keeps the shape, and widens what a position sees by `dilation` at either side.
+dilated_residual:
+  arguments: {dilation: null}
+  layers:
+    - op: residual
+      layers:
+        - {op: conv1d, out_channels: $channels, kernel_size: 3, dilation: $dilation, padding: same}
+        - batch_norm
+        - relu
+
 # InceptionTime's module, which gives 128 channels.
 inception_module:
   layers:

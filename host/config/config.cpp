@@ -117,8 +117,12 @@ void apply_override(const std::string& assignment, GivenKeys& given) {
 }
 
 void name_a_model(const std::string& name, GivenKeys& given) {
+  const auto task = given.find("common.task_type");
+  // The other usual models give one answer for a whole sample.
+  const bool labels_steps =
+      task != given.end() && task_of(lowercase(task->second.value.text)).labels_steps();
   if (!given.contains("model.layers") && !given.contains("training.model_name"))
-    apply_override("training.model_name=" + name, given);
+    apply_override("training.model_name=" + (labels_steps ? "tcn_steps" : name), given);
 }
 
 // Python users write None, which is a value only where the key has a choice of that name.

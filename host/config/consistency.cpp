@@ -87,7 +87,7 @@ void list_idle_keys(Config& config) {
     idle(is_given(config.variables), feature_key("variables"), kReason);
     idle(config.scale != 1 && !config.is_open(feature_key("scale")), feature_key("scale"), kReason);
   }
-  if (is_given(config.target_variables) && config.task.reads_labels()) {
+  if (is_given(config.target_variables) && !config.task.predicts_values()) {
     if (!is_modelzoo(config)) {
       config.reject(feature_key("target_variables"),
                     "this is for regression and forecasting; name a column of classes in "
@@ -104,8 +104,11 @@ void list_idle_keys(Config& config) {
 void check_loss(const Config& config) {
   const std::string loss = config.loss_op();
   const bool has_spread = loss == "gaussian_nll" || loss == "quantile";
-  if ((loss == "cross_entropy") != config.task.classifies() ||
-      (has_spread && !config.task.predicts_values())) {
+  const bool suits =
+      config.task.predicts_labels()
+          ? loss == config.task.loss
+          : !loss.ends_with("cross_entropy") && (!has_spread || config.task.predicts_values());
+  if (!suits) {
     config.reject("training.loss", fmt::format("{} is no loss for {}; change one, or write auto",
                                                loss, config.task.name));
   }
@@ -119,7 +122,7 @@ void check_loss(const Config& config) {
     config.reject("testing.conformal", "intervals are for regression and forecasting; remove it");
   }
   if (config.sampler == "balanced" && !config.task.classifies()) {
-    config.reject("training.sampler", "balanced needs classes; write shuffle");
+    config.reject("training.sampler", "balanced needs classes, one for each sample; write shuffle");
   }
 }
 
@@ -133,7 +136,7 @@ void check_reading(const Config& config) {
     config.reject("dataset.label_pattern",
                   "this gives a file its class, in place of a label_column; remove one");
   }
-  if (!config.label_map.empty() && !has_classes)
+  if (!config.label_map.empty() && config.task.predicts_values())
     config.reject("dataset.label_map", "this is for classes; remove it");
   if (config.folds == 1 || config.fold > std::max<int64_t>(config.folds, 1))
     config.reject("dataset.folds", "give 2 or more, and at least dataset.fold");
@@ -169,9 +172,31 @@ void check_forecasting(const Config& config) {
   }
 }
 
+// A step's label is its row's, so nothing may move or merge the rows of a frame.
+void check_step_labels(const Config& config) {
+  const auto forbid = [&](bool is_set, const std::string& key, const std::string& what) {
+    if (!is_set) return;
+    config.reject(key, what +
+                           " would part the rows from their labels; remove it, or set "
+                           "common.task_type: classification for a label a frame");
+  };
+  forbid(!config.feat_ext_transform.empty(), feature_key("feat_ext_transform"), "a transform");
+  forbid(config.perturbation > 0, "training.perturbation", "its shifts in time");
+  for (const char* name : {"Crop", "Resize", "Reverse", "TimeWarp"}) {
+    forbid(
+        config.augmenters && std::ranges::count(config.augmenters->items, name, &Setting::key) > 0,
+        "training.augment_config", name);
+  }
+  if (!config.windowed() && config.unequal_lengths != "error" &&
+      !config.is_open("dataset.unequal_lengths")) {
+    config.reject("dataset.unequal_lengths",
+                  "labelled steps keep their places; cut the series into frames with SimpleWindow");
+  }
+}
+
 void check_solver(const Config& config) {
   if (config.betas.size() != 2) config.reject("training.betas", "give two, such as [0.9, 0.999]");
-  if (config.label_smoothing > 0 && !config.task.classifies())
+  if (config.label_smoothing > 0 && !config.task.predicts_labels())
     config.reject("training.label_smoothing", "this is for classification; remove it");
   if (config.weight_bits != 8 && config.weight_bits != 4 && config.weight_bits != 2)
     config.reject("training.quantization_weight_bitwidth", "write 8, 4 or 2");
@@ -234,10 +259,13 @@ void make_consistent(Config& config) {
   check_loss(config);
   check_reading(config);
   if (config.task.forecasts()) check_forecasting(config);
+  if (config.task.labels_steps()) check_step_labels(config);
+  if (config.task.has_label_targets() && config.target_at == "mean")
+    config.reject(feature_key("target_at"), "labels have no mean; write end");
   check_solver(config);
   check_steering(config);
   check_testing(config);
-  if (config.synthetic && config.task.predicts_values()) {
+  if (config.synthetic && !config.task.reads_labels()) {
     config.reject("dataset.synthetic", "generated data has classes and no targets; give a path");
   }
   if (config.split_rows.size() > 3 || (!config.split_rows.empty() && config.split_rows[0] == 0)) {

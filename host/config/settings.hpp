@@ -173,8 +173,11 @@ struct LossSettings : virtual Settings {
   // What training.class_weights comes to for each class; empty for none.
   std::vector<double> weight_of_class;
 
-  // The loss, where `auto` is the task's.
-  std::string loss_op() const { return loss == "auto" ? std::string(task.loss) : loss; }
+  // The loss, where `auto` is the task's. Over steps, the cross-entropy is an op of its own.
+  std::string loss_op() const {
+    const bool is_usual = loss == "auto" || (loss == "cross_entropy" && task.labels_steps());
+    return is_usual ? std::string(task.loss) : loss;
+  }
 };
 
 // All that leads from raw data to a trained model's answers.

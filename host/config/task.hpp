@@ -13,14 +13,16 @@ namespace trainhost {
 struct Task {
   // What the model is trained to give. It picks the readers' rules, the scorer and the exports.
   enum class Target : uint8_t {
-    label,   // a sample's class
-    values,  // numbers that come with each sample
-    future,  // the rows after a frame
-    input,   // the sample itself, whose error is the anomaly score
+    label,        // a sample's class
+    values,       // numbers that come with each sample
+    future,       // the rows after a frame
+    input,        // the sample itself, whose error is the anomaly score
+    label_set,    // for each label, whether a sample has it
+    step_labels,  // a class for each of a sample's time steps
   };
 
   std::string_view name;
-  std::string_view modelzoo_names;  // separated by spaces
+  std::string_view other_names;  // ModelZoo's, or other spellings, separated by spaces
   Target target;
   std::string_view loss;               // for `training.loss: auto`
   std::string_view monitor;            // for `training.monitor: auto`
@@ -33,7 +35,13 @@ struct Task {
   bool regresses() const { return target == Target::values; }
   bool forecasts() const { return target == Target::future; }
   bool reconstructs() const { return target == Target::input; }
-  // Whether its data may have labels: for anomaly detection, they mark what is normal.
+  bool is_multilabel() const { return target == Target::label_set; }
+  bool labels_steps() const { return target == Target::step_labels; }
+  // Whether a sample's target is several labels, which are then floats like a regression's.
+  bool has_label_targets() const { return is_multilabel() || labels_steps(); }
+  // Whether the model's outputs are logits.
+  bool predicts_labels() const { return classifies() || has_label_targets(); }
+  // Whether a sample or a file may have one label: for anomaly detection, it marks what is normal.
   bool reads_labels() const { return classifies() || reconstructs(); }
   bool predicts_values() const { return regresses() || forecasts(); }
 

@@ -6,6 +6,7 @@
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "data/array_labels.hpp"
 #include "data/reading.hpp"
 #include "formats/archive.hpp"
 #include "formats/column_choice.hpp"
@@ -98,7 +99,8 @@ void check_y(const NpyArray& y, int64_t samples, bool has_targets, const std::st
   if (shape != sdk::Shape{samples} && shape != sdk::Shape{samples, 1}) {
     reject(
         "{}: y has shape {}; expected [{}], a class for each sample of x (for one-hot rows, save "
-        "y.argmax(1))",
+        "y.argmax(1)); for [samples, labels] set common.task_type: multilabel_classification, and "
+        "for [samples, steps] sequence_labeling",
         name, sdk::describe(shape), samples);
   }
 }
@@ -120,24 +122,69 @@ void add_answer(const NpyArray& y, int64_t row, bool has_targets, const std::str
 void add_truth(const NpyArray& y, int64_t row, int64_t samples, const Task& task, Series& sample) {
   if (y.shape().empty() || y.shape().size() > 2 || y.shape()[0] != samples) return;
   const int64_t width = y.shape().size() == 2 ? y.shape()[1] : 1;
-  if (!task.regresses() && width == 1)
+  if (!task.regresses() && !task.labels_steps() && width == 1)
     sample.labels = {y.holds_text() ? y.text(row) : fmt::format("{}", y.number(row))};
   for (int64_t i = 0; task.regresses() && !y.holds_text() && i < width; ++i)
     sample.truths.push_back(y.number((row * width) + i));
+}
+
+// The labels' shape says which dimension of x has the steps.
+void check_step_labels(const NpyArray& x, const NpyArray& y, const std::string& name,
+                       DataSettings& config) {
+  const sdk::Shape& shape = x.shape();
+  if (shape.size() == 3 && y.shape().size() == 2 && shape[1] != shape[2])
+    config.choose("dataset.channels_last", y.shape()[1] == shape[1] ? "true" : "false");
+  choose_channels_axis(shape, name, config);
+  sdk::Shape wanted{shape[0]};
+  if (shape.size() == 3) wanted.push_back(shape[config.channels_last ? 1 : 2]);
+  if (y.shape() == wanted) return;
+  reject(
+      "{}: x has shape {} and y {}; expected [samples, channels, steps] and [samples, steps], or "
+      "for one recording [steps, channels] and [steps]",
+      name, sdk::describe(shape), sdk::describe(y.shape()));
+}
+
+// x is [steps, channels].
+void add_recording(const ArrayPair& pair, std::span<const size_t> channels, const std::string& name,
+                   const DataSettings& config, CorpusBuilder& builder) {
+  Series series;
+  series.channels = std::ssize(channels);
+  series.length = pair.x->shape()[0];
+  for (const size_t channel : channels) {
+    for (int64_t row = 0; row < series.length; ++row) {
+      series.values.push_back(
+          checked_float(pair.x->number((row * pair.x->shape()[1]) + static_cast<int64_t>(channel)),
+                        [&] { return fmt::format("{}: x[{}, {}]", name, row, channel); }));
+    }
+  }
+  if (pair.y != nullptr && !config.predicts) add_step_labels(*pair.y, 0, config, name, series);
+  builder.add_stretch(std::move(series));
 }
 
 void add_pair(const ArrayPair& pair, const std::string& name, DataSettings& config,
               CorpusBuilder& builder) {
   const bool has_targets = config.task.predicts_values();
   const NpyArray& x = *pair.x;
+  const Task& task = config.predicts ? config.predicts->task : config.task;
+  const bool has_answers = pair.y != nullptr && !config.predicts;
   check_x(x, name);
+  if (task.labels_steps() && x.shape().size() == 4)
+    reject("{}: x has shape {}; expected [samples, channels, steps]", name,
+           sdk::describe(x.shape()));
+  if (has_answers && task.labels_steps()) check_step_labels(x, *pair.y, name, config);
   choose_channels_axis(x.shape(), name, config);
   sdk::Shape shape = x.shape();
   if (config.channels_last) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
-  if (pair.y != nullptr && !config.predicts) check_y(*pair.y, shape[0], has_targets, name);
+  std::vector<std::string> label_columns;
+  if (has_answers && task.is_multilabel())
+    label_columns = label_columns_of(*pair.y, shape[0], name);
+  if (!label_columns.empty()) label_columns = builder.name_labels(label_columns);
+  if (has_answers && !task.has_label_targets()) check_y(*pair.y, shape[0], has_targets, name);
 
   const std::vector<size_t> channels =
       choose_columns(config.variables, shape[1], {}, name, feature_key("variables"));
+  if (task.labels_steps() && shape.size() == 2)
+    return add_recording(pair, channels, name, config, builder);
   sdk::Shape fixed_shape;
   if (shape.size() != 3) {
     fixed_shape.assign(shape.begin() + 1, shape.end());
@@ -159,9 +206,15 @@ void add_pair(const ArrayPair& pair, const std::string& name, DataSettings& conf
       for (int64_t i = 0; i < length; ++i)
         sample.values.push_back(checked_float(x.number(start + (i * step)), place));
     }
-    if (pair.y != nullptr && config.predicts)
-      add_truth(*pair.y, row, shape[0], config.predicts->task, sample);
-    if (pair.y != nullptr && !config.predicts) add_answer(*pair.y, row, has_targets, name, sample);
+    if (!has_answers) {
+      if (pair.y != nullptr) add_truth(*pair.y, row, shape[0], task, sample);
+    } else if (task.labels_steps()) {
+      add_step_labels(*pair.y, row * length, config, name, sample);
+    } else if (task.is_multilabel()) {
+      sample.labels = {label_set_of(*pair.y, row, label_columns, name)};
+    } else {
+      add_answer(*pair.y, row, has_targets, name, sample);
+    }
     builder.add_sample(std::move(sample), row, fixed_shape);
   }
 }

@@ -170,8 +170,8 @@ void choose_from_corpus(DataSettings& config, Corpus& corpus) {
   const auto differs = [&](const Recording& each) {
     return each.length != corpus.recordings[0].length;
   };
-  const bool resamples = !is_framed(config) && corpus.recordings[0].row >= 0 &&
-                         !corpus.recordings[0].is_stretch &&
+  const bool resamples = !is_framed(config) && !config.task.labels_steps() &&
+                         corpus.recordings[0].row >= 0 && !corpus.recordings[0].is_stretch &&
                          std::ranges::any_of(corpus.recordings, differs);
   config.choose("dataset.unequal_lengths", resamples ? "resample" : "error");
   fit_into_q15(config, corpus);

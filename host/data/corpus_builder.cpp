@@ -13,6 +13,7 @@
 #include "base/text_file.hpp"
 #include "data/choices.hpp"
 #include "data/features/frame_chain.hpp"
+#include "data/label_sets.hpp"
 #include "data/resampling.hpp"
 
 namespace trainhost {
@@ -206,7 +207,14 @@ size_t CorpusBuilder::add_facts(const Series& series) {
 }
 
 int64_t CorpusBuilder::number_of(const std::string& label) {
+  if (config_.task.labels_steps() && label.empty()) return -1;
   const int64_t number = numbers_.try_emplace(label, numbers_.size()).first->second;
+  // The number becomes a float, and a class takes an output at every step.
+  const int64_t most = config_.task.labels_steps() ? 10'000 : 1 << 24;
+  if (config_.task.has_label_targets() && number >= most) {
+    reject("{}: has over {} different labels; name the column of labels in dataset.label_column",
+           file_.name, format_count(most));
+  }
   if (!config_.task.reconstructs()) return number;
   return is_normal(label, config_) ? 0 : 1;
 }
@@ -221,6 +229,28 @@ std::vector<int64_t> CorpusBuilder::numbers_of(const Series& series) {
     reject("{}: has no class; put each class's files in a folder named after it", file_.name);
   }
   return {file_.label ? number_of(*file_.label) : 0};
+}
+
+void CorpusBuilder::take_as_targets(std::vector<int64_t>& numbers, Series& series) {
+  series.target_count = 1;
+  if (series.row_labels.empty()) series.targets.push_back(static_cast<float>(numbers[0]));
+  for (const uint32_t label : series.row_labels)
+    series.targets.push_back(static_cast<float>(numbers[label]));
+  series.row_labels = {};
+  numbers = {0};
+}
+
+const std::vector<std::string>& CorpusBuilder::name_labels(std::vector<std::string> names) {
+  // label_map may have merged a trained model's columns.
+  if (label_columns_.empty()) {
+    const bool is_trained = !corpus_.labels.empty() && config_.label_map.empty();
+    label_columns_ = is_trained ? corpus_.labels : names;
+  }
+  if (names.size() != label_columns_.size()) {
+    reject("{}: has columns for {} labels, but the training data has {}; give it one for each",
+           file_.name, names.size(), label_columns_.size());
+  }
+  return label_columns_;
 }
 
 Recording& CorpusBuilder::add(const Series& series, int64_t first, int64_t length, int64_t row,
@@ -247,13 +277,14 @@ Recording& CorpusBuilder::add(const Series& series, int64_t first, int64_t lengt
 }
 
 void CorpusBuilder::add_samples(Series rows) {
-  const std::vector<int64_t> numbers = numbers_of(rows);
+  std::vector<int64_t> numbers = numbers_of(rows);
   if (config_.resampling == "plain" && config_.has_transform("Downsample")) {
     downsample(rows);
     rows.facts = {};
     rows.truths = {};
     rows.keys = rows.groups = {};
   }
+  if (config_.task.has_label_targets()) take_as_targets(numbers, rows);
   prepare(rows, {rows.channels}, false);
   corpus_.is_table = true;
   const size_t fact = add_facts(rows);
@@ -288,13 +319,9 @@ void CorpusBuilder::add_stretch(Series series) {
   const int64_t rows = series.length;
   std::vector<int64_t> numbers = numbers_of(series);
   downsample(series);
-  if (framed && config_.task.reconstructs() && !series.row_labels.empty()) {
-    series.target_count = 1;
-    for (const uint32_t label : series.row_labels)
-      series.targets.push_back(static_cast<float>(numbers[label]));
-    series.row_labels = {};
-    numbers = {0};
-  }
+  if (config_.task.has_label_targets() ||
+      (framed && config_.task.reconstructs() && !series.row_labels.empty()))
+    take_as_targets(numbers, series);
   const auto label_of = [&](int64_t row) {
     return numbers[series.row_labels.empty() ? 0 : series.row_labels[row]];
   };
@@ -325,7 +352,13 @@ void CorpusBuilder::add_stretch(Series series) {
 }
 
 void CorpusBuilder::add_sample(Series sample, int64_t row, const sdk::Shape& shape) {
-  if (!sample.labels.empty()) {
+  const Task& task = config_.predicts ? config_.predicts->task : config_.task;
+  if (config_.task.has_label_targets() &&
+      (task.labels_steps() ? sample.row_labels.empty() : sample.labels.empty())) {
+    reject("{}: has no labels for {}; give tables with a dataset.label_column, or arrays x and y",
+           file_.name, task.name);
+  }
+  if (!sample.labels.empty() && !task.has_label_targets()) {
     const std::optional<std::string> label = config_.mapped_label(sample.labels[0]);
     if (!label && !config_.predicts) return;
     sample.labels[0] = label.value_or("");
@@ -349,9 +382,11 @@ void CorpusBuilder::add_sample(Series sample, int64_t row, const sdk::Shape& sha
            config_.task.name);
   }
   if (shape.size() < 2) downsample(sample);
-  prepare(sample, shape, false);
+  std::vector<int64_t> numbers = numbers_of(sample);
+  if (config_.task.has_label_targets()) take_as_targets(numbers, sample);
+  prepare(sample, shape, config_.task.labels_steps());
   ++series_;
-  Recording& added = add(sample, 0, sample.length, row, numbers_of(sample)[0]);
+  Recording& added = add(sample, 0, sample.length, row, numbers[0]);
   added.fact = add_facts(sample);
   added.fact_count = sample.facts.size();
 }
@@ -377,6 +412,7 @@ void CorpusBuilder::check_labels() const {
   std::vector<int64_t> counts(labels.size());
   for (const Recording& each : corpus_.recordings)
     counts[each.label] += corpus_.has_runs ? each.length : 1;
+  if (!config_.scores_only) warn_of_tags(labels);
   check_labels_are_classes(config_, labels, counts);
 }
 
@@ -401,6 +437,32 @@ void CorpusBuilder::match_spellings(std::vector<int64_t>& renumbered) const {
   }
 }
 
+void CorpusBuilder::visit_classes(Recording& recording, const auto& visit) {
+  if (!config_.task.labels_steps()) return visit(recording.label);
+  for (float& target :
+       std::span(corpus_.targets).subspan(recording.target_offset, recording.length)) {
+    auto label = static_cast<int64_t>(target);
+    if (label >= 0) visit(label);
+    target = static_cast<float>(label);
+  }
+}
+
+void CorpusBuilder::finish_label_sets() {
+  std::vector<std::string> cells(numbers_.size());
+  for (const auto& [cell, number] : numbers_) cells[number] = cell;
+  std::vector<std::string> known = corpus_.labels;
+  const Roles& roles = corpus_.roles;
+  for (size_t i = 0; roles.answers.size() > 1 && label_columns_.size() < roles.answers.size(); ++i)
+    label_columns_.push_back(roles.name_of(roles.answers[i]));
+  for (const std::string& label : known.empty() ? tags_in(cell_of_tags(label_columns_), config_)
+                                                : std::vector<std::string>()) {
+    if (std::ranges::count(known, label) == 0) known.push_back(label);
+  }
+  std::erase_if(corpus_.recordings,
+                [](const Recording& each) { return each.place == Place::left_out; });
+  expand_label_sets(cells, std::move(known), config_, corpus_);
+}
+
 Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
   if (corpus_.recordings.empty())
     config_.reject("dataset.label_map", "this leaves no sample; keep some classes");
@@ -411,12 +473,13 @@ Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
     config_.reject("dataset.normal_class", "no class is known to be the normal one; " +
                                                suggest(config_.normal_class, found));
   }
-  if (!config_.task.classifies()) return std::move(corpus_);
+  if (config_.task.is_multilabel()) finish_label_sets();
+  if (!config_.task.classifies() && !config_.task.labels_steps()) return std::move(corpus_);
 
   std::vector<bool> trained(found.size());
-  for (const Recording& recording : corpus_.recordings) {
+  for (Recording& recording : corpus_.recordings) {
     if (recording.place == Place::open || recording.place == Place::training)
-      trained[recording.label] = true;
+      visit_classes(recording, [&](int64_t label) { trained[label] = true; });
   }
   corpus_.labels = labels;
   for (const std::string& label : found) {
@@ -433,14 +496,18 @@ Corpus CorpusBuilder::finish(const std::vector<std::string>& labels) {
   std::erase_if(corpus_.recordings,
                 [](const Recording& each) { return each.place == Place::left_out; });
   for (Recording& recording : corpus_.recordings) {
-    if (renumbered[recording.label] < 0) {
-      const std::string& label = *std::ranges::find(
-          found, recording.label, [&](const std::string& each) { return numbers_.at(each); });
-      reject("{}: the training data has no class {}, unless dataset.label_map renames it; {}",
-             corpus_.name_of(recording), quote(label), suggest(label, corpus_.labels));
-    }
-    recording.label = renumbered[recording.label];
+    visit_classes(recording, [&](int64_t& number) {
+      if (renumbered[number] < 0) {
+        const std::string& label = *std::ranges::find(
+            found, number, [&](const std::string& each) { return numbers_.at(each); });
+        reject("{}: the training data has no class {}, unless dataset.label_map renames it; {}",
+               corpus_.name_of(recording), quote(label), suggest(label, corpus_.labels));
+      }
+      number = renumbered[number];
+    });
   }
+  if (corpus_.labels.empty())
+    reject("{}: no step has a label; check y and dataset.label_map", corpus_.sources.front());
   return std::move(corpus_);
 }
 

@@ -27,11 +27,15 @@ class CorpusBuilder {
   // From the first table's channels and targets, unless something has been added.
   void set_origins(std::span<const Store<double>> inputs, std::span<const Store<double>> targets);
 
+  // Gives the labels of a multi-label classification, where each has a column, and returns their
+  // names. Those that a trained model or an earlier file has given stay, if they are as many.
+  const std::vector<std::string>& name_labels(std::vector<std::string> names);
   // A row a sample.
   void add_samples(Series rows);
   // A row a time step.
   void add_stretch(Series series);
-  // Adds a sample with one label or one row of targets. It is a series unless it has a `shape`.
+  // Adds a sample with one label, one row of targets, or a label for each row.
+  // It is a series unless it has a `shape`.
   void add_sample(Series sample, int64_t row = -1, const sdk::Shape& shape = {});
 
   // Named columns are put in the order of its names, which are the first file's unless it has some.
@@ -55,6 +59,11 @@ class CorpusBuilder {
   // The class number of each of the series' labels, or else of the file's one label.
   std::vector<int64_t> numbers_of(const Series& series);
   int64_t number_of(const std::string& label);
+  // Makes the numbers of the series' labels its one target, for each row that has a label.
+  static void take_as_targets(std::vector<int64_t>& numbers, Series& series);
+  // Calls `visit` with each of the recording's class numbers, which it may change.
+  void visit_classes(Recording& recording, const auto& visit);
+  void finish_label_sets();
   std::vector<std::string> sorted_labels() const;
 
   const DataSettings& config_;
@@ -66,6 +75,7 @@ class CorpusBuilder {
   uint32_t file_group_ = 0;
   uint32_t series_ = 0;
   std::map<std::string, int64_t> numbers_;  // in the order met
+  std::vector<std::string> label_columns_;
   bool has_class_folders_ = false;
 };
 

@@ -13,6 +13,7 @@
 #include "data/features/audio.hpp"
 #include "data/features/frame_chain.hpp"
 #include "data/identity.hpp"
+#include "data/label_counts.hpp"
 #include "data/lengths.hpp"
 #include "data/overloads.hpp"
 #include "data/pixels.hpp"
@@ -24,10 +25,15 @@ namespace trainhost {
 namespace {
 
 void check_options(const DataSettings& config, const Corpus& corpus) {
-  if (config.task.classifies() && corpus.labels.size() < 2) {
+  if ((config.task.classifies() || config.task.labels_steps()) && corpus.labels.size() < 2) {
     reject("{}: all the data is of one class, {}; classification needs two or more{}",
            corpus.sources.front(), quote(corpus.labels.front()),
            corpus.is_table ? ", so name the column that holds them with dataset.label_column" : "");
+  }
+  if (config.task.labels_steps() && !is_framed(config) && !config.scores_only &&
+      corpus.recordings.size() == 1) {
+    config.reject(feature_key("data_proc_transforms"),
+                  "one recording must be cut into frames; write [SimpleWindow], with a frame_size");
   }
   const auto needs_series = [&](bool asked, const std::string& key, const char* what) {
     if (!asked || corpus.fixed_shape.empty()) return;
@@ -69,15 +75,20 @@ void check_options(const DataSettings& config, const Corpus& corpus) {
 void check_classes(const DataSettings& config, const Dataset& dataset) {
   const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
   for (size_t split = 0; split < splits.size(); ++split) {
-    std::vector<int64_t> counts(dataset.labels.size());
-    for (const Window& window : *splits[split]) ++counts[window.label];
+    const std::vector<int64_t> counts = count_labels(dataset, *splits[split]);
     const auto missing = std::ranges::find(counts, 0);
     if (missing == counts.end() || splits[split]->empty()) continue;
     const std::string label = quote(dataset.labels[missing - counts.begin()]);
+    if (config.task.is_multilabel()) {
+      logger().warn("no sample of the {} split has {} of the labels, such as {}; add data",
+                    kSplitNames[split], std::ranges::count(counts, 0), label);
+      continue;
+    }
     if (split == 0 && !config.skip_train) {
-      if (is_framed(config))
+      if (is_framed(config) && config.task.classifies())
         config.reject(feature_key("frame_size"),
-                      "no training file of class " + label + " is a frame long; lower it");
+                      "no training file of class " + label + " is a frame long; lower it" +
+                          (dataset.roles.answers.empty() ? "" : kForStepLabels));
       config.reject(config.split_rows.empty() ? "dataset.split_factor" : "dataset.split_rows",
                     "no training sample is of class " + label +
                         "; give training more, or leave "
@@ -186,9 +197,8 @@ void describe_input(const DataSettings& config, const Corpus& corpus, Fitted& fi
 // kept them.
 std::vector<double> usual_answers(const Dataset& dataset) {
   const std::vector<Window>& windows = dataset.training.empty() ? dataset.test : dataset.training;
-  if (dataset.task.classifies()) {
-    std::vector<int64_t> counts(dataset.labels.size());
-    for (const Window& window : windows) ++counts[window.label];
+  if (dataset.task.classifies() || dataset.task.labels_steps()) {
+    const std::vector<int64_t> counts = count_labels(dataset, windows);
     return {static_cast<double>(std::ranges::max_element(counts) - counts.begin())};
   }
   std::vector<double> means(dataset.task.regresses() ? dataset.answers : 0);
@@ -319,13 +329,17 @@ float Dataset::largest_magnitude() const {
 }
 
 void Dataset::blank_answers() {
-  targets = Store<float>(target_names.size() + answers);
-  for (Window& window : test)
-    window = {window.offset, window.channel_stride, 0, target_names.size()};
+  targets = Store<float>(target_names.size() + target_size());
+  for (Window& window : test) {
+    window.target_offset = target_names.size();
+    if (!task.labels_steps()) window.label = 0;
+  }
 }
 
 std::string Dataset::describe_answers() const {
   if (task.classifies()) return fmt::format("{} classes", answers);
+  if (task.is_multilabel()) return counted(answers, "label") + ", of which a sample may have any";
+  if (task.labels_steps()) return fmt::format("{} classes at each step", answers);
   if (task.reconstructs()) return "an autoencoder";
   const int64_t count = std::ssize(target_names);
   std::string text =
@@ -335,7 +349,7 @@ std::string Dataset::describe_answers() const {
 
 int64_t count_answers(const DataSettings& config, const Fitted& fitted,
                       const sdk::Shape& sample_shape) {
-  if (config.task.classifies()) return std::ssize(fitted.labels);
+  if (config.task.predicts_labels()) return std::ssize(fitted.labels);
   if (config.task.reconstructs()) return sdk::element_count(sample_shape);
   return std::ssize(fitted.target_names) * (config.task.forecasts() ? config.forecast_horizon : 1);
 }
@@ -403,12 +417,12 @@ Dataset prepare_dataset(DataSettings& config, Corpus corpus, const Fitted* train
   dataset.values = std::move(corpus.values);
   if (!config.predicts) dataset.labels = corpus.labels;
   dataset.channel_names = corpus.channel_names;
-  if (!config.task.reconstructs()) dataset.target_names = corpus.target_names;
+  if (config.task.predicts_values()) dataset.target_names = corpus.target_names;
 
   dataset.answers = count_answers(config, dataset, dataset.sample_shape);
   dataset.frame_size = framing.size;
   dataset.hop = framing.hop;
-  if (config.task.classifies() && !config.scores_only) check_classes(config, dataset);
+  if (config.task.predicts_labels() && !config.scores_only) check_classes(config, dataset);
   if (starved) reject_starved(config, corpus, *starved);
   if (dataset.normalize == "per_sample" && sdk::element_count(dataset.sample_shape) == 1) {
     config.reject("dataset.normalize",

@@ -19,7 +19,9 @@ namespace trainhost {
 struct Window {
   size_t offset = 0;  // of its first channel, in Dataset::values
   int64_t channel_stride = 0;
-  int64_t label = 0;         // for anomaly detection, 0 is normal and 1 is not
+  // For anomaly detection, 0 is normal and 1 is not. Where steps have the labels, this is the first
+  // step to score: those before it belong to the window before.
+  int64_t label = 0;
   size_t target_offset = 0;  // in Dataset::targets
 };
 
@@ -67,9 +69,10 @@ struct Dataset : Fitted {
   Store<float> values;  // empty for images
   Pixels pixels;
   // Normalised. A forecast's are [step][target], and those of the row before come before them.
+  // Several labels are a 0 or 1 for each. A step's label is its class, or -1 for none.
   Store<float> targets;
   sdk::Shape sample_shape;
-  int64_t answers = 0;  // classes, or the numbers in a sample's target
+  int64_t answers = 0;  // classes, labels, or the numbers in a sample's target
   int64_t hop = 0;      // in rows, between the starts of two frames
   std::vector<Window> training;
   std::vector<Window> validation;
@@ -91,9 +94,13 @@ struct Dataset : Fitted {
   std::vector<int64_t> input_channels() const;
   // The largest magnitude in any sample, before per_sample's normalisation.
   float largest_magnitude() const;
-  // The normalised targets of a regression or a forecast.
+  // The numbers that a sample has in `targets`.
+  int64_t target_size() const {
+    if (task.labels_steps()) return sample_shape.back();
+    return target_names.empty() && !task.is_multilabel() ? 0 : answers;
+  }
   std::span<const float> targets_of(const Window& window) const {
-    return std::span(targets).subspan(window.target_offset, answers);
+    return std::span(targets).subspan(window.target_offset, target_size());
   }
   // Gives the test split placeholders for its labels and targets, so that a scorer can predict.
   void blank_answers();

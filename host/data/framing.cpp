@@ -15,6 +15,16 @@ int64_t look_back(const DataSettings& config, const Framing& framing, size_t spl
                                                                                   : 0;
 }
 
+// Frames that hold each of the piece's rows: side by side, but for a last one that ends with it.
+void add_covering_frames(const Piece& piece, const Recording& recording, size_t split,
+                         const Framing& framing, std::vector<FrameRun>& frame_runs) {
+  for (int64_t next = piece.first; next < piece.end; next += framing.size) {
+    const int64_t first = std::min(next, piece.end - framing.size);
+    frame_runs.push_back({piece.recording, first, 1, split, FrameRun::Kind::original,
+                          recording.offset + first, recording.length, framing.hop});
+  }
+}
+
 }  // namespace
 
 Framing framing_of(const DataSettings& config) {
@@ -36,6 +46,8 @@ std::vector<FrameRun> cut_frame_runs(const DataSettings& config, const Corpus& c
   const int64_t horizon = config.task.forecasts() ? config.forecast_horizon : 0;
   const int64_t needed = (framing.first_end() * framing.hop) + framing.size + horizon;
   const int64_t shift = config.offset > 0 && is_framed(config) ? config.offset : framing.hop;
+  const bool labels_steps = (config.predicts ? config.predicts->task : config.task).labels_steps();
+  const char* or_steps = config.task.classifies() && corpus.has_runs ? kForStepLabels : "";
   std::vector<FrameRun> frame_runs;
   frame_runs.reserve(pieces[0].size() + pieces[1].size() + pieces[2].size());
   for (size_t split = 0; split < pieces.size(); ++split) {
@@ -44,7 +56,12 @@ std::vector<FrameRun> cut_frame_runs(const DataSettings& config, const Corpus& c
     for (const Piece& piece : pieces[split]) {
       const Recording& recording = corpus.recordings[piece.recording];
       const int64_t start = std::max<int64_t>(0, piece.first - look_back(config, framing, split));
-      if (piece.end - start < needed) too_short.push_back(piece);
+      if (piece.end - start < needed) {
+        too_short.push_back(piece);
+      } else if (labels_steps && split > 0) {
+        add_covering_frames(piece, recording, split, framing, frame_runs);
+        continue;
+      }
       for (int64_t first = start; first < start + framing.hop && piece.end - first >= needed;
            first += shift) {
         const int64_t frames = ((piece.end - horizon - first - framing.size) / framing.hop) + 1;
@@ -72,10 +89,12 @@ std::vector<FrameRun> cut_frame_runs(const DataSettings& config, const Corpus& c
     }
     if (frame_runs.size() == before) {
       config.reject(feature_key("frame_size"), problem + ", and no other gives more; lower it" +
-                                                   (has_gaps ? ", or raise dataset.max_gap" : ""));
+                                                   (has_gaps ? ", or raise dataset.max_gap" : "") +
+                                                   or_steps);
     }
-    logger().warn("{}; {} this short are left out ({} in all), unless frame_size is lower", problem,
-                  has_gaps || corpus.has_runs ? "stretches" : "files", too_short.size());
+    logger().warn("{}; {} this short are left out ({} in all), unless frame_size is lower{}",
+                  problem, has_gaps || corpus.has_runs ? "stretches" : "files", too_short.size(),
+                  or_steps);
   }
   return frame_runs;
 }

@@ -10,6 +10,10 @@
 
 namespace trainhost {
 
+// Ends the advice for a classification whose labels change more often than its frames.
+inline constexpr const char* kForStepLabels =
+    ", or for a label on each row set common.task_type: sequence_labeling";
+
 struct Framing {
   int64_t size = 0;    // of a frame, in rows
   int64_t hop = 0;     // between the starts of two frames

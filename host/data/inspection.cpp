@@ -8,6 +8,7 @@
 #include "base/format_version.hpp"
 #include "base/parallel.hpp"
 #include "data/dataset.hpp"
+#include "data/label_counts.hpp"
 #include "data/stored_columns.hpp"
 
 namespace trainhost {
@@ -76,9 +77,10 @@ std::vector<Observation> sample_rows(const Corpus& corpus, std::span<const Piece
       const int64_t row = piece.first + next;
       const size_t target =
           own.target_offset + (corpus.has_row_targets ? row * corpus.target_names.size() : 0);
-      sample.push_back(
-          {own.offset + row, own.length,
-           corpus.labels.empty() ? corpus.targets[target] : static_cast<double>(own.label)});
+      const double answer =
+          corpus.targets.empty() ? static_cast<double>(own.label) : corpus.targets[target];
+      if (corpus.labels.empty() || answer >= 0)
+        sample.push_back({own.offset + row, own.length, answer});
     }
     next -= piece.end - piece.first;
   }
@@ -128,7 +130,8 @@ Json find_giveaways(const DataSettings& config, const Corpus& corpus, Pieces pie
   constexpr double kAlmostAll = 0.95;
   constexpr size_t kFewestRows = 10;
   Json found = Json::array();
-  const bool has_answers = config.task.classifies() || config.task.regresses();
+  const bool has_answers =
+      config.task.classifies() || config.task.regresses() || config.task.labels_steps();
   if (!has_answers || (corpus.roles.columns.empty() && corpus.fixed_shape.size() != 1))
     return found;
   pieces[1].insert(pieces[1].end(), pieces[2].begin(), pieces[2].end());
@@ -155,9 +158,7 @@ void describe_samples(const Dataset& dataset, Json& json) {
   json["split_by"] = dataset.split_by;
   const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
   for (size_t split = 0; split < splits.size(); ++split) {
-    std::vector<int64_t> counts(dataset.labels.size());
-    for (const Window& window : counts.empty() ? std::span<const Window>() : *splits[split])
-      ++counts[window.label];
+    const std::vector<int64_t> counts = count_labels(dataset, *splits[split]);
     for (size_t label = 0; label < counts.size(); ++label)
       json["classes"][label][kSplitNames[split]] = counts[label];
     boost::unordered_flat_set<uint32_t> groups;

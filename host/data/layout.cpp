@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/cache.hpp"
+#include "base/digest.hpp"
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"

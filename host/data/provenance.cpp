@@ -30,6 +30,7 @@ Origin origin_of(const FeatureSettings& config, const Corpus& corpus, const Reco
                 static_cast<uint32_t>(std::min<int64_t>(first + rows, UINT32_MAX))};
   origin.is_last = first + rows == recording.length && (&recording == &corpus.recordings.back() ||
                                                         (&recording)[1].series != recording.series);
+  origin.is_sample = recording.row >= 0 && !recording.is_stretch;
   if (recording.fact_count == 0) return origin;
   const int64_t last =
       std::min<int64_t>(recorded_row(config, corpus, first + rows - 1), recording.fact_count - 1);

@@ -22,6 +22,7 @@ struct Origin {
   uint32_t rows_before = 0;  // in its unbroken stretch, up to its end
   uint32_t facts_after = 0;  // of the rows that follow it there
   bool is_last = false;      // it ends where its series does
+  bool is_sample = false;    // `row` is its place in a file of samples
 };
 
 // A table's row, a whole sample, or a stretch of rows, and its split.

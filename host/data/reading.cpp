@@ -68,9 +68,10 @@ class FileReader {
   TableForm form_of(const DataFile& file) const {
     if (config_.predicts) {
       const Task& task = config_.predicts->task;
-      return {task.reads_labels(), config_.predicts->is_table};
+      return {task.reads_labels() || task.has_label_targets(), config_.predicts->is_table};
     }
-    const bool has_label = config_.task.classifies() ||
+    if (config_.task.labels_steps()) return {true, false};
+    const bool has_label = config_.task.predicts_labels() ||
                            (config_.task.reconstructs() && is_given(config_.label_column));
     return {has_label && !file.label, !is_framed(config_) && !file.label};
   }
@@ -263,6 +264,7 @@ Corpus read_corpus(DataSettings& config, const Fitted& trained) {
   choose_sampling_rate(config, files);
   CorpusBuilder builder(config, notes, trained.input_scaling, trained.target_scaling);
   builder.corpus().roles = trained.roles;
+  if (config.task.is_multilabel()) builder.corpus().labels = trained.labels;
   builder.corpus().channel_names = trained.channel_names;
   builder.corpus().target_names = trained.target_names;
   read_files(files, config, notes, builder);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/regex.hpp>
+#include <cmath>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
@@ -30,6 +31,12 @@ bool is_bookkeeping(const std::string& name, const DataSettings& config) {
   if (config.dialect.skips_radar_columns) return boost::regex_search(start, radar);
   return config.dialect.skips_time_columns && config.infers() &&
          start.find("time") != std::string::npos;
+}
+
+bool holds_flags(const Column& column) {
+  if (column.type != Column::Type::number) return kind_of({&column}, true) == ColumnKind::boolean;
+  return std::ranges::all_of(column.numbers,
+                             [](double x) { return x == 0 || x == 1 || std::isnan(x); });
 }
 
 std::vector<std::string> names_in(const Table& table) {
@@ -245,7 +252,18 @@ void RoleFinder::find_answers(bool has_label) {
     answers = is_given(config_.label_column) ? chosen(config_.label_column, kLabelKey)
                                              : std::vector{usual_answer()};
   }
-  if (has_label && answers.size() > 1) config_.reject(kLabelKey, "name one column");
+  if (has_label && answers.size() > 1 && !task.is_multilabel()) {
+    config_.reject(kLabelKey,
+                   "name one column, or for a column of 0 and 1 for each label set "
+                   "common.task_type: multilabel_classification");
+  }
+  if (has_label && task.is_multilabel() && answers.size() == 1 &&
+      holds_flags(table_.columns[answers[0]])) {
+    config_.reject(kLabelKey,
+                   fmt::format("{} of {} is one label's 0 and 1; list every label's column here, "
+                               "or for one label set common.task_type: classification",
+                               table_.describe_column(answers[0]), table_.name));
+  }
   for (const size_t column : answers) give(column, Role::target);
 }
 

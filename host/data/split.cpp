@@ -146,7 +146,9 @@ class Splitter {
           units.strata, [](const auto& entry) { return entry.second.size() < kFewestUnits; });
     }
     const size_t sources = count_distinct(open, &Recording::source);
-    if (corpus_.has_runs && config_.infers()) return sources < kFewestUnits;
+    const bool has_row_labels =
+        corpus_.has_runs || (config_.task.has_label_targets() && at(open[0]).is_stretch);
+    if (has_row_labels && config_.infers()) return sources < kFewestUnits;
     return sources == 1 && at(open[0]).is_stretch;
   }
 
@@ -313,7 +315,9 @@ class Splitter {
                               (corpus_.roles.has(Role::time) || corpus_.roles.keeps_order) &&
                               units.firsts.size() == open.size();
     if (follows_time) order_by_time(units);
-    const bool files_mix_classes = corpus_.has_runs && units.firsts.size() < open.size();
+    const bool files_mix_classes = config_.task.has_label_targets()
+                                       ? at(open[0]).is_stretch
+                                       : corpus_.has_runs && units.firsts.size() < open.size();
     way_ = files_mix_classes ? "file" : "stratified";
     if (has_groups(open) || corpus_.roles.has(Role::series)) way_ = "group";
     if (follows_time) way_ = "time";

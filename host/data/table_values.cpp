@@ -4,6 +4,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "data/label_sets.hpp"
 #include "data/spellings.hpp"
 #include "formats/cells.hpp"
 
@@ -37,7 +38,10 @@ class ValueTaker {
     if (config_.predicts) values_.keys = joined_texts(roles_.keys());
     const bool has_answers =
         std::ranges::all_of(roles_.answers, [&](size_t i) { return positions_[i].has_value(); });
-    for (const size_t i : has_answers ? roles_.answers : std::vector<size_t>()) {
+    const bool has_sets =
+        (config_.predicts ? config_.predicts->task : config_.task).is_multilabel();
+    if (has_answers && has_sets && !roles_.answers.empty()) take_sets();
+    for (const size_t i : has_answers && !has_sets ? roles_.answers : std::vector<size_t>()) {
       if (has_label) {
         take_labels(position_of(positions_, i));
       } else {
@@ -253,6 +257,16 @@ class ValueTaker {
                 fmt::format("holds {0} in {1}, which could be a class or have no label; set "
                             "dataset.label_map: {{{0}: {0}}}, or {{{0}: null}}",
                             quote(mark), counted(marked, "row")));
+  }
+
+  void take_sets() {
+    std::vector<size_t> columns;
+    std::vector<std::string> names;
+    for (const size_t i : roles_.answers) {
+      columns.push_back(position_of(positions_, i));
+      names.push_back(roles_.name_of(i));
+    }
+    take_label_sets(table_, columns, names, config_, values_);
   }
 
   Store<double> take_feature(size_t channel) {

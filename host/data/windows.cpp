@@ -48,6 +48,11 @@ void add_windows(const DataSettings& config, const Corpus& corpus, const Framing
                   recording.label, targets.size()};
     if (config.task.forecasts()) {
       window.target_offset = recording.target_offset + ((frame_run.first + end) * count);
+    } else if (config.task.labels_steps()) {
+      window.target_offset = recording.target_offset + frame_run.first + first;
+    } else if (config.task.is_multilabel()) {
+      const int64_t row = corpus.has_row_targets ? frame_run.first + end - 1 : 0;
+      window.target_offset = recording.target_offset + (row * count);
     } else if (config.task.regresses()) {
       for (int64_t i = 0; i < count; ++i) {
         const int64_t row = corpus.has_row_targets ? frame_run.first + end - 1 : 0;
@@ -93,14 +98,23 @@ void remove_anomalies(const DataSettings& config, Dataset& dataset) {
 void index_windows(const DataSettings& config, const Corpus& corpus, const Framing& framing,
                    std::span<const FrameRun> frame_runs, Dataset& dataset) {
   const std::array splits{&dataset.training, &dataset.validation, &dataset.test};
-  if (config.task.forecasts()) dataset.targets = corpus.targets;
+  if (config.task.forecasts() || config.task.has_label_targets()) dataset.targets = corpus.targets;
   std::array<size_t, 3> most{};
   for (const FrameRun& frame_run : frame_runs)
     most[frame_run.split] += ((frame_run.frames - framing.joined) / framing.skip) + 1;
   for (size_t split = 0; split < splits.size(); ++split) splits[split]->reserve(most[split]);
   dataset.provenance.origins.reserve(most[1] + most[2]);
-  for (const FrameRun& frame_run : frame_runs)
-    add_windows(config, corpus, framing, frame_run, dataset, *splits[frame_run.split]);
+  const bool labels_steps = (config.predicts ? config.predicts->task : config.task).labels_steps();
+  const FrameRun* before = nullptr;
+  for (const FrameRun& frame_run : frame_runs) {
+    std::vector<Window>& windows = *splits[frame_run.split];
+    add_windows(config, corpus, framing, frame_run, dataset, windows);
+    // Each held-out row is scored once, though the last frame of a piece reaches back.
+    if (labels_steps && frame_run.split > 0 && before != nullptr &&
+        before->split == frame_run.split && before->recording == frame_run.recording)
+      windows.back().label = before->first + framing.size - frame_run.first;
+    before = &frame_run;
+  }
   remove_anomalies(config, dataset);
 }
 

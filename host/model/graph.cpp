@@ -34,6 +34,15 @@ void check_size(const Layer& layer, const sdk::Shape& shape, const std::string& 
   }
 }
 
+void give_convolution_outputs(Setting& layer) {
+  const Setting* op = layer.kind == Setting::Kind::map ? layer.find("op") : nullptr;
+  if (op == nullptr || !op->is("conv1d") || layer.find("out_channels") != nullptr) return;
+  Setting size = *op;
+  size.key = "out_channels";
+  size.text = "$outputs";
+  layer.items.push_back(std::move(size));
+}
+
 // The layers of each branch; a residual's first is its shortcut.
 std::vector<Setting> branches_of(const Layer& layer) {
   const bool is_residual = layer.node.op == "residual";
@@ -61,7 +70,8 @@ GraphBuilder::GraphBuilder(Model& model, int64_t outputs, const ModelSettings& c
     : model_(model),
       program_(model.program),
       op_names_(all_op_names()),
-      blocks_(config.blocks, op_names_) {
+      blocks_(config.blocks, op_names_),
+      labels_steps_(config.task.labels_steps()) {
   for (const std::string& name : blocks_.names()) op_names_.push_back(name);
   const sdk::Shape& input = program_.values[program_.inputs[0]].shape;
   sizes_ = {{"outputs", outputs},
@@ -89,6 +99,7 @@ int32_t GraphBuilder::add_layer(const Setting& written, const std::string& prefi
   sizes_["length"] = shape.back();
   sizes_["height"] = shape[shape.size() == 3 ? 1 : 0];
   Setting setting = written;
+  if (labels_steps_) give_convolution_outputs(setting);
   evaluate_sizes(setting, sizes_);
 
   const Setting* op = setting.kind == Setting::Kind::map ? setting.find("op") : &setting;

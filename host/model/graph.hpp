@@ -16,7 +16,8 @@ namespace trainhost {
 // Each method that adds layers returns the value that they end in.
 class GraphBuilder {
  public:
-  // `outputs` is the size of a `linear` that gives none. The program has its input already.
+  // `outputs` is the size of a `linear` that gives none, and where steps have the labels that of a
+  // `conv1d` too. The program has its input already.
   GraphBuilder(Model& model, int64_t outputs, const ModelSettings& config);
 
   // A layer is named by `prefix` and its index, as in torch.nn.Sequential, unless it has a `name`.
@@ -42,6 +43,7 @@ class GraphBuilder {
   Blocks blocks_;
   Sizes sizes_;
   std::set<std::string> names_;  // of layers and variables
+  bool labels_steps_;
   int depth_ = 0;
 };
 

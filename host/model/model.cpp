@@ -52,9 +52,10 @@ sdk::Node loss_node(const LossSettings& config) {
 }
 
 void check_output(const Setting& layers, const sdk::Shape& shape, const sdk::Shape& sample_shape,
-                  int64_t outputs, const ModelSettings& config) {
+                  const sdk::Shape& wanted, const ModelSettings& config) {
   const bool rebuilds = config.task.reconstructs();
-  if (shape == sdk::Shape{outputs} || (rebuilds && shape == sample_shape)) return;
+  const int64_t outputs = wanted[0];
+  if (shape == wanted || (rebuilds && shape == sample_shape)) return;
   const Setting& last = layers.items.empty() ? layers : layers.items.back();
   if (rebuilds) {
     last.reject(fmt::format(
@@ -62,11 +63,19 @@ void check_output(const Setting& layers, const sdk::Shape& shape, const sdk::Sha
         "flattened; one that halves the length n times needs frames of a multiple of 2^n",
         sdk::describe(shape), sdk::describe(sample_shape)));
   }
+  if (config.task.labels_steps()) {
+    last.reject(fmt::format(
+        "the model's output is {}, but {} classes at each of {} steps need {}; choose tcn_steps, "
+        "or "
+        "keep the length with `padding: same` and end with `{{op: conv1d, kernel_size: 1}}`",
+        sdk::describe(shape), outputs, wanted[1], sdk::describe(wanted)));
+  }
   last.reject(fmt::format(
       "the model's output is {}, but {} [{}]; end it with {}`linear`, with no out_features",
       sdk::describe(shape),
-      config.task.classifies() ? fmt::format("{} classes need", outputs)
-                               : "the targets and the loss need",
+      config.task.predicts_labels()
+          ? fmt::format("{} {} need", outputs, config.task.classifies() ? "classes" : "labels")
+          : "the targets and the loss need",
       outputs, shape.size() > 1 ? "`flatten` or `global_avg_pool`, then " : ""));
 }
 
@@ -80,6 +89,7 @@ sdk::Program start_program(const sdk::Shape& sample_shape, int64_t answers,
   program.seed = config.seed;
   program.values = {{"input", sample_shape}, {"target", {answers}}};
   if (config.task.classifies()) program.values[1] = {"target", {}, sdk::kInt64};
+  if (config.task.labels_steps()) program.values[1].shape = {sample_shape.back()};
   program.inputs = {0};
   program.targets = {1};
   return program;
@@ -97,13 +107,20 @@ int64_t member_outputs(int64_t answers, const LossSettings& config) {
   return config.loss_op() == "quantile" ? answers * std::ssize(config.quantiles) : answers;
 }
 
+sdk::Shape member_output_shape(const sdk::Shape& sample_shape, int64_t answers,
+                               const LossSettings& config) {
+  sdk::Shape shape{member_outputs(answers, config)};
+  if (config.task.labels_steps()) shape.push_back(sample_shape.back());
+  return shape;
+}
+
 Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t answers,
                   const ModelSettings& config) {
   Model model;
   sdk::Program& program = model.program = start_program(sample_shape, answers, config);
 
-  const int64_t outputs = member_outputs(answers, config);
-  GraphBuilder builder(model, outputs, config);
+  const sdk::Shape outputs = member_output_shape(sample_shape, answers, config);
+  GraphBuilder builder(model, outputs[0], config);
   std::vector<int32_t> ends;
   for (int64_t member = 0; member < config.ensemble_size; ++member) {
     const std::string prefix = config.ensemble_size == 1 ? "" : fmt::format("members.{}.", member);

@@ -32,8 +32,11 @@ inline constexpr double kLeastVariance = 1e-6;
 Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t answers,
                   const ModelSettings& config);
 
-// The numbers that each ensemble member gives.
+// The numbers that each ensemble member gives, for a sample or for each of its steps.
 int64_t member_outputs(int64_t answers, const LossSettings& config);
+// What each member gives: [those], or [those, steps]. Members are joined along the first dimension.
+sdk::Shape member_output_shape(const sdk::Shape& sample_shape, int64_t answers,
+                               const LossSettings& config);
 
 // A program without a layer: its input, its target, and the config's loss, optimizer and seed.
 sdk::Program start_program(const sdk::Shape& sample_shape, int64_t answers,

@@ -51,7 +51,8 @@ void round_layer(const Network& network, const sdk::Node& node, double input_ste
 
 Scheme uniform_scheme(const sdk::Program& program, const QuantizationSettings& config,
                       int64_t weight_bits) {
-  Scheme scheme{{}, config.activation_bits, config.output_int.value_or(config.task.classifies())};
+  Scheme scheme{
+      {}, config.activation_bits, config.output_int.value_or(config.task.predicts_labels())};
   for (const sdk::Node& node : program.nodes) {
     if (is_product(node)) scheme.weight_bits[node.name] = weight_bits;
   }

@@ -7,6 +7,8 @@
 #include <iterator>
 
 #include "base/text.hpp"
+#include "data/label_sets.hpp"
+#include "data/step_places.hpp"
 
 namespace trainhost {
 
@@ -27,10 +29,13 @@ PredictionTable::PredictionTable(const InferenceSettings& config, const Dataset&
   if (std::ranges::any_of(provenance_.facts,
                           [](const RowFact& fact) { return !std::isnan(fact.time); }))
     time_name_ = times.size() == 1 ? roles.name_of(times[0]) : "time";
+  numbers_steps_ =
+      dataset.task.labels_steps() && std::ranges::any_of(provenance_.origins, &Origin::is_sample);
 }
 
 std::string PredictionTable::header(const Predictions& predictions) const {
-  const bool has_label = dataset_.task.classifies();
+  const bool has_label = dataset_.task.predicts_labels();
+  const std::string label = dataset_.task.is_multilabel() ? "labels" : "label";
   const std::span<const std::string> all = predictions.columns;
   std::vector<std::string> names{"file"};
   const auto add_key_and_time = [&] {
@@ -46,11 +51,12 @@ std::string PredictionTable::header(const Predictions& predictions) const {
       names.push_back(name.erase(name.rfind("+1"), 2));
   } else {
     names.emplace_back("row");
-    if (has_label) names.emplace_back("label");
+    if (numbers_steps_) names.emplace_back("step");
+    if (has_label) names.push_back(label);
     for (const std::string& name : all) names.push_back(has_label ? "p(" + name + ")" : name);
     add_key_and_time();
     const size_t count = dataset_.target_names.size();
-    if (has_truths_ && count == 0) names.emplace_back("true label");
+    if (has_truths_ && count == 0) names.push_back("true " + label);
     for (size_t answer = 0; has_truths_ && count > 0 && std::cmp_less(answer, dataset_.answers);
          ++answer)
       names.push_back("true " + all[answer * (all.size() / dataset_.answers)]);
@@ -90,8 +96,10 @@ void PredictionTable::add_truths(const Origin& origin, std::string& text) const 
   const size_t count = dataset_.target_names.size();
   if (count == 0) {
     const double label = truth_of(origin.fact, 0);
-    text +=
-        "," + (std::isnan(label) ? "" : csv_cell(provenance_.texts[static_cast<size_t>(label)]));
+    std::string truth = std::isnan(label) ? "" : provenance_.texts[static_cast<size_t>(label)];
+    if (dataset_.task.is_multilabel())
+      truth = fmt::format("{}", fmt::join(tags_in(truth, config_), ";"));
+    text += "," + csv_cell(truth);
     return;
   }
   for (size_t answer = 0; std::cmp_less(answer, dataset_.answers); ++answer) {
@@ -115,8 +123,39 @@ void PredictionTable::add_truths(const Origin& origin, std::string& text) const 
   }
 }
 
+std::string PredictionTable::label_of(const Predictions& predictions,
+                                      std::span<const double> values) const {
+  if (!dataset_.task.is_multilabel())
+    return predictions.columns[std::ranges::max_element(values) - values.begin()];
+  std::vector<std::string> labels;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i] > 0.5) labels.push_back(predictions.columns[i]);
+  }
+  return fmt::format("{}", fmt::join(labels, ";"));
+}
+
+void PredictionTable::add_steps(const Window& window, const Predictions& predictions,
+                                std::span<const double> values, std::string& text) const {
+  Origin origin = *provenance_.find(window.offset);
+  const std::string file = csv_cell(dataset_.sources[origin.source].name);
+  const std::vector<StepPlace> places = step_places(config_, dataset_, window);
+  for (size_t step = window.label; step < places.size(); ++step) {
+    const auto own = values.subspan(step * dataset_.answers, dataset_.answers);
+    origin.fact = places[step].fact;
+    fmt::format_to(std::back_inserter(text), "{},{}", file, places[step].row);
+    if (numbers_steps_) text += "," + std::to_string(places[step].step);
+    text += "," + csv_cell(label_of(predictions, own));
+    for (const double value : own) add_number(value, 0, text);
+    if (!key_name_.empty()) text += "," + csv_cell(provenance_.texts[origin.key]);
+    if (!time_name_.empty()) text += "," + time_of(origin, 0);
+    if (has_truths_) add_truths(origin, text);
+    text += '\n';
+  }
+}
+
 void PredictionTable::add(const Window& window, const Predictions& predictions,
                           std::span<const double> values, std::string& text) const {
+  if (dataset_.task.labels_steps()) return add_steps(window, predictions, values, text);
   const Origin& origin = *provenance_.find(window.offset);
   const size_t count = std::max<size_t>(dataset_.target_names.size(), 1);
   const size_t each = std::max<size_t>(values.size() / dataset_.answers, 1);  // with its interval
@@ -137,8 +176,7 @@ void PredictionTable::add(const Window& window, const Predictions& predictions,
   }
   if (is_dated_) return;
   fmt::format_to(std::back_inserter(text), "{},{}", file, origin.row);
-  if (dataset_.task.classifies())
-    text += "," + csv_cell(predictions.columns[std::ranges::max_element(values) - values.begin()]);
+  if (dataset_.task.predicts_labels()) text += "," + csv_cell(label_of(predictions, values));
   add_values(values);
   add_key_and_time(dataset_.task.forecasts() ? 1 : 0);
   if (has_truths_) add_truths(origin, text);

@@ -36,9 +36,11 @@ nb::object decoded(const std::string& text) {
 class HeldData {
  public:
   explicit HeldData(const fs::path& path) : data_(path) {}
-  HeldData(Values x, std::optional<Values> y) {
+  // `y_shape` is for texts, which come as one list.
+  HeldData(Values x, std::optional<Values> y, const std::vector<int64_t>& y_shape) {
     Arrays arrays{borrow(std::move(x))};
     if (y) arrays.y = borrow(std::move(*y));
+    if (arrays.y && !y_shape.empty()) arrays.y->shape = y_shape;
     data_ = std::move(arrays);
   }
   explicit HeldData(std::vector<std::pair<std::string, Cells>> columns)
@@ -249,7 +251,8 @@ void define(nb::module_& module) {
   nb::class_<Options>(module, "Options").def(nb::init<std::string, Texts, bool>());
   nb::class_<HeldData>(module, "Data")
       .def(nb::init<fs::path>())
-      .def(nb::init<Values, std::optional<Values>>(), nb::arg(), nb::arg().none())
+      .def(nb::init<Values, std::optional<Values>, std::vector<int64_t>>(), nb::arg(),
+           nb::arg().none(), nb::arg())
       .def(nb::init<std::vector<std::pair<std::string, Cells>>>());
   module.def("train", train, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg(), nb::arg());

@@ -22,6 +22,9 @@ namespace {
 std::string describe_test(const Json& json) {
   static const std::vector<std::string> shown{"accuracy",
                                               "f1",
+                                              "micro_f1",
+                                              "exact_match",
+                                              "average_precision",
                                               "false_alarm_rate",
                                               "auroc",
                                               "threshold",

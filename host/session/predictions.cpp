@@ -69,10 +69,11 @@ Dataset load_unanswered(StoredRun& run, const Data& data, bool is_future) {
 void predict_in_parts(const StoredRun& run, const Dataset& dataset, const Options& options,
                       const TakePredictions& take) {
   Inference inference(run.network, run.config, options);
+  const int64_t steps = dataset.task.labels_steps() ? dataset.target_size() : 1;
   // A row's anomaly score depends on the frames after it, and is one number.
   const size_t at_once = run.config.anomaly_unit == "row"
                              ? dataset.test.size()
-                             : std::max<int64_t>(64, kAnswersAtOnce / dataset.answers);
+                             : std::max<int64_t>(64, kAnswersAtOnce / dataset.answers / steps);
   for (size_t first = 0; first < dataset.test.size(); first += at_once) {
     const std::unique_ptr<Scorer> scorer = make_scorer(run.config, dataset, run.model.calibration);
     const auto windows =
@@ -82,8 +83,9 @@ void predict_in_parts(const StoredRun& run, const Dataset& dataset, const Option
     const auto is_float = [](double value) { return std::abs(value) < 3.4e38; };
     const auto wrong = std::ranges::find_if_not(predictions.values, is_float);
     if (wrong != predictions.values.end())
-      reject_nonfinite(dataset,
-                       windows[(wrong - predictions.values.begin()) / predictions.columns.size()]);
+      reject_nonfinite(
+          dataset,
+          windows[(wrong - predictions.values.begin()) / predictions.columns.size() / steps]);
     take(windows, predictions);
   }
 }

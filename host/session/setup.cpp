@@ -108,6 +108,8 @@ RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Mod
     return std::ssize(windows) * std::min(dataset.hop, rows) / rows;
   };
   int64_t validation = distinct(dataset.validation) / (config.conformal ? 2 : 1);
+  // Held-out frames of labelled steps lie side by side.
+  if (config.task.labels_steps()) validation = std::ssize(dataset.validation);
   if (config.validation_samples > 0) validation = std::min(validation, config.validation_samples);
   return {.training_samples = std::ssize(dataset.training),
           .distinct_training = distinct(dataset.training),

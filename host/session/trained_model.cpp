@@ -2,6 +2,7 @@
 
 #include "base/failure.hpp"
 #include "base/format_version.hpp"
+#include "data/step_places.hpp"
 #include "model/quantized_rewrite.hpp"
 #include "outputs/prediction_table.hpp"
 #include "session/announcements.hpp"
@@ -11,6 +12,24 @@
 #include "session/predictions.hpp"
 
 namespace trainhost {
+namespace {
+
+// Adds a row for each step that no earlier window has.
+void add_steps(const FeatureSettings& config, const Dataset& dataset,
+               std::span<const Window> windows, const Predictions& part, Answers& answers) {
+  const int64_t width = dataset.answers * dataset.target_size();
+  auto values = part.values.begin();
+  for (const Window& window : windows) {
+    answers.values.insert(answers.values.end(), values + (window.label * dataset.answers),
+                          values + width);
+    values += width;
+    const std::vector<StepPlace> places = step_places(config, dataset, window);
+    for (const StepPlace& place : std::span(places).subspan(window.label))
+      answers.rows.push_back(place.row);
+  }
+}
+
+}  // namespace
 
 TrainedModel::TrainedModel(const std::filesystem::path& run, Options options, bool wants_float,
                            const std::vector<std::string>& overrides)
@@ -52,6 +71,8 @@ Answers TrainedModel::predict(const Data& data, bool is_future) const {
           answers.columns = part.columns;
           answers.columns_per_answer =
               std::ssize(part.columns) / (dataset.task.reconstructs() ? 1 : dataset.answers);
+          if (dataset.task.labels_steps())
+            return add_steps(run_->config, dataset, windows, part, answers);
           answers.values.insert(answers.values.end(), part.values.begin(), part.values.end());
           for (const Window& window : windows)
             answers.rows.push_back(dataset.provenance.find(window.offset)->row);
@@ -68,7 +89,7 @@ int64_t TrainedModel::write_predictions(const Data& data, bool is_future,
     predict_in_parts(
         *run_, dataset, options_, [&](std::span<const Window> windows, const Predictions& part) {
           if (windows.data() == dataset.test.data()) write(table.header(part));
-          const size_t width = part.columns.size();
+          const size_t width = part.values.size() / windows.size();
           std::string text;
           for (size_t i = 0; i < windows.size(); ++i) {
             table.add(windows[i], part, std::span(part.values).subspan(i * width, width), text);
@@ -76,7 +97,10 @@ int64_t TrainedModel::write_predictions(const Data& data, bool is_future,
           }
           write(text);
         });
-    return static_cast<int64_t>(dataset.test.size());
+    if (!dataset.task.labels_steps()) return static_cast<int64_t>(dataset.test.size());
+    int64_t steps = 0;
+    for (const Window& window : dataset.test) steps += dataset.target_size() - window.label;
+    return steps;
   });
 }
 

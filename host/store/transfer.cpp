@@ -106,7 +106,7 @@ std::vector<bool> apply_excuses(const TrainingSettings& config, const sdk::Progr
 // An output of the same shape would load, and mean something else.
 void check_labels(const TrainingSettings& config, const TensorFile& file, const Dataset& dataset) {
   const auto theirs = file.metadata.find("trainhost.labels");
-  if (!config.task.classifies() || theirs == file.metadata.end() ||
+  if (!config.task.predicts_labels() || theirs == file.metadata.end() ||
       theirs->second == json_text(Json(dataset.labels))) {
     return;
   }

@@ -305,10 +305,10 @@ Network WeightsFile::network(const ModelSettings& model) const {
   }
   std::string change = describe_output_change(file_, config_);
   const int64_t stored = sdk::element_count(program.values[program.outputs[0]].shape);
+  const sdk::Shape& input = program.values[program.inputs[0]].shape;
   const int64_t now =
-      config_.ensemble_size *
-      member_outputs(count_answers(config_, fitted, program.values[program.inputs[0]].shape),
-                     config_);
+      config_.ensemble_size * sdk::element_count(member_output_shape(
+                                  input, count_answers(config_, fitted, input), config_));
   if (change.empty() && stored != now)
     change = fmt::format("it gives {} numbers, and the config asks for {}", stored, now);
   if (!change.empty())

@@ -75,7 +75,7 @@ BatchBuffer::BatchBuffer(const Dataset& dataset, int64_t max_samples)
     : dataset_(dataset),
       inputs_(max_samples * sdk::element_count(dataset.sample_shape)),
       classes_(max_samples),
-      targets_(dataset.target_names.empty() ? 0 : max_samples * dataset.answers) {}
+      targets_(max_samples * dataset.target_size()) {}
 
 BatchView BatchBuffer::gather(std::span<const Window> windows, int64_t first_place) {
   dataset_.gather(windows, inputs_.data(), classes_.data());

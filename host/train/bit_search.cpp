@@ -69,12 +69,14 @@ bool searches_bits(const QuantizationSettings& config) {
 
 bool is_tolerated(const QuantizationSettings& config, const Scores& in_float,
                   const Scores& quantized) {
-  const std::array tolerances{config.tolerance_classification, config.tolerance_regression,
-                              config.tolerance_forecasting, config.tolerance_anomaly};
-  const std::string_view metric = config.task.tolerated_metric;
+  const Task& task = config.task;
+  const double tolerance = task.predicts_labels() ? config.tolerance_classification
+                           : task.regresses()     ? config.tolerance_regression
+                           : task.forecasts()     ? config.tolerance_forecasting
+                                                  : config.tolerance_anomaly;
+  const std::string_view metric = task.tolerated_metric;
   const double harm = (higher_is_better(metric) ? 1 : -1) * (in_float[metric] - quantized[metric]);
-  return harm <=
-         tolerances.at(static_cast<size_t>(config.task.target)) * std::abs(in_float[metric]);
+  return harm <= tolerance * std::abs(in_float[metric]);
 }
 
 double average_bits(const sdk::Program& program, const Scheme& scheme) {

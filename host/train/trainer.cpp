@@ -297,7 +297,9 @@ Scores Trainer::test() {
 }
 
 void Trainer::review_validation() {
-  if (validation_.held_out.validation.empty() || config_.task.classifies()) return;
+  if (validation_.held_out.validation.empty() || config_.task.classifies() ||
+      config_.task.is_multilabel())
+    return;
   const Timeline::Phase phase(timeline_, "test");
   replica_.executable.write_weights(state_.best_weights);
   shown_ = score(validation_.held_out.validation);

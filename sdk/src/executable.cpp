@@ -2,10 +2,28 @@
 #include <trainhost/sdk/executable.hpp>
 
 #include <algorithm>
+#include <cmath>
 
 namespace trainhost::sdk {
 
+namespace {
+
+void check_step_labels(const Program& program, const Batch& batch) {
+  const int64_t steps = element_count(program.values[program.targets[0]].shape);
+  const int64_t classes = element_count(program.input_of(program.loss).shape) / steps /
+                          std::max<int64_t>(program.loss.integer_or("members", 1), 1);
+  for (const float label :
+       std::span(static_cast<const float*>(batch.targets[0]), batch.samples * steps)) {
+    if (label >= -1 && label < static_cast<float>(classes) && label == std::floor(label)) continue;
+    throw Error(TH_INVALID, "the label " + std::to_string(label) +
+                                " is no whole number from -1 to " + std::to_string(classes - 1));
+  }
+}
+
+}  // namespace
+
 void check_labels(const Program& program, const Batch& batch) {
+  if (program.loss.op == "step_cross_entropy") return check_step_labels(program, batch);
   if (program.loss.op != "cross_entropy") return;
   const int64_t classes = program.input_of(program.loss).shape.at(0) /
                           std::max<int64_t>(program.loss.integer_or("members", 1), 1);

@@ -95,9 +95,15 @@ def variables(model: nn.Module) -> dict[str, Tensor]:
 
 def member_losses(y: Tensor, target: Tensor, options: Options) -> Tensor:
     loss = options["loss"]
+    smoothing = options.get("label_smoothing", 0.0)
     if loss == "cross_entropy":
-        smoothing = options.get("label_smoothing", 0.0)
-        return functional.cross_entropy(y, target, reduction="none", label_smoothing=smoothing)
+        each = functional.cross_entropy(
+            y, target, reduction="none", ignore_index=-1, label_smoothing=smoothing
+        )
+        return each.view(len(y), -1).mean(1)
+    if loss == "binary_cross_entropy":
+        wanted = target.to(y.dtype).lerp(torch.tensor(0.5, dtype=y.dtype), smoothing)
+        return functional.binary_cross_entropy_with_logits(y, wanted, reduction="none").mean(1)
     if loss == "gaussian_nll":
         mean, spread = y.chunk(2, 1)
         variance = functional.softplus(spread) + 1e-6
@@ -191,6 +197,10 @@ def small_values(name: str, case: Options, options: Options) -> dict[str, Tensor
     target = torch.randn(samples, case["answers"]).double()
     if options["loss"] == "cross_entropy":
         target = torch.arange(samples) % case["answers"]
+    if case.get("task") == "multilabel_classification":
+        target = (target > 0).double()
+    if case.get("task") == "sequence_labeling":
+        target = torch.randint(-1, case["answers"], (samples, case["shape"][-1]))
     given = {"input": [x], "target": [target], "start": list(variables(model).values())}
     result = {what: joined(tensors) for what, tensors in given.items()}
     return result | trained_values(model, x, target, case, options)
@@ -223,6 +233,11 @@ def large_values(
     x = drawn_inputs(seed, [samples, *case["shape"]]).to(dtype)
     target = drawn_targets(seed, samples, case["answers"], classifies)
     target = target if classifies else target.to(dtype)
+    if case.get("task") == "multilabel_classification":
+        target = drawn_targets(seed, target.numel(), 2, True).view(samples, -1)
+    if case.get("task") == "sequence_labeling":
+        steps = samples * case["shape"][-1]
+        target = drawn_targets(seed, steps, case["answers"], True).view(samples, -1)
     result = {"seed": torch.tensor([float(seed)])}
     y = x
     for index, module in enumerate(list(model.children())[:-1]):

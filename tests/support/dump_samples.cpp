@@ -24,8 +24,7 @@ int main(int count, char** words) try {
     dataset.gather(*windows, values.data() + start, labels.data());
     heading[name] = {{"labels", labels}, {"targets", Json::array()}};
     for (const Window& window : *windows) {
-      if (!dataset.target_names.empty())
-        heading[name]["targets"].push_back(dataset.targets_of(window));
+      if (dataset.target_size() > 0) heading[name]["targets"].push_back(dataset.targets_of(window));
     }
   }
   std::ofstream out(words[1], std::ios::binary);

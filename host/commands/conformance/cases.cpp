@@ -101,8 +101,9 @@ void add_drawn_data(const Setting& entry, Case& into) {
   const auto count_of = [&](int32_t value) {
     return into.samples() * sdk::element_count(program.values[value].shape);
   };
-  const int64_t classes =
-      into.config.task.classifies() ? integer(entry.find("answers"), kAnswers) : 0;
+  int64_t classes =
+      into.config.task.predicts_labels() ? integer(entry.find("answers"), kAnswers) : 0;
+  if (into.config.task.is_multilabel()) classes = 2;
   into.inputs = drawn_inputs(seed, count_of(program.inputs[0]));
   into.targets = drawn_targets(seed, count_of(program.targets[0]), classes);
   into.start = drawn_weights(seed, program);

@@ -109,7 +109,7 @@ void Ledger::check_comparable() const {
   if (!metric_.ends_with("loss") && !metric_.ends_with("_normalized")) return;
   std::vector<std::string> keys{"dataset.normalize", "training.loss", "training.huber_delta",
                                 "training.quantiles"};
-  if (config_.task.classifies()) keys.clear();
+  if (config_.task.predicts_labels()) keys.clear();
   if (metric_ == "train_loss")
     keys.insert(keys.end(), {"training.label_smoothing", "training.lambda_reg"});
   for (const Dimension& dimension : space_) {

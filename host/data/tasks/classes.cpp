@@ -1,9 +1,11 @@
-// Classification. An ensemble's probabilities are the means of its members'.
+// Classification, of samples or of their steps. An ensemble's probabilities are the means of its
+// members'.
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <map>
 
+#include "base/thinned.hpp"
 #include "data/tasks/scores.hpp"
 #include "data/tasks/worst.hpp"
 
@@ -19,6 +21,8 @@ constexpr size_t kMostMatrixClasses = 200;
 size_t negatives_stride(const Dataset& dataset) {
   const size_t classes = dataset.labels.size();
   const size_t cells = classes * std::max(dataset.validation.size(), dataset.test.size());
+  // Neighbouring steps are alike, so half a million probabilities of theirs are enough.
+  if (dataset.task.labels_steps()) return 1 + ((cells * dataset.target_size()) >> 19U);
   return std::max<size_t>(1, std::min(classes / 32, 1 + (cells >> 21U)));
 }
 
@@ -93,6 +97,12 @@ class ClassScorer final : public Scorer {
   }
 
   Predictions predictions() const override { return {dataset_.labels, probabilities_}; }
+
+  // The likeliest class of the latest sample.
+  int64_t latest_answer() const {
+    const auto own = std::span(probabilities_).last(classes_);
+    return std::ranges::max_element(own) - own.begin();
+  }
 
  private:
   // The samples of each pair of a true and a predicted class.
@@ -190,7 +200,62 @@ class ClassScorer final : public Scorer {
   double loss_sum_ = 0;
 };
 
+// Scores each step that has a label as a sample of its own.
+class StepScorer final : public Scorer {
+ public:
+  StepScorer(const InferenceSettings& config, const Dataset& dataset)
+      : dataset_(dataset), predicts_(config.predicts.has_value()), steps_(config, dataset) {}
+
+  void add(const Sample& sample) override {
+    const std::span<const float> labels = dataset_.targets_of(sample.window);
+    std::vector<float> logits(sample.output.size() / labels.size());
+    int64_t wrong = 0;
+    Pair first_wrong{};
+    for (size_t step = predicts_ ? 0 : sample.window.label; step < labels.size(); ++step) {
+      if (labels[step] < 0) continue;
+      for (size_t i = 0; i < logits.size(); ++i)
+        logits[i] = sample.output[(i * labels.size()) + step];
+      const Window own{.label = static_cast<int64_t>(labels[step])};
+      steps_.add({own, {}, logits});
+      const Pair pair{own.label, steps_.latest_answer()};
+      if (Pair* place = shown_.next()) *place = pair;
+      if (pair[0] != pair[1] && wrong++ == 0) first_wrong = pair;
+    }
+    ++samples_;
+    worst_.add(sample.window, static_cast<double>(wrong), [&] {
+      return Json{{"wrong_steps", wrong},
+                  {"true", dataset_.labels[first_wrong[0]]},
+                  {"predicted", dataset_.labels[first_wrong[1]]}};
+    });
+  }
+
+  Scores scores() const override {
+    Scores scores = steps_.scores();
+    // Steps are too alike to count as samples where a score is judged against chance.
+    scores.tables["labelled"] = {{"steps", std::exchange(scores.samples, samples_)}};
+    scores.tables["worst"] = worst_.json(dataset_);
+    return scores;
+  }
+
+  Json plot() const override { return {{"kind", "step_labels"}, {"steps", shown_.kept()}}; }
+  Predictions predictions() const override { return steps_.predictions(); }
+
+ private:
+  using Pair = std::array<int64_t, 2>;  // a true and a predicted class
+
+  const Dataset& dataset_;
+  bool predicts_;
+  ClassScorer steps_;
+  int64_t samples_ = 0;
+  Thinned<Pair> shown_{1000};
+  WorstSamples worst_;
+};
+
 }  // namespace
+
+std::unique_ptr<Scorer> step_scorer(const InferenceSettings& config, const Dataset& dataset) {
+  return std::make_unique<StepScorer>(config, dataset);
+}
 
 std::unique_ptr<Scorer> class_scorer(const InferenceSettings& config, const Dataset& dataset) {
   return std::make_unique<ClassScorer>(config, dataset);

@@ -15,11 +15,13 @@ double Scores::operator[](std::string_view metric) const {
 
 bool higher_is_better(std::string_view metric) {
   return metric == "accuracy" || metric == "f1" || metric == "auroc" || metric == "r2" ||
-         metric == "coverage";
+         metric == "coverage" || metric == "micro_f1" || metric == "exact_match" ||
+         metric == "average_precision";
 }
 
 std::string format_metric(std::string_view metric, double value) {
-  if (metric == "accuracy" || metric == "coverage" || metric == "false_alarm_rate")
+  if (metric == "accuracy" || metric == "exact_match" || metric == "coverage" ||
+      metric == "false_alarm_rate")
     return fmt::format("{:.2f}%", 100 * value);
   const bool is_plain = value == 0 || (std::abs(value) < 1e6 && std::abs(value) >= 1e-3);
   const int decimals = std::abs(value) < 100 ? 4 : std::abs(value) < 10'000 ? 2 : 0;
@@ -43,6 +45,8 @@ bool needs_calibration(const InferenceSettings& config) {
 std::unique_ptr<Scorer> make_scorer(const InferenceSettings& config, const Dataset& dataset,
                                     const Calibration& calibration) {
   if (config.task.classifies()) return class_scorer(config, dataset);
+  if (config.task.labels_steps()) return step_scorer(config, dataset);
+  if (config.task.is_multilabel()) return label_set_scorer(config, dataset);
   return (config.task.reconstructs() ? anomaly_scorer : value_scorer)(config, dataset, calibration);
 }
 

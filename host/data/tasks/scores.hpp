@@ -40,7 +40,8 @@ using Calibration = std::vector<double>;
 
 bool needs_calibration(const InferenceSettings& config);
 
-// What `predict` writes: a row of numbers for each sample.
+// What `predict` writes: a row of numbers for each sample, or where steps have the labels for
+// each of its steps.
 struct Predictions {
   std::vector<std::string> columns;
   std::vector<double> values;  // [sample][column]
@@ -83,6 +84,8 @@ std::vector<std::string> metric_names(const InferenceSettings& config, const Dat
 
 // The scorers behind it.
 std::unique_ptr<Scorer> class_scorer(const InferenceSettings& config, const Dataset& dataset);
+std::unique_ptr<Scorer> step_scorer(const InferenceSettings& config, const Dataset& dataset);
+std::unique_ptr<Scorer> label_set_scorer(const InferenceSettings& config, const Dataset& dataset);
 std::unique_ptr<Scorer> value_scorer(const InferenceSettings& config, const Dataset& dataset,
                                      const Calibration& calibration);
 std::unique_ptr<Scorer> anomaly_scorer(const InferenceSettings& config, const Dataset& dataset,

@@ -19,6 +19,8 @@ std::string headline_metric(const Task& task, const Json& scores) {
 bool beats_baseline(const std::string& metric, double own, double baseline, const Json& scores) {
   if (metric == "rmse") return own < 0.98 * baseline;
   if (metric == "false_alarm_rate") return own < baseline;
+  // A model that ranks rare labels well may still give them too seldom for a good F1.
+  if (scores.contains("micro_f1") && number_in(field(scores, "/auroc")) > 0.8) return true;
   // On anomalies alone, flagging everything is perfect.
   if (metric == "f1") return own > baseline || baseline == 1;
   // Finding a rare class costs some accuracy.
@@ -43,7 +45,9 @@ std::string describe_baseline(const Task& task, const Json& scores) {
   if (const Json& season = field(baseline_in(scores), "/season"); !season.is_null())
     return fmt::format("repeating the last {} rows", text_in(season));
   const std::string words(task.baseline);
-  return task.classifies() ? words + " " + quote(text_in(field(scores, "/baseline/label"))) : words;
+  return task.classifies() || task.labels_steps()
+             ? words + " " + quote(text_in(field(scores, "/baseline/label")))
+             : words;
 }
 
 std::string verdict_on(const Task& task, const Json& scores) {

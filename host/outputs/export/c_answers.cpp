@@ -25,6 +25,9 @@ bool has_intervals(const Exported& model) {
 std::string describe_answers(const Exported& model) {
   const Task& task = model.config.task;
   if (task.classifies()) return "The probability of each of model_labels.";
+  if (task.is_multilabel())
+    return "The probability of each of model_labels. A sample has those that are over 0.5.";
+  if (task.labels_steps()) return "For each step in turn, the probability of each of model_labels.";
   if (task.reconstructs())
     return "The anomaly score. Above MODEL_THRESHOLD, the sample is anomalous.";
   return (task.forecasts() ? "For each step ahead, the values of " : "The values of ") +
@@ -95,6 +98,31 @@ std::string probabilities_body(int64_t members) {
                      members, c_float(1 / static_cast<double>(members)));
 }
 
+std::string label_set_body(int64_t members) {
+  return fmt::format(R"(  (void)input;
+  for (int32_t i = 0; i < MODEL_ANSWERS; ++i) answers[i] = 0;
+  for (int32_t i = 0; i < MODEL_OUTPUT_SIZE; ++i)
+    answers[i % MODEL_ANSWERS] += {} / (1 + expf(-output[i]));
+)",
+                     c_float(1 / static_cast<double>(members)));
+}
+
+// A member's output is [class][step].
+std::string step_labels_body(int64_t members) {
+  return fmt::format(R"(  const int32_t steps = MODEL_ANSWERS / MODEL_LABELS;
+  float logits[MODEL_LABELS];
+  (void)input;
+  for (int32_t i = 0; i < MODEL_ANSWERS; ++i) answers[i] = 0;
+  for (int32_t member = 0; member < {}; ++member, output += MODEL_ANSWERS) {{
+    for (int32_t step = 0; step < steps; ++step) {{
+      for (int32_t i = 0; i < MODEL_LABELS; ++i) logits[i] = output[i * steps + step];
+      th_add_softmax(MODEL_LABELS, {}, logits, answers + step * MODEL_LABELS);
+    }}
+  }}
+)",
+                     members, c_float(1 / static_cast<double>(members)));
+}
+
 std::string anomaly_body(const InferenceSettings& config) {
   return fmt::format(R"(  answers[0] = 0;
   for (int32_t i = 0; i < MODEL_OUTPUT_SIZE; ++i) {{
@@ -121,6 +149,10 @@ void add_answers(const Exported& model, CUnit& unit) {
   const InferenceSettings& config = model.config;
   if (config.task.classifies()) {
     define(kAnswersSignature, probabilities_body(config.ensemble_size));
+  } else if (config.task.is_multilabel()) {
+    define(kAnswersSignature, label_set_body(config.ensemble_size));
+  } else if (config.task.labels_steps()) {
+    define(kAnswersSignature, step_labels_body(config.ensemble_size));
   } else if (config.task.reconstructs()) {
     define(kAnswersSignature, anomaly_body(config));
   } else {

@@ -152,8 +152,11 @@ double output_tolerance(const Network& network, const std::vector<float>& output
 std::string c_header(const Exported& model) {
   const RawShape raw(model);
   std::string more;
-  if (model.config.task.classifies())
-    more = "extern const char* const model_labels[MODEL_ANSWERS];\n";
+  if (model.config.task.predicts_labels()) {
+    more = fmt::format(
+        "#define MODEL_LABELS {}\nextern const char* const model_labels[MODEL_LABELS];\n",
+        model.fitted.labels.size());
+  }
   if (model.config.task.reconstructs() && !model.calibration.empty())
     more = "#define MODEL_THRESHOLD " + c_float(model.calibration[0]) + "\n";
   return fmt::format(kHeader, model.config.task.name,
@@ -173,10 +176,10 @@ CUnit c_model(const Exported& model) {
       in_forms(model.network.program, model.network.weights, has_c_form);
   LayerWriter(own ? *own : model.network, unit).write_all();
   add_answers(model, unit);
-  if (!model.config.task.classifies()) return unit;
+  if (!model.config.task.predicts_labels()) return unit;
   uint64_t bytes = 0;
   for (const std::string& label : model.fitted.labels) bytes += 4 + label.size() + 1;
-  unit.add_code(fmt::format("const char* const model_labels[MODEL_ANSWERS] = {{{}}};\n",
+  unit.add_code(fmt::format("const char* const model_labels[MODEL_LABELS] = {{{}}};\n",
                             c_strings(model.fitted.labels)),
                 bytes);
   return unit;

@@ -25,6 +25,7 @@ struct Exported {
   }
   // The probabilities, the targets' values, or the one anomaly score.
   int64_t answers() const {
+    if (config.task.labels_steps()) return output_size() / config.ensemble_size;
     return config.task.reconstructs() ? 1 : count_answers(config, fitted, input_shape());
   }
 };

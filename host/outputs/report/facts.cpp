@@ -167,12 +167,21 @@ TextTable class_scores(const RunView& run) {
   const Json& all = field(run.summary, headline_path(run.summary) + "/per_class");
   std::vector<Json> rows(all.begin(), all.end());
   const bool is_cut = rows.size() > kShown;
+  // A label that neither occurs nor is given has no F1, and goes last.
   if (is_cut)
-    std::ranges::stable_sort(rows, {}, [](const Json& row) { return number_in(row.at("f1")); });
-  TextTable table{{is_cut ? "The worst classes" : "Class", "samples", "precision", "recall", "f1"}};
+    std::ranges::stable_sort(rows, {},
+                             [](const Json& row) { return std::fmin(number_in(row.at("f1")), 2); });
+  const bool are_labels = field(all, "/0").contains("average_precision");
+  const bool counts_steps = task_of(text_in(field(run.summary, "/task"))).labels_steps();
+  std::vector<std::string> metrics{"precision", "recall", "f1"};
+  if (are_labels) metrics.insert(metrics.end(), {"average_precision", "auroc"});
+  TextTable table{{is_cut ? (are_labels ? "The worst labels" : "The worst classes")
+                          : (are_labels ? "Label" : "Class"),
+                   counts_steps ? "steps" : "samples"}};
+  table[0].insert(table[0].end(), metrics.begin(), metrics.end());
   for (const Json& row : std::span(rows).first(std::min(rows.size(), kShown))) {
     table.push_back({text_in(row.at("class")), format_count(row.at("samples"))});
-    for (const char* metric : {"precision", "recall", "f1"})
+    for (const std::string& metric : metrics)
       table.back().push_back(format_score(metric, number_in(row.at(metric))));
   }
   return table;

@@ -29,8 +29,9 @@ std::vector<Point> finest_curve(const RunView& run, const std::string& scalar) {
 std::vector<std::string> charted_metrics(const RunView& run) {
   std::vector<std::string> metrics;
   for (const std::string& metric : run.metrics()) {
-    const bool is_telling =
-        std::ranges::count(std::array{"accuracy", "mae", "r2", "calibration_error"}, metric) > 0;
+    const bool is_telling = std::ranges::count(std::array{"accuracy", "average_precision", "mae",
+                                                          "r2", "calibration_error"},
+                                               metric) > 0;
     if (metric != "loss" && (is_telling || field(run.summary, "/monitor") == metric))
       metrics.push_back(metric);
   }
@@ -89,8 +90,8 @@ Html tiles(const RunView& run) {
   const std::string split = (field(headline, "/model") == "quantized" ? "quantized " : "") +
                             text_in(field(headline, "/split"));
   const std::string leading = text_in(field(headline, "/metric"));
-  for (const std::string metric :
-       {"accuracy", "f1", "false_alarm_rate", "rmse", "r2", "mase", "coverage"}) {
+  for (const std::string metric : {"accuracy", "f1", "micro_f1", "exact_match", "false_alarm_rate",
+                                   "rmse", "r2", "mase", "coverage"}) {
     const double value = number_in(field(run.summary, fmt::format("{}/{}", path, metric)));
     const bool is_idle = metric == "rmse" && leading != "rmse";
     if (std::isfinite(value) && !is_idle)

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
+#include <set>
 
 #include "base/text.hpp"
 #include "data/tasks/verdict.hpp"
@@ -84,7 +86,8 @@ Html confusions(const Json& summary, const std::string& prefix) {
   const Json& scores = field(summary, headline_path(summary));
   if (!scores.contains("confusion_matrix")) return {};
   std::vector<std::string> labels{"normal", "anomalous"};
-  if (task_of(text_in(summary.at("task"))).classifies()) labels = field(summary, "/data/labels");
+  if (task_of(text_in(summary.at("task"))).predicts_labels())
+    labels = field(summary, "/data/labels");
   if (labels.size() > kMostClasses)
     return commonest_confusions(fmt::format("{}Commonest mistakes, {} split", prefix, split),
                                 confused_cells(scores), labels);
@@ -156,6 +159,38 @@ Chart anomaly_scores(const Json& plot) {
   return chart;
 }
 
+// Two bands, of the true and the predicted classes, in which each run of a class has its colour.
+Html step_labels(const RunView& run, const std::string& prefix) {
+  const Matrix steps = run.plot.at("steps");
+  const Json& labels = field(run.summary, "/data/labels");
+  // The golden angle keeps neighbouring classes' hues apart, however many there are.
+  const auto colour = [](int64_t label) {
+    return fmt::format("hsl({} 62% {}%)", (205 + (label * 137)) % 360, label % 2 == 0 ? 45 : 60);
+  };
+  Html figure = element("figcaption", fmt::format("{}The class at each step, {} split", prefix,
+                                                  text_in(field(run.plot, "/split"))));
+  std::set<int64_t> shown;
+  for (const size_t side : {0, 1}) {
+    Html band;
+    for (size_t first = 0, end = 1; first < steps.size(); first = end++) {
+      const int64_t label = steps[first].at(side);
+      while (end < steps.size() && steps[end].at(side) == label) ++end;
+      shown.insert(label);
+      band += element(fmt::format(R"(i style="flex:{};background:{}")", end - first, colour(label)),
+                      "");
+    }
+    figure += element(R"(p class="note")", side == 0 ? "true" : "predicted");
+    figure += element(R"(div style="display:flex;height:28px")", band);
+  }
+  Html legend;
+  for (const int64_t label : std::views::take(shown, kMostClasses)) {
+    Html entry = element(fmt::format(R"(i style="color:{}")", colour(label)), "");
+    legend += element("span",
+                      entry += element("span", text_in(field(labels, fmt::format("/{}", label)))));
+  }
+  return element(R"(figure class="wide")", figure += element(R"(p class="legend")", legend));
+}
+
 }  // namespace
 
 Html task_plots(const RunView& run, const std::string& prefix) {
@@ -164,7 +199,7 @@ Html task_plots(const RunView& run, const std::string& prefix) {
   if (kind == "anomaly_scores") charts.push_back(anomaly_scores(run.plot));
   for (const Json& panel : field(run.plot, "/panels"))
     charts.push_back(kind == "forecasts" ? forecast(panel) : predicted_against_true(panel));
-  Html figures;
+  Html figures = kind == "step_labels" ? step_labels(run, prefix) : Html();
   for (Chart& chart : charts) {
     chart.title =
         fmt::format("{}{}, {} split", prefix, chart.title, text_in(field(run.plot, "/split")));

@@ -1,6 +1,8 @@
 """Paths, arrays and DataFrames as the library's data."""
 
+import json
 import os
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -83,6 +85,21 @@ def numbers_of(x: Any, name: str) -> NDArray[Any]:
         raise InputError(f"{name}: is no array of real numbers ({error}); convert it") from None
 
 
+def holds_label_sets(x: Any, y: Any) -> bool:
+    """Whether y has a collection of labels for each sample, rather than a row of an array."""
+    if isinstance(y, str) or is_named_table(y) or len(getattr(y, "shape", [0])) != 1:
+        return False
+    if getattr(getattr(y, "dtype", None), "kind", "O") != "O" or not isinstance(y, Iterable):
+        return False
+    rows = list(y)
+    if not rows or not all(isinstance(row, Set | list | tuple | np.ndarray) for row in rows):
+        return False
+    if any(isinstance(row, Set) or len(row) != len(rows[0]) for row in rows):
+        return True
+    has_steps = len(np.shape(x)) == 3 and len(rows[0]) in np.shape(x)[1:]
+    return not has_steps and all(isinstance(label, str) for label in rows[0])
+
+
 def answer_columns(y: Any, taken: list[str], trained_names: list[str]) -> list[Column]:
     values = np.asarray(y)
     if values.ndim not in (1, 2):
@@ -137,6 +154,10 @@ def as_data(x: Any, y: Any = None, *, trained: tuple[list[str], list[str]] | Non
         if y is not None and not isinstance(y, str):
             raise InputError("y: beside a path, it can only name a column; remove it")
         return Given(_core.Data(Path(x)), {"dataset.label_column": [y]} if y else {})
+    if holds_label_sets(x, y):
+        y = [json.dumps(sorted(str(label) for label in labels)) for labels in y]
+    elif hasattr(y, "toarray"):
+        y = y.toarray()  # a sparse matrix of labels
     if is_named_table(x):
         return from_columns(table_columns(x), y, {}, trained_answers)
     if isinstance(y, str):
@@ -159,9 +180,9 @@ def as_data(x: Any, y: Any = None, *, trained: tuple[list[str], list[str]] | Non
             trained_answers,
         )
     if y is None:
-        return Given(_core.Data(values, None))
+        return Given(_core.Data(values, None, []))
     answers = np.asarray(y)
-    is_numeric = answers.dtype.kind in "iuf" and answers.ndim > 1
-    return Given(
-        _core.Data(values, numbers_of(y, "y") if is_numeric else cells_of(answers.ravel()))
-    )
+    is_wide = answers.size > len(np.atleast_1d(answers))
+    if answers.ndim > 1 and answers.dtype.kind in ("iufb" if is_wide else "iuf"):
+        return Given(_core.Data(values, numbers_of(y, "y"), []))
+    return Given(_core.Data(values, cells_of(answers.ravel()), answers.shape if is_wide else []))

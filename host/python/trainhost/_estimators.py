@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._data import is_named_table
@@ -106,11 +106,24 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
-    """A neural network for the classes of a table's rows, or of (samples, channels, time)."""
+    """A neural network for the classes of a table's rows, or of (samples, channels, time).
+
+    A y of (samples, labels), with 0 and 1, gives each sample any number of labels.
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def fit(self, X: Any, y: Any) -> Self:
         self._require_y(y)
         x = self._checked(X, reset=True)
+        if is_multilabel(y):
+            flags = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+            self.classes_, self._flag_type = np.arange(flags.shape[1]), flags.dtype
+            self._train("multilabel_classification", x, flags.astype(np.float64))
+            return self
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
         # Numbered here, any labels come back as they were given.
@@ -121,13 +134,17 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         x = self._checked(X, reset=False)
         found = self.run_.predict_proba(x)
+        if self.run_.task == "multilabel_classification":
+            return found
         probabilities = np.zeros((len(found), len(self.classes_)))
         probabilities[:, self.run_.classes] = found
         return probabilities
 
     def predict(self, X: Any) -> NDArray[Any]:
-        best = self.predict_proba(X).argmax(axis=1)
-        labels: NDArray[Any] = self.classes_[best]
+        probabilities = self.predict_proba(X)
+        if self.run_.task == "multilabel_classification":
+            return (probabilities > 0.5).astype(self._flag_type)
+        labels: NDArray[Any] = self.classes_[probabilities.argmax(axis=1)]
         return labels
 
 

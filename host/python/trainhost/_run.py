@@ -30,6 +30,8 @@ PICKLED_FILES = (
     "examples.safetensors",
 )
 
+TASKS_WITH_LABELS = ("classification", "multilabel_classification", "sequence_labeling")
+
 
 @dataclass(frozen=True)
 class ModelChoice:
@@ -88,24 +90,37 @@ class Run:
         """A label, the targets' values, or an anomaly score for each sample.
 
         `x` is a path, an array or a DataFrame, in the form of the training data. With `future`, a
-        forecast is made only from the end of each series.
+        forecast is made only from the end of each series. Several labels are a 0 or 1 for each of
+        `classes`. Labels of steps are [samples, steps], or one for each row of a recording.
         """
-        names, step, values, _ = self._answers(x, future)
-        if self.task == "classification":
-            labels: NDArray[Any] = typed_labels(names)[values.argmax(axis=1)]
+        if self.task == "multilabel_classification" and not future:
+            return (self.predict_proba(x) > 0.5).astype(np.int64)
+        if self.task in TASKS_WITH_LABELS and not future:
+            labels: NDArray[Any] = self.classes[self.predict_proba(x).argmax(axis=-1)]
             return labels
+        names, step, values, _ = self._answers(x, future)
         return values[:, 0] if len(names) == step else values[:, ::step]
 
     def predict_proba(self, x: Any) -> NDArray[np.float64]:
-        """The probability of each of `classes`, for each sample."""
-        if self.task != "classification":
+        """The probability of each of `classes`, for each sample or step."""
+        if self.task not in TASKS_WITH_LABELS:
             raise InputError(f"this run's task is {self.task}, which has no classes; use predict")
-        return self._answers(x, False)[2]
+        values = self._answers(x, False)[2]
+        if self.task != "sequence_labeling" or is_path(x):
+            return values
+        if np.ndim(x) == 3:
+            return values.reshape(len(x), -1, values.shape[1])
+        if len(values) != len(x):
+            raise InputError(
+                f"x: {len(values)} of its {len(x)} rows have an answer, since Downsample or a "
+                "stretch shorter than a frame leaves some out; predict_columns names the rows"
+            )
+        return values
 
     def predict_columns(self, x: Any, *, future: bool = False) -> dict[str, NDArray[Any]]:
         """Each sample's row, and every number that `trainhost predict` gives it, by name."""
         names, _, values, rows = self._answers(x, future)
-        if self.task == "classification":
+        if self.task in TASKS_WITH_LABELS:
             names = [f"p({name})" for name in names]
         return {"row": rows} | {name: values[:, i] for i, name in enumerate(names)}
 

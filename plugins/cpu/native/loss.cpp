@@ -14,12 +14,14 @@ Loss::Loss(Plan& plan, const sdk::Program& program, const Activation& output)
       penalty_(program.loss.real_or("penalty", 0)),
       sums_(plan.arena.reserve<double>(Use::workspace, 1, plan.threads)) {
   static const std::map<std::string_view, std::pair<Kind, std::string_view>> losses{
+      {"binary_cross_entropy", {Kind::binary_cross_entropy, "label_smoothing"}},
       {"cross_entropy", {Kind::cross_entropy, "label_smoothing"}},
       {"gaussian_nll", {Kind::gaussian_nll, "eps"}},
       {"huber", {Kind::huber, "delta"}},
       {"mae", {Kind::mae, ""}},
       {"mse", {Kind::mse, ""}},
-      {"quantile", {Kind::quantile, "quantiles"}}};
+      {"quantile", {Kind::quantile, "quantiles"}},
+      {"step_cross_entropy", {Kind::step_cross_entropy, "label_smoothing"}}};
   const sdk::Node& node = program.loss;
   if (!losses.contains(node.op)) node.decline("this op is not supported");
   const auto [kind, attribute] = losses.at(node.op);
@@ -28,7 +30,8 @@ Loss::Loss(Plan& plan, const sdk::Program& program, const Activation& output)
   parameters_ = {0};
   if (node.attributes.contains(attribute))
     parameters_.assign(node.reals(attribute).begin(), node.reals(attribute).end());
-  const Index for_an_answer = kind == Kind::gaussian_nll ? 2 : std::ssize(parameters_);
+  Index for_an_answer = kind == Kind::gaussian_nll ? 2 : std::ssize(parameters_);
+  if (kind == Kind::step_cross_entropy) for_an_answer = output.elements() / members_ / answers_;
   if (node.inputs != std::vector{program.outputs[0], program.targets[0]} ||
       (kind != Kind::cross_entropy && output.elements() != members_ * for_an_answer * answers_))
     node.decline("only a loss on the last layer's output is supported");
@@ -36,9 +39,15 @@ Loss::Loss(Plan& plan, const sdk::Program& program, const Activation& output)
   plan.scratch.work.fit(answers_ * plan.lanes);
 }
 
-float Loss::regress(kernels::Errors errors) const {
+float Loss::compare(kernels::Errors errors) const {
   const float share = 1 / static_cast<float>(answers_ * std::ssize(parameters_));
   errors.factor *= share;
+  if (kind_ == Kind::binary_cross_entropy)
+    return share * kernels::binary_cross_entropy(errors, parameters_[0]);
+  if (kind_ == Kind::step_cross_entropy) {
+    const Index classes = output_.elements() / members_ / answers_;
+    return share * kernels::step_cross_entropy(errors, classes, parameters_[0]);
+  }
   if (kind_ == Kind::mse) return share * kernels::squared_error(errors);
   if (kind_ == Kind::mae) return share * kernels::absolute_error(errors);
   if (kind_ == Kind::huber) return share * kernels::huber(errors, parameters_[0]);
@@ -77,7 +86,7 @@ void Loss::run(const Pass& pass) const {
     for (Index member = 0; member < members_; ++member) {
       float* own = outputs.data + (member * each * pass.lanes);
       sum += kind_ != Kind::cross_entropy
-                 ? regress({own, targets, answers_, samples, factor})
+                 ? compare({own, targets, answers_, samples, factor})
                  : kernels::cross_entropy(
                        own, each, static_cast<const int64_t*>(pass.batch->targets[0]) + first,
                        samples, factor, parameters_[0]);

@@ -21,10 +21,19 @@ class Loss {
   double sum() const;
 
  private:
-  enum class Kind : uint8_t { cross_entropy, mse, mae, huber, gaussian_nll, quantile };
+  enum class Kind : uint8_t {
+    cross_entropy,
+    step_cross_entropy,
+    binary_cross_entropy,
+    mse,
+    mae,
+    huber,
+    gaussian_nll,
+    quantile
+  };
 
-  // One member's loss on one block.
-  float regress(kernels::Errors errors) const;
+  // One member's loss on one block, where the targets are floats.
+  float compare(kernels::Errors errors) const;
   double penalize(const Pass& pass) const;
 
   const Plan& plan_;

@@ -23,6 +23,24 @@ at::Tensor cross_entropy(const sdk::Node& node, const at::Tensor& output,
                                 node.real_or("label_smoothing", 0));
 }
 
+at::Tensor step_cross_entropy(const sdk::Node& node, const at::Tensor& output,
+                              const at::Tensor& target) {
+  constexpr int64_t kNoClass = -1;
+  const int64_t steps = target.size(1);
+  // A row for each step: the kernel for [samples, classes, steps] sums in no fixed order on a GPU.
+  const at::Tensor logits = output.unflatten(1, {-1, steps}).transpose(1, 2).flatten(0, 1);
+  return at::cross_entropy_loss(logits, target.flatten().to(at::kLong), {}, at::Reduction::Sum,
+                                kNoClass, node.real_or("label_smoothing", 0))
+      .div(steps);
+}
+
+at::Tensor binary_cross_entropy(const sdk::Node& node, const at::Tensor& output,
+                                const at::Tensor& target) {
+  const double smoothing = node.real_or("label_smoothing", 0);
+  const at::Tensor wanted = smoothing == 0 ? target : target.mul(1 - smoothing).add(smoothing / 2);
+  return sum_of_means(at::softplus(output).sub(output.mul(wanted)));
+}
+
 at::Tensor mse(const sdk::Node& /*node*/, const at::Tensor& output, const at::Tensor& target) {
   return sum_of_means(output.sub(target).square());
 }
@@ -62,12 +80,14 @@ struct Loss {
 
 const Loss& find_loss(const sdk::Node& node) {
   static const std::map<std::string_view, Loss> losses = {
+      {"binary_cross_entropy", {binary_cross_entropy, {"label_smoothing"}}},
       {"cross_entropy", {cross_entropy, {"label_smoothing"}}},
       {"gaussian_nll", {gaussian_nll, {"eps"}}},
       {"huber", {huber, {"delta"}}},
       {"mae", {mae, {}}},
       {"mse", {mse, {}}},
-      {"quantile", {quantile, {"quantiles"}}}};
+      {"quantile", {quantile, {"quantiles"}}},
+      {"step_cross_entropy", {step_cross_entropy, {"label_smoothing"}}}};
   const auto found = losses.find(node.op);
   if (found == losses.end()) node.decline("this op is not supported");
   return found->second;

@@ -124,6 +124,33 @@ bool check(const Case& c, std::mt19937& random, std::set<std::string>* fused_ops
   return check(c, network_of(c, random), random, fused_ops);
 }
 
+TEST(Parity, SeveralLabelsAndALabelForEachStep) {
+  std::mt19937 random(11);
+  for (int trial = 0; trial < 24; ++trial) {
+    RandomGraph sizes(random, 1, true);
+    const bool labels_steps = trial % 2 == 1;
+    Case c{labels_steps ? "[{op: conv1d, kernel_size: 3, padding: same}]" : "[flatten, linear]",
+           {sizes.pick(1, 4), sizes.pick(1, 40)},
+           sizes.pick(2, 19),
+           sizes.pick(1, 40)};
+    c.max_samples = c.samples + sizes.pick(0, 20);
+    c.keys = {"dataset.input_data_path=unread",
+              labels_steps ? "common.task_type=sequence_labeling" : "common.task_type=multilabel",
+              fmt::format("training.label_smoothing={}", trial / 2 % 2 == 0 ? 0 : 0.2),
+              fmt::format("training.ensemble_size={}", 1 + (trial / 4 % 3)),
+              fmt::format("training.lambda_reg={}", trial < 12 ? 0 : 0.001)};
+    EXPECT_TRUE(check(c, random));
+  }
+  EXPECT_TRUE(check({zoo_layers("tcn_steps"),
+                     {3, 70},
+                     4,
+                     5,
+                     8,
+                     0,
+                     {"dataset.input_data_path=unread", "common.task_type=sequence_labeling"}},
+                    random));
+}
+
 TEST(Parity, ZooModels) {
   std::mt19937 random(1);
   for (const char* name : {"CLS_1k_NPU", "CLS_4k_NPU", "CLS_13k_NPU", "mlp"}) {

@@ -21,13 +21,21 @@ Samples draw_samples(const sdk::Program& program, int64_t count, float offset,
   samples.inputs.resize(count * sdk::element_count(program.values[program.inputs[0]].shape));
   samples.labels.resize(count);
   for (float& input : samples.inputs) input = normal(random);
-  if (program.loss.op != "cross_entropy") {
-    samples.targets.resize(count * sdk::element_count(program.values[program.targets[0]].shape));
-    for (float& target : samples.targets) target = normal(random) - offset;
-    return samples;
-  }
   const int64_t classes =
       program.values[program.outputs[0]].shape[0] / program.loss.integer_or("members", 1);
+  if (program.loss.op != "cross_entropy") {
+    samples.targets.resize(count * sdk::element_count(program.values[program.targets[0]].shape));
+    for (float& target : samples.targets) {
+      if (program.loss.op == "step_cross_entropy") {
+        target = static_cast<float>(random() % (classes + 1)) - 1;
+      } else if (program.loss.op == "binary_cross_entropy") {
+        target = static_cast<float>(random() % 2);
+      } else {
+        target = normal(random) - offset;
+      }
+    }
+    return samples;
+  }
   for (int64_t& label : samples.labels) label = static_cast<int64_t>(random() % classes);
   return samples;
 }

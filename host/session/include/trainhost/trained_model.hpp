@@ -36,7 +36,8 @@ class TrainedModel {
   TrainedModel& operator=(TrainedModel&&) noexcept;
   ~TrainedModel();
 
-  // "classification", "regression", "forecasting" or "anomaly_detection".
+  // "classification", "regression", "forecasting", "anomaly_detection",
+  // "multilabel_classification" or "sequence_labeling", whose answers have a row for each step.
   std::string_view task() const;
   // The names of the table's columns that the model was trained on, and of those that held its
   // labels or targets. Both are empty unless that data was a table.

@@ -12,44 +12,65 @@ HWY_BEFORE_NAMESPACE();
 namespace trainhost::cpu::kernels::HWY_NAMESPACE {
 namespace {
 
-float cross_entropy(float* logits, Index classes, const int64_t* labels, Index samples,
-                    float factor, float smoothing) {
-  const hn::RebindToSigned<Floats> integers;
-  std::array<int32_t, kLanes> narrow_labels{};
-  for (Index i = 0; i < samples; ++i) narrow_labels[i] = static_cast<int32_t>(labels[i]);
-  const auto label = hn::LoadU(integers, narrow_labels.data());
+using Integers = hn::RebindToSigned<Floats>;
 
+// Replaces logits that are `stride` floats apart by their gradient, and returns each lane's loss.
+// Both are 0 outside the `real` lanes.
+HWY_INLINE Vector softmax_costs(float* logits, Index classes, Index stride, hn::Vec<Integers> label,
+                                Mask real, float factor, float smoothing) {
+  const auto is_label = [&](Index c) HWY_ATTR {
+    return hn::RebindMask(kFloats, hn::Eq(label, hn::Set(Integers(), static_cast<int32_t>(c))));
+  };
   Vector highest = load(logits);
   Vector of_label = zero();
   Vector mean = zero();
   Vector poison = zero();  // 0, or NaN after a logit that Max and Exp would hide
-  for (int32_t c = 0; c < classes; ++c) {
-    const Vector x = load(logits + (c * kLanes));
-    const Mask is_label = hn::RebindMask(kFloats, hn::Eq(label, hn::Set(integers, c)));
+  for (Index c = 0; c < classes; ++c) {
+    const Vector x = load(logits + (c * stride));
     highest = hn::Max(highest, x);
-    of_label = hn::IfThenElse(is_label, x, of_label);
+    of_label = hn::IfThenElse(is_label(c), x, of_label);
     mean = hn::MulAdd(x, splat(1 / static_cast<float>(classes)), mean);
     poison = hn::MulAdd(x, zero(), poison);
   }
   Vector total = zero();
   for (Index c = 0; c < classes; ++c) {
-    const Vector weight = hn::Exp(kFloats, hn::Sub(load(logits + (c * kLanes)), highest));
-    store(weight, logits + (c * kLanes));
+    const Vector weight = hn::Exp(kFloats, hn::Sub(load(logits + (c * stride)), highest));
+    store(weight, logits + (c * stride));
     total = hn::Add(total, weight);
   }
-  const Mask real = first_lanes(samples);
   const float of_others = smoothing / static_cast<float>(classes);
   const Vector reciprocal = hn::Div(splat(1), total);
-  for (int32_t c = 0; c < classes; ++c) {
-    const Mask is_label = hn::RebindMask(kFloats, hn::Eq(label, hn::Set(integers, c)));
+  for (Index c = 0; c < classes; ++c) {
     const Vector wanted =
-        hn::IfThenElse(is_label, splat(1 - smoothing + of_others), splat(of_others));
-    const Vector error = hn::MulSub(load(logits + (c * kLanes)), reciprocal, wanted);
-    store(hn::IfThenElseZero(real, hn::Mul(error, splat(factor))), logits + (c * kLanes));
+        hn::IfThenElse(is_label(c), splat(1 - smoothing + of_others), splat(of_others));
+    const Vector error = hn::MulSub(load(logits + (c * stride)), reciprocal, wanted);
+    store(hn::IfThenElseZero(real, hn::Mul(error, splat(factor))), logits + (c * stride));
   }
   const Vector expected = hn::MulAdd(hn::Sub(mean, of_label), splat(smoothing), of_label);
   const Vector loss = hn::Add(hn::Log(kFloats, total), hn::Sub(highest, expected));
-  return hn::ReduceSum(kFloats, hn::IfThenElseZero(real, hn::Add(loss, poison)));
+  return hn::IfThenElseZero(real, hn::Add(loss, poison));
+}
+
+float cross_entropy(float* logits, Index classes, const int64_t* labels, Index samples,
+                    float factor, float smoothing) {
+  std::array<int32_t, kLanes> narrow_labels{};
+  for (Index i = 0; i < samples; ++i) narrow_labels[i] = static_cast<int32_t>(labels[i]);
+  const auto label = hn::LoadU(Integers(), narrow_labels.data());
+  return hn::ReduceSum(kFloats, softmax_costs(logits, classes, kLanes, label, first_lanes(samples),
+                                              factor, smoothing));
+}
+
+float step_cross_entropy(const Errors& errors, Index classes, float smoothing) {
+  const Index stride = errors.count * kLanes;
+  Vector sum = zero();
+  for (Index i = 0; i < stride; i += kLanes) {
+    const Vector label = load(errors.targets + i);
+    const Mask real = hn::And(first_lanes(errors.samples), hn::Ge(label, zero()));
+    sum = hn::Add(
+        sum, softmax_costs(errors.outputs + i, classes, stride, hn::ConvertTo(Integers(), label),
+                           real, errors.factor, smoothing));
+  }
+  return hn::ReduceSum(kFloats, sum);
 }
 
 struct Cost {
@@ -114,6 +135,15 @@ float gaussian_nll(const Errors& errors, float eps) {
   });
 }
 
+float binary_cross_entropy(const Errors& errors, float smoothing) {
+  return add_costs(errors, [&](Vector /*error*/, Index place) HWY_ATTR {
+    const Vector logit = load(errors.outputs + place);
+    const Vector wanted =
+        hn::MulAdd(load(errors.targets + place), splat(1 - smoothing), splat(smoothing / 2));
+    return Cost{hn::NegMulAdd(logit, wanted, softplus(logit)), hn::Sub(sigmoid(logit), wanted)};
+  });
+}
+
 double penalty(const float* weights, Index count, float factor, float* gradients) {
   double total = 0;
   for (Index i = 0; i < count; i += kLanes) {
@@ -137,6 +167,8 @@ HWY_EXPORT(absolute_error);
 HWY_EXPORT(huber);
 HWY_EXPORT(pinball);
 HWY_EXPORT(gaussian_nll);
+HWY_EXPORT(binary_cross_entropy);
+HWY_EXPORT(step_cross_entropy);
 HWY_EXPORT(penalty);
 
 float cross_entropy(float* logits, Index classes, const int64_t* labels, Index samples,
@@ -162,6 +194,12 @@ float pinball(const Errors& errors, float level) {
 
 float gaussian_nll(const Errors& errors, float eps) {
   return HWY_DYNAMIC_DISPATCH(gaussian_nll)(errors, eps);
+}
+float binary_cross_entropy(const Errors& errors, float smoothing) {
+  return HWY_DYNAMIC_DISPATCH(binary_cross_entropy)(errors, smoothing);
+}
+float step_cross_entropy(const Errors& errors, Index classes, float smoothing) {
+  return HWY_DYNAMIC_DISPATCH(step_cross_entropy)(errors, classes, smoothing);
 }
 
 double penalty(const float* weights, Index count, float factor, float* gradients) {

@@ -27,6 +27,10 @@ float huber(const Errors& errors, float delta);
 float pinball(const Errors& errors, float level);
 // The means are followed by as many values, whose softplus plus `eps` is the variance.
 float gaussian_nll(const Errors& errors, float eps);
+// The outputs are logits, and the targets from 0 to 1.
+float binary_cross_entropy(const Errors& errors, float smoothing);
+// The outputs are `count` logits for each class in turn, and a target is a class or else -1.
+float step_cross_entropy(const Errors& errors, Index classes, float smoothing);
 
 // The sum of |w| + w * w over `count` floats. Adds `factor` times its gradient.
 double penalty(const float* weights, Index count, float factor, float* gradients);
