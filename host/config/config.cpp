@@ -21,11 +21,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Pairs of which a config needs exactly one.
-const std::array<std::array<std::string, 2>, 2>& alternatives() {
-  static const std::array<std::array<std::string, 2>, 2> pairs{
-      {{"dataset.input_data_path", "dataset.synthetic"}, {"training.model_name", "model.layers"}}};
-  return pairs;
+// Keys of which a config needs exactly one.
+using Alternatives = std::vector<std::string>;
+
+const Alternatives& model_keys() {
+  static const Alternatives keys{"training.model_name", "model.layers", "model.path"};
+  return keys;
 }
 
 std::vector<std::string> sections() {
@@ -121,7 +122,7 @@ void name_a_model(const std::string& name, GivenKeys& given) {
   // The other usual models give one answer for a whole sample.
   const bool labels_steps =
       task != given.end() && task_of(lowercase(task->second.value.text)).labels_steps();
-  if (!given.contains("model.layers") && !given.contains("training.model_name"))
+  if (std::ranges::none_of(model_keys(), [&](const auto& key) { return given.contains(key); }))
     apply_override("training.model_name=" + (labels_steps ? "tcn_steps" : name), given);
 }
 
@@ -133,17 +134,22 @@ bool asks_for_default(const std::pair<const std::string, Given>& entry) {
           std::ranges::count(find_key(entry.first)->type.accepts.words, "none") == 0);
 }
 
-void choose_alternatives(const fs::path& file, GivenKeys& given) {
-  for (const auto& [first, second] : alternatives()) {
-    if (!given.contains(first) && !given.contains(second)) {
-      reject("{}: {} is missing; set it, or {}", file.string(), first, second);
+// One that --set gives replaces one in the file.
+void choose_alternative(const fs::path& file, const Alternatives& keys, GivenKeys& given) {
+  const std::string* chosen = nullptr;
+  for (const std::string& key : keys) {
+    if (!given.contains(key)) continue;
+    if (chosen != nullptr && given.at(*chosen).overrides == given.at(key).overrides) {
+      given.at(key).value.reject(
+          fmt::format("{} is also set, at {}; keep one", *chosen, given.at(*chosen).value.where));
     }
-    if (!given.contains(first) || !given.contains(second)) continue;
-    if (given.at(first).overrides == given.at(second).overrides) {
-      given.at(second).value.reject(
-          fmt::format("{} is also set, at {}; keep one", first, given.at(first).value.where));
-    }
-    given.erase(given.at(first).overrides ? second : first);
+    const bool wins = chosen == nullptr || given.at(key).overrides;
+    if (chosen != nullptr) given.erase(wins ? *chosen : key);
+    if (wins) chosen = &key;
+  }
+  if (chosen == nullptr) {
+    reject("{}: {} is missing; set it, or {}", file.string(), keys[0],
+           fmt::join(std::span(keys).subspan(1), " or "));
   }
 }
 
@@ -191,15 +197,16 @@ Config resolve(const fs::path& file, GivenKeys given) {
   Config config;
   config.file = file;
   // This comes before the presets, so that a model that --set replaces brings none.
-  if (given.contains("model.layers") && given.at("model.layers").overrides &&
-      !asks_for_default(*given.find("model.layers")) && given.contains("training.model_name") &&
-      !given.at("training.model_name").overrides) {
-    given.erase("training.model_name");
+  for (const std::string& key : std::span(model_keys()).subspan(1)) {
+    if (given.contains(key) && given.at(key).overrides && !asks_for_default(*given.find(key)) &&
+        given.contains("training.model_name") && !given.at("training.model_name").overrides)
+      given.erase("training.model_name");
   }
   add_presets(given);
   sort_out_keys(given, config);
   std::erase_if(given, asks_for_default);
-  choose_alternatives(file, given);
+  choose_alternative(file, {"dataset.input_data_path", "dataset.synthetic"}, given);
+  choose_alternative(file, model_keys(), given);
   read_keys(given, config);
   read_plugin_sections(given, config);
   make_consistent(config);

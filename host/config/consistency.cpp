@@ -76,6 +76,10 @@ void list_idle_keys(Config& config) {
          "dataset.unequal_lengths", "frames have one length");
     idle(config.sequence_length.has_value(), "dataset.sequence_length", "frames have one length");
   }
+  if (config.model_file.empty()) {
+    idle(config.model_inputs.has_value(), "model.inputs", "there is no model.path");
+    idle(config.model_layout != "auto", "model.layout", "there is no model.path");
+  }
   idle(config.hop && !config.windowed(), feature_key("hop"), "there is no SimpleWindow");
   if (config.synthetic) {
     constexpr const char* kReason = "the data is generated";
@@ -224,7 +228,7 @@ void check_steering(const Config& config) {
   };
   needs_start(config.init_rename.has_value(), "training.init_rename");
   needs_start(!config.init_skip.empty(), "training.init_skip");
-  needs_start(config.replace_head, "training.replace_head");
+  needs_start(config.replace_head && config.model_file.empty(), "training.replace_head");
   const std::string& server = config.mlflow_tracking_uri;
   constexpr const char* kServerKey = "train_logging.mlflow_tracking_uri";
   if (!server.empty() && !is_url(server))

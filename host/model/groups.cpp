@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 #include <fnmatch.h>
+#include <trainhost/sdk/primitives.hpp>
 
 #include <algorithm>
 #include <charconv>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "base/suggestion.hpp"
 #include "base/text.hpp"
@@ -34,6 +36,14 @@ bool is_in_range(std::string_view name, std::string_view range) {
   return index && first && last && *first <= *index && *index <= *last;
 }
 
+// A layer whose weights are computed is a product, and then the sum with its bias. A scale or a
+// shift after it is no layer.
+struct Head {
+  std::set<int32_t> variables;
+  int32_t output = -1;
+  bool is_layer = false;
+};
+
 }  // namespace
 
 bool name_matches(const std::string& name, const std::string& pattern) {
@@ -45,13 +55,27 @@ bool name_matches(const std::string& name, const std::string& pattern) {
 }
 
 std::vector<size_t> head_variables(const sdk::Program& program) {
-  std::map<std::string, const sdk::Node*> heads;
+  const std::vector<bool> shared = sdk::shared_values(program);
+  std::vector<std::set<int32_t>> sources(program.values.size());  // of each shared value
+  std::map<std::string, Head> heads;
   for (const sdk::Node& node : program.nodes) {
-    if (!node.variables.empty()) heads[member_prefix(node.name)] = &node;
+    std::set<int32_t> weights(node.variables.begin(), node.variables.end());
+    for (const int32_t input : node.inputs)
+      weights.insert(sources[input].begin(), sources[input].end());
+    if (shared[node.outputs[0]]) sources[node.outputs[0]] = weights;
+    if (shared[node.outputs[0]] || weights.empty()) continue;
+    Head& head = heads[member_prefix(node.name)];
+    const bool is_layer =
+        !node.variables.empty() || node.op == "matmul" || node.op == "convolution";
+    if (is_layer || !head.is_layer) {
+      head = {std::move(weights), node.outputs[0], is_layer};
+    } else if (std::ranges::count(node.inputs, head.output) > 0 && node.op == "plus") {
+      head.variables.merge(weights);
+    }
   }
   std::vector<size_t> variables;
-  for (const auto& [member, node] : heads)
-    variables.insert(variables.end(), node->variables.begin(), node->variables.end());
+  for (const auto& [member, head] : heads)
+    variables.insert(variables.end(), head.variables.begin(), head.variables.end());
   return variables;
 }
 
@@ -72,7 +96,8 @@ void reject_pattern(const ModelSettings& config, const std::string& key,
                     const sdk::Program& program, const std::string& pattern) {
   std::vector<std::string> names{"head", "backbone"};
   for (const sdk::Node& node : program.nodes) {
-    if (!node.variables.empty()) names.push_back(node.name);
+    if (node.variables.empty()) continue;
+    names.push_back(node.op == "variable" ? program.variables[node.variables[0]].name : node.name);
   }
   std::erase(names, pattern);
   config.reject(key, fmt::format("{} names no layer that has weights; {}", quote(pattern),

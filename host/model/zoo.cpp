@@ -39,6 +39,7 @@ std::vector<ZooModel> zoo_models(const fs::path& folder) {
 }
 
 ZooModel choose_model(const ModelSettings& config, const fs::path& folder) {
+  if (!config.model_file.empty()) return {config.model_file.stem().string(), "", {}};
   if (config.layers) return {"custom", "", *config.layers};
   const std::vector<std::string> names = installed_yaml_names(folder);
   const auto found = std::ranges::find(names, lowercase(config.model_name), lowercase);

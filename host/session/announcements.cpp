@@ -106,6 +106,7 @@ void log_inputs(const Setup& setup) {
   logger().info("model    {}: {} layers, {} parameters{}", setup.model_name, table.size() - 1,
                 format_count(program.parameter_count()),
                 frozen > 0 ? fmt::format(", {} of them frozen", format_count(frozen)) : "");
+  for (const std::string& note : setup.fitting_notes) logger().info("         {}", note);
   for (const std::string& line : table) logger().info("         {}", line);
 }
 

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/url.hpp"
 #include "session/inference.hpp"
+#include "session/positions.hpp"
 #include "session/predictions.hpp"
 #include "store/stored_run.hpp"
 
@@ -62,6 +63,7 @@ Dataset load_unanswered(StoredRun& run, const Data& data, bool is_future) {
     reject("--future is for a forecast, and this run's task is {}", run.config.task.name);
   Dataset dataset = run.load(data, false);
   if (is_future) keep_last_frames(run.config, data, dataset);
+  check_positions(run.network.program, dataset);
   run.announce();
   return dataset;
 }

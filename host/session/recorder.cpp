@@ -22,6 +22,8 @@ uint64_t open_folder(const RunFolder& folder, const Stage& stage) {
   fs::remove(folder.summary(), absent);
   if (stage.is_first) {
     if (!stage.setup.trained) save_sources(folder, dataset);
+    if (stage.setup.imported)
+      keep_model_file(folder, *stage.setup.imported, stage.config.model_file);
     save_splits(folder, dataset);
     save_examples(folder, dataset.examples);
     // These exports are from before an earlier checkpoint, and are made again.

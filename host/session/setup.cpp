@@ -14,6 +14,8 @@
 #include "model/layer_costs.hpp"
 #include "model/quantized_rewrite.hpp"
 #include "outputs/export/target_review.hpp"
+#include "session/own_model/fitting.hpp"
+#include "session/positions.hpp"
 #include "session/run_length.hpp"
 #include "store/migration.hpp"
 #include "store/transfer.hpp"
@@ -118,7 +120,8 @@ RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Mod
           .is_raw_series = dataset.input_kind == "series" && !has_frame_transforms(config),
           .parameters = model.program.parameter_count(),
           .flops = training_flops(model),
-          .has_rare_class = has_rare_class(dataset)};
+          .has_rare_class = has_rare_class(dataset),
+          .is_trained = !config.init_from.empty()};
 }
 
 sdk::CompileOptions usual_stage_options(const sdk::CompileOptions& first,
@@ -133,6 +136,8 @@ sdk::CompileOptions usual_stage_options(const sdk::CompileOptions& first,
 }  // namespace
 
 const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache) {
+  // The user's own code gives such a model the data as it is.
+  if (imported) settings.choose("dataset.normalize", "none");
   dataset_ = cache.load(settings, trained ? &trained->fitted : nullptr, ranks);
   const Dataset& loaded = *dataset_;
   settings.adopt({loaded.choices.begin(), loaded.choices.end()});
@@ -144,23 +149,43 @@ const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache) {
                                 "others, or name only the targets in `variables`",
                                 chosen_.name, loaded.target_names.size(), loaded.channels));
   }
-  const Model draft = build_model(chosen_.layers, loaded.sample_shape, loaded.answers, settings);
-  choose_recipe(settings, recipe_facts(settings, loaded, draft));
+  FittedModel draft;
+  if (imported) {
+    draft = fit_model(*imported, settings, loaded);
+    fitting_notes = draft.notes;
+    // Without training, the model is to stay just as it is.
+    if (!settings.is_open("training.training_epochs") && settings.training_epochs == 0)
+      settings.choose("training.batch_statistics", "running");
+  } else {
+    draft.model = build(settings);
+  }
+  RecipeFacts facts = recipe_facts(settings, loaded, draft.model);
+  facts.is_trained = facts.is_trained || (imported && may_be_trained(*imported));
+  // A shifted or scaled position would be another one.
+  facts.is_raw_series = !check_positions(draft.model.program, loaded) && facts.is_raw_series;
+  choose_recipe(settings, facts);
+  if (imported) warn_of_units(*imported, settings, loaded);
   settings.weight_of_class = weigh_classes(settings, loaded);
   return loaded;
 }
 
+Model Setup::build(const Config& settings) const {
+  if (imported) return fit_model(*imported, settings, *dataset_).model;
+  return build_model(chosen_.layers, dataset_->sample_shape, dataset_->answers, settings);
+}
+
 Setup::Setup(Config& settings, const Options& options, DataCache& cache, BackendChooser& chooser,
-             Ranks& together)
+             Ranks& together, const RunFolder& resumed)
     : chosen_(choose_model(settings, installed_data("models"))),
       plugins_(find_plugins(settings, options)),
       config(settings),
       ranks(together),
       model_name(chosen_.name),
       trained(open_trained(settings)),
+      imported(open_model_file(settings, resumed)),
       dataset(load_and_choose(settings, cache)),
       validation(config, config, dataset),
-      model(build_model(chosen_.layers, dataset.sample_shape, dataset.answers, config)),
+      model(build(config)),
       device(load_plugin(choose_plugin(options, chooser)), ranks.local_rank()) {
   device.set_options(config.plugin_sections);
   device.configure(static_cast<int>(config.num_threads.value_or(0)),
@@ -221,8 +246,7 @@ Workload Setup::workload() const {
   Config basic = config;
   take_back_advanced_choices(basic);
   if (basic.choices != config.choices) {
-    work.recipes.push_back(
-        stages(build_model(chosen_.layers, dataset.sample_shape, dataset.answers, basic).program));
+    work.recipes.push_back(stages(build(basic).program));
   }
   return work;
 }
@@ -248,7 +272,7 @@ void Setup::suit_plugin(Config& settings) {
   Config basic = settings;
   take_back_advanced_choices(basic);
   if (basic.choices == settings.choices || is_accepted(model.program)) return;
-  Model simpler = build_model(chosen_.layers, dataset.sample_shape, dataset.answers, basic);
+  Model simpler = build(basic);
   if (!is_accepted(simpler.program)) return;
   settings = basic;
   model = std::move(simpler);
@@ -303,7 +327,10 @@ Preflight Setup::preflight(Preflight::Estimator estimator) const {
 }
 
 Weights Setup::first_weights() const {
-  return trained ? trained->weights_for(model.program) : starting_weights(config, model, dataset);
+  if (trained) return trained->weights_for(model.program);
+  return starting_weights(
+      config, model, dataset,
+      imported ? fit_model(*imported, config, dataset).weights : initial_weights(model));
 }
 
 Json Setup::review_target() const {

@@ -7,6 +7,7 @@
 #include "model/zoo.hpp"
 #include "session/backend_choice.hpp"
 #include "session/data_cache.hpp"
+#include "store/model_file.hpp"
 #include "store/weights_file.hpp"
 #include "train/preflight.hpp"
 #include "train/replica.hpp"
@@ -23,7 +24,7 @@ class Setup {
  public:
   // Chooses the open keys of `settings`.
   Setup(Config& settings, const Options& options, DataCache& cache, BackendChooser& chooser,
-        Ranks& together = Ranks::alone());
+        Ranks& together = Ranks::alone(), const RunFolder& resumed = {});
 
   bool quantizes() const { return config.quantization != 0 && !trained; }
 
@@ -45,7 +46,8 @@ class Setup {
   std::vector<PlannedBatch> choose_batches(const Preflight& preflight,
                                            sdk::CompileOptions& options) const;
 
-  // The stored weights with testing.skip_train, and else the seed's or those of training.init_from.
+  // The stored weights with testing.skip_train, and else those of training.init_from, of model.path
+  // or of the seed.
   Weights first_weights() const;
 
   // `target` of summary.json: whether the model will fit. Null where that is not checked.
@@ -54,7 +56,9 @@ class Setup {
   const Config& config;
   Ranks& ranks;
   std::string model_name;
-  std::optional<WeightsFile> trained;  // with testing.skip_train
+  std::optional<WeightsFile> trained;     // with testing.skip_train
+  std::optional<ImportedModel> imported;  // with model.path
+  std::vector<std::string> fitting_notes;
   const Dataset& dataset;
   Validation validation;
   Model model;
@@ -63,6 +67,7 @@ class Setup {
  private:
   // Loads the data, and then chooses the keys that depend on it.
   const Dataset& load_and_choose(Config& settings, DataCache& cache);
+  Model build(const Config& settings) const;
   // Every rank follows the choice of rank 0. These two are called before there is a device.
   std::filesystem::path choose_plugin(const Options& options, BackendChooser& chooser) const;
   Workload workload() const;

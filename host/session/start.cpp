@@ -43,9 +43,10 @@ Start::Start(const RunOptions& run, Config& config, Ranks& ranks) {
   }
   is_finished = ranks.any(is_finished);
   if (is_finished) return;
-  checkpoint =
-      Checkpoint::share(std::move(checkpoint), {ranks.broadcast(folder().path.string())}, ranks);
+  const RunFolder shared{ranks.broadcast(folder().path.string())};
+  checkpoint = Checkpoint::share(std::move(checkpoint), shared, ranks);
   if (checkpoint) {
+    resumed = shared;
     checkpoint->adapt(config);
   } else if (run.if_taken == IfTaken::resume) {
     logger().info("resume   there is no checkpoint yet, so the run starts");

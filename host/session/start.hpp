@@ -22,6 +22,7 @@ class Start {
 
   bool is_finished = false;
   std::optional<Checkpoint> checkpoint;
+  RunFolder resumed;  // on every rank; without a path unless there is a checkpoint
 
  private:
   std::optional<RunDestination> destination_;

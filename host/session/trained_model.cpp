@@ -9,6 +9,7 @@
 #include "session/exports.hpp"
 #include "session/inference.hpp"
 #include "session/library_call.hpp"
+#include "session/positions.hpp"
 #include "session/predictions.hpp"
 
 namespace trainhost {
@@ -107,6 +108,7 @@ int64_t TrainedModel::write_predictions(const Data& data, bool is_future,
 std::string TrainedModel::evaluate(const Data& data) const {
   return library_call(options_, [&] {
     const Dataset dataset = run_->load(data, true);
+    check_positions(run_->network.program, dataset);
     run_->announce();
     const std::unique_ptr<Scorer> scorer =
         make_scorer(run_->config, dataset, run_->model.calibration);

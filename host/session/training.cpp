@@ -105,7 +105,7 @@ RunResult run_training(Config config, const Options& options, const RunOptions& 
 
   std::optional<Timeline::Phase> phase(std::in_place, timeline, "load");
   chooser.resumed_on = start.checkpoint ? start.checkpoint->backend() : "";
-  const Setup setup(config, options, cache, chooser, ranks);
+  const Setup setup(config, options, cache, chooser, ranks, start.resumed);
   log_inputs(setup);
 
   phase.emplace(timeline, "compile");

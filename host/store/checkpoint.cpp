@@ -184,7 +184,8 @@ void Checkpoint::check(const Config& config, const Dataset& dataset, const sdk::
            describe_data_change(dataset), kOtherWay);
   }
   if (const std::string change = describe_model_change(file_, program, config); !change.empty()) {
-    config.reject(config.layers ? "model.layers" : "training.model_name",
+    const char* key = config.model_file.empty() ? "training.model_name" : "model.path";
+    config.reject(config.layers ? "model.layers" : key,
                   fmt::format("the run in {} has another model: {}; set it back, {}",
                               folder_.path.string(), change, kOtherWay));
   }

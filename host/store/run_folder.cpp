@@ -125,7 +125,7 @@ std::vector<fs::path> RunFolder::files() const {
                             report(),     trace(),
                             mlflow(),     sweep(),
                             examples(),   splits(),
-                            folds()};
+                            folds(),      imported_model()};
   for (const fs::path& file : exports()) all.push_back(file);
   for (const fs::path& file : event_files()) all.push_back(file);
   // The stage's folder comes after its files, since it can be removed once it is empty.

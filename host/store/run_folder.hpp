@@ -22,6 +22,7 @@ struct RunFolder {
   std::filesystem::path checkpoint() const { return path / "last.safetensors"; }
   std::filesystem::path previous_checkpoint() const { return path / "previous.safetensors"; }
   std::filesystem::path quantized_weights() const { return path / "quantized.safetensors"; }
+  std::filesystem::path imported_model() const { return path / "imported.safetensors"; }
   std::filesystem::path onnx() const { return path / "model.onnx"; }
   std::filesystem::path float_onnx() const { return path / "model_float.onnx"; }
   std::filesystem::path c_sources() const { return path / "c"; }

@@ -135,9 +135,8 @@ std::string take(const sdk::Variable& variable, Tensors& tensors, std::vector<fl
 
 }  // namespace
 
-Weights starting_weights(const TrainingSettings& config, const Model& model,
-                         const Dataset& dataset) {
-  Weights weights = initial_weights(model);
+Weights starting_weights(const TrainingSettings& config, const Model& model, const Dataset& dataset,
+                         Weights weights) {
   if (config.init_from.empty()) return weights;
   const sdk::Program& program = model.program;
   const TensorFile file = read_start(config);

@@ -9,9 +9,9 @@
 
 namespace trainhost {
 
-// The seed's, replaced by those of training.init_from. Rejects a tensor that is missing, left over
+// `weights`, replaced by those of training.init_from. Rejects a tensor that is missing, left over
 // or of another shape, unless the config excuses it.
-Weights starting_weights(const TrainingSettings& config, const Model& model,
-                         const Dataset& dataset);
+Weights starting_weights(const TrainingSettings& config, const Model& model, const Dataset& dataset,
+                         Weights weights);
 
 }  // namespace trainhost

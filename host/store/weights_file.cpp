@@ -12,47 +12,10 @@
 #include "data/corpus.hpp"
 #include "data/stored_columns.hpp"
 #include "store/run_folder.hpp"
+#include "store/stored_graph.hpp"
 
 namespace trainhost {
 namespace {
-
-Json names_of(const std::vector<int32_t>& indices, const auto& entries) {
-  Json names = Json::array();
-  for (const int32_t index : indices) names.push_back(entries[index].name);
-  return names;
-}
-
-Json graph_json(const sdk::Program& program) {
-  Json graph{{"inputs", names_of(program.inputs, program.values)},
-             {"outputs", names_of(program.outputs, program.values)}};
-  for (const int32_t input : program.inputs) {
-    graph["shapes"][program.values[input].name] = program.values[input].shape;
-  }
-  graph["buffers"] = Json::array();
-  for (const sdk::Variable& variable : program.variables) {
-    if (!variable.is_parameter) graph["buffers"].push_back(variable.name);
-  }
-  for (const sdk::Node& node : program.nodes) {
-    Json attributes = Json::object();
-    for (const auto& [name, value] : node.attributes) {
-      attributes[name] = std::visit([](const auto& held) { return Json(held); }, value);
-    }
-    graph["shapes"][program.output_of(node).name] = program.output_of(node).shape;
-    graph["nodes"].push_back({{"name", node.name},
-                              {"op", node.op},
-                              {"inputs", names_of(node.inputs, program.values)},
-                              {"outputs", names_of(node.outputs, program.values)},
-                              {"variables", names_of(node.variables, program.variables)},
-                              {"attributes", attributes}});
-  }
-  return graph;
-}
-
-sdk::Attribute attribute_from(const Json& json) {
-  if (json.is_string()) return json.get<std::string>();
-  if (!json.empty() && json.at(0).is_number_float()) return json.get<std::vector<double>>();
-  return json.get<std::vector<int64_t>>();
-}
 
 // A key that a later version has added does not count against an earlier file.
 bool agrees(const Json& stored, const Json& now) {
@@ -145,15 +108,6 @@ std::string describe_output_change(const TensorFile& file, const InferenceSettin
                      json_text(outputs_json(config)));
 }
 
-std::string describe_node(const Json& graph, size_t index) {
-  if (index >= graph.at("nodes").size()) return "absent";
-  const Json& node = graph.at("nodes").at(index);
-  const Json& shape = graph.at("shapes").at(node.at("outputs").at(0).get<std::string>());
-  return fmt::format("{} {} ({} from {}, with {})", node.at("op").get<std::string>(),
-                     node.at("name").get<std::string>(), json_text(shape),
-                     json_text(node.at("inputs")), json_text(node.at("attributes")));
-}
-
 }  // namespace
 
 Metadata describe_weights(const sdk::Program& program, int64_t epoch,
@@ -165,7 +119,7 @@ Metadata describe_weights(const sdk::Program& program, int64_t epoch,
           {"trainhost.task", std::string(config.task.name)},
           {"trainhost.epoch", std::to_string(epoch)},
           {"trainhost.labels", json_text(Json(dataset.labels))},
-          {"trainhost.graph", json_text(graph_json(program))},
+          {"trainhost.graph", graph_json(program)},
           {"trainhost.outputs", json_text(outputs_json(config))},
           {"trainhost.calibration",
            json_text(Json{{"settings", calibration_settings(config)}, {"values", calibration}})},
@@ -186,21 +140,8 @@ int check_format(const TensorFile& file, const std::filesystem::path& path) {
 std::string describe_model_change(const TensorFile& file, const sdk::Program& program,
                                   const InferenceSettings& config) {
   if (std::string change = describe_output_change(file, config); !change.empty()) return change;
-  const Json after = graph_json(program);
-  try {
-    const Json before = stored_json(file, "trainhost.graph");
-    for (size_t i = 0; i < std::max(before.at("nodes").size(), program.nodes.size()); ++i) {
-      if (describe_node(before, i) != describe_node(after, i))
-        return fmt::format("a layer was {}, and is now {}", describe_node(before, i),
-                           describe_node(after, i));
-    }
-    if (before.at("shapes").at("input") == after.at("shapes").at("input")) return "";
-    return fmt::format("its input was {}, and is now {}",
-                       json_text(before.at("shapes").at("input")),
-                       json_text(after.at("shapes").at("input")));
-  } catch (const Json::exception&) {
-    return "its list of layers is damaged";
-  }
+  const auto graph = file.metadata.find("trainhost.graph");
+  return describe_graph_change(graph == file.metadata.end() ? "" : graph->second, program);
 }
 
 void warn_of_other_inputs(const TensorFile& file, const std::filesystem::path& path,
@@ -317,36 +258,11 @@ Network WeightsFile::network(const ModelSettings& model) const {
 }
 
 Network WeightsFile::read_network(const ModelSettings& model) const try {
-  const Json graph = Json::parse(file_.metadata.at("trainhost.graph"));
-  const sdk::Shape input = graph.at("shapes").at("input");
-  Network network{start_program(input, count_answers(config_, fitted, input), model), {}};
+  Network network =
+      read_graph(file_.metadata.at("trainhost.graph"), file_, [&](const sdk::Shape& input) {
+        return start_program(input, count_answers(config_, fitted, input), model);
+      });
   sdk::Program& program = network.program;
-  std::map<std::string, int32_t> values{{"input", program.inputs[0]}};
-  for (const Json& stored : graph.at("nodes")) {
-    sdk::Node node{stored.at("name"),
-                   stored.at("op"),
-                   {},
-                   {static_cast<int32_t>(program.values.size())},
-                   {},
-                   {}};
-    for (const Json& name : stored.at("inputs")) node.inputs.push_back(values.at(name));
-    for (const auto& [name, value] : stored.at("attributes").items())
-      node.attributes[name] = attribute_from(value);
-    for (const Json& name : stored.at("variables")) {
-      const TensorFile::Tensor& tensor = file_.tensors.at(name);
-      node.variables.push_back(static_cast<int32_t>(program.variables.size()));
-      program.variables.push_back(
-          {name, tensor.shape, std::ranges::count(graph.at("buffers"), name) == 0});
-      std::optional<std::vector<float>> floats = tensor.floats();
-      if (!floats) throw std::invalid_argument(name.get<std::string>() + " holds no real numbers");
-      network.weights.push_back(std::move(*floats));
-    }
-    const std::string output = stored.at("outputs").at(0);
-    values[output] = node.outputs[0];
-    program.values.push_back({output, graph.at("shapes").at(output)});
-    program.nodes.push_back(std::move(node));
-  }
-  program.outputs = {values.at(graph.at("outputs").at(0))};
   program.loss.inputs = {program.outputs[0], program.targets[0]};
   return network;
 } catch (const std::exception& error) {

@@ -98,7 +98,7 @@ class RecipeChooser {
                         : optimizer.starts_with("rmsprop") ? 0.001
                                                            : 0.02;
     // Adam moves every weight by about the rate, which wide layers and trained ones do not bear.
-    return config_.init_from.empty() && facts_.parameters < kManyParameters ? rate : rate / 10;
+    return !facts_.is_trained && facts_.parameters < kManyParameters ? rate : rate / 10;
   }
 
   // They slow learning down, so a config that sets its own length does not get them.

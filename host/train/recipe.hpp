@@ -18,6 +18,7 @@ struct RecipeFacts {
   int64_t parameters = 0;
   double flops = 0;  // of one sample's forward and backward pass
   bool has_rare_class = false;
+  bool is_trained = false;  // its first weights are, or may be
 };
 
 // Chooses them all. What the config gives is kept, and the rest is chosen to suit it.

@@ -5,7 +5,6 @@
 
 #include "base/clock.hpp"
 #include "session/stage.hpp"
-#include "store/transfer.hpp"
 
 namespace trainhost {
 namespace {
@@ -27,7 +26,7 @@ TrialRun run_steps(const Setup& setup, const sdk::CompileOptions& options, Weigh
   const sdk::Program& program = setup.model.program;
   Timeline timeline(false);
   Stage stage(setup, {options, plan_batches(options.max_samples, options.max_samples, 1, false)},
-              starting_weights(setup.config, setup.model, setup.dataset), timeline);
+              setup.first_weights(), timeline);
   Executable& executable = stage.executable;
   const std::vector<Window> order = epoch_order(setup.dataset.training, setup.config, 0);
   BatchBuffer buffer(setup.dataset, options.max_samples);
