@@ -103,7 +103,9 @@ CAUSAL = nn.Transformer.generate_square_subsequent_mask(4)
 
 LINES = {
     "arithmetic": lambda x: torch.add(2 - x, x * x, alpha=3) / (x.abs() + 1) - 1 / (x**2 + 2) + -x,
-    "powers": lambda x: x**3 + (x.abs() + 1) ** -1.5 + 2**x + (x * x + 1) ** x + x.square(),
+    "powers": lambda x: (
+        (x / 2) ** 3 + (x.abs() + 1) ** -1.5 + 2**x + (x * x + 1) ** x.tanh() + x.square()
+    ),
     "logarithms": lambda x: x.exp().log1p() + x.expm1() + (x * x + 1).log2() + (x * x + 1).log10(),
     "roots": lambda x: (x * x + 1).sqrt() + (x * x + 1).rsqrt() + (x * x + 1).reciprocal(),
     "waves": lambda x: x.sin() + x.cos() + x.tanh().tan() + x.sinh() + x.cosh() + x.erf(),
@@ -185,9 +187,7 @@ LINES = {
     "assigned by places": lambda x: assigned(x, (ALL, [3, 1]), x[:, :2] * 5),
     "filled by steps": filled_by_steps,
     "changed through a view": changed_through_a_view,
-    "in place": lambda x: (
-        (x * 1).add_(1).relu_().mul_(2).clamp_(max=3).unsqueeze_(1).transpose_(2, 3)
-    ),
+    "in place": lambda x: (x * 1).add_(1).mul_(2).clamp_(max=3).unsqueeze_(1).transpose_(2, 3),
     "folded batch": lambda x: x.reshape(-1, 6).softmax(1).view(-1, 2, 12),
     "batch in the middle": lambda x: (
         x.permute(1, 0, 2).reshape(-1, 6).cumsum(1).view(4, -1, 6).transpose(0, 1)

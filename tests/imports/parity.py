@@ -9,6 +9,7 @@ import pytest
 import torch
 import trainhost
 from torch import nn
+from trainhost._pytorch.examples import USUAL_OUTPUTS
 
 from tests.end_to_end.exported import CModel, assert_passes, onnx_outputs
 
@@ -24,7 +25,9 @@ def random_inputs(module, samples):
 
 def outputs_of(module, inputs):
     result = module(*inputs)
-    return (result["logits"] if isinstance(result, dict) else result).flatten(1)
+    if isinstance(result, dict):
+        result = next(result[name] for name in USUAL_OUTPUTS if name in result)
+    return result.flatten(1)
 
 
 def predicted(module, inputs):

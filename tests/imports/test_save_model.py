@@ -109,7 +109,8 @@ def test_a_refusal_has_the_op_and_the_line_and_replaces_nothing(tmp_path, words)
             X,
             r"gives \[4 \* batch, 6\], but must give a row for each",
         ),
-        (Line(lambda x: x * (random.random() < 2)), X, "draws from Python's or NumPy's generator"),
+        (Line(lambda x: x * (random.random() < 0.9)), X, "draws from Python's or NumPy's"),
+        (Line(lambda x: x * np.random.rand()), X, "draws from Python's or NumPy's generator"),
         (Line(lambda x: "text"), X, "returns a str"),
         (nn.Sequential(nn.Linear(5, 2)), X, "fails in torch.export.*\n  in the layer 0"),
         (nn.Linear(6, 2), (X, torch.zeros(2, 1)), "first dimension counts the same samples"),
@@ -162,6 +163,10 @@ def test_a_size_that_the_captured_batch_has_too_is_not_taken_for_it():
     for size in (401, 409):
         module = Line(lambda x, size=size: F.pad(x, (0, size - 6)).softmax(-1)[..., :3])
         assert [call["shape"][-1] for call in saved(module)["calls"]] == [size, size, 3]
+
+
+def test_a_draw_that_decides_nothing_is_accepted():
+    assert saved(Line(lambda x: x.exp() if random.random() < 1 else x))["calls"][0]["op"] == "exp"
 
 
 def test_inputs_have_their_arguments_names():
@@ -253,18 +258,22 @@ def layers_of(run):
     ]
 
 
-@pytest.mark.parametrize(
-    ("name", "shape"),
-    [
-        *((name, [3, 64]) for name in ("CLS_13k_NPU", "CLS_ResAdd_3k", "CLS_ResCat_3k", "mlp")),
-        *((name, [3, 32]) for name in ("transformer", "FCST_LSTM10", "fcn")),
-        ("Lenet5", [1, 28, 28]),
-    ],
-)
-def test_a_copy_of_a_zoo_model_gives_the_zoos_program(name, shape):
+CONV = {"op": "conv2d", "out_channels": 4, "kernel_size": 3, "padding": 1}
+IMAGE_LAYERS = [
+    *(CONV | {"stride": 2, "bias": False}, "batch_norm", "relu6"),
+    {"op": "residual", "layers": [CONV | {"groups": 4}, "hardswish", {"op": "dropout", "p": 0.2}]},
+    {"op": "concat", "branches": [[CONV], [{"op": "max_pool2d", "kernel_size": 1}]]},
+    *({"op": "avg_pool2d", "kernel_size": 2}, "flatten", "linear"),
+]
+SERIES_MODELS = ("CLS_13k_NPU", "REGR_3k", "FCST_LSTM10", "mlp", "transformer", "gru")
+
+
+@pytest.mark.parametrize("name", [*SERIES_MODELS, "images"])
+def test_a_copy_of_a_zoo_model_gives_the_zoos_program(name):
+    layers, shape = (IMAGE_LAYERS, [2, 8, 8]) if name == "images" else (zoo_layers(name), [3, 64])
     x, y = torch.randn(4, *shape), torch.randn(4, 3)
-    trainhost.save_model(build(zoo_layers(name), shape, 3), x, "net.safetensors")
+    trainhost.save_model(build(layers, shape, 3), x, "net.safetensors")
     config = parity.plain_config("net.safetensors", "native", 4)
     imported = layers_of(parity.train(config, (x,), y))
-    config["model"] = {"layers": zoo_layers(name)}
+    config["model"] = {"layers": layers}
     assert imported == layers_of(parity.train(config, (x,), y))

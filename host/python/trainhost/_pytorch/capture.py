@@ -23,6 +23,10 @@ from torch.overrides import TorchFunctionMode
 from .values import Place, UnsupportedError
 
 NOT_THE_USERS = tuple(f"{Path(file).parent}{os.sep}" for file in (torch.__file__, __file__))
+DRAWS_IN_PYTHON = (
+    "draws from Python's or NumPy's generator, so one draw would be kept for every step; use "
+    "nn.Dropout or Tensor.bernoulli_"
+)
 RECURRENCES = {torch.lstm: "lstm", torch.gru: "gru", torch.rnn_tanh: "tanh", torch.rnn_relu: "relu"}
 
 # Ops that keep a layer whole in the graph, and that only ever run without numbers.
@@ -192,9 +196,16 @@ def quietly() -> Iterator[None]:
 
 
 def exported(
-    module: nn.Module, inputs: Sequence[Tensor], compute: Callable[..., Tensor], training: bool
+    module: nn.Module,
+    inputs: Sequence[Tensor],
+    compute: Callable[..., Tensor],
+    training: bool,
+    draw: Callable[[], float],
 ) -> torch.export.ExportedProgram:
-    """A module that is in training mode keeps the layers that its user has put in eval mode."""
+    """A module that is in training mode keeps the layers that its user has put in eval mode.
+
+    `draw` takes the place of random.random.
+    """
     python_state, numpy_state = drawn_state()
     with ExitStack() as stack:
         contexts: tuple[Any, ...] = (
@@ -203,6 +214,7 @@ def exported(
             torch.inference_mode(False),
             torch.enable_grad(),
             mock.patch.object(torch.autograd.Function, "apply", classmethod(refuse_function)),
+            mock.patch("random.random", draw),
             # It compares a mask's numbers, of which there are none yet, only to save time.
             mock.patch("torch.nn.modules.transformer._detect_is_causal_mask", return_value=False),
         )
@@ -216,8 +228,5 @@ def exported(
         program = torch.export.export(Wrapper(module, compute), tuple(inputs), strict=False)
         python_now, numpy_now = drawn_state()
     if python_now != python_state or not all(map(np.array_equal, numpy_now, numpy_state)):
-        raise UnsupportedError(
-            "draws from Python's or NumPy's generator, so one draw would be kept for every step; "
-            "use nn.Dropout or Tensor.bernoulli_"
-        )
+        raise UnsupportedError(DRAWS_IN_PYTHON)
     return program

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
@@ -29,6 +30,7 @@ class Example:
 
     def __init__(self, module: nn.Module, example: Any, output: int | str | None) -> None:
         self.output = output
+        self.draw = mock.Mock(return_value=0.0)  # in place of random.random
         self.left_out: list[Any] = []  # the other results, where the choice was a guess
         arguments: tuple[tuple[Any, ...], dict[str, Any]] = ((example,), {})
         if isinstance(example, Mapping):

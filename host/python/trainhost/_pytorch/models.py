@@ -2,6 +2,7 @@
 
 import itertools
 import linecache
+import math
 import traceback
 import warnings
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from .values import Node, Place, Scope, UnsupportedError, Value, known, needed_b
 
 # Few sizes in a network are multiples of a prime this large.
 FEWEST_SAMPLES = 400
+LONGEST_LOOP = 4000
 
 
 @dataclass
@@ -72,7 +74,9 @@ def exported(
     module: nn.Module, example: Example, samples: int, training: bool
 ) -> torch.export.ExportedProgram:
     try:
-        return capture.exported(module, example.batch(samples), example.compute, training)
+        return capture.exported(
+            module, example.batch(samples), example.compute, training, example.draw
+        )
     except InputError:
         raise
     except Exception as error:
@@ -151,7 +155,13 @@ def without_softmax(model: Model) -> Model:
 
 
 def compared(module: nn.Module, example: Example, first: int, second: int) -> Model:
+    example.draw.return_value = 0.0
     model = translated(module, example, first, True)
+    # A draw does no harm if neither of its extremes changes anything, as with a rate of 0.
+    if example.draw.called:
+        example.draw.return_value = math.nextafter(1, 0)
+        if first_difference(model, translated(module, example, first, True)):
+            raise InputError(f"module: {capture.DRAWS_IN_PYTHON}")
     inference = translated(module, example, second, False)
     # A module may give logits for training, and probabilities otherwise.
     node = first_difference(model, inference)
@@ -175,16 +185,24 @@ def compared(module: nn.Module, example: Example, first: int, second: int) -> Mo
     return model
 
 
+def two_primes(least: int, sizes: set[int]) -> list[int]:
+    """They divide none of the sizes."""
+    primes = (n for n in itertools.count(least) if all(n % k for k in range(2, n)))
+    return list(itertools.islice((n for n in primes if all(size % n for size in sizes)), 2))
+
+
 def captured(module: nn.Module, example: Example) -> Model:
     tensors = [*state_of(module).values(), *example.inputs.values()]
     sizes = {size for tensor in tensors for size in tensor.shape if size}
-    numbers = itertools.count(FEWEST_SAMPLES)
-    primes = (n for n in numbers if all(n % k for k in range(2, n)) and all(k % n for k in sizes))
+    primes = two_primes(FEWEST_SAMPLES, sizes)
     try:
-        return compared(module, example, next(primes), next(primes))
-    except NodeError:
-        # A size within the module may have been taken for the batch's.
-        try:
-            return compared(module, example, next(primes), next(primes))
-        except NodeError as error:
-            raise InputError(str(error)) from None
+        return compared(module, example, *primes)
+    except (NodeError, RuntimeError, IndexError):
+        # A size within the module may have been taken for the batch's. A loop over the steps can
+        # have each size up to the input's.
+        longest = max(max(x.shape) for x in example.inputs.values())
+        primes = two_primes(max(primes[1], min(longest, LONGEST_LOOP)) + 1, sizes)
+    try:
+        return compared(module, example, *primes)
+    except NodeError as error:
+        raise InputError(str(error)) from None

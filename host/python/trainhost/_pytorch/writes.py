@@ -6,7 +6,18 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from . import moves
-from .values import MIXES, Place, UnsupportedError, Value, call, elementwise, of_one, scope
+from .values import (
+    MIXES,
+    Place,
+    UnsupportedError,
+    Value,
+    call,
+    elementwise,
+    filled,
+    holds_samples,
+    of_one,
+    scope,
+)
 
 
 @dataclass
@@ -87,6 +98,8 @@ def after_write(reader: View, writer: View) -> Value:
     flat = [Value(x.node, (math.prod(of_one(x.shape)),)) for x in (old, new)]
     own = torch.arange(places.numel()).reshape(places.shape)
     order = torch.where(places < 0, own, places + places.numel())
+    if holds_samples(flat[0].shape[0] + flat[1].shape[0]):  # by chance
+        flat.append(filled([1], 0))
     both = moves.concat(flat, 0)
     if both.known is not None:
         return moves.with_data(old, both.known[order])
