@@ -14,6 +14,7 @@ add_library(trainhost_native STATIC
   kernels/moves.cpp
   kernels/normalize.cpp
   kernels/optimizer.cpp
+  kernels/panels.cpp
   kernels/pointwise.cpp
   kernels/pooling.cpp
   kernels/product.cpp
@@ -47,6 +48,7 @@ add_library(trainhost_native STATIC
   stages/resampling.cpp
   stages/sharing.cpp
   stages/weights.cpp
+  stages/wide_convolution.cpp
   team.cpp
   update.cpp
   variables.cpp)

@@ -109,6 +109,7 @@ void Activation::for_runs(const Pass& pass, const Span& span, kernels::Rows scra
 
 kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Access& access,
                                TailParts& parts) const {
+  if (drops_in_place(pass)) return {};
   kernels::Tail tail{.relu = relu_};
   if (norm_) tail.norm = norm_->coefficients(pass, region.channels.first);
   if (quantizer_) tail.grid = &(parts.grid = quantizer_->grid(pass));
@@ -119,10 +120,12 @@ kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Acc
 
 template <class Part>
 void Activation::written(const Pass& pass, const Part& part) const {
-  if (!norm_ || !norm_->uses_batch_statistics(pass)) return;
+  if (!drops_in_place(pass) && (!norm_ || !norm_->uses_batch_statistics(pass))) return;
   for_runs(pass, part, raw(part),
            [&](const Access& access, const Region& run, const kernels::Rows& /*raw*/) {
-             norm_->add_moments(pass, access.patch, run.channels.first);
+             if (norm_) return norm_->add_moments(pass, access.patch, run.channels.first);
+             kernels::drop_in_place(access.patch, relu_,
+                                    dropout_->from(pass, run.block, access.first_element));
            });
 }
 
@@ -141,6 +144,8 @@ void Activation::write_gradient(const Pass& pass, const Part& part, kernels::Row
   for_runs(pass, part, in, [&](const Access& access, const Region& run, kernels::Rows from) {
     if (from.data == access.patch.gradient) return;  // it was computed in its place
     from.data += (access.margins.above * from.line) + (access.margins.before * lanes_);
+    if (drops_in_place(pass))
+      return kernels::deactivate_dropped(access.patch, dropout_->scale(), from, accumulate);
     TailParts parts;
     kernels::deactivate(access.patch, tail(pass, run, access, parts), from, accumulate,
                         norm_ ? norm_->gradient_sums(pass, run.channels.first) : nullptr);
@@ -166,7 +171,8 @@ template void Activation::read_gradient(const Pass&, const Region&, kernels::Row
 template void Activation::read_gradient(const Pass&, const Span&, kernels::Rows) const;
 
 const float* Activation::values(const Pass& pass, const Span& span, float* scratch) const {
-  if (!has_tail() && pass.samples_in(span.block) == lanes_) return raw(span).data;
+  if ((!has_tail() || drops_in_place(pass)) && pass.samples_in(span.block) == lanes_)
+    return raw(span).data;
   read(pass, span, {scratch});
   return scratch;
 }

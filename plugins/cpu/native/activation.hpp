@@ -46,6 +46,8 @@ class Activation {
 
   // While planning.
   void extend_tail(Plan& plan, const sdk::Program& program, size_t node_index);
+  // After that, if its stage has no more use for the raw values.
+  void release_raw() { is_raw_needed_ = false; }
   // The same memory and tail, which must have no batch norm unless the channels stay.
   Activation with_channels(Index channels) const;
 
@@ -115,6 +117,10 @@ class Activation {
   void for_runs(const Pass& pass, const Span& span, kernels::Rows scratch, const Body& body) const;
   Index offset(const Span& span) const { return ((span.block * elements()) + span.first) * lanes_; }
   bool has_tail() const { return norm_ || relu_ || quantizer_ || dropout_; }
+  // A mask is dear, so a dropout with at most a ReLU is applied once, as the values are written.
+  bool drops_in_place(const Pass& pass) const {
+    return dropout_ && pass.step != nullptr && !norm_ && !quantizer_ && !is_raw_needed_;
+  }
   Access locate(const Pass& pass, const Region& region, kernels::Rows scratch) const;
   kernels::Tail tail(const Pass& pass, const Region& region, const Access& access,
                      TailParts& parts) const;
@@ -127,6 +133,7 @@ class Activation {
   Buffer<float> values_;
   Buffer<float> gradient_;
   std::optional<BatchNorm> norm_;
+  bool is_raw_needed_ = true;
   bool relu_ = false;
   std::optional<Quantizer> quantizer_;
   std::optional<DropoutLayer> dropout_;

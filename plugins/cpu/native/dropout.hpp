@@ -17,6 +17,7 @@ class DropoutLayer {
         threshold_(th_dropout_threshold(probability)),
         scale_(static_cast<float>(1 / (1 - probability))) {}
 
+  float scale() const { return scale_; }
   // In training: the masks of a block, from one element on.
   kernels::Dropout from(const Pass& pass, Index block, Index element) const {
     return {.key = th_dropout_key(seed_, pass.step->settings.update, stream_),

@@ -113,6 +113,7 @@ class LayerBuilder {
     layer.stage = stage.make(plan_, {program_, stage.node, stage.node_index, operands, weights,
                                      stage.formula, stage.shape, layer.out});
     for (const size_t node : stage.tail) layer.out.extend_tail(plan_, program_, node);
+    if (!layer.stage->reads_output()) layer.out.release_raw();
     for (const int32_t variable : variables_of(program_, stage))
       layer.groups.push_back(program_.variables[variable].group);
     for_sources(stage, [&](const Source& source) {

@@ -16,7 +16,8 @@
 // are its tail. A stage stores its raw output and sums the batch norm's moments while that is in
 // the cache. The next stage applies the tail as it reads each tile into its scratch, with the
 // padding. The backward pass mirrors this. Where branches read one output, the last writes its
-// gradient and the others add to it; a gradient's buffer is reused once it is spent.
+// gradient and the others add to it; a gradient's buffer is reused once it is spent. A dropout
+// with no batch norm is applied as the output is written instead, so that its mask is drawn once.
 //
 // Elementwise nodes whose results nothing else reads become one formula, which runs through the L1
 // cache, and whose backward pass computes again what it needs. A reshape costs nothing, and zeros
@@ -32,7 +33,8 @@
 // convolution's follows a table of offsets, so one loop serves any window, dilation and number of
 // dimensions, and it fetches the next tile's memory as it goes. For a weight gradient, a wide layer
 // moves its output channels into the lanes; a narrow or grouped one keeps a vector of sums for each
-// weight.
+// weight. A convolution of many weights has channels in the lanes throughout: it packs its weights
+// a cache's worth at a time, and skips the taps that meet padding.
 //
 // Sums are repeatable, whoever computes them. Each stage is a phase, cut into a fixed part for each
 // thread. A part has its own gradients and statistics, which are added in order. A thread that

@@ -76,6 +76,7 @@ Index threads_for(const sdk::Program& program, const Plan& plan, ThreadBudget bu
 Plan::Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget)
     : optimizer(sdk::read_optimizer(program.optimizer)),
       lanes(kernels::lanes()),
+      max_samples(max_samples),
       max_blocks(divide_up(max_samples, lanes)),
       is_blockwise(runs_blockwise(program)),
       threads(threads_for(program, *this, budget)),

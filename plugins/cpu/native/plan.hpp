@@ -44,6 +44,7 @@ struct Plan {
 
   sdk::Optimizer optimizer;
   Index lanes;
+  Index max_samples;
   Index max_blocks;
   // Whether it is a small model of flat layers whose samples never meet. Then every tile is a whole
   // block, and a thread takes its blocks through a whole pass in one phase.

@@ -240,6 +240,32 @@ TEST(Parity, LayersWideAndLongEnoughForManyTiles) {
             random));
 }
 
+TEST(Parity, RandomConvolutionsOfManyWeights) {
+  std::mt19937 random(11);
+  for (int trial = 0; trial < 24 && !HasFailure(); ++trial) {
+    RandomGraph graph(random, 1, true);
+    const auto sizes = [&](int64_t low, int64_t high) {
+      return sdk::Shape{graph.pick(low, high), graph.pick(low, high)};
+    };
+    // Each has over 16,384 weights. Some have areas of part of a line, and some of several blocks.
+    const sdk::Shape kernel = trial % 4 == 0 ? sdk::Shape{1, 1} : sizes(2, 3);
+    const int64_t least = trial % 4 == 0 ? 129 : 65;
+    sdk::Shape plane = sizes(5, trial % 2 == 0 ? 6 : 13);
+    if (trial % 6 == 1) plane = {5, 75};
+    Case c{fmt::format(
+               "[batch_norm, tanh, {}{{op: conv2d, out_channels: {}, kernel_size: {}, stride: {}, "
+               "padding: {}, dilation: {}}}, {}global_avg_pool, linear]",
+               trial % 3 == 0 ? "batch_norm, " : "", graph.pick(least, 170), kernel, sizes(1, 3),
+               sizes(0, 3), sizes(1, 2),
+               std::array{"", "batch_norm, tanh, ", "dropout, tanh, "}[graph.pick(0, 2)]),
+           {graph.pick(least, least + 40), plane[0], plane[1]},
+           3,
+           graph.pick(2, trial % 6 == 1 ? 5 : 19)};
+    c.max_samples = c.samples + graph.pick(2, 9);
+    EXPECT_TRUE(check(c, random));
+  }
+}
+
 std::vector<std::string> draw_loss(RandomGraph& graph) {
   std::vector<std::string> keys{"training.label_smoothing=0.1"};
   if (const int64_t loss = graph.pick(0, 6); loss < 5) {

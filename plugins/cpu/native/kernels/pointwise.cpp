@@ -2,6 +2,7 @@
 
 #include <trainhost/dropout.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -169,6 +170,63 @@ void deactivate(const Patch& patch, const Tail& tail, Rows in, bool accumulate, 
   instance_for<Deactivate>(tail)(patch, tail, in, accumulate, sums);
 }
 
+template <bool Relu>
+void drop_run(float* values, Index count, const Dropout& dropout, uint32_t first_element) {
+  constexpr Index kHashes = 64;
+  const hn::RebindToSigned<Floats> integers;  // which x86 compares in one instruction
+  const auto threshold = hn::Set(integers, static_cast<int32_t>(dropout.threshold));
+  const auto keys = sample_keys(dropout);
+  const Vector scale = splat(dropout.scale);
+  HWY_ALIGN std::array<uint32_t, kHashes> hashes;
+  for (Index first = 0; first < count; first += kHashes) {
+    const Index run = std::min(kHashes, count - first);
+    for (Index i = 0; i < run; i += kLanes)
+      hn::Store(mix(hn::Iota(kWords, first_element + static_cast<uint32_t>(first + i))), kWords,
+                &hashes[i]);
+    for (Index i = 0; i < run; ++i, values += kLanes) {
+      const auto bits = hn::ShiftRight<8>(mix(hn::Xor(keys, hn::Set(kWords, hashes[i]))));
+      Mask blocked = hn::RebindMask(kFloats, hn::Lt(hn::BitCast(integers, bits), threshold));
+      Vector x = load(values);
+      if constexpr (Relu) {
+        const Mask negative = hn::Le(x, zero());
+        x = hn::IfThenZeroElse(negative, x);
+        blocked = hn::Or(blocked, negative);
+      }
+      // A product keeps a NaN, and adding 0 turns a -0 of its own into 0.
+      x = hn::MulAdd(x, hn::IfThenZeroElse(blocked, scale), zero());
+      store(hn::Or(x, hn::IfThenElseZero(blocked, hn::SignBit(kFloats))), values);
+    }
+  }
+}
+
+void drop_in_place(Patch patch, bool relu, const Dropout& dropout) {
+  for (Index c = 0; c < patch.channels; ++c) {
+    for (Index l = 0; l < patch.lines; ++l) {
+      const Index start = (c * patch.stride) + (l * patch.line);
+      (relu ? drop_run<true>
+            : drop_run<false>)(patch.values + start, patch.count, dropout,
+                               dropout.first_element + static_cast<uint32_t>(start / kLanes));
+    }
+  }
+}
+
+void deactivate_dropped(Patch patch, float scale, Rows in, bool accumulate) {
+  const auto mark = hn::BitCast(kWords, hn::SignBit(kFloats));
+  for (Index c = 0; c < patch.channels; ++c) {
+    for (Index l = 0; l < patch.lines; ++l) {
+      const Index start = (c * patch.stride) + (l * patch.line);
+      const float* from = in.data + (c * in.stride) + (l * in.line);
+      for (Index i = start; i < start + (patch.count * kLanes); i += kLanes, from += kLanes) {
+        const Mask blocked =
+            hn::RebindMask(kFloats, hn::Eq(hn::BitCast(kWords, load(patch.values + i)), mark));
+        const Vector gradient = hn::IfThenZeroElse(blocked, hn::Mul(load(from), splat(scale)));
+        float* to = patch.gradient + i;
+        store(accumulate ? hn::Add(load(to), gradient) : gradient, to);
+      }
+    }
+  }
+}
+
 void denormalize(Patch patch, const ChannelNorm* norms, Margins margins, Rows out) {
   const Mask real = first_lanes(patch.samples);
   for (Index c = 0; c < patch.channels; ++c) {
@@ -243,6 +301,8 @@ namespace trainhost::cpu::kernels {
 
 HWY_EXPORT(activate);
 HWY_EXPORT(deactivate);
+HWY_EXPORT(drop_in_place);
+HWY_EXPORT(deactivate_dropped);
 HWY_EXPORT(denormalize);
 HWY_EXPORT(add_moments);
 HWY_EXPORT(round_weights);
@@ -253,6 +313,14 @@ void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows
 
 void deactivate(const Patch& patch, const Tail& tail, Rows in, bool accumulate, float* sums) {
   HWY_DYNAMIC_DISPATCH(deactivate)(patch, tail, in, accumulate, sums);
+}
+
+void drop_in_place(const Patch& patch, bool relu, const Dropout& dropout) {
+  HWY_DYNAMIC_DISPATCH(drop_in_place)(patch, relu, dropout);
+}
+
+void deactivate_dropped(const Patch& patch, float scale, Rows in, bool accumulate) {
+  HWY_DYNAMIC_DISPATCH(deactivate_dropped)(patch, scale, in, accumulate);
 }
 
 void denormalize(const Patch& patch, const ChannelNorm* norm, const Margins& margins, Rows out) {

@@ -10,7 +10,7 @@ namespace trainhost::cpu::kernels {
 
 // Part of one block of a stored tensor, and of its gradient.
 struct Patch {
-  const float* values = nullptr;
+  float* values = nullptr;
   float* gradient = nullptr;
   Index stride = 0;  // between channels, in both
   Index channels = 0;
@@ -70,6 +70,12 @@ void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows
 // gradient = `in` taken back through all but the norm, or with `accumulate` that added to it. With
 // a norm, adds that and its product with (value - mean) to `sums`, two vectors a channel.
 void deactivate(const Patch& patch, const Tail& tail, Rows in, bool accumulate, float* sums);
+
+// Applies a dropout, after a ReLU if there is one, in the values' own place. An element that passes
+// no gradient becomes -0, which no other does, so that the backward pass needs no mask.
+void drop_in_place(const Patch& patch, bool relu, const Dropout& dropout);
+// As deactivate, for such values.
+void deactivate_dropped(const Patch& patch, float scale, Rows in, bool accumulate);
 
 // out = gradient, taken back through the norm if there is one.
 void denormalize(const Patch& patch, const ChannelNorm* norm, const Margins& margins, Rows out);

@@ -48,11 +48,14 @@ class Sums {
     }
   }
 
-  HWY_INLINE void store_in(const Matrix& out) const {
+  HWY_INLINE void store_in(const Matrix& out, bool accumulate = false) const {
     HWY_UNROLL(16)
     for (int r = 0; r < TileRows; ++r) {
       HWY_UNROLL(16)
-      for (int c = 0; c < TileColumns; ++c) store(sums_[r][c], out.from(r, c).data);
+      for (int c = 0; c < TileColumns; ++c) {
+        float* to = out.from(r, c).data;
+        store(accumulate ? hn::Add(load(to), sums_[r][c]) : sums_[r][c], to);
+      }
     }
   }
 

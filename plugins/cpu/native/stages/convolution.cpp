@@ -193,6 +193,13 @@ class Convolution final : public Stage {
 }  // namespace
 
 std::unique_ptr<Stage> make_convolution(Plan& plan, const Wiring& wiring) {
+  // With fewer samples or channels, a wide convolution's register tiles would be part empty.
+  const Index inputs = wiring.in_shape()[0];
+  const Index outputs = wiring.out_shape()[0];
+  if (wiring.node.integer("groups") == 1 && plan.max_samples >= 4 &&
+      std::min(inputs, outputs) >= 32 &&
+      inputs * outputs * Window(wiring).taps() > kWeightsInCache / 4)
+    return make_wide_convolution(plan, wiring);
   return std::make_unique<Convolution>(plan, wiring);
 }
 

@@ -46,6 +46,8 @@ class Elementwise final : public Stage {
     broadcasts_.cut(out_.elements(), 2);
   }
 
+  bool reads_output() const override { return kernels::slope_reads_result(terms_.back().function); }
+
   void forward(const Pass& pass) const override {
     for_chunks(pass, false, [&](const Span& span, const Excerpt* excerpts, Values& values) {
       float* out = out_.raw(span).data;

@@ -25,6 +25,8 @@ class Reduction final : public RowStage {
     if (is_maximum_) scratch_.work.fit(input_of({0, {0, tile()}}).count * plan.lanes);
   }
 
+  bool reads_output() const override { return is_maximum_; }
+
  private:
   void scale(const Pass& pass, Index count, float* values) const {
     const kernels::Matrix row{values, 0, pass.lanes};
@@ -69,6 +71,8 @@ class Softmax final : public RowStage {
  public:
   Softmax(const Plan& plan, const Wiring& wiring, sdk::AroundDim around)
       : RowStage(plan, wiring, around.outer), shape_{around.size, around.inner * plan.lanes} {}
+
+  bool reads_output() const override { return true; }
 
  private:
   // Calls body(its first float) for each softmax.

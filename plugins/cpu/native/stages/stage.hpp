@@ -35,6 +35,8 @@ class Stage {
         scratch_(plan.scratch) {}
   virtual ~Stage() = default;
 
+  // Whether its backward pass reads what its forward pass wrote.
+  virtual bool reads_output() const { return false; }
   // Once the arena is allocated.
   virtual void initialize() const {}
   // In the input's phase, before any stage that has weights.
@@ -74,5 +76,6 @@ StageMaker make_reduction;
 StageMaker make_resampling;
 StageMaker make_slice;
 StageMaker make_softmax;
+StageMaker make_wide_convolution;
 
 }  // namespace trainhost::cpu

@@ -1,0 +1,72 @@
+#include "native/kernels/panels.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "native/kernels/panels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "native/kernels/tiles-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace trainhost::cpu::kernels::HWY_NAMESPACE {
+namespace {
+
+// Covers the rows from `row` on with the tallest tiles that fit. What is in `out` is added last, so
+// that it can arrive from memory meanwhile.
+template <int TileRows, int Width>
+HWY_NOINLINE void cover_rows(const PanelProduct& product, Index row) {
+  const PanelProduct p = product;
+  for (; row + TileRows <= p.rows; row += TileRows) {
+    const Matrix out{p.out + (row * p.out_step), p.out_step, kLanes};
+    for (int r = 0; r < TileRows; ++r) {
+      __builtin_prefetch(out.from(r, 0).data, 1);
+      __builtin_prefetch(out.from(r, Width - 1).data, 1);
+    }
+    Sums<TileRows, Width> sums([](int /*r*/, int /*c*/) HWY_ATTR { return zero(); });
+    for (const Run& run : p.runs) {
+      const float* scalars = p.scalars + (row * p.row_step) + run.scalars;
+      const float* vectors = p.panel + (run.row * Width * kLanes);
+      const float* end = vectors + (run.count * Width * kLanes);
+      do {
+        sums.add([&](int r) HWY_ATTR { return splat(scalars[r * p.row_step]); },
+                 [&](int c) HWY_ATTR { return load(vectors + (c * kLanes)); });
+        scalars += p.term_step;
+        vectors += Width * kLanes;
+      } while (vectors != end);
+    }
+    sums.store_in(out, p.accumulate);
+  }
+  if constexpr (TileRows > 1) {
+    if (row < p.rows) cover_rows<TileRows / 2, Width>(product, row);
+  }
+}
+
+void multiply_panel(const PanelProduct& product) {
+  static constexpr std::array kByWidth{cover_rows<8, 1>, cover_rows < kManyRegisters ? 8 : 4, 2 >,
+                                       cover_rows<4, 3>, cover_rows<4, kTileColumns>};
+  kByWidth[product.width - 1](product, 0);
+}
+
+Index panel_width() {
+  return kTileColumns;
+}
+
+}  // namespace
+}  // namespace trainhost::cpu::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace trainhost::cpu::kernels {
+
+HWY_EXPORT(multiply_panel);
+HWY_EXPORT(panel_width);
+
+void multiply_panel(const PanelProduct& product) {
+  HWY_DYNAMIC_DISPATCH(multiply_panel)(product);
+}
+
+Index panel_width() {
+  return HWY_DYNAMIC_DISPATCH(panel_width)();
+}
+
+}  // namespace trainhost::cpu::kernels
+#endif
