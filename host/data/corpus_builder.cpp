@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
@@ -451,12 +452,13 @@ void CorpusBuilder::finish_label_sets() {
   std::vector<std::string> cells(numbers_.size());
   for (const auto& [cell, number] : numbers_) cells[number] = cell;
   std::vector<std::string> known = corpus_.labels;
+  std::set<std::string> seen;  // label_map may give two columns one name
   const Roles& roles = corpus_.roles;
   for (size_t i = 0; roles.answers.size() > 1 && label_columns_.size() < roles.answers.size(); ++i)
     label_columns_.push_back(roles.name_of(roles.answers[i]));
   for (const std::string& label : known.empty() ? tags_in(cell_of_tags(label_columns_), config_)
                                                 : std::vector<std::string>()) {
-    if (std::ranges::count(known, label) == 0) known.push_back(label);
+    if (seen.insert(label).second) known.push_back(label);
   }
   std::erase_if(corpus_.recordings,
                 [](const Recording& each) { return each.place == Place::left_out; });

@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
+#include <utility>
 
 #include "base/failure.hpp"
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "formats/cells.hpp"
 
 namespace trainhost {
@@ -61,9 +64,10 @@ void take_tags(const Table& table, size_t index, const DataSettings& config, Tab
   const auto is_fraction = [](double number) { return number > std::floor(number); };
   if (const double* fraction = std::ranges::find_if(given.numbers, is_fraction);
       given.texts.empty() && fraction != given.numbers.end() && !config.predicts) {
-    reject("{}: {} holds the number {}, which is no tag; separate tags with ; or |",
-           table.place_of(fraction - given.numbers.begin()), table.describe_column(index),
-           *fraction);
+    reject(
+        "{}: {} holds the number {}, which is no tag; separate tags with ; or |, or name their "
+        "column in dataset.label_column",
+        table.place_of(fraction - given.numbers.begin()), table.describe_column(index), *fraction);
   }
   for (const std::string& text : column.texts) values.classes.push_back(text.empty() ? "[]" : text);
   std::vector<bool> is_missing;
@@ -112,6 +116,35 @@ Store<Flag> read_flags(const Table& table, size_t index, const DataSettings& con
         table.name, table.describe_column(index), counted(missing, "row"));
   }
   return flags;
+}
+
+// A tag that differs only in case, width or a last full stop becomes the known label, or without
+// any the tag that is ten times as common.
+void merge_tag_spellings(std::span<const std::string> known, const DataSettings& config,
+                         const Corpus& corpus, std::vector<std::vector<std::string>>& sets) {
+  std::vector<int64_t> rows(sets.size());
+  for (const float set : corpus.targets) ++rows[static_cast<size_t>(set)];
+  std::map<std::string, int64_t> counts;
+  for (size_t set = 0; set < sets.size(); ++set) {
+    for (const std::string& tag : sets[set]) counts[tag] += known.empty() ? rows[set] : 0;
+  }
+  for (const std::string& label : known) counts[label] = 1;
+  std::map<std::string, std::string> commonest;
+  for (const auto& [tag, count] : counts) {
+    std::string& best = commonest.try_emplace(folded_text(tag), tag).first->second;
+    if (count > counts.at(best)) best = tag;
+  }
+  bool has_warned = false;
+  for (std::string& tag : std::views::join(sets)) {
+    const std::string& usual = commonest.at(folded_text(tag));
+    if (10 * counts.at(tag) > counts.at(usual) || counts.at(usual) == 0 ||
+        config.label_map.contains(tag))
+      continue;
+    if (!std::exchange(has_warned, true))
+      logger().warn("took rare spellings as the usual ones, such as {} as {}", quote(tag),
+                    quote(usual));
+    tag = usual;
+  }
 }
 
 std::vector<std::string> training_tags(const std::vector<std::vector<std::string>>& sets,
@@ -187,6 +220,7 @@ void expand_label_sets(std::span<const std::string> cells, std::vector<std::stri
                        const DataSettings& config, Corpus& corpus) {
   std::vector<std::vector<std::string>> sets;
   for (const std::string& cell : cells) sets.push_back(tags_in(cell, config));
+  if (config.infers()) merge_tag_spellings(known, config, corpus, sets);
   if (known.empty()) known = training_tags(sets, corpus);
   const size_t count = known.size();
   if (count == 0 || count > kMostTags ||
@@ -227,14 +261,16 @@ void expand_label_sets(std::span<const std::string> cells, std::vector<std::stri
 }
 
 void warn_of_tags(std::span<const std::string> classes) {
-  std::map<std::string, int64_t> uses;
+  std::set<std::string> single;
   for (const std::string& label : classes) {
-    for (const std::string& tag : written_tags(label)) ++uses[tag];
+    if (const std::vector<std::string> tags = written_tags(label); tags.size() == 1)
+      single.insert(tags[0]);
   }
   for (const std::string& label : classes) {
     const std::vector<std::string> tags = written_tags(label);
-    if (tags.size() < 2 ||
-        std::ranges::any_of(tags, [&](const std::string& tag) { return uses.at(tag) < 2; }))
+    if (tags.size() < 2 || std::ranges::count_if(tags, [&](const std::string& tag) {
+                             return single.contains(tag);
+                           }) < 2)
       continue;
     return logger().warn(
         "{} is taken for one class; if it is several labels, set common.task_type: "

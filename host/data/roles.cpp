@@ -222,6 +222,9 @@ size_t RoleFinder::usual_answer() {
   const auto name_of = [&](size_t i) -> const std::string& { return roles_.columns[i].name; };
   if (std::ranges::count_if(candidates, is_answer_name, name_of) == 1)
     return *std::ranges::find_if(candidates, is_answer_name, name_of);
+  for (const size_t i : config_.task.is_multilabel() ? candidates : std::vector<size_t>()) {
+    if (lowercase(name_of(i)) == "tags" || lowercase(name_of(i)) == "labels") return i;
+  }
   while (candidates.size() > 2) {
     const size_t last = candidates.back();
     const Repeats repeats = repeats_of(parts_[last]);

@@ -135,6 +135,13 @@ def test_tags_may_be_numbers_or_quoted_and_are_mapped(trainhost):
     assert counts(["a;b", "A;c"], label_map={"A": "a", "c": None}) == [("a", 2), ("b", 1)]
 
 
+def test_a_rare_spelling_is_the_usual_tag_in_a_column_found_by_its_name(trainhost):
+    table = {"tags": ["hot;wet", "hot"] * 20 + ["HOT;wet.", "Loud", "loud"], "x": noise(43)}
+    data = trainhost.samples(save(trainhost, table) | MULTILABEL | dataset(split_factor=[1, 0, 0]))
+    assert data.labels == ["Loud", "hot", "loud", "wet"]
+    assert data.training.targets.sum(axis=0).tolist() == [1, 41, 1, 21]
+
+
 def test_a_frame_has_the_labels_of_its_last_row(trainhost):
     x, flags = weather(200)
     keys = save(trainhost, x.join(flags)) | COLUMNS | frames(8, hop=3)

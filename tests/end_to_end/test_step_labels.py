@@ -58,13 +58,13 @@ def test_the_scores_are_scikit_learns_over_the_rows(trainhost, members):
     found = predict(trainhost, run, "later.csv")
     truth, given = later["state"], found["label"]
     expected = {
-        "loss": metrics.log_loss(truth, found[CHANCES]),
+        "loss": metrics.log_loss(truth, found[CHANCES].astype("float32")),
         "accuracy": metrics.accuracy_score(truth, given),
         "f1": metrics.f1_score(truth, given, average="macro"),
         "auroc": metrics.roc_auc_score(truth, found[CHANCES], multi_class="ovr"),
     }
     evaluated = json.loads(trainhost("evaluate", run.folder, "later.csv", "--json").out)
-    commonest = recording()["state"][:668].mode()[0]
+    commonest = recording()["state"][:664].mode()[0]  # the rows of the training frames
     for scores in (run.summary["test"], evaluated):
         assert {name: scores[name] for name in expected} == pytest.approx(expected, rel=1e-5)
         assert scores["confusion_matrix"] == metrics.confusion_matrix(truth, given).tolist()

@@ -100,6 +100,12 @@ def holds_label_sets(x: Any, y: Any) -> bool:
     return not has_steps and all(isinstance(label, str) for label in rows[0])
 
 
+def label_sets_of(flags: NDArray[Any], labels: NDArray[Any]) -> list[set[Any]]:
+    if not np.isin(flags, (0, 1)).all():
+        raise InputError("y: a column for a label has 0 and 1; or give each sample a set of labels")
+    return [set(labels[row == 1]) for row in flags]
+
+
 def answer_columns(y: Any, taken: list[str], trained_names: list[str]) -> list[Column]:
     values = np.asarray(y)
     if values.ndim not in (1, 2):

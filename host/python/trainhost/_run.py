@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._config import as_assignments
-from ._data import as_data, is_path
+from ._data import as_data, is_path, label_sets_of
 from ._errors import InputError
 from ._reporting import Reporter
 
@@ -126,6 +126,9 @@ class Run:
 
     def evaluate(self, x: Any, y: Any = None) -> dict[str, Any]:
         """The scores on labelled data, as `trainhost evaluate --json` gives them."""
+        has_tags = self.task == "multilabel_classification" and len(self._model.columns[1]) == 1
+        if has_tags and isinstance(y, np.ndarray) and y.shape[1:] == self.classes.shape:
+            y = label_sets_of(y, self.classes)  # as `predict` gives them
         data = as_data(x, y, trained=self._model.columns).data
         with self._lock:
             scores: dict[str, Any] = json.loads(self._model.evaluate(data, Reporter(False)))
