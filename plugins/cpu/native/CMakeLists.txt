@@ -49,6 +49,7 @@ add_library(trainhost_native STATIC
   stages/sharing.cpp
   stages/weights.cpp
   stages/wide_convolution.cpp
+  stages/wide_gradient.cpp
   team.cpp
   update.cpp
   variables.cpp)

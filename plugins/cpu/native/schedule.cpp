@@ -144,6 +144,10 @@ class Scheduler {
     for (const int32_t value : inputs) stage.inputs.push_back(source_of(value, stage.is_shared));
     if (stage.node.op == "gather") stage.inputs.at(1).gets_gradient = false;
     Source& first = stage.inputs[0];
+    // A quantizer takes its range as it is read, and a slice reads only a part.
+    if (stage.make == make_slice && !first.scalars &&
+        has_in_tail(stages[first.stage], "fake_quantize"))
+      first = copy(first, stage.is_shared);
     const bool is_flat =
         stage.make == make_linear && sdk::element_count(stage.shape) == stage.shape.back();
     if (is_flat) stage.channels = stage.shape.back();

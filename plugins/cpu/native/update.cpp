@@ -12,11 +12,13 @@ Update::Update(Plan& plan)
     : plan_(plan), squares_(plan.arena.reserve<double>(Use::workspace, 1, plan.threads)) {}
 
 void Update::gather_gradients(const Pass& pass) const {
-  const Range mine = plan_.variables.slice(pass);
-  for (Index thread = 1; thread < pass.threads; ++thread) {
-    kernels::add_array(plan_.variables.gradients(thread) + mine.first, mine.size(),
-                       plan_.variables.gradients(0) + mine.first);
-  }
+  const Variables& variables = plan_.variables;
+  variables.for_copied(variables.slice(pass), [&](Range range) {
+    for (Index thread = 1; thread < pass.threads; ++thread) {
+      kernels::add_array(variables.gradients(thread) + range.first, range.size(),
+                         variables.gradients(0) + range.first);
+    }
+  });
 }
 
 template <class Body>

@@ -55,9 +55,13 @@ void read_matrix(const Placement& placement, const float* from, float* to) {
 Variables::Variables(const sdk::Program& program, Index slot_count, Arena& arena, Index lanes,
                      Index threads)
     : placements_(program.variables.size()),
+      writers_(placements_.size(), program.loss.real_or("penalty", 0) > 0 ? 1 : 0),
       lanes_(lanes),
       values_(arena.reserve<float>(Use::parameters, 0)),
       gradients_(arena.reserve<float>(Use::gradients, 0, threads)) {
+  for (const sdk::Node& node : program.nodes) {
+    for (const int32_t variable : node.variables) ++writers_.at(variable);
+  }
   const std::vector<Reading> readings = readings_of(program);
   for (const bool parameters : {true, false}) {
     for (size_t index = 0; index < placements_.size(); ++index) {
@@ -98,6 +102,13 @@ Placement Variables::add_constant(const sdk::Node& node) {
       .first;
 }
 
+bool Variables::share_gradient(int32_t variable) {
+  const Placement& own = placement(variable);
+  if (writers_[variable] > 1 || own.offset >= parameter_size_) return false;
+  shared_gradients_[own.offset] = own.offset + (own.fan_in * own.stride);
+  return true;
+}
+
 void Variables::initialize() const {
   for (const auto& [placement, numbers] : constants_) {
     for (Index i = 0; i < placement.outputs; ++i)
@@ -106,9 +117,15 @@ void Variables::initialize() const {
 }
 
 void Variables::clear_gradients(const Pass& pass) const {
-  const bool keeps = pass.thread == 0 && pass.step->settings.accumulate != 0;
-  std::fill(gradients(pass.thread) + (keeps ? parameter_size_ : 0), gradients(pass.thread) + size_,
-            0.0F);
+  const bool accumulates = pass.step->settings.accumulate != 0;
+  for_copied({accumulates && pass.thread == 0 ? parameter_size_ : 0, size_}, [&](Range range) {
+    std::fill_n(gradients(pass.thread) + range.first, range.size(), 0.0F);
+  });
+  if (accumulates) return;
+  for (const auto& [first, end] : shared_gradients_) {
+    const Range mine = pass.share(end - first);
+    std::fill_n(gradients(0) + first + mine.first, mine.size(), 0.0F);
+  }
 }
 
 float* Variables::array_of(const sdk::State& state) const {

@@ -6,6 +6,7 @@
 #include <trainhost/sdk/program.hpp>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -57,6 +58,9 @@ class Variables {
   Placement derive(Index outputs, Index fan_in, bool outputs_last);
   // The same for a `constant` node's, which initialize writes.
   Placement add_constant(const sdk::Node& node);
+  // Says that threads write apart from each other in a variable's gradient, and so need only copy
+  // 0. Their own copies of it are then never touched. Refused if anything else adds to it.
+  bool share_gradient(int32_t variable);
   void initialize() const;
 
   const Placement& placement(size_t variable) const { return placements_.at(variable); }
@@ -66,6 +70,15 @@ class Variables {
   float* values() const { return values_.data(); }
   // Each thread sums into its own copy; copy 0 ends up with the total.
   float* gradients(Index thread) const { return gradients_.data(thread); }
+  // Calls body(range) for the parts of `within` that every thread has a copy of.
+  template <class Body>
+  void for_copied(Range within, const Body& body) const {
+    for (const auto& [first, end] : shared_gradients_) {
+      body(within.clipped_to({0, first}));
+      within = within.clipped_to({end, size_});
+    }
+    body(within);
+  }
   // Before a backward pass.
   void clear_gradients(const Pass& pass) const;
   // This thread's part of the parameters, in whole vectors.
@@ -85,6 +98,8 @@ class Variables {
   std::vector<Placement> placements_;
   std::vector<Segment> segments_;
   std::vector<std::pair<Placement, std::vector<float>>> constants_;
+  std::vector<int> writers_;  // by variable, the nodes and penalties that add to its gradient
+  std::map<Index, Index> shared_gradients_;  // from their starts to their ends
   Index lanes_;
   Index size_ = 0;
   Index parameter_size_ = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "plugins/cpu/random_trace.hpp"
 #include "plugins/cpu/reference.hpp"
 #include "plugins/cuda/fused_trial.hpp"
 #include "support/fixtures.hpp"
@@ -174,6 +175,46 @@ TEST_P(Backend, ALabelOutOfRangeIsAnError) {
   use(kWithoutNorm);
   samples.labels[5] = 4;
   EXPECT_THROW(start().train_step(samples), sdk::Error);
+}
+
+// Computed weights and wide convolutions each keep their gradients in a way of their own.
+std::vector<Network> networks_with_unusual_gradients(std::mt19937& random) {
+  const Model wide = model_of(
+      "[{op: conv1d, out_channels: 97, kernel_size: 1}, {op: conv1d, out_channels: 70, "
+      "kernel_size: 3},"
+      " global_avg_pool, linear]",
+      {2, 5}, 3);
+  std::vector<Network> networks{{wide.program, draw_weights(wide, random)}};
+  while (networks.size() < 40) networks.push_back(draw_traced_network(random, 8));
+  return networks;
+}
+
+TEST(NativeGradients, AddUpOverBatchesAndIgnoreWhatElseIsFrozen) {
+  std::mt19937 random(3);
+  for (Network& network : networks_with_unusual_gradients(random)) {
+    sdk::Program& program = network.program;
+    SCOPED_TRACE(list_nodes(program));
+    program.group_count = 2;
+    const size_t frozen = random() % program.variables.size();
+    for (size_t i = 0; i < frozen; ++i) program.variables[i].group = 1;
+    const Samples samples = draw_samples(program, 11, 0, random);
+    Runner runner = Runner::native(program, network.weights, 11, 3);
+    runner.forward_backward(samples);
+    const Tensors once = runner.state();
+    runner.groups[1].frozen = 1;
+    runner.forward_backward(samples);
+    runner.step.accumulate = 1;
+    runner.forward_backward(samples);
+    const Tensors twice = runner.state();
+    for (const sdk::Variable& variable : program.variables) {
+      if (!variable.is_parameter || variable.group == 1) continue;
+      std::vector<float> expected = once.at("gradient/" + variable.name);
+      for (float& gradient : expected) gradient *= 2;
+      EXPECT_LE(largest_difference(twice.at("gradient/" + variable.name), expected),
+                1e-6 + (1e-5 * largest(expected)))
+          << variable.name;
+    }
+  }
 }
 
 TEST(Optimizers, NativeAndFusedMatchEagerOnTheSameGradients) {

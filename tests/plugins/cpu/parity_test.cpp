@@ -147,6 +147,7 @@ TEST(Parity, SeveralLabelsAndALabelForEachStep) {
                      5,
                      8,
                      0,
+                     false,
                      {"dataset.input_data_path=unread", "common.task_type=sequence_labeling"}},
                     random));
 }

@@ -16,6 +16,12 @@ class Weights {
   Weights(Plan& plan, const Wiring& wiring);
   Weights(const Plan& plan, int32_t weight, int32_t bias);
 
+  // While planning a stage whose threads write apart from each other in the weight's gradient.
+  void share_gradient(Plan& plan, const Wiring& wiring) {
+    shares_gradient_ =
+        wiring.weights.empty() && plan.variables.share_gradient(wiring.node.variables.at(0));
+  }
+
   // Of quantized weights: rounds this thread's share, for a later phase.
   void round(const Pass& pass) const;
 
@@ -28,7 +34,7 @@ class Weights {
   }
   const float* bias() const { return bias_ ? variables_.values() + *bias_ : nullptr; }
   float* weight_gradient(const Pass& pass) const {
-    return variables_.gradients(pass.thread) + weight_.offset;
+    return variables_.gradients(shares_gradient_ ? 0 : pass.thread) + weight_.offset;
   }
   float* bias_gradient(const Pass& pass) const {
     return bias_ ? variables_.gradients(pass.thread) + *bias_ : nullptr;
@@ -66,6 +72,7 @@ class Weights {
   Buffer<float> by_sample_;
   Placement weight_;
   std::optional<Index> bias_;
+  bool shares_gradient_ = false;
   float highest_level_ = 0;  // unless they are quantized
   Index steps_ = 0;
   Buffer<float> rounded_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 
 #include "native/kernels/panels.hpp"
 #include "native/stages/window.hpp"
@@ -72,7 +73,6 @@ struct Areas {
             tile_of(height, index % in_plane / across, lines),
             tile_of(width, index % across, positions)};
   }
-  Index most_spots() const { return blocks * lines * positions; }
 
   static Index even(Index extent, Index most) { return divide_up(extent, divide_up(extent, most)); }
 
@@ -110,6 +110,100 @@ struct Panels {
   Index lanes;
   Index vectors;
   Index count;
+};
+
+struct WideTiles : Window {
+  static constexpr Index kPanelFloats = 4096;  // half of an L1 cache
+  static constexpr Index kPanelsInASlice = 6;
+
+  // The input or the output. A thread's item is a slice of its panels in one of its areas.
+  struct Side {
+    Side(const Plan& plan, Index channels, Index height, Index width)
+        : areas(plan.max_blocks, height, width), panels(channels, plan.lanes) {
+      const Index count = areas.count(plan.max_blocks);
+      const Index for_threads =
+          count > 8 * plan.threads ? 1 : plan.threads / std::gcd(plan.threads, count);
+      slices =
+          std::min(round_up(divide_up(panels.count, kPanelsInASlice), for_threads), panels.count);
+    }
+
+    Areas areas;
+    Panels panels;
+    Index slices;
+  };
+
+  // Fits the scratch of the input, of the output's gradient, and `work` for a slice of an area.
+  WideTiles(Plan& plan, const Wiring& wiring)
+      : Window(wiring),
+        in(*wiring.inputs.at(0).activation),
+        out(wiring.out),
+        lanes(plan.lanes),
+        chunk(std::max<Index>(kPanelFloats / (kernels::panel_width() * lanes * taps()) / 8 * 8, 8)),
+        inputs(plan, in.channels(), down.inputs, across.inputs),
+        outputs(plan, out.channels(), down.outputs, across.outputs),
+        runs(
+            plan.arena.reserve<kernels::Run>(Use::workspace, Areas::kSpots * taps(), plan.threads)),
+        ends(plan.arena.reserve<Index>(Use::workspace, Areas::kSpots * taps(), plan.threads)) {
+    const auto read_by = [](const Sweep& sweep, Index count) {
+      return std::min(sweep.room(count), sweep.inputs);
+    };
+    const auto reading = [](const Sweep& sweep, Index count) {
+      return std::min(sweep.halo() + divide_up(count, sweep.stride) + 1, sweep.outputs);
+    };
+    const Areas& forward = outputs.areas;
+    const Areas& backward = inputs.areas;
+    source_row = plan.row_stride(std::max(
+        forward.blocks * read_by(down, forward.lines) * read_by(across, forward.positions),
+        backward.blocks * reading(down, backward.lines) * reading(across, backward.positions)));
+    plan.scratch.input.fit(chunk * source_row);
+    plan.scratch.work.fit(Areas::kSpots * lanes * slice_floats());
+    plan.scratch.output_gradient.fit(kernels::panel_width() * lanes * spots_row());
+  }
+
+  Index slice_floats() const { return kPanelsInASlice * kernels::panel_width() * lanes; }
+  Index spots_row() const { return (Areas::kSpots + 1) * lanes; }
+
+  // What an area of the outputs reads or, the other way, the outputs that read one of the inputs.
+  Area source_of(const Area& area, bool is_backward) const {
+    const auto along = [&](const Sweep& sweep, Range own) {
+      if (!is_backward) return Range{0, sweep.inputs}.clipped_to(sweep.read_by(own));
+      own = own.shifted(sweep.padding);
+      return Range{0, sweep.outputs}.clipped_to(
+          {divide_up(std::max<Index>(own.first - sweep.reach() + 1, 0), sweep.stride),
+           divide_up(own.end, sweep.stride)});
+    };
+    return {area.blocks, along(down, area.lines), along(across, area.positions)};
+  }
+
+  // The position on the other side that a tap joins to this one, or one that is out of range.
+  static Index partner(const Sweep& sweep, Index own, Index tap, bool is_backward) {
+    const Index shift = (tap * sweep.dilation) - sweep.padding;
+    if (!is_backward) return (own * sweep.stride) + shift;
+    if (sweep.stride == 1) return own - shift;
+    return (own - shift) % sweep.stride == 0 ? (own - shift) / sweep.stride : -1;
+  }
+
+  // The input, or the output's gradient, into `to` as [channel][spot].
+  const float* read(const Pass& pass, const Area& area, Range channels, bool is_gradient,
+                    kernels::Rows to) const {
+    area.for_regions(channels, is_gradient ? across.outputs : across.inputs, to, lanes,
+                     [&](const Region& region, const kernels::Rows& rows) {
+                       is_gradient ? out.read_gradient(pass, region, rows)
+                                   : in.read(pass, region, rows);
+                     });
+    return to.data;
+  }
+
+  const Activation& in;
+  const Activation& out;
+  Index lanes;
+  Index chunk;  // channels that are summed over at a time
+  Side inputs;
+  Side outputs;
+  Index source_row;  // between a chunk's channels, in scratch
+  // One copy a thread of each:
+  Buffer<kernels::Run> runs;
+  Buffer<Index> ends;  // of each list of runs
 };
 
 }  // namespace trainhost::cpu
