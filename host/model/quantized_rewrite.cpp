@@ -66,8 +66,13 @@ Network with_fake_quantization(const Network& network, const Scheme& scheme) {
   std::vector<bool> is_on_grid(program.values.size());
   std::vector<bool> is_unsigned(program.values.size());
   NetworkCopy copy(network);
-  const auto round = [&](int32_t value, const std::string& name) {
-    copy.insert_after(value, name + ":quantize", "fake_quantize").attributes = {
+  std::set<std::string> names;
+  for (const sdk::Node& node : program.nodes) names.insert(node.name);
+  const auto round = [&](int32_t value, std::string name) {
+    // A layer may be called `input` too.
+    do name += ":quantize";
+    while (!names.insert(name).second);
+    copy.insert_after(value, std::move(name), "fake_quantize").attributes = {
         {"bits", std::vector{scheme.activation_bits}},
         {"signed", std::vector{int64_t{is_unsigned[value] ? 0 : 1}}},
         {"momentum", std::vector{scheme.momentum}}};

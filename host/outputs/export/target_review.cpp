@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/failure.hpp"
@@ -18,12 +19,14 @@
 namespace trainhost {
 namespace {
 
-// No two arrays alike, as after training, since a compiler stores equal ones once.
+// No two arrays alike, as after training, since a compiler stores equal ones once. No number is
+// negative, since a model may take the root of a weight.
 Network untrained(const Model& model) {
   Network network{model.program, initial_weights(model)};
   Random random(0, Random::Purpose::weights, 0);
   for (std::vector<float>& values : network.weights) {
-    for (float& value : values) value += static_cast<float>(random.uniform(0, 0.01));
+    for (float& value : values)
+      value = std::abs(value) + static_cast<float>(random.uniform(0, 0.01));
   }
   return with_plain_weights(std::move(network));
 }
