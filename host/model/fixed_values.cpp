@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 #include <tuple>
 
 #include "model/grids.hpp"
@@ -257,6 +258,21 @@ void lower_for_fixing(Network& network, const HasForm& has_form) {
   if (parts) network.program = std::move(parts->program);
 }
 
+// The ops of those of its composites, after ABI 1.0's, that have a convolution among their steps.
+std::set<std::string> convolving_composites(const sdk::Program& program) {
+  const std::optional<Rewritten> parts = lowered(program, [](const sdk::Program& current) {
+    std::vector<bool> stays;
+    for (const sdk::Node& node : current.nodes) stays.push_back(is_plain_layer(node));
+    return stays;
+  });
+  std::set<std::string> ops;
+  for (size_t i = 0; parts && i < parts->origins.size(); ++i) {
+    if (parts->program.nodes[i].op == "convolution")
+      ops.insert(program.nodes[parts->origins[i]].op);
+  }
+  return ops;
+}
+
 }  // namespace
 
 std::vector<bool> fixed_values(const sdk::Program& program) {
@@ -272,8 +288,9 @@ std::vector<bool> fixed_values(const sdk::Program& program) {
 
 Network with_plain_weights(Network network) {
   if (std::ranges::all_of(network.program.nodes, is_plain_layer)) return network;
-  lower_for_fixing(network, [](const sdk::Program& /*program*/, const sdk::Node& node) {
-    return !node.op.starts_with("conv_transpose");
+  const std::set<std::string> convolving = convolving_composites(network.program);
+  lower_for_fixing(network, [&](const sdk::Program& /*program*/, const sdk::Node& node) {
+    return !convolving.contains(node.op);
   });
   Fixer(network, true).run();
   prune(network.program);

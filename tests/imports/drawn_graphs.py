@@ -161,7 +161,7 @@ class RandomGraph(Graph):
         return sizes[self.number(0, len(shape) - 1) :] if shape and self.chance() else sizes
 
     def clear_of_steps(self, x, step):
-        """Shifted so that no rounding error takes a number over an odd multiple of half the step."""
+        """Shifted so that no rounding error takes a number over the middle of a step."""
         shifts = self.draws.uniform(0, step, 64).astype("float32")
         gaps = [np.abs((x.numbers + shift) / step % 1 - 0.5).min() for shift in shifts]
         return self.apply("plus", x, self.constant(shifts[[np.argmax(gaps)]]))

@@ -49,7 +49,7 @@ def both_outputs(trainhost, run, x, *flags):
 
 
 def check_graph(trainhost, graph, output, tolerance, keys=()):
-    """Both exports against NumPy: closely in floats, and within a share of its size when rounded."""
+    """Both exports against NumPy: closely in floats, and within a share when rounded."""
     run = train_graph(trainhost, graph, output, keys)
     x, expected = graph.input.numbers, output.numbers
     for found in both_outputs(trainhost, run, x, "--float"):
@@ -219,3 +219,12 @@ def test_a_gate_and_its_mean_run_in_integers_and_a_composite_is_named_once(train
     run = train_layers(trainhost, layers, [2, 9])
     check_exports(trainhost, run)
     assert run.summary["quantization"]["float_layers"] == ["3.1.2 (sigmoid)", "8 (group_norm)"]
+
+
+def test_a_linear_layer_on_gathered_patches_gives_the_same_levels_in_onnx_runtime(trainhost):
+    layers = [{"op": "unfold", "size": 16, "step": 8}, {"op": "linear", "out_features": 16}]
+    run = train_layers(
+        trainhost, [*layers, "flatten", "linear"], [3, 48], training(output_int=False)
+    )
+    in_c, in_onnx = both_outputs(trainhost, run, normal(3, 48))
+    assert_allclose(in_onnx, in_c, rtol=1e-5, atol=1e-6)

@@ -16,6 +16,18 @@ using onnx_graph::Type;
 using Integers = std::vector<int64_t>;
 using Name = std::string;
 
+Name onnx_rounding(OnnxWriter& out, const sdk::Node& quantizer, Name x) {
+  const float step = out.weights[quantizer.variables[0]][0];
+  const auto [low, high] = sdk::activation_levels(quantizer);
+  if (quantizer.integer("bits") < 8)
+    x = out.op("Clip", {x, out.real(static_cast<double>(low) * step),
+                        out.real(static_cast<double>(high) * step)});
+  const Name scale = out.real(step);
+  const Name zero =
+      out.constant(Type::uint8, {}, std::vector<uint8_t>{low < 0 ? uint8_t{128} : uint8_t{0}});
+  return out.op("DequantizeLinear", {out.op("QuantizeLinear", {x, scale, zero}), scale, zero});
+}
+
 // The input, the weight, and any bias.
 std::vector<Name> product_inputs(OnnxWriter& out, const Name& x) {
   const bool has_bias = out.node().integer("bias") != 0;
@@ -23,8 +35,14 @@ std::vector<Name> product_inputs(OnnxWriter& out, const Name& x) {
     return has_bias ? std::vector{x, out.variable(0), out.variable(1)}
                     : std::vector{x, out.variable(0)};
   std::vector<float> steps = out.values(out.node().variables.size() - 1);
-  std::vector inputs{x, out.dequantized(Type::int8, 0, steps)};
-  for (float& step : steps) step *= out.input_step();
+  const sdk::Node& grid = out.input_grid();
+  // ONNX Runtime rounds a MatMul's input to steps of its own, unless that has just been
+  // dequantized.
+  const bool restates_grid = out.node().op == "linear" && out.in_shape().size() > 1 &&
+                             grid.outputs[0] != out.node().inputs[0];
+  std::vector inputs{restates_grid ? onnx_rounding(out, grid, x) : x,
+                     out.dequantized(Type::int8, 0, steps)};
+  for (float& step : steps) step *= out.weights[grid.variables[0]][0];
   if (has_bias) inputs.push_back(out.dequantized(Type::int32, 1, steps));
   return inputs;
 }
@@ -48,18 +66,6 @@ Attributes onnx_window(OnnxWriter& out) {
     attributes["group"] = out.node().integer("groups");
   }
   return attributes;
-}
-
-Name onnx_rounding(OnnxWriter& out, Name x) {
-  const float step = out.values(0)[0];
-  const auto [low, high] = sdk::activation_levels(out.node());
-  if (out.node().integer("bits") < 8)
-    x = out.op("Clip", {x, out.real(static_cast<double>(low) * step),
-                        out.real(static_cast<double>(high) * step)});
-  const Name scale = out.real(step);
-  const Name zero =
-      out.constant(Type::uint8, {}, std::vector<uint8_t>{low < 0 ? uint8_t{128} : uint8_t{0}});
-  return out.op("DequantizeLinear", {out.op("QuantizeLinear", {x, scale, zero}), scale, zero});
 }
 
 Name onnx_attention(OnnxWriter& out, const Name& x) {
@@ -153,7 +159,7 @@ Name write_onnx_layer(OnnxWriter& out) {
   const Name& x = inputs[0];
   if (alike.contains(kind)) return out.op(alike.at(kind), inputs);
   if (kind == "dropout") return x;
-  if (kind == "fake_quantize") return onnx_rounding(out, x);
+  if (kind == "fake_quantize") return onnx_rounding(out, out.node(), x);
   if (kind.starts_with("conv")) return out.op("Conv", product_inputs(out, x), onnx_window(out));
   if (kind == "linear")
     return out.in_shape().size() == 1

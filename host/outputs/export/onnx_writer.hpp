@@ -32,8 +32,8 @@ class OnnxWriter {
   }
   // The `variable` or `constant` that gives a fixed input; else null.
   const sdk::Node* source_of(size_t input) const { return sources_[node_->inputs[input]]; }
-  // The step of the grid that the first input is on.
-  float input_step() const { return weights[grids_[node_->inputs[0]]->variables[0]][0]; }
+  // The fake_quantize on whose grid the first input is.
+  const sdk::Node& input_grid() const { return *grids_[node_->inputs[0]]; }
 
   Name input(size_t input = 0) { return name_of(node_->inputs[input]); }
   // It has the batch's dimension even if it is fixed.
