@@ -15,8 +15,10 @@ from tests.oracle.torch_model import build
 
 
 def time_steps(step: Callable[[], object]) -> float:
+    start = time.perf_counter()
     for _ in range(3):
-        step()
+        if time.perf_counter() - start < SECONDS:
+            step()
     steps, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < SECONDS:
         step()
@@ -24,10 +26,17 @@ def time_steps(step: Callable[[], object]) -> float:
     return 1000 * elapsed / steps
 
 
+def make_module(workload: Workload) -> nn.Module:
+    if workload.module is None:
+        return build(workload.layers, workload.shape, workload.classes)
+    module: nn.Module = workload.module()
+    return module
+
+
 def set_up(
     workload: Workload, device: str = "cpu", *, capturable: bool = False
 ) -> tuple[nn.Module, torch.optim.Adam, torch.Tensor, torch.Tensor]:
-    model = build(workload.layers, workload.shape, workload.classes).to(device)
+    model = make_module(workload).to(device)
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-4, fused=True, capturable=capturable)
     x = torch.randn(workload.batch, *workload.shape, device=device)
     return model, optimizer, x, torch.randint(workload.classes, (workload.batch,), device=device)

@@ -30,6 +30,7 @@ class Workload:
     batch: int
     shape: list[int]
     classes: int
+    module: Callable[[], Any] | None = None  # makes PyTorch's model, in place of the layers
 
 
 def plain_layers(layers: Layers, classes: int) -> Layers:
@@ -54,13 +55,15 @@ def load_workload(name: str) -> Workload:
     return Workload(plain_layers(layers, classes), training["batch_size"], data["shape"], classes)
 
 
-def bench(keys: dict[str, Any], iterations: int, prefix: Sequence[str] = ()) -> Any:
+def bench(
+    keys: dict[str, Any], iterations: int, prefix: Sequence[str] = (), options: Sequence[str] = ()
+) -> Any:
     """The training and the inference case of one config."""
     keys = {"training.learning_rate": 1e-4, **keys}
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         command = [*prefix, str(BINARY), "bench", str(ROOT / "configs/bench/mlp.yaml")]
-        command += ["--backend=cpu", f"--iterations={iterations}", f"--output={report}"]
+        command += ["--backend=cpu", f"--iterations={iterations}", f"--output={report}", *options]
         command += [f"--set={key}={json.dumps(value)}" for key, value in keys.items()]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
         return json.loads(report.read_text())["cases"]
@@ -80,8 +83,15 @@ def trainhost(
         "training.batch_size": workload.batch,
         "training.compile_backend": backend,
     } | ({"training.num_threads": threads} if threads else {})
-    iterations = max(5, int(1000 * SECONDS / bench(keys, 5)[0]["median_ms"]))
-    return lambda: float(bench(keys, iterations, prefix)[0]["mean_ms"])
+    return timed(keys, prefix)
+
+
+def timed(keys: dict[str, Any], prefix: Sequence[str] = (), *, is_large: bool = False) -> Contender:
+    """A large model's step takes seconds, so it gets few of them."""
+    least, options = (2, ["--warmup=1"]) if is_large else (5, [])
+    first = bench(keys, least, options=options)[0]
+    iterations = max(least, int(1000 * SECONDS / first["median_ms"]))
+    return lambda: float(bench(keys, iterations, prefix, options)[0]["mean_ms"])
 
 
 def interleave(contenders: dict[str, Contender], rounds: int) -> dict[str, float]:

@@ -41,10 +41,11 @@
 // finishes takes any part that has not been begun, so one that has lost its core stalls nobody. A
 // small model of flat layers, whose samples never meet, runs its whole pass as one phase. Moments
 // are taken around a pivot near the mean, so inputs with a large offset lose no precision.
-// Threads share a convolution's blocks, groups, lines and runs of positions; a pool's or pointwise
-// layer's blocks and channels; a flat linear layer's blocks and slices of weights; and slices of
-// the update. An LSTM and attention are split by blocks alone, so a batch of 64 occupies at most 4
-// to 16 cores.
+// Threads share a convolution's blocks, groups, lines and runs of positions, and a wide one's
+// channels, so that its gradient needs one copy; a flat linear layer's blocks and slices of
+// weights; other stages' blocks and leading dimensions; and slices of the update. An LSTM, a GRU
+// and the `attention` layer are split by blocks alone, so a batch of 64 occupies at most 4 to 16
+// cores.
 #pragma once
 
 #include <trainhost/sdk/device.hpp>
