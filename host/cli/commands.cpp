@@ -112,7 +112,7 @@ const std::vector<Command>& commands() {
        evaluate_command},
       {"export",
        {"RUN --format F", "a run folder", 1},
-       "write the model as onnx, or as c for a microcontroller",
+       "write a run's model, or a model file, as onnx or as c",
        {"backend", "plugin-dir", "float", "format", "output", "overwrite", "allow-programs",
         "embed-samples"},
        export_command},

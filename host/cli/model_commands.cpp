@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "session/own_model/conversion.hpp"
 
 namespace trainhost {
 namespace {
@@ -60,9 +61,15 @@ int evaluate_command(const Arguments& arguments) {
 int export_command(const Arguments& arguments) {
   const std::string format = lowercase(arguments.format);
   if (format != "onnx" && format != "c") reject("export needs --format onnx or --format c");
-  open_model(arguments).export_model(
-      format == "c" ? ExportFormat::c : ExportFormat::onnx,
-      {arguments.output, arguments.overwrite, arguments.embeds_samples});
+  const ExportFormat chosen = format == "c" ? ExportFormat::c : ExportFormat::onnx;
+  const ExportOptions asked{arguments.output, arguments.overwrite, arguments.embeds_samples};
+  std::error_code unreadable;
+  if (std::filesystem::is_regular_file(arguments.file, unreadable) &&
+      lowercase(std::filesystem::path(arguments.file).extension().string()) != ".yaml") {
+    convert_model_file(arguments.file, chosen, asked, arguments.options());
+  } else {
+    open_model(arguments).export_model(chosen, asked);
+  }
   return 0;
 }
 

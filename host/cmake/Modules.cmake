@@ -27,6 +27,7 @@ function(add_host_module name source library)
 endfunction()
 
 add_host_module(trainhost_onnx outputs/export/onnx_module.cpp ONNX::onnx_proto)
+target_sources(trainhost_onnx PRIVATE formats/onnx_file_module.cpp)
 add_host_module(trainhost_mat formats/mat_module.cpp ${matio_library})
 add_host_module(trainhost_sound formats/sound_module.cpp "${sndfile_library};${soxr_library}")
 if(Parquet_FOUND)

@@ -135,9 +135,10 @@ sdk::CompileOptions usual_stage_options(const sdk::CompileOptions& first,
 
 }  // namespace
 
-const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache) {
+const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache,
+                                      const RunFolder& resumed) {
   // The user's own code gives such a model the data as it is.
-  if (imported) settings.choose("dataset.normalize", "none");
+  if (!settings.model_file.empty()) settings.choose("dataset.normalize", "none");
   dataset_ = cache.load(settings, trained ? &trained->fitted : nullptr, ranks);
   const Dataset& loaded = *dataset_;
   settings.adopt({loaded.choices.begin(), loaded.choices.end()});
@@ -149,6 +150,7 @@ const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache) {
                                 "others, or name only the targets in `variables`",
                                 chosen_.name, loaded.target_names.size(), loaded.channels));
   }
+  if (!imported) imported = open_model_file(settings, resumed, loaded.sample_shape);
   FittedModel draft;
   if (imported) {
     draft = fit_model(*imported, settings, loaded);
@@ -182,8 +184,8 @@ Setup::Setup(Config& settings, const Options& options, DataCache& cache, Backend
       ranks(together),
       model_name(chosen_.name),
       trained(open_trained(settings)),
-      imported(open_model_file(settings, resumed)),
-      dataset(load_and_choose(settings, cache)),
+      imported(open_model_file(settings, resumed, std::nullopt)),
+      dataset(load_and_choose(settings, cache, resumed)),
       validation(config, config, dataset),
       model(build(config)),
       device(load_plugin(choose_plugin(options, chooser)), ranks.local_rank()) {

@@ -66,7 +66,7 @@ class Setup {
 
  private:
   // Loads the data, and then chooses the keys that depend on it.
-  const Dataset& load_and_choose(Config& settings, DataCache& cache);
+  const Dataset& load_and_choose(Config& settings, DataCache& cache, const RunFolder& resumed);
   Model build(const Config& settings) const;
   // Every rank follows the choice of rank 0. These two are called before there is a device.
   std::filesystem::path choose_plugin(const Options& options, BackendChooser& chooser) const;

@@ -1,6 +1,7 @@
 #include "store/model_file.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/failure.hpp"
@@ -9,6 +10,7 @@
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "store/onnx/onnx_model.hpp"
 #include "store/stored_graph.hpp"
 #include "store/torch_model.hpp"
 #include "store/weights_file.hpp"
@@ -37,6 +39,13 @@ std::optional<KeptModel> read_kept_model(const RunFolder& folder) {
       const Json& input = facts.at("inputs").at(i);
       kept.model.inputs.push_back({input.at("name"), input.at("shape"), input.at("integer")});
     }
+    std::map<std::string, TensorFile::Tensor> unused = file.tensors;
+    for (const sdk::Variable& variable : program.variables) unused.erase(variable.name);
+    for (const auto& [name, tensor] : unused) {
+      program.variables.push_back({name, tensor.shape});
+      kept.model.network.weights.push_back(
+          tensor.floats().value_or(std::vector<float>(sdk::element_count(tensor.shape))));
+    }
     const auto frozen = facts.at("frozen").get<std::set<std::string>>();
     for (sdk::Variable& variable : program.variables)
       variable.is_frozen = frozen.contains(variable.name);
@@ -47,8 +56,9 @@ std::optional<KeptModel> read_kept_model(const RunFolder& folder) {
   }
 }
 
-// With the variables that the nodes use, in the order of their first use. The kept copy has that
-// order too, so that a run goes on alike from either.
+// The variables come in the order of their first use, and the unused ones last, by name. The kept
+// copy is read in that order too, so that a run goes on alike from either. It has the unused ones
+// so that load_weights can tell them from those of another module.
 ImportedModel in_order_of_use(ImportedModel model) {
   Network& network = model.network;
   std::vector<sdk::Variable> variables = std::exchange(network.program.variables, {});
@@ -64,18 +74,16 @@ ImportedModel in_order_of_use(ImportedModel model) {
       index = places[index];
     }
   }
-  return model;
-}
-
-ImportedModel read_model_file(const Config& config) {
-  const std::filesystem::path& path = config.model_file;
-  const std::string ending = lowercase(path.extension().string());
-  if (std::ranges::count(std::array{".pt", ".pth", ".pt2", ".ckpt", ".pkl"}, ending) > 0) {
-    config.reject(kModelKey,
-                  "a pickle is not read, since it can run code; save the module with "
-                  "trainhost.save_model(module, example, \"net.safetensors\")");
+  std::map<std::string, size_t> unused;
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (places[i] < 0) unused[variables[i].name] = i;
   }
-  return in_order_of_use(read_torch_model(path));
+  for (const sdk::Variable& variable : network.program.variables) unused.erase(variable.name);
+  for (const auto& [name, i] : unused) {
+    network.program.variables.push_back(std::move(variables[i]));
+    network.weights.push_back(std::move(weights[i]));
+  }
+  return model;
 }
 
 // The checkpoint holds all the weights, so other first ones change nothing.
@@ -100,14 +108,32 @@ void compare_with_kept(const Config& config, const RunFolder& run, const Network
 
 }  // namespace
 
-std::optional<ImportedModel> open_model_file(const Config& config, const RunFolder& resumed) {
+std::optional<ImportedModel> read_model_file(const std::filesystem::path& path,
+                                             const std::optional<sdk::Shape>& sample) {
+  const std::string ending = lowercase(path.extension().string());
+  if (std::ranges::count(std::array{".pt", ".pth", ".pt2", ".ckpt", ".pkl"}, ending) > 0) {
+    reject(
+        "{}: a pickle is not read, since it can run code; save the module with "
+        "trainhost.save_model(module, example, \"net.safetensors\")",
+        path.string());
+  }
+  if (std::ranges::count(std::array{".keras", ".h5", ".tflite", ".pb"}, ending) > 0)
+    reject("{}: is no format that trainhost reads; export the model as ONNX", path.string());
+  std::optional<ImportedModel> model =
+      ending == ".onnx" ? read_onnx_model(path, sample) : read_torch_model(path);
+  if (model) return in_order_of_use(std::move(*model));
+  return std::nullopt;
+}
+
+std::optional<ImportedModel> open_model_file(const Config& config, const RunFolder& resumed,
+                                             const std::optional<sdk::Shape>& sample) {
   if (config.model_file.empty()) return std::nullopt;
   std::error_code unreadable;
   if (std::filesystem::is_regular_file(config.model_file, unreadable)) {
-    ImportedModel model = read_model_file(config);
+    std::optional<ImportedModel> model = read_model_file(config.model_file, sample);
     std::optional<KeptModel> kept = read_kept_model(resumed);
-    if (!kept) return model;
-    compare_with_kept(config, resumed, kept->model.network, model.network);
+    if (!model || !kept) return model;
+    compare_with_kept(config, resumed, kept->model.network, model->network);
     return std::move(kept->model);
   }
   const RunFolder scored{config.skip_train ? weights_path(config.model_path).parent_path() : ""};

@@ -14,9 +14,15 @@
 
 namespace trainhost {
 
-// Empty without model.path. Where that file is gone, it reads the copy in the run that is resumed
-// or scored, or whose config this is. `resumed` may have no path; its model must be the file's.
-std::optional<ImportedModel> open_model_file(const Config& config, const RunFolder& resumed);
+// Empty for a model with free sizes, unless there is a `sample` to take them from.
+std::optional<ImportedModel> read_model_file(const std::filesystem::path& path,
+                                             const std::optional<sdk::Shape>& sample);
+
+// Likewise, and empty without model.path. Where that file is gone, it reads the copy in the run
+// that is resumed or scored, or whose config this is. `resumed` may have no path; its model must be
+// the file's.
+std::optional<ImportedModel> open_model_file(const Config& config, const RunFolder& resumed,
+                                             const std::optional<sdk::Shape>& sample);
 
 void keep_model_file(const RunFolder& folder, const ImportedModel& model,
                      const std::filesystem::path& source);
