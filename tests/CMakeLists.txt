@@ -87,6 +87,12 @@ trainhost_add_test(cpu_plugin_test
   sdk/kit_test.cpp
   sdk/precision_test.cpp)
 target_include_directories(cpu_plugin_test PRIVATE ${PROJECT_SOURCE_DIR}/sdk/torch/src)
+trainhost_add_test(decomposition_test LIBRARIES trainhost_model trainhost::torch SOURCES
+  plugins/cpu/random_graph.cpp
+  sdk/decomposition_test.cpp
+  sdk/exact_pass.cpp
+  sdk/raising_test.cpp)
+target_include_directories(decomposition_test PRIVATE ${PROJECT_SOURCE_DIR}/sdk/torch/src)
 trainhost_add_test(gpu_plugins_test LIBRARIES trainhost_cli trainhost_mps_device trainhost_fused SOURCES
   plugins/cuda/decisions_test.cpp
   plugins/mps/hooks_test.cpp
@@ -128,6 +134,12 @@ set_target_properties(sound_plugin PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_library(trainhost_broken MODULE plugins/broken/broken_plugin.c)
 target_link_libraries(trainhost_broken PRIVATE sound_plugin)
 set_target_properties(trainhost_broken PROPERTIES
+  SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${TRAINHOST_PLUGIN_OUTPUT})
+
+add_library(trainhost_boastful MODULE plugins/broken/boastful_plugin.c)
+target_link_libraries(trainhost_boastful PRIVATE trainhost::abi ${CMAKE_DL_LIBS})
+target_compile_definitions(trainhost_boastful PRIVATE LOOPS_PLUGIN="$<TARGET_FILE:trainhost_loops>")
+set_target_properties(trainhost_boastful PROPERTIES
   SUFFIX .so LIBRARY_OUTPUT_DIRECTORY ${TRAINHOST_PLUGIN_OUTPUT})
 
 # A plugin with kernels of its own, and a fault of choice in them.

@@ -7,6 +7,7 @@
 #   parts        the samples of each batch that an update accumulates; [5]
 #   weight_bits  quantizes it
 #   spread       the inputs' deviation; 1
+#   whole_inputs rounds them
 #
 # expected.safetensors has these for each case of `values`, from PyTorch in float64:
 #   input, target   the one batch
@@ -154,6 +155,38 @@ values:
   concat, along the length:
     shape: [2, 7]
     layers: [*conv1d, {op: concat, dim: 1, branches: [[], [*conv1d]]}, flatten, linear]
+  attention, causal with dropout:
+    shape: [3, 4]
+    layers: [*hidden, {op: attention, num_heads: 2, causal: true, dropout: 0.3}, flatten, linear]
+  scaled_dot_product_attention, causal:
+    shape: [2, 3, 4]
+    layers: [{op: scaled_dot_product_attention, causal: true, branches: [[*hidden], [*hidden], [linear]]}, flatten, linear]
+  scaled_dot_product_attention, masked:
+    shape: [2, 3, 4]
+    layers: [{op: scaled_dot_product_attention, branches: [[*hidden], [*hidden], [linear], [linear, {op: slice, length: 1}]]},
+      flatten, linear]
+  softmax:
+    shape: [3, 4]
+    layers: [*hidden, {op: softmax, dim: 0}, flatten, linear]
+  mean:
+    shape: [2, 3, 4]
+    layers: [*hidden, {op: mean, dims: [0, 2]}, flatten, linear]
+  constant_pad:
+    shape: [3, 4]
+    layers: [*hidden, {op: constant_pad, dim: 0, before: 1, after: 2, value: 0.5}, flatten, linear]
+  group_norm:
+    shape: [2, 7]
+    layers: [*conv1d, {op: group_norm, num_groups: 2}, flatten, linear]
+  instance_norm:
+    shape: [2, 7]
+    layers: [*conv1d, {op: instance_norm, affine: true}, flatten, linear]
+  conv_transpose1d:
+    shape: [2, 6]
+    layers: [*conv1d,
+      {op: conv_transpose1d, out_channels: 2, kernel_size: 3, stride: 2, padding: 1, output_padding: 1, groups: 2}, flatten, linear]
+  conv_transpose2d:
+    shape: [2, 3, 5]
+    layers: [*conv2d, {op: conv_transpose2d, out_channels: 2, kernel_size: [2, 3], stride: [2, 1], dilation: [1, 2]}, flatten, linear]
   fake_quantize, 8 bits:
     layers: [*hidden, relu, linear]
     weight_bits: 8
@@ -682,6 +715,114 @@ sizes:
     parts: [7]
     short_batch: 3
     training: {learning_rate: 0.005, ema_decay: 0.6}
+
+# Cases that every plugin gets in primitives alone, whatever composites it has. Each is named after
+# those that it is there for. One with a `short_batch` is large, as those of `sizes` are.
+primitives:
+  variable and matmul:
+    layers: [*hidden, linear]
+  exp:
+    layers: [*hidden, exp, linear]
+  log:
+    layers: [*hidden, softplus, log, linear]
+  sqrt:
+    layers: [*hidden, exp, sqrt, linear]
+  erf:
+    layers: [*hidden, erf, linear]
+  sin:
+    layers: [*hidden, sin, linear]
+  plus, broadcast:
+    shape: [3, 4]
+    layers: [{op: plus, branches: &crossed [[{op: linear, out_features: 1}], [{op: slice, length: 1}, *hidden, exp]]}, flatten, linear]
+  minus, broadcast:
+    shape: [3, 4]
+    layers: [{op: minus, branches: *crossed}, flatten, linear]
+  multiply, broadcast:
+    shape: [3, 4]
+    layers: [{op: multiply, branches: *crossed}, flatten, linear]
+  divide, broadcast:
+    shape: [3, 4]
+    layers: [{op: divide, branches: *crossed}, flatten, linear]
+  constant, less and where:
+    layers: [*hidden, {op: leaky_relu, negative_slope: 0.2}, linear]
+  sum:
+    shape: [2, 3, 4]
+    layers: [*hidden, {op: sum, dims: [0, 2]}, flatten, linear]
+  amax:
+    shape: [2, 3, 4]
+    layers: [*hidden, {op: amax, dims: [1]}, flatten, linear]
+  amax, of equals:
+    layers: [*hidden, {op: concat, branches: [[], []]}, {op: amax, dims: [0]}, linear]
+  matmul, of samples, broadcast:
+    shape: [2, 3, 4]
+    layers: [{op: matmul, branches: [[linear], [{op: slice, length: 1}, *hidden]]}, flatten, linear]
+  convolution, padded unevenly:
+    shape: [2, 9]
+    layers: [*conv1d, {op: conv1d, out_channels: 2, kernel_size: 4, padding: same, groups: 2}, flatten, linear]
+  convolution, in two dimensions:
+    shape: [2, 7, 7]
+    layers: [*conv2d,
+      {op: conv2d, out_channels: 4, kernel_size: [3, 2], stride: [2, 1], padding: [1, 0], dilation: [1, 2], bias: false}, flatten, linear]
+  convolution, with a computed weight:
+    shape: [2, 6]
+    layers: [*conv1d, {op: conv_transpose1d, out_channels: 2, kernel_size: 3, stride: 2}, flatten, linear]
+  permute:
+    shape: [2, 3, 4]
+    layers: [*hidden, {op: permute, order: [2, 0, 1]}, flatten, linear]
+  slice:
+    shape: [3, 4]
+    layers: [*hidden, {op: slice, dim: 1, start: 1, length: 2, step: 3}, flatten, linear]
+  concat, with a constant:
+    shape: [3, 4]
+    layers: [*hidden, {op: constant_pad, dim: 0, before: 1, after: 2, value: 0.5}, flatten, linear]
+  gather, at fixed positions:
+    shape: [2, 6]
+    layers: [*conv1d, {op: upsample, size: 7, mode: linear}, flatten, linear]
+  gather, at a sample's positions:
+    layers: [{op: embedding, num_embeddings: 4, embedding_dim: 3}, flatten, linear]
+    spread: 3
+    whole_inputs: true
+  dropout, with a stream:
+    layers: [*hidden, {op: dropout, p: 0.3}, linear]
+    parts: [3, 2]
+  batch_mean:
+    shape: [2, 9]
+    layers: [*conv1d, {op: batch_norm, momentum: 0.3}, flatten, linear]
+  batch_mean, frozen:
+    layers: [*hidden, batch_norm, linear]
+    training: {freeze: ["1"]}
+  round and detach:
+    layers: [*hidden, relu, linear]
+    weight_bits: 4
+  variable, read at each step:
+    shape: [2, 4]
+    layers: [{op: gru, hidden_size: 3}, linear]
+  matmul, 71 by 67:
+    shape: [19, 71]
+    layers: [{op: linear, out_features: 67}, {op: linear, out_features: 5}, flatten, linear]
+    parts: [9]
+    short_batch: 2
+  matmul and sum, of 67 positions:
+    shape: [67, 5]
+    layers: [{op: linear, out_features: 38}, {op: attention, num_heads: 2}, flatten, linear]
+    parts: [5]
+    short_batch: 2
+  convolution, 19 to 35 channels:
+    shape: [3, 37]
+    layers: [{op: conv1d, out_channels: 19, kernel_size: 3},
+      {op: conv1d, out_channels: 35, kernel_size: 5, padding: 2}, flatten, linear]
+    parts: [7]
+    short_batch: 2
+  batch_mean, a batch of 261:
+    shape: [9]
+    layers: [{op: linear, out_features: 35}, batch_norm, gelu, linear]
+    parts: [261]
+    short_batch: 67
+  gather, 1031 long:
+    shape: [3, 1031]
+    layers: [{op: conv1d, out_channels: 3, kernel_size: 1}, {op: avg_pool1d, kernel_size: 5, stride: 2}, flatten, linear]
+    parts: [3]
+    short_batch: 1
 
 # The samples that the zoo's models are tried with. Each takes the first row that it can be built for.
 zoo:

@@ -8,6 +8,7 @@
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
+#include "device/op_support.hpp"
 #include "device/plugin_options.hpp"
 
 namespace trainhost {
@@ -91,6 +92,12 @@ Rewritten Device::suited(const sdk::Program& program, const sdk::CompileOptions&
     });
     return std::vector<bool>(answers.begin(), answers.end());
   };
+  if (const std::string reason = unfit_without_extension(plugin_, program); !reason.empty()) {
+    fail(ExitCode::backend_unavailable,
+         "the {} plugin cannot run this model (unsupported): {}; use a later release of it, or "
+         "--backend cpu",
+         plugin_.name, reason);
+  }
   if (plugin_.ops.supports != nullptr) {
     if (std::optional<Rewritten> own = lowered(program, supports)) return std::move(*own);
   }

@@ -32,11 +32,23 @@ def convolutions(*widths: int) -> Layers:
     return [*layers, "global_avg_pool", "linear"]
 
 
+def gated(width: int, blocks: int) -> Layers:
+    """Mostly composites that the backends have no kernel for."""
+    linear = {"op": "linear", "out_features": width}
+    gate = {"op": "multiply", "branches": [[linear, "mish"], [linear, "gelu_tanh"]]}
+    block = {"op": "residual", "layers": ["rms_norm", gate, "softmax"]}
+    return [linear, *[block] * blocks, "global_avg_pool", "linear"]
+
+
+ATTENDING: Layers = [{"op": "attention", "num_heads": 4, "causal": True, "dropout": 0.1}] * 2
+
 # Layers, batch and sample shape.
 MODELS: dict[str, tuple[Layers, int, list[int]]] = {
     "CLS_13k_NPU": (zoo_layers("CLS_13k_NPU"), 256, [3, 512]),
     "CLS_1k_NPU": (zoo_layers("CLS_1k_NPU"), 512, [1, 4096]),
     "3 convolutions of 64": (convolutions(64, 64, 64), 512, [3, 2560]),
+    "3 gated blocks, decomposed": (gated(64, 3), 256, [128, 8]),
+    "2 attentions with dropout": ([*ATTENDING, "global_avg_pool", "linear"], 64, [256, 16]),
     "2 linear of 4096": (dense(4096, 4096), 64, [1024]),
     "3 linear of 7168": (dense(7168, 7168, 7168), 32, [2048]),
 }

@@ -14,6 +14,7 @@ from torch.nn import functional
 from tests.oracle.draws import draw_weights, drawn_inputs, drawn_targets, signed_sums
 from tests.oracle.dropout import CounterDropout
 from tests.oracle.kinks import KinkError, require_clear, require_no_kink
+from tests.oracle.more_layers import MaskedAttention
 from tests.oracle.torch_model import ROOT, Branches, build
 from tests.oracle.training import make_optimizer
 
@@ -82,6 +83,8 @@ def make_model(case: Options, options: Options) -> nn.Module:
     for index, module in enumerate(list(model)):
         if isinstance(module, nn.Dropout):
             model[index] = CounterDropout(module.p, options["seed"], index)
+        if isinstance(module, MaskedAttention):
+            module.drop = CounterDropout(case["layers"][index]["dropout"], options["seed"], index)
     for name, variable in variables(model).items():
         # A norm starts as the identity, and attention without a bias, which would hide mistakes.
         if variable.min() == variable.max():
@@ -194,6 +197,7 @@ def small_values(name: str, case: Options, options: Options) -> dict[str, Tensor
     model = make_model(case, options).double()
     samples = sum(case["parts"])
     x = (case.get("spread", 1) * torch.randn(samples, *case["shape"])).double()
+    x = x.round() if case.get("whole_inputs") else x
     target = torch.randn(samples, case["answers"]).double()
     if options["loss"] == "cross_entropy":
         target = torch.arange(samples) % case["answers"]
@@ -261,16 +265,20 @@ def cases_of(section: str) -> Iterator[tuple[str, Options, Options]]:
     table = yaml.safe_load((FOLDER / "cases.yaml").read_text())
     usual = {"shape": [4], "layers": config["model"]["layers"], "parts": [5], "answers": 3}
     training = {"loss": "cross_entropy"} | config["training"]
-    training |= table["training_of_sizes"] if section == "sizes" else {}
     for name, given in table[section].items():
-        yield name, usual | given, training | given.get("training", {})
+        of_sizes = table["training_of_sizes"] if "short_batch" in given else {}
+        yield name, usual | given, training | of_sizes | given.get("training", {})
 
 
 def all_expected_values() -> dict[str, Tensor]:
     tensors = {}
-    for section, values_of in (("values", small_values), ("sizes", values_clear_of_kinks)):
+    for section in ("values", "sizes", "primitives"):
         for name, case, options in cases_of(section):
+            values_of = values_clear_of_kinks if "short_batch" in case else small_values
             for what, tensor in values_of(name, case, options).items():
+                # A decomposed model no longer has its layers.
+                if section == "primitives" and what.startswith("layer "):
+                    continue
                 tensors[f"{name}/{what}"] = tensor
     return tensors
 

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from tests.oracle.more_layers import OF_BRANCHES, OF_ONE, Combined, MaskedAttention, with_weights
+
 ROOT = Path(__file__).resolve().parents[2]
 
 Layers = list[str | dict[str, Any]]
@@ -127,6 +129,8 @@ def make_module(op: str, arguments: dict[str, Any], x: torch.Tensor, classes: in
         return nn.LayerNorm(x.shape[-1], **arguments)
     if op == "position_embedding":
         return PositionEmbedding(x.shape[1:])
+    if op == "attention" and arguments.keys() & {"causal", "dropout"}:
+        return MaskedAttention(x.shape[-1], **arguments)
     if op == "attention":
         return SelfAttention(x.shape[-1], batch_first=True, **arguments)
     if op == "residual":
@@ -136,9 +140,12 @@ def make_module(op: str, arguments: dict[str, Any], x: torch.Tensor, classes: in
         return Branches(op, branches, arguments.get("dim", 0))
     if op == "global_avg_pool" and x.ndim == 3:
         return nn.Sequential(nn.AdaptiveAvgPool1d(1), nn.Flatten())
-    if op in FUNCTIONS:
-        return Function(partial(FUNCTIONS[op], **arguments))
-    return PLAIN[op](**arguments)
+    if op in OF_BRANCHES:
+        branches = [build(layers, shape, classes) for layers in arguments.pop("branches")]
+        return Combined(partial(OF_BRANCHES[op], **arguments), branches)
+    if op in FUNCTIONS | OF_ONE:
+        return Function(partial((FUNCTIONS | OF_ONE)[op], **arguments))
+    return with_weights(op, x.shape[1], arguments) or PLAIN[op](**arguments)
 
 
 def build(layers: Layers, shape: list[int], classes: int) -> nn.Sequential:

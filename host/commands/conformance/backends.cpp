@@ -7,6 +7,7 @@
 
 #include "base/log.hpp"
 #include "commands/conformance/violation.hpp"
+#include "device/op_support.hpp"
 
 namespace trainhost::conformance {
 namespace {
@@ -25,6 +26,7 @@ bool has_word(const std::string& text, const std::string& word) {
 
 std::string predicted_backend(const Device& device, const sdk::Program& program,
                               const sdk::CompileOptions& options) {
+  if (!unfit_without_extension(device.plugin(), program).empty()) return "";
   try {
     const std::optional<ThMemoryEstimate> estimate = device.preflight(program, options);
     return estimate ? std::string(sdk::field_text(estimate->backend)) : "";

@@ -8,6 +8,7 @@
 #include "commands/conformance/draws.hpp"
 #include "config/yaml.hpp"
 #include "model/quantized_rewrite.hpp"
+#include "model/trace/rewriting.hpp"
 #include "model/zoo.hpp"
 #include "store/tensor_file.hpp"
 
@@ -131,16 +132,23 @@ std::vector<Case> value_cases() {
   const TensorFile file =
       read_tensor_file(file_of("expected.safetensors"), "install trainhost again");
   std::vector<Case> cases;
-  for (const Setting& entry : member(table, "values").items) {
-    add_expected(file, cases.emplace_back(read_case(entry)));
-    add_stored_data(cases.back());
-  }
-  for (const Setting& entry : member(table, "sizes").items) {
-    add_expected(file, cases.emplace_back(read_case(entry, &member(table, "training_of_sizes"))));
-    add_drawn_data(entry, cases.back());
+  for (const std::string section : {"values", "sizes", "primitives"}) {
+    for (const Setting& entry : member(table, section).items) {
+      const bool is_large = entry.find("short_batch") != nullptr;
+      Case& own = cases.emplace_back(
+          read_case(entry, is_large ? &member(table, "training_of_sizes") : nullptr));
+      own.section = section;
+      add_expected(file, own);
+      is_large ? add_drawn_data(entry, own) : add_stored_data(own);
+      if (section == "primitives") own.model.program = in_primitives(own.model.program);
+    }
   }
   for (Case& each : cases) each.labels.assign(each.targets.begin(), each.targets.end());
   return cases;
+}
+
+sdk::Program in_primitives(const sdk::Program& program) {
+  return lowered_unless(program, [](const sdk::Node& /*node*/) { return false; });
 }
 
 Case memory_case(const std::string& name) {

@@ -14,6 +14,7 @@ namespace trainhost::conformance {
 inline constexpr int64_t kUpdates = 3;
 
 struct Case {
+  std::string section;  // of cases.yaml
   std::string name;
   Config config;
   Model model;
@@ -32,8 +33,10 @@ struct Case {
   std::vector<int64_t> parts_of(int64_t update) const;
 };
 
-// The small cases, and then the large ones.
+// The small cases, the large ones, and those of the primitives.
 std::vector<Case> value_cases();
+
+sdk::Program in_primitives(const sdk::Program& program);
 
 // A model of cases.yaml's `memory`, without weights, data or expected values.
 Case memory_case(const std::string& name);

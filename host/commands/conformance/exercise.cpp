@@ -2,6 +2,7 @@
 
 #include "commands/conformance/backends.hpp"
 #include "commands/conformance/violation.hpp"
+#include "device/op_support.hpp"
 #include "store/tensor_file.hpp"
 
 namespace trainhost::conformance {
@@ -10,6 +11,8 @@ namespace {
 // Leaves only the warnings that this call logs.
 Executable compile_alone(const Device& device, const sdk::Program& program,
                          const sdk::CompileOptions& options) {
+  if (const std::string reason = unfit_without_extension(device.plugin(), program); !reason.empty())
+    throw Refusal("compile", TH_UNSUPPORTED, reason);
   recent_warnings();
   return device.compile(program, options);
 }

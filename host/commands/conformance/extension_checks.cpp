@@ -1,5 +1,6 @@
 // The extensions that decide what a run computes, or where.
 #include <algorithm>
+#include <set>
 
 #include "commands/conformance/checks.hpp"
 
@@ -52,10 +53,41 @@ std::string time_estimate(Subject& subject) {
   return fmt::format("{:.2g} s to start", first->start_seconds);
 }
 
+// A plugin that claims a composite and then declines it loses a model that it could have run.
+std::string claimed_ops(Subject& subject) {
+  const Device device(subject.strict());
+  if (device.plugin().ops.supports == nullptr) return "it gets every model as it was written";
+  std::set<std::string> decomposed;
+  for (const Case& model : subject.cases()) {
+    if (model.section != "values") continue;
+    const sdk::Program& program = model.model.program;
+    sdk::CompileOptions options = subject.options(model);
+    options.backend.clear();
+    options.effort = TH_COMPILE_NEVER;
+    const Rewritten own = device.suited(program, options);
+    require(std::ranges::equal(own.program.nodes, device.suited(program, options).program.nodes, {},
+                               &sdk::Node::op, &sdk::Node::op),
+            "for the case {}, two answers differ, so the pre-flight is not of what is compiled",
+            model.name);
+    for (const sdk::Node& node : program.nodes) {
+      if (std::ranges::count(own.program.nodes, node.op, &sdk::Node::op) == 0)
+        decomposed.insert(node.op);
+    }
+    require(is_accepted([&] { device.compile(program, options); }) ||
+                !is_accepted([&] { device.compile(in_primitives(program), options); }),
+            "it declines the case {}, but takes it in primitives; `supports` must give 0 for what "
+            "compile declines",
+            model.name);
+  }
+  return fmt::format("it has the host decompose {} of the cases' ops", decomposed.size());
+}
+
 }  // namespace
 
 std::vector<Check> extension_checks() {
-  return {{"kept samples", kept_samples}, {"time estimate", time_estimate}};
+  return {{"kept samples", kept_samples},
+          {"time estimate", time_estimate},
+          {"claimed ops", claimed_ops}};
 }
 
 }  // namespace trainhost::conformance

@@ -130,7 +130,8 @@ std::string extensions(Subject& subject) {
   const auto get = device.plugin().table.get_extension;
   if (get == nullptr) throw Skip("it has none");
   require(get("trainhost.unheard_of", 1) == nullptr, "it gives a table for an unknown name");
-  for (const char* name : {TH_REVIEW_EXTENSION, TH_PROFILE_EXTENSION, TH_RANKS_EXTENSION})
+  for (const char* name :
+       {TH_REVIEW_EXTENSION, TH_PROFILE_EXTENSION, TH_RANKS_EXTENSION, TH_OPS_EXTENSION})
     require(get(name, 1000) == nullptr, "it gives a table for an unknown version of {}", name);
   const Case& model = subject.simplest(device);
   device.layer_precisions(model.model.program, {}, false);
@@ -147,7 +148,7 @@ std::string unknown_requests(Subject& subject) {
   const std::string unknown = "unheard_of";
   for (const std::string kind : {"layer", "loss", "optimizer"}) {
     for (const bool is_op : {true, false}) {
-      sdk::Program program = model.model.program;
+      sdk::Program program = device.suited(model.model.program, options).program;
       sdk::Node* node = kind == "loss" ? &program.loss : &program.optimizer;
       if (kind == "layer") node = &program.nodes.back();
       if (is_op) node->op = unknown;

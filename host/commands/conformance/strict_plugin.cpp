@@ -82,6 +82,7 @@ Plugin strict_plugin(const Plugin& plugin, std::optional<Sizes> sizes, const Ann
   WRAP(performance, memory_usage);
   WRAP(performance, begin_range);
   WRAP(performance, end_range);
+  WRAP(ops, supports);
   WRAP(review, describe_layers);
   WRAP(profile, time_layers);
   return strict;

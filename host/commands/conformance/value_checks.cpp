@@ -101,7 +101,7 @@ std::string backend_runs(Subject& subject) {
 std::vector<Check> value_checks(const std::vector<Case>& cases) {
   std::vector<Check> checks{{"compile backend", backend_runs}};
   for (const Case& model : cases) {
-    checks.push_back({(model.is_large() ? "sizes: " : "values: ") + model.name,
+    checks.push_back({model.section + ": " + model.name,
                       [&model](Subject& subject) { return check_values(subject, model); },
                       Check::Kind::plain, &model});
   }

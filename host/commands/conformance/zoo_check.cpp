@@ -1,6 +1,7 @@
 // Which models of the zoo a plugin takes. It compiles only where that costs no wait.
 #include "commands/conformance/backends.hpp"
 #include "commands/conformance/checks.hpp"
+#include "device/op_support.hpp"
 
 namespace trainhost::conformance {
 namespace {
@@ -27,6 +28,8 @@ std::string why_it_falls_back(const Device& device, const sdk::Program& program,
 ZooVerdict try_model(const Device& device, const Case& model, const sdk::CompileOptions& options) {
   const sdk::Program& program = model.model.program;
   ZooVerdict verdict{model.name, program.values[program.inputs[0]].shape};
+  verdict.reason = unfit_without_extension(device.plugin(), program);
+  if (!verdict.reason.empty()) return verdict;
   try {
     const std::optional<ThMemoryEstimate> estimate = device.preflight(program, options);
     // A pre-flight may count the bytes of an op that compile then declines.

@@ -1,0 +1,69 @@
+"""The host decomposes what a plugin lacks, so the example that has only the primitives runs all."""
+
+import re
+
+import pytest
+import yaml
+
+from tests.end_to_end.program import ROOT, SMALL, Run, training
+from tests.end_to_end.test_conformance import EXAMPLES, check
+from tests.oracle.conformance import FOLDER
+from tests.oracle.layer_cases import write_zoo_data
+
+ZOO = sorted((ROOT / "configs/models").glob("*.yaml"))
+LOOPS = ["--backend", "loops", "--plugin-dir", EXAMPLES]
+PLAIN = ["--backend", "plain", "--plugin-dir", EXAMPLES]
+
+
+@pytest.mark.sampled(9)
+@pytest.mark.parametrize("file", ZOO, ids=lambda file: file.stem)
+def test_the_primitives_train_each_model_of_the_zoo_as_the_cpu_plugin_does(trainhost, file):
+    keys = write_zoo_data(file, trainhost.folder / "d.npz", 8)
+    keys |= training(optimizer="sgd", learning_rate=1e-4, training_epochs=3)
+    keys |= training(quantization=1, auto_quantization=0, quantization_epochs=2)
+    ours, theirs = trainhost.train(keys), trainhost.train(keys, *LOOPS)
+    assert theirs.summary["backend"] == "loops"
+    # A rounding that falls the other way moves a quantized model by a whole level.
+    for folder, tolerance in ((".", 2e-3), ("quantization", 0.05)):
+        expected, found = (Run(0, "", "", run.folder / folder).metrics for run in (ours, theirs))
+        assert len(expected) >= 2
+        for name in ("train_loss", "gradient_norm"):
+            assert [record[name] for record in found] == pytest.approx(
+                [record[name] for record in expected], rel=tolerance
+            ), (folder, name)
+
+
+def test_the_example_passes_every_check(trainhost):
+    results = check(trainhost, "loops")
+    assert not results["skipped"]
+    assert {name for name, model in results["models"].items() if model["runs"]} == {
+        file.stem for file in ZOO
+    }
+
+
+def test_every_primitive_has_a_case():
+    table = (ROOT / "sdk/src/primitives.cpp").read_text()
+    primitives = set(re.findall(r'^ {6}\{"(\w+)", \d', table, re.MULTILINE))
+    assert len(primitives) > 20
+    cases = yaml.safe_load((FOLDER / "cases.yaml").read_text())
+    names = " ".join([*cases["primitives"], *cases["values"]])
+    assert primitives <= set(re.findall(r"\w+", names))
+
+
+def test_a_plugin_that_claims_what_it_declines_is_caught(trainhost):
+    results = check(trainhost, "boastful", code=1)
+    assert "declines the case linear, but takes it in" in results["failed"]["claimed ops"]
+    assert "primitives: variable and matmul" in results["passed"]
+
+
+@pytest.mark.parametrize(
+    ("layer", "message"),
+    [
+        ("mish", "layer 1 (mish)"),
+        ("sin", "layer 1 (sin)"),
+        ({"op": "standardize", "dims": [0]}, "(plus) needs the op constant, which only a plugin"),
+    ],
+)
+def test_a_plugin_without_the_extension_names_a_new_op(trainhost, layer, message):
+    run = trainhost.train(SMALL | {"model.layers": ["flatten", layer, "linear"]}, *PLAIN, code=3)
+    assert message in run.err
