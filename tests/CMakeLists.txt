@@ -88,6 +88,7 @@ trainhost_add_test(cpu_plugin_test
   sdk/precision_test.cpp)
 target_include_directories(cpu_plugin_test PRIVATE ${PROJECT_SOURCE_DIR}/sdk/torch/src)
 trainhost_add_test(decomposition_test LIBRARIES trainhost_model trainhost::torch SOURCES
+  host/layer_costs_test.cpp
   plugins/cpu/random_graph.cpp
   sdk/decomposition_test.cpp
   sdk/exact_pass.cpp

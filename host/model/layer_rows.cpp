@@ -4,15 +4,37 @@
 #include <trainhost/sdk/primitives.hpp>
 
 #include <algorithm>
-#include <utility>
 
 namespace trainhost {
 namespace {
 
-// The layer that the node helps, or nothing for a layer's own node.
-std::string helped_layer(const sdk::Node& node) {
-  const size_t colon = node.name.find(':');
-  return colon == std::string::npos ? "" : node.name.substr(0, colon);
+// A layer and one helper, such as its padding, are clearer apart.
+constexpr size_t kFewestJoined = 3;
+
+std::string layer_of(const sdk::Node& node) {
+  return node.name.substr(0, node.name.find(':'));
+}
+
+// Each row's nodes that are not shared.
+std::vector<std::vector<size_t>> neighbours(const sdk::Program& program) {
+  const std::vector<bool> shared = sdk::shared_values(program);
+  std::vector<std::vector<size_t>> runs;
+  for (size_t index = 0; index < program.nodes.size(); ++index) {
+    const sdk::Node& node = program.nodes[index];
+    if (shared[node.outputs[0]] && index + 1 < program.nodes.size()) continue;
+    if (runs.empty() || layer_of(program.nodes[runs.back()[0]]) != layer_of(node))
+      runs.emplace_back();
+    runs.back().push_back(index);
+  }
+  std::vector<std::vector<size_t>> rows;
+  for (const std::vector<size_t>& run : runs) {
+    if (run.size() >= kFewestJoined) {
+      rows.push_back(run);
+    } else {
+      for (const size_t index : run) rows.push_back({index});
+    }
+  }
+  return rows;
 }
 
 // It is called after the first of its ops that has most to do.
@@ -29,30 +51,21 @@ std::string summary_of(const sdk::Program& program, const std::vector<size_t>& n
 }  // namespace
 
 std::vector<LayerRow> layer_rows(const sdk::Program& program) {
-  const std::vector<bool> shared = sdk::shared_values(program);
   std::vector<bool> is_counted(program.variables.size());
   std::vector<LayerRow> rows;
-  LayerRow row;
-  std::vector<size_t> own;  // the row's nodes that are not shared
-  for (size_t index = 0; index < program.nodes.size(); ++index) {
-    const sdk::Node& node = program.nodes[index];
-    row.nodes.push_back(index);
-    for (const int32_t variable : node.variables) {
-      if (program.variables[variable].is_parameter && !is_counted[variable])
-        row.parameters += sdk::element_count(program.variables[variable].shape);
-      is_counted[variable] = true;
+  size_t next = 0;
+  for (const std::vector<size_t>& own : neighbours(program)) {
+    const sdk::Node& last = program.nodes[own.back()];
+    LayerRow& row = rows.emplace_back(LayerRow{last.name, last.op, {}});
+    if (own.size() > 1) row = {layer_of(last), summary_of(program, own), {}};
+    for (; next <= own.back(); ++next) {
+      row.nodes.push_back(next);
+      for (const int32_t variable : program.nodes[next].variables) {
+        if (program.variables[variable].is_parameter && !is_counted[variable])
+          row.parameters += sdk::element_count(program.variables[variable].shape);
+        is_counted[variable] = true;
+      }
     }
-    if (shared[node.outputs[0]] && index + 1 < program.nodes.size()) continue;
-    own.push_back(index);
-    const std::string layer = helped_layer(node);
-    const auto next = std::ranges::find_if(
-        program.nodes.begin() + static_cast<ptrdiff_t>(index) + 1, program.nodes.end(),
-        [&](const sdk::Node& later) { return !shared[later.outputs[0]]; });
-    if (!layer.empty() && next != program.nodes.end() && helped_layer(*next) == layer) continue;
-    row.name = own.size() > 1 ? layer : node.name;
-    row.op = own.size() > 1 ? summary_of(program, own) : node.op;
-    rows.push_back(std::exchange(row, {}));
-    own.clear();
   }
   return rows;
 }

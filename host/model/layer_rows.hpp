@@ -8,8 +8,8 @@
 
 namespace trainhost {
 
-// What is computed from weights alone belongs to the next layer. Neighbours that only help one
-// layer, and so are called NAME:OP, are one row.
+// What is computed from weights alone belongs to the next layer. A layer and the neighbours that
+// help it, which are called NAME:OP, are one row.
 struct LayerRow {
   std::string name;
   std::string op;             // "matmul +3" for several

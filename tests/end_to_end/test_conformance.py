@@ -77,7 +77,11 @@ def test_the_cpu_plugin_passes_every_check_in_native_and_eager(trainhost):
     assert not results["skipped"]
     zoo = {file.stem for file in (ROOT / "configs/models").glob("*.yaml")}
     assert {name for name, model in results["models"].items() if model["runs"]} == zoo
-    values = {k: v for k, v in results["passed"].items() if k.startswith(("values: ", "sizes: "))}
+    values = {
+        k: v
+        for k, v in results["passed"].items()
+        if k.startswith(("values: ", "sizes: ", "primitives: "))
+    }
     assert set(values.values()) == {"native, eager"}
 
 

@@ -45,7 +45,8 @@ at::Tensor attend(const Call& call, const Attended& parts, double scale) {
     std::vector<int64_t> whole = shape;
     whole.insert(whole.end(), {x.size(-2), x.size(-1)});
     const at::Tensor heads = x.expand(whole).reshape({shape[0], -1, x.size(-2), x.size(-1)});
-    return heads.stride(-1) == 1 ? heads : heads.contiguous();
+    // CUDA's kernels fail on rows that are not aligned, as a slice's may be. A layer's own are.
+    return call.node.op == "attention" ? heads : heads.contiguous();
   };
   const at::Tensor mixed = at::scaled_dot_product_attention(
       by_head(parts.query), by_head(parts.key), by_head(parts.value), {}, /*dropout_p=*/0,

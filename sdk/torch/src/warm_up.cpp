@@ -151,6 +151,7 @@ void check_trial(const std::vector<Observation>& found, const Training& training
 
 void check_against_cpu(const sdk::Program& program, c10::Device device) {
   constexpr int64_t kSamples = 16;
+  check_supported(program);
   const std::vector<ThGroup> groups(program.group_count);
   const auto step_of = [&](const Training& training) {
     return [&] {
