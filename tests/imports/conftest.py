@@ -1,6 +1,8 @@
 import pytest
 import torch
 
+pytest.register_assert_rewrite("tests.imports.parity")
+
 
 @pytest.fixture(autouse=True)
 def _own_folders_and_seed(tmp_path, monkeypatch):

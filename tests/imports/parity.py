@@ -101,7 +101,7 @@ def assert_same_steps(start, trained, expected, tolerance):
     }
     moves = {name: move.nan_to_num() for name, move in moves.items() if move.numel()}
     # A bias before a norm has a gradient of 0, and moves by rounding alone.
-    noise = 1e-3 * max(move.abs().max() for move in moves.values())
+    noise = 1e-3 * max(moves[name].abs().max() for name, _ in start.named_parameters())
     assert noise > 0
     for name, move in moves.items():
         allowed = (
@@ -125,9 +125,7 @@ def assert_trains_as_pytorch(
             backend,
             epochs * len(y) // batch,
         )
-        assert [each["train_loss"] for each in records(run)] == pytest.approx(
-            losses, rel=tolerance / 10
-        )
+        assert [each["train_loss"] for each in records(run)] == pytest.approx(losses, rel=1e-4)
         trained = copied(module)
         trainhost.load_weights(trained, run)
         assert_same_steps(module, trained, expected, tolerance)

@@ -135,7 +135,8 @@ def test_a_run_of_a_module_resumes_without_its_file():
 def test_only_a_module_needs_pytorch():
     trainhost.save_model(mlp(), X, "net.safetensors")
     code = """import sys, numpy, trainhost
-trainhost.train({"model": {"path": "net.safetensors"}}, numpy.eye(5).repeat(9, 0), numpy.arange(45) % 4)
+x, y = numpy.eye(5).repeat(9, 0), numpy.arange(45) % 4
+trainhost.train({"model": {"path": "net.safetensors"}}, x, y)
 assert "torch" not in sys.modules"""
     package = str(trainhost.__path__[0]).removesuffix("trainhost")
     subprocess.run(
