@@ -282,6 +282,7 @@ def layers():
         "embedding": Line(
             lambda x, table: table(tokens(x)) * x.mT, nn.Embedding(5, 4, padding_idx=1)
         ),
+        "bags": Line(lambda x, bags: bags(tokens(x)) * x[..., 0], nn.EmbeddingBag(5, 4)),
         "embedded positions": Line(
             lambda x, table: x + table(torch.arange(4).expand(len(x), 4)), nn.Embedding(9, 6)
         ),

@@ -134,8 +134,11 @@ def assert_trains_as_pytorch(
 
 
 def assert_exports(run, inputs):
-    rows = np.hstack([x.flatten(1).numpy() for x in inputs])
     expected = answers(run, inputs)
+    # Exports take a sample with the channels first, wherever the module has them.
+    if len(inputs) == 1 and run.summary["data"]["sample_shape"] != list(inputs[0].shape[1:]):
+        inputs = [inputs[0].movedim(-1, 1)]
+    rows = np.hstack([x.flatten(1).numpy() for x in inputs])
     assert_close(onnx_outputs(run.export("onnx"), rows), expected, 1e-4)
     folder = run.export("c")
     assert_passes(folder)

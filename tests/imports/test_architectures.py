@@ -49,7 +49,9 @@ def test_onnx_and_c_predict_as_the_module_does(name):
 @pytest.mark.sampled(5)
 @pytest.mark.parametrize("name", KINDS)
 def test_int8_stays_near_the_module(name):
-    run, inputs, expected = trained_with_dropout(name, quantization=2, quantization_method="PTQ")
+    # Quantizing measures the batch norms' statistics, so the float model must have such ones too.
+    keys = {"quantization": 2, "quantization_method": "PTQ", "batch_statistics": "measured"}
+    run, inputs, expected = trained_with_dropout(name, **keys)
     error = parity.answers(run, inputs) - expected
     assert 0 < np.sqrt(np.mean(error**2)) < 0.1 * np.sqrt(np.mean(expected**2))
     assert_passes(run.export("c"))

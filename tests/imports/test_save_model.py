@@ -46,7 +46,14 @@ def counted(x, norm):
     return x
 
 
+def remembering(x, memory):
+    memory.last = x + getattr(memory, "last", 0)
+    return memory.last
+
+
 REFUSED = {
+    "aten.add depends on the module's last call": Line(remembering, nn.Identity()),
+    "give a batch norm a momentum": Line(lambda x, n: n(x), nn.BatchNorm1d(4, momentum=None)),
     "aten.fft_rfft is an op that trainhost lacks": Line(lambda x: torch.fft.rfft(x).abs()),
     "aten.atan is an op that trainhost lacks": Line(lambda x: x.atan()),
     "aten.conv3d is a convolution in 3": Line(lambda x, c: c(x[:, None, None]), nn.Conv3d(1, 1, 1)),

@@ -92,6 +92,16 @@ def attention(*args: Any, **named: Any) -> Any:
     return result, weights
 
 
+def embedding_bag(x: Tensor, weight: Tensor, **named: Any) -> Tensor:
+    """Bags of one length need none of the offsets by which PyTorch would find them."""
+    unusual = ("max_norm", "scale_grad_by_freq", "per_sample_weights", "padding_idx")
+    if x.ndim != 2 or any(named[name] is not None and named[name] is not False for name in unusual):
+        raise UnsupportedError("has bags that need offsets, weights or padding; use nn.Embedding")
+    reduce: Any = getattr(torch, "amax" if named["mode"] == "max" else named["mode"])
+    result: Tensor = reduce(functional.embedding(x, weight), 1)
+    return result
+
+
 class Marking(TorchFunctionMode):
     """Notes on each node of the graph where it comes from, and keeps some layers whole."""
 
@@ -129,6 +139,8 @@ class Marking(TorchFunctionMode):
             )
         if op is functional.multi_head_attention_forward:
             return attention(*args, **kwargs)
+        if op is functional.embedding_bag:
+            return embedding_bag(*args, **kwargs)
         if getattr(op, "__self__", None) is Tensor.data:
             if op.__name__ == "__set__":
                 raise UnsupportedError("assigns to a tensor's .data, which trainhost cannot follow")

@@ -1,6 +1,7 @@
 """How a module is called with its inputs, and which of its results is the model's output."""
 
 import inspect
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -25,11 +26,19 @@ def binds(module: nn.Module, *args: Any, **kwargs: Any) -> bool:
     return True
 
 
+def attributes_of(module: nn.Module) -> list[Any]:
+    """But for those in which a recurrent layer lists its weights."""
+    layers = (vars(layer).items() for layer in module.modules())
+    return [value for own in layers for name, value in own if not name.startswith("_flat_weight")]
+
+
 class Example:
     """The tensors among a module's arguments are the model's inputs. All else stays as it is."""
 
     def __init__(self, module: nn.Module, example: Any, output: int | str | None) -> None:
         self.output = output
+        self.calls = 1  # of the module in a row, of which the last gives the output
+        self.assigns = False  # whether those have changed an attribute of the module
         self.draw = mock.Mock(return_value=0.0)  # in place of random.random
         self.left_out: list[Any] = []  # the other results, where the choice was a guess
         arguments: tuple[tuple[Any, ...], dict[str, Any]] = ((example,), {})
@@ -74,7 +83,12 @@ class Example:
         given = iter(inputs)
         leaves = [next(given) if isinstance(x, Tensor | np.ndarray) else x for x in self.leaves]
         args, kwargs = tree_unflatten(leaves, self.structure)
-        return self.chosen(module(*args, **kwargs), self.output)
+        before = attributes_of(module)
+        for _ in range(self.calls):
+            result = module(*args, **kwargs)
+        after = attributes_of(module)
+        self.assigns = len(before) != len(after) or any(map(operator.is_not, before, after))
+        return self.chosen(result, self.output)
 
     def chosen(self, result: Any, key: int | str | None) -> Tensor:
         if isinstance(result, Tensor) and key in (None, 0):

@@ -155,13 +155,18 @@ def without_softmax(model: Model) -> Model:
 
 
 def compared(module: nn.Module, example: Example, first: int, second: int) -> Model:
-    example.draw.return_value = 0.0
+    example.draw.return_value, example.calls = 0.0, 1
     model = translated(module, example, first, True)
     # A draw does no harm if neither of its extremes changes anything, as with a rate of 0.
     if example.draw.called:
         example.draw.return_value = math.nextafter(1, 0)
         if first_difference(model, translated(module, example, first, True)):
             raise InputError(f"module: {capture.DRAWS_IN_PYTHON}")
+    if example.assigns:
+        example.calls = 2
+        if own := first_difference(translated(module, example, first, True), model):
+            raise error_at(own, "depends on the module's last call; keep no state between batches")
+        example.calls = 1
     inference = translated(module, example, second, False)
     # A module may give logits for training, and probabilities otherwise.
     node = first_difference(model, inference)
