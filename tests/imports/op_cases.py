@@ -266,6 +266,9 @@ def layers():
         "batch norm in eval mode": nn.Sequential(
             with_statistics(nn.BatchNorm1d(4)).eval(), nn.BatchNorm1d(4)
         ),
+        "standardised weight": Line(
+            lambda x, w: x * F.batch_norm(w, None, None, training=True), torch.randn(1, 4, 6)
+        ),
         "frozen batch norm": frozen(nn.BatchNorm1d(4)),
         "batch norm of folded rows": Line(
             lambda x, norm: norm(x.reshape(-1, 6)).view(-1, 4, 6), nn.BatchNorm1d(6)

@@ -30,6 +30,10 @@ def batch_norm(
     eps: float,
     *_: Any,
 ) -> Value:
+    by_channel = (-1, *[1] * (x.rank - 2))
+    if mean is None and x.batch_dim is None:  # as in a convolution that standardises its weight
+        x = call("standardize", [x], x.shape, dims=[0, *range(2, x.rank)], eps=eps)
+        return affine(x, *(part and moves.reshape(part, by_channel) for part in (weight, bias)))
     if mean is None or variance is None:
         raise UnsupportedError(
             "has no running statistics, so a prediction would depend on the rest of its batch; "
@@ -40,7 +44,6 @@ def batch_norm(
     if not (mean.node.name and variance.node.name):
         if training:
             raise UnsupportedError("needs running statistics that are the module's own buffers")
-        by_channel = (-1, *[1] * (x.rank - 2))
         scale = affine(1 / each("sqrt", variance + eps), weight, None)
         shift = affine(mean * -1, scale, bias)
         return affine(x, moves.reshape(scale, by_channel), moves.reshape(shift, by_channel))
