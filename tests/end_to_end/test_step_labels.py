@@ -72,6 +72,16 @@ def test_the_scores_are_scikit_learns_over_the_rows(trainhost, members):
         assert scores["baseline"]["accuracy"] == pytest.approx((truth == commonest).mean())
 
 
+@pytest.mark.parametrize("is_learnable", [True, False])
+def test_a_few_frames_are_enough_for_a_verdict(trainhost, is_learnable):
+    table = recording(2400)
+    table["state"] = (table if is_learnable else recording(2400, seed=1))["state"] == "rest"
+    keys = save(trainhost, table) | STEPS | frames(48) | TINY | training(training_epochs=30)
+    run = trainhost.train_short(keys)
+    assert run.summary["test"]["samples"] == 5
+    assert ("no better than always answering" not in run.err) == is_learnable
+
+
 @pytest.mark.parametrize("step", [1, 3])
 def test_labels_stay_with_their_rows_and_no_row_is_in_two_splits(trainhost, step):
     table = recording().assign(u=np.arange(1003))

@@ -27,6 +27,8 @@ bool beats_baseline(const std::string& metric, double own, double baseline, cons
   if (number_in(field(scores, "/auroc")) > 0.8 && baseline > 0.8 &&
       number_in(field(scores, "/f1")) > number_in(field(scores, "/baseline/f1")) + 0.1)
     return true;
+  // A few frames hold many labelled steps, over which a guess does not halve the errors.
+  if (scores.contains("labelled") && 1 - own < (1 - baseline) / 2) return true;
   // Two standard errors, which a model that guesses passes about once in forty.
   const double chance = 2 * std::sqrt(baseline * (1 - baseline) / number_in(scores.at("samples")));
   return own > baseline ? own >= baseline + chance || own == 1 : baseline == 1 && own == 1;

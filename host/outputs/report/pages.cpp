@@ -168,7 +168,9 @@ std::string run_page(const RunView& run) {
   body += section("Predictions", cards(task_plots(run)));
   body +=
       section("Results", cards(table_html(own_scores(run)) += table_html(run_facts({&run, 1}))));
-  body += section("Classes", cards(table_html(class_scores(run))));
+  const TextTable classes = class_scores(run);
+  const bool fits_a_card = classes.front().size() <= 5;
+  body += section("Classes", fits_a_card ? cards(table_html(classes)) : table_html(classes));
   body += section("Worst samples", table_html(worst_samples(run)));
   Html reading;
   for (const Json& line : field(run.summary, "/data/reading"))
