@@ -100,10 +100,12 @@ def assert_same_steps(start, trained, expected, tolerance):
         name: x - before[name] for name, x in expected.state_dict().items() if x.is_floating_point()
     }
     moves = {name: move.nan_to_num() for name, move in moves.items() if move.numel()}
-    # A bias before a norm has a gradient of 0, and moves by rounding alone.
-    noise = 1e-3 * max(moves[name].abs().max() for name, _ in start.named_parameters())
-    assert noise > 0
+    # A bias before a norm has a gradient of 0, and a mean after one is 0: they move by rounding.
+    learned = {name for name, _ in start.named_parameters(remove_duplicate=False)}
+    step = max(moves[name].abs().max() for name in learned)
+    assert step > 0
     for name, move in moves.items():
+        noise = 1e-3 * (step if name in learned else 1)
         allowed = (
             tolerance * (move.abs().max() + noise)
             + 1e-6 * before[name].nan_to_num(0, 0, 0).abs().max()
@@ -125,7 +127,9 @@ def assert_trains_as_pytorch(
             backend,
             epochs * len(y) // batch,
         )
-        assert [each["train_loss"] for each in records(run)] == pytest.approx(losses, rel=1e-4)
+        assert [each["train_loss"] for each in records(run)] == pytest.approx(
+            losses, rel=max(1e-4, tolerance / 100)
+        )
         trained = copied(module)
         trainhost.load_weights(trained, run)
         assert_same_steps(module, trained, expected, tolerance)
