@@ -16,6 +16,15 @@ TrainedModel open_model(const Arguments& arguments) {
                       arguments.overrides);
 }
 
+// A run's own weights are no such file, and are exported through its folder.
+bool is_model_file(const std::filesystem::path& path) {
+  const std::string ending = lowercase(path.extension().string());
+  std::error_code unreadable;
+  return !std::filesystem::is_directory(path, unreadable) &&
+         (ending == ".onnx" ||
+          (ending == ".safetensors" && path.stem() != "best" && path.stem() != "quantized"));
+}
+
 void print_predictions(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) < text.size() || std::fflush(stdout) != 0)
     fail(ExitCode::unexpected, "the predictions cannot be written; free some space");
@@ -63,9 +72,7 @@ int export_command(const Arguments& arguments) {
   if (format != "onnx" && format != "c") reject("export needs --format onnx or --format c");
   const ExportFormat chosen = format == "c" ? ExportFormat::c : ExportFormat::onnx;
   const ExportOptions asked{arguments.output, arguments.overwrite, arguments.embeds_samples};
-  std::error_code unreadable;
-  if (std::filesystem::is_regular_file(arguments.file, unreadable) &&
-      lowercase(std::filesystem::path(arguments.file).extension().string()) != ".yaml") {
+  if (is_model_file(arguments.file)) {
     convert_model_file(arguments.file, chosen, asked, arguments.options());
   } else {
     open_model(arguments).export_model(chosen, asked);

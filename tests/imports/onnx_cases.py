@@ -352,6 +352,25 @@ CASES = {
         SERIES,
         "Add(Gather(x, [[0, -1], [2, 2]], axis=2), Unsqueeze(Gather(x, -1, axis=2), [2, 3]))",
     ),
+    "gather of blocks": (
+        13,
+        SERIES,
+        "t = Transpose(x, perm=[1, 2, 0]); Transpose(GatherND(t, [[3, 1], [0, -1]]))",
+    ),
+    "scatter of blocks": (
+        16,
+        SERIES,
+        f"{STEPS}; u = ScatterND(s, [[4], [1]], Exp(Slice(s, [2], [4]))); "
+        "z = ScatterND(ConstantOfShape(Shape(s)), [[-1]], Slice(s, [0], [1])); "
+        "Transpose(Add(u, z), perm=[1, 0, 2])",
+    ),
+    "scatter of elements": (
+        16,
+        SERIES,
+        "u = Exp(Slice(x, [0], [2], [2])); p = Expand([5, 2], Shape(u)); "
+        "c = ScatterElements(x, p, ConstantOfShape(Shape(u)), axis=2); "
+        "Add(ScatterElements(x, p, u, axis=2), Sin(c))",
+    ),
     "lookup": (13, (6,), "Gather(W(5, 3), Cast(Clip(Mul(Abs(x), 3.0), 0.0, 4.0), to=7))"),
     "shapes": (
         15,

@@ -57,6 +57,11 @@ def test_an_exported_network_gives_what_onnx_runtime_does(name, exporter):
     except torch.onnx.OnnxExporterError as error:
         pytest.skip(f"PyTorch cannot export it: {str(error)[:80]}")
     inputs = parity.random_inputs(module, 3)
+    if (name, exporter) == ("Seq2Seq", "free"):
+        # This exporter takes len(x) for a constant, so the file's batch is not free after all.
+        with pytest.raises(trainhost.InputError, match="cannot be broadcast"):
+            parity.train(parity.plain_config("net.onnx", "native", 3), inputs, torch.zeros(3, 4))
+        return
     session = onnxruntime.InferenceSession("net.onnx", providers=["CPUExecutionProvider"])
     parts = zip(*(x.split(batch) for x in inputs), strict=True)
     feeds = [{f"x{i}": x.numpy() for i, x in enumerate(part)} for part in parts]
@@ -167,9 +172,9 @@ def test_a_pipeline_of_scikit_learn(classes):
     x = 5 + samples((4,), 60)
     y = np.arange(60) % classes if classes else x[:, 0]
     kind = neural_network.MLPClassifier if classes else neural_network.MLPRegressor
-    fitted = pipeline.make_pipeline(preprocessing.StandardScaler(), kind((8,), max_iter=20)).fit(
-        x, y
-    )
+    fitted = pipeline.make_pipeline(
+        preprocessing.StandardScaler(), kind(hidden_layer_sizes=(8,), max_iter=20)
+    ).fit(x, y)
     onnx.save(skl2onnx.to_onnx(fitted, x[:1]), "net.onnx")
     if not classes:
         np.testing.assert_allclose(untrained(x, y).predict(x).ravel(), fitted.predict(x), atol=1e-5)

@@ -127,6 +127,16 @@ Traced Builder::variable(const Known& known, const sdk::Shape& shape, const std:
 Traced Builder::weight(const Value& x, const std::string& leaf, bool is_parameter) {
   if (x.samples.dim >= 0) throw TraceError("its {} must be the same for every sample", leaf);
   if (!x.known) return x.traced;
+  // A matrix that one layer takes as it is, and another transposed, is one variable.
+  const auto twin = derived.find({x.known, "permuted [1, 0]"});
+  if (twin != derived.end() && twin->second) {
+    const auto found = variables_.find({twin->second, twin->second->shape, is_parameter});
+    if (found != variables_.end()) {
+      made_parameter_ = true;
+      return tracer.call("permute", {tracer.variable(found->second)},
+                         {{"order", sdk::Shape{1, 0}}});
+    }
+  }
   return variable(x.known, x.shape.empty() ? sdk::Shape{1} : x.shape, layer_ + "." + leaf,
                   is_parameter);
 }

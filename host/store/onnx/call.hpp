@@ -51,6 +51,7 @@ using OpTable = std::map<std::string, Translate>;
 
 OpTable elementwise_ops();
 OpTable shape_ops();
+OpTable indexing_ops();
 OpTable layer_ops();
 OpTable window_ops();
 OpTable recurrent_ops();

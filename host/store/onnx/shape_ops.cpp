@@ -167,16 +167,6 @@ Value tile(Call& call) {
   return x;
 }
 
-// Only with one coordinate for each position, as PyTorch's indexing gives it.
-Value gather_nd(Call& call) {
-  const Value& positions = call.input(1);
-  if (call.integer("batch_dims", 0) != 0 || positions.shape[positions.dim(-1)] != 1)
-    throw TraceError("only positions along the first axis are supported");
-  return call.builder.gather(
-      call.input(0), call.input(0).dim(0),
-      call.builder.reshape(positions, {positions.shape.begin(), positions.shape.end() - 1}));
-}
-
 // [rows, columns], with ones where is_one(row, column).
 Value pattern_of_ones(Builder& builder, int64_t rows, int64_t columns, const auto& is_one) {
   Tensor ones = builder.folder.blank({rows, columns}, {{}, {}, Kind::integer});
@@ -189,7 +179,7 @@ Value triangle(Call& call) {
   const Value& x = call.input(0);
   const bool is_upper = call.integer("upper", 1) != 0;
   const double diagonal = call.has(1) ? scalar_in(call.input(1)) : 0;
-  const Value kept = pattern_of_ones(call.builder, x.shape[x.dim(-2)], x.shape.back(),
+  const Value kept = pattern_of_ones(call.builder, x.shape[x.dim(-2)], x.shape[x.dim(-1)],
                                      [&](int64_t row, int64_t column) {
                                        const auto offset = static_cast<double>(column - row);
                                        return is_upper ? offset >= diagonal : offset <= diagonal;
@@ -269,7 +259,6 @@ OpTable shape_ops() {
          return call.builder.gather(call.input(0), call.input(0).dim(call.integer("axis", 0)),
                                     call.input(1));
        }},
-      {"GatherND", gather_nd},
       {"Expand",
        [](Call& call) { return call.builder.expand(call.input(0), integers_in(call.input(1))); }},
       {"Trilu", triangle},

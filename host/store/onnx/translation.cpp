@@ -23,7 +23,8 @@ constexpr double kFoldedCopies = 8;
 const OpTable& all_ops() {
   static const OpTable table = [] {
     OpTable ops = elementwise_ops();
-    for (const auto more : {shape_ops, layer_ops, window_ops, recurrent_ops}) ops.merge(more());
+    for (const auto more : {shape_ops, indexing_ops, layer_ops, window_ops, recurrent_ops})
+      ops.merge(more());
     return ops;
   }();
   return table;
