@@ -147,6 +147,18 @@ def test_a_tied_weight_is_stored_once_and_a_norm_that_is_applied_twice_spoils_no
     assert [list(own.dims) for own in constants].count([7, 7]) == 1
 
 
+def test_layers_that_share_a_weight_quantize_and_share_it_still(trainhost):
+    graph = Parts(normal(7))
+    weight, bias = graph.weights("tied.weight", 7, 7), graph.weights("tied.bias", 7)
+    x = graph.input
+    for _ in range(3):
+        x = graph.apply("relu", graph.linear(x, weight, bias))
+    run = check_graph(trainhost, graph, x, 0.05)
+    assert len(re.findall(r"th_byte weights_", (run.folder / "c/model.c").read_text())) == 1
+    constants = onnx.load(run.folder / "model.onnx").graph.initializer
+    assert [list(own.dims) for own in constants].count([7, 7]) == 1
+
+
 def test_computed_weights_quantize_and_what_is_masked_or_frozen_stays(trainhost):
     graph = Parts(normal(6))
     direction = graph.shared(graph.draws.normal(size=(6, 8)), name="normed.v")

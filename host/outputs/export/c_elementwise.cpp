@@ -79,7 +79,7 @@ class ElementwiseRun {
 
  private:
   std::string declare(const std::string& expression) {
-    const std::string name = fmt::format("v{}", statements_.size());
+    std::string name = fmt::format("v{}", statements_.size());
     statements_.push_back(fmt::format("const float {} = {};", name, expression));
     return name;
   }
@@ -95,7 +95,7 @@ class ElementwiseRun {
       return c_float(source->reals("values")[0]);
     read_.push_back(value);
     const sdk::Node* grid = out_.grid_at(value);
-    const std::string stored = element(out_.address_of(value), grid != nullptr, value);
+    std::string stored = element(out_.address_of(value), grid != nullptr, value);
     if (grid == nullptr) return stored;
     return fmt::format("(float)((int32_t){} - {}) * {}", stored, zero_of(*grid),
                        c_float(out_.step_of(*grid)));

@@ -15,8 +15,7 @@ Loops::Loops(LayerWriter& out, sdk::Shape shape, sdk::Shape inner)
 }
 
 std::string Loops::array(const std::string& type, const std::string& address) {
-  const std::string name =
-      fmt::format("{}{}", type.starts_with("const") ? 'x' : 'y', arguments_.size());
+  std::string name = fmt::format("{}{}", type.starts_with("const") ? 'x' : 'y', arguments_.size());
   parameters_.push_back(fmt::format("{}* {}", type, name));
   arguments_.push_back(address);
   return name;

@@ -14,7 +14,12 @@ OnnxWriter::OnnxWriter(const sdk::Program& source, const Weights& numbers)
       weights(numbers),
       grids_(grids_of(source)),
       sources_(source.values.size()),
-      names_(source.values.size()) {}
+      names_(source.values.size()),
+      users_(source.variables.size()) {
+  for (const sdk::Node& layer : source.nodes) {
+    for (const int32_t variable : layer.variables) ++users_[variable];
+  }
+}
 
 onnx_graph::Graph OnnxWriter::write_all(Name (*write)(OnnxWriter& out)) {
   names_[program.inputs[0]] = "input";
@@ -75,25 +80,24 @@ OnnxWriter::Name OnnxWriter::stored(int32_t variable) {
 OnnxWriter::Name OnnxWriter::dequantized(onnx_graph::Type type, size_t position,
                                          const std::vector<float>& steps) {
   Name& name = variables_[{node_->variables.at(position), steps}];
-  const auto write = [&]<class Whole>(std::vector<Whole> zeros) {
+  if (!name.empty()) return name;
+  const auto write = [&]<class Whole>(onnx_graph::Type own, Whole zero) {
     const std::vector<float>& reals = values(position);
+    const size_t row = reals.size() / steps.size();
     std::vector<Whole> levels(reals.size());
     for (size_t i = 0; i < reals.size(); ++i)
-      levels[i] =
-          static_cast<Whole>(std::lround(reals[i] / steps[i / (reals.size() / steps.size())]));
-    name = op("DequantizeLinear",
-              {constant(type, about(position).shape, levels, about(position).name),
-               constant(onnx_graph::Type::float32, {std::ssize(steps)}, steps),
-               constant(type, {std::ssize(steps)}, zeros)},
-              {{"axis", int64_t{0}}});
+      levels[i] = static_cast<Whole>(zero + std::lround(reals[i] / steps[i / row]));
+    return name = op("DequantizeLinear",
+                     {constant(own, about(position).shape, levels, about(position).name),
+                      constant(onnx_graph::Type::float32, {std::ssize(steps)}, steps),
+                      constant(own, {std::ssize(steps)}, std::vector(steps.size(), zero))},
+                     {{"axis", int64_t{0}}});
   };
-  if (!name.empty()) return name;
-  if (type == onnx_graph::Type::int8) {
-    write(std::vector<int8_t>(steps.size()));
-  } else {
-    write(std::vector<int32_t>(steps.size()));
-  }
-  return name;
+  if (type == onnx_graph::Type::int32) return write(type, int32_t{0});
+  // With session.x64quantprecision, ONNX Runtime makes signed weights unsigned, and fails on one
+  // that two layers use.
+  const bool is_tied = users_[node_->variables[position]] > 1;
+  return is_tied ? write(onnx_graph::Type::uint8, uint8_t{128}) : write(type, int8_t{0});
 }
 
 OnnxWriter::Name OnnxWriter::name_of(int32_t value) {

@@ -91,6 +91,7 @@ class OnnxWriter {
   std::vector<const sdk::Node*> grids_;  // these three are by the value
   std::vector<const sdk::Node*> sources_;
   std::vector<Name> names_;
+  std::vector<int> users_;  // of each variable
   // By the variable and its steps, so that layers which share one share its tensor.
   std::map<std::pair<int32_t, std::vector<float>>, Name> variables_;
   std::set<Name> taken_{"input", "output"};
