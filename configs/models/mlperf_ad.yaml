@@ -2,11 +2,11 @@
 description: MLPerf Tiny's dense autoencoder, for samples of any shape
 layers:
   - flatten
-  - &wide {op: linear_bn_relu, out_features: 128, eps: 0.001}
+  - &wide {op: keras_linear, out_features: 128}
   - *wide
   - *wide
   - *wide
-  - {op: linear_bn_relu, out_features: 8, eps: 0.001}
+  - {op: keras_linear, out_features: 8}
   - *wide
   - *wide
   - *wide

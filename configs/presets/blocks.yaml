@@ -21,8 +21,8 @@ conv2d_bn_relu:
     - relu
 
 linear_bn_relu:
-  arguments: {out_features: null, eps: 1e-5}
-  layers: [{op: linear, out_features: $out_features}, {op: batch_norm, eps: $eps}, relu]
+  arguments: {out_features: null}
+  layers: [{op: linear, out_features: $out_features}, batch_norm, relu]
 
 # A depthwise convolution and a pointwise one, as in MobileNet.
 separable2d:
@@ -151,6 +151,10 @@ keras_conv2d:
     - {op: conv2d, out_channels: $out_channels, kernel_size: $kernel_size, stride: $stride, groups: $groups, padding: same}
     - {op: batch_norm, eps: 0.001}
     - relu
+
+keras_linear:
+  arguments: {out_features: null}
+  layers: [{op: linear, out_features: $out_features}, {op: batch_norm, eps: 0.001}, relu]
 
 keras_separable2d:
   arguments: {out_channels: null, stride: 1}
