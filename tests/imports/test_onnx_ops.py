@@ -76,6 +76,11 @@ def test_a_layer_that_is_spelled_out_becomes_one(layer):
     assert [op for op in ops if op not in ("reshape", "flatten")] == [layer, "linear"]
 
 
+def test_a_gate_is_not_expanded_before_its_product():
+    onnx.save(make_model(13, SERIES, "Mul(x, Expand(GlobalAveragePool(x), Shape(x)))"), "net.onnx")
+    assert "plus" not in ops_of(assert_same_as_onnx_runtime(samples(SERIES)))
+
+
 def test_a_free_length_is_the_datas():
     onnx.save(make_model(13, (4, "time"), "Conv(x, W(2, 4, 3))"), "net.onnx")
     assert_same_as_onnx_runtime(samples((4, 9)))

@@ -138,6 +138,14 @@ std::optional<Node> layer_norm(const Match& match) {
               {{"epsilon", {eps.known}}}};
 }
 
+// A product broadcasts its operands itself, as after PyTorch's expand_as.
+std::optional<Node> without_expansion(const Match& match) {
+  if (match["g"].known ||
+      match.scope->values.at(match.node("Expand").outputs[0]).shape != match["x"].shape)
+    return std::nullopt;
+  return Node{"Mul", {match.names.at("x"), match.names.at("g")}};
+}
+
 std::optional<Node> both_probabilities(const Match& match) {
   const double axis = attribute_of(match.node("Concat"), "axis");
   if (match["x"].rank() != 2 || match["x"].shape[1] != 1 || std::abs(axis) != 1)
@@ -154,6 +162,7 @@ const std::vector<std::pair<Pattern, Replace>>& known_patterns() {
     };
     add("Add(MatMul(x,w),b)", with_bias);
     add("Add(Conv(x,w),b)", with_bias);
+    add("Mul(x,Expand(g,shape))", without_expansion);
     add("Mul(x,Sigmoid(x))", activation("Swish"));
     add("Mul(x,HardSigmoid(x))", hard_swish);
     add("Mul(x,Tanh(Softplus(x)))", activation("Mish"));
