@@ -11,26 +11,34 @@ from tests.oracle.conformance import FOLDER
 from tests.oracle.layer_cases import write_zoo_data
 
 ZOO = sorted((ROOT / "configs/models").glob("*.yaml"))
+QUICK = {"AD_1k", "CLS_ResCat_3k", "FCST_LSTM8", "patchtst", "transformer"}
 LOOPS = ["--backend", "loops", "--plugin-dir", EXAMPLES]
 PLAIN = ["--backend", "plain", "--plugin-dir", EXAMPLES]
 
 
-@pytest.mark.sampled(9)
-@pytest.mark.parametrize("file", ZOO, ids=lambda file: file.stem)
+def series(run, name, folder="."):
+    values = [record[name] for record in Run(0, "", "", run.folder / folder).metrics]
+    assert len(values) == 2
+    return values
+
+
+@pytest.mark.parametrize(
+    "file",
+    [pytest.param(f, id=f.stem, marks=[] if f.stem in QUICK else pytest.mark.long) for f in ZOO],
+)
 def test_the_primitives_train_each_model_of_the_zoo_as_the_cpu_plugin_does(trainhost, file):
     keys = write_zoo_data(file, trainhost.folder / "d.npz", 8)
-    keys |= training(optimizer="sgd", learning_rate=1e-4, training_epochs=3)
+    keys |= training(optimizer="sgd", learning_rate=1e-4, training_epochs=2)
     keys |= training(quantization=1, auto_quantization=0, quantization_epochs=2)
     ours, theirs = trainhost.train(keys), trainhost.train(keys, *LOOPS)
     assert theirs.summary["backend"] == "loops"
-    # A rounding that falls the other way moves a quantized model by a whole level.
-    for folder, tolerance in ((".", 2e-3), ("quantization", 0.05)):
-        expected, found = (Run(0, "", "", run.folder / folder).metrics for run in (ours, theirs))
-        assert len(expected) >= 2
-        for name in ("train_loss", "gradient_norm"):
-            assert [record[name] for record in found] == pytest.approx(
-                [record[name] for record in expected], rel=tolerance
-            ), (folder, name)
+    for name in ("train_loss", "gradient_norm"):
+        assert series(theirs, name) == pytest.approx(series(ours, name), rel=2e-3), name
+    # Roundings that fall the other way move a deep model's loss by 3%, and its gradient by more,
+    # between native and eager too. check-plugin compares the gradients of small quantized models.
+    assert series(theirs, "train_loss", "quantization") == pytest.approx(
+        series(ours, "train_loss", "quantization"), rel=0.05
+    )
 
 
 def test_the_example_passes_every_check(trainhost):

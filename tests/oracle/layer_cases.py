@@ -69,6 +69,9 @@ def write_zoo_data(model: Path, data: Path, samples: int) -> dict[str, Any]:
     if "AD_" in model.stem or model.stem == "mlperf_ad":
         task = "anomaly_detection"
         np.savez(data, x=x)
+    elif model.stem.endswith("_steps"):
+        task = "sequence_labeling"
+        np.savez(data, x=x, y=random.integers(0, 3, (samples, shape[-1])))
     else:
         task = "regression"
         np.savez(data, x=x, y=random.normal(size=(samples, 2)))
