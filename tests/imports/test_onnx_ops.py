@@ -81,6 +81,16 @@ def test_a_gate_is_not_expanded_before_its_product():
     assert "plus" not in ops_of(assert_same_as_onnx_runtime(samples(SERIES)))
 
 
+def test_of_several_outputs_the_logits_are_taken():
+    model = make_model(13, SERIES, "Relu(x)")
+    model.graph.node.append(onnx.helper.make_node("Neg", [model.graph.output[0].name], ["logits"]))
+    model.graph.output.append(onnx.helper.make_tensor_value_info("logits", 1, None))
+    onnx.save(model, "net.onnx")
+    x = samples(SERIES)
+    first = in_onnx_runtime("net.onnx", x)
+    np.testing.assert_allclose(untrained(x, first).predict(x), -first, rtol=1e-5)
+
+
 def test_a_free_length_is_the_datas():
     onnx.save(make_model(13, (4, "time"), "Conv(x, W(2, 4, 3))"), "net.onnx")
     assert_same_as_onnx_runtime(samples((4, 9)))

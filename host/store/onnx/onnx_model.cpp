@@ -65,7 +65,8 @@ onnx_file::Model parse_onnx(const std::filesystem::path& path) {
   return model;
 }
 
-// The first of real numbers. scikit-learn's files give a label, and a map of the probabilities.
+// `logits`, or the first of real numbers. scikit-learn's files give a label, and a map of the
+// probabilities.
 std::string choose_output(const onnx_file::Graph& graph, const std::string& file) {
   std::vector<std::string> names;
   for (const onnx_file::Port& port : graph.outputs) {
@@ -76,6 +77,7 @@ std::string choose_output(const onnx_file::Graph& graph, const std::string& file
   }
   if (names.empty())
     reject("{}: has no output of real numbers; export the model with its scores", file);
+  if (std::ranges::count(names, "logits") > 0) return "logits";
   if (names.size() > 1)
     logger().warn("{}: has {} outputs, and only the first is used, {}", file, names.size(),
                   quote(names[0]));
