@@ -61,7 +61,9 @@ class MaskedAttention(nn.MultiheadAttention):
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         parts = functional.linear(x, self.in_proj_weight, self.in_proj_bias).chunk(3, -1)
-        query, key, value = (p.unflatten(-1, (self.num_heads, -1)).transpose(1, 2) for p in parts)
+        query, key, value = (
+            p.view(*x.shape[:2], self.num_heads, -1).transpose(1, 2) for p in parts
+        )
         scores = query @ key.mT / math.sqrt(self.head_dim)
         if self.causal:
             scores = scores + torch.full_like(scores, -math.inf).triu(1)
