@@ -106,7 +106,9 @@ LINES = {
     "powers": lambda x: (
         (x / 2) ** 3 + (x.abs() + 1) ** -1.5 + 2**x + (x * x + 1) ** x.tanh() + x.square()
     ),
-    "logarithms": lambda x: x.exp().log1p() + x.expm1() + (x * x + 1).log2() + (x * x + 1).log10(),
+    "logarithms": lambda x: (
+        x.exp().log1p() + x.sin().expm1() + (x * x + 1).log2() + (x * x + 1).log10()
+    ),
     "roots": lambda x: (x * x + 1).sqrt() + (x * x + 1).rsqrt() + (x * x + 1).reciprocal(),
     "waves": lambda x: x.sin() + x.cos() + x.tanh().tan() + x.sinh() + x.cosh() + x.erf(),
     "rounding": lambda x: x * (x.floor() + x.ceil() + x.round() + x.trunc() + x.sign()) + x.frac(),

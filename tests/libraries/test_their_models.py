@@ -72,7 +72,7 @@ MODELS = {
 # larger still change its losses by 0.05%, and the steps of some tensors by over 5%.
 CHAOTIC = (
     *("resnet18", "shufflenet_v2_x0_5", "regnet_y_400mf", "mobilenet_v2", "efficientnet_b0"),
-    "ResNet",
+    *("ResNet", "mWDN"),
 )
 
 
