@@ -83,8 +83,10 @@ TEST(Lowering, TheZooComesDownToPrimitivesOfTheSameOutput) {
   int count = 0;
   for (const ZooModel& model : zoo_models(source_folder() / "configs/models")) {
     const bool rebuilds = model.name.starts_with("AD_");
-    const Config config = pinned_with(
-        {rebuilds ? "common.task_type=anomaly_detection" : "common.task_type=classification"});
+    const std::string task = model.name == "tcn_steps" ? "sequence_labeling" : "classification";
+    const Config config =
+        pinned_with({"common.task_type=" + (rebuilds ? "anomaly_detection" : task),
+                     "dataset.input_data_path=unread"});
     sdk::Program program;
     for (const sdk::Shape& shape : {sdk::Shape{2, 256}, sdk::Shape{1, 32, 32}}) {
       if (!program.nodes.empty()) break;
