@@ -104,3 +104,21 @@ def test_onnx_and_c_predict_as_the_module_does(name):
     trainhost.load_weights(module, run)
     parity.assert_close(parity.answers(run, inputs), parity.predicted(module, inputs), 1e-4)
     parity.assert_exports(run, inputs)
+
+
+@pytest.mark.parametrize("backend", parity.BACKENDS)
+@pytest.mark.parametrize("name", CHAOTIC)
+def test_the_first_step_is_pytorchs_in_doubles(name, backend):
+    """Before rounding has grown. A ReLU that it tips still changes the step by about 0.1%."""
+    make, shape = MODELS[name]
+    module, inputs = without_dropout(make()), (torch.randn(8, *shape),)
+    trainhost.save_model(module, inputs, "net.safetensors")
+    y = torch.randn(parity.predicted(module, inputs).shape)
+    exact, trained = parity.copied(module).double(), parity.copied(module)
+    list(parity.train_in_pytorch(exact, [inputs[0].double()], y.double(), 8, 1, 0.1))
+    run = parity.train(parity.plain_config("net.safetensors", backend, 8, 1, 0.1), inputs, y)
+    trainhost.load_weights(trained, run)
+    start, expected, found = (
+        nn.utils.parameters_to_vector(each.parameters()) for each in (module, exact, trained)
+    )
+    assert (found - expected).norm() < 0.01 * (expected - start).norm()

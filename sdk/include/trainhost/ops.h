@@ -1,7 +1,7 @@
 /* An optional extension, from ThPlugin.get_extension, by which a plugin says which layers it runs.
  * The host replaces each composite that it lacks by simpler ops, down to the primitives, which are
  * therefore enough for every model. docs/ops.md lists both. A plugin without this extension gets
- * every program as it was written. The rules of plugin.h apply. */
+ * programs as they were written, and no node without an input. The rules of plugin.h apply. */
 #ifndef TRAINHOST_OPS_H
 #define TRAINHOST_OPS_H
 
