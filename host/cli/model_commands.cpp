@@ -6,7 +6,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "session/own_model/conversion.hpp"
+#include "session/conversion.hpp"
 
 namespace trainhost {
 namespace {

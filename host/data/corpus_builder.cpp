@@ -242,14 +242,16 @@ void CorpusBuilder::take_as_targets(std::vector<int64_t>& numbers, Series& serie
 }
 
 const std::vector<std::string>& CorpusBuilder::name_labels(std::vector<std::string> names) {
+  const size_t count = names.size();
   // label_map may have merged a trained model's columns.
   if (label_columns_.empty()) {
     const bool is_trained = !corpus_.labels.empty() && config_.label_map.empty();
-    label_columns_ = is_trained ? corpus_.labels : names;
+    label_columns_ = std::move(names);
+    if (is_trained) label_columns_ = corpus_.labels;
   }
-  if (names.size() != label_columns_.size()) {
+  if (count != label_columns_.size()) {
     reject("{}: has columns for {} labels, but the training data has {}; give it one for each",
-           file_.name, names.size(), label_columns_.size());
+           file_.name, count, label_columns_.size());
   }
   return label_columns_;
 }

@@ -71,6 +71,7 @@ void take_tags(const Table& table, size_t index, const DataSettings& config, Tab
   }
   for (const std::string& text : column.texts) values.classes.push_back(text.empty() ? "[]" : text);
   std::vector<bool> is_missing;
+  is_missing.reserve(column.texts.size());
   for (const std::string& text : column.texts)
     is_missing.push_back(!text.empty() && is_missing_text(text) &&
                          !config.label_map.contains(text));
@@ -193,6 +194,7 @@ void take_label_sets(const Table& table, std::span<const size_t> columns,
                      TableValues& values) {
   if (columns.size() == 1) return take_tags(table, columns[0], config, values);
   std::vector<Store<Flag>> flags;
+  flags.reserve(columns.size());
   for (const size_t column : columns)
     flags.push_back(read_flags(table, column, config, values.is_blank));
   std::map<std::vector<size_t>, uint32_t> places;
@@ -211,6 +213,7 @@ void take_label_sets(const Table& table, std::span<const size_t> columns,
     values.labels.push_back(entry->second);
     if (!is_new) continue;
     std::vector<std::string> tags;
+    tags.reserve(entry->first.size());
     for (const size_t label : entry->first) tags.push_back(names[label]);
     values.classes.push_back(cell_of_tags(tags));
   }
@@ -219,6 +222,7 @@ void take_label_sets(const Table& table, std::span<const size_t> columns,
 void expand_label_sets(std::span<const std::string> cells, std::vector<std::string> known,
                        const DataSettings& config, Corpus& corpus) {
   std::vector<std::vector<std::string>> sets;
+  sets.reserve(cells.size());
   for (const std::string& cell : cells) sets.push_back(tags_in(cell, config));
   if (config.infers()) merge_tag_spellings(known, config, corpus, sets);
   if (known.empty()) known = training_tags(sets, corpus);

@@ -137,7 +137,8 @@ class ModelReader {
   }
 
   void reserve(double count) {
-    if ((numbers_ += count) <= kMostNumbers) return;
+    numbers_ += count;
+    if (numbers_ <= kMostNumbers) return;
     throw std::length_error("holds more than " + std::to_string(kMostNumbers) +
                             " numbers; make it smaller");
   }

@@ -105,6 +105,7 @@ class Fixer {
     if (node.inputs.empty()) program_.nodes.push_back(node);
     if (node.inputs.empty() || node.op == "batch_mean") return;
     std::vector<std::span<const float>> inputs;
+    inputs.reserve(node.inputs.size());
     for (const int32_t input : node.inputs) inputs.push_back(numbers_of(input));
     if (std::ranges::none_of(inputs, &std::span<const float>::empty))
       known_[output].numbers = primitive_values(program_, node, inputs);
@@ -251,6 +252,7 @@ void lower_for_fixing(Network& network, const HasForm& has_form) {
   std::optional<Rewritten> parts = lowered(network.program, [&](const sdk::Program& program) {
     const std::vector<bool> fixed = fixed_values(program);
     std::vector<bool> stays;
+    stays.reserve(program.nodes.size());
     for (const sdk::Node& node : program.nodes)
       stays.push_back(!fixed[node.outputs[0]] && has_form(program, node));
     return stays;
@@ -262,6 +264,7 @@ void lower_for_fixing(Network& network, const HasForm& has_form) {
 std::set<std::string> convolving_composites(const sdk::Program& program) {
   const std::optional<Rewritten> parts = lowered(program, [](const sdk::Program& current) {
     std::vector<bool> stays;
+    stays.reserve(current.nodes.size());
     for (const sdk::Node& node : current.nodes) stays.push_back(is_plain_layer(node));
     return stays;
   });

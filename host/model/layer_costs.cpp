@@ -40,6 +40,7 @@ std::vector<std::pair<std::string, int64_t>> tiled_sizes(const sdk::Program& pro
 Rewritten countable(const sdk::Program& program) {
   const std::optional<Rewritten> own = lowered(program, [](const sdk::Program& current) {
     std::vector<bool> stays;
+    stays.reserve(current.nodes.size());
     for (const sdk::Node& node : current.nodes) {
       stays.push_back(sdk::has_products(node) ||
                       std::ranges::count(layer_ops(), node.op, &Op::name) > 0);

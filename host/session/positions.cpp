@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
@@ -116,10 +117,10 @@ std::vector<Lookup> find_lookups(const sdk::Program& program) {
   };
   const std::vector<bool> shared = sdk::shared_values(program);
   std::map<int32_t, LinearForms> forms;
-  for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
-    if (const int32_t value = positions_of(*node); value >= 0 && !shared[value]) forms[value];
-    if (!forms.contains(node->outputs[0])) continue;
-    for (const int32_t input : node->inputs) forms[input];
+  for (const sdk::Node& node : std::views::reverse(program.nodes)) {
+    if (const int32_t value = positions_of(node); value >= 0 && !shared[value]) forms[value];
+    if (!forms.contains(node.outputs[0])) continue;
+    for (const int32_t input : node.inputs) forms[input];
   }
   if (const int32_t input = program.inputs[0]; forms.contains(input)) {
     for (int64_t i = 0; i < sdk::element_count(program.values[input].shape); ++i)
@@ -185,7 +186,8 @@ bool check_positions(const sdk::Program& program, const Dataset& dataset) {
       const double whole = std::round(position);
       const auto rows = static_cast<double>(lookup.rows);
       const bool is_whole = std::abs(position - whole) <= 1e-3 + (1e-6 * rows);
-      if (!form.terms.empty() && !(is_whole && whole >= 0 && whole < rows))
+      const bool is_row = is_whole && whole >= 0 && whole < rows;
+      if (!form.terms.empty() && !is_row)
         reject_position(dataset, window, lookup, form.terms[0].first, is_whole ? whole : position);
     }
   };

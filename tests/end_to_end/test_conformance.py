@@ -230,7 +230,13 @@ def test_a_named_backend_that_breaks_down_fails(trainhost):
 def test_a_named_backend_that_runs_no_case_fails(trainhost):
     results = check_tiled(trainhost, "declines_all", "--compile-backend", "tiled", code=1)
     assert "tiled ran no model" in results["failed"]["compile backend"]
-    assert set(results["passed"]) == {"loading", "version negotiation", "device", "zoo"}
+    assert set(results["passed"]) == {
+        "loading",
+        "version negotiation",
+        "device",
+        "claimed ops",
+        "zoo",
+    }
     assert not any(model["runs"] for model in results["models"].values())
 
 

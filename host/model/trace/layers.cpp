@@ -60,6 +60,7 @@ int32_t add_traced_layer(Layer& layer, const std::vector<int32_t>& inputs, Model
   Tracer tracer(model.program);
   tracer.name_nodes(layer.node.name);
   std::vector<Traced> operands;
+  operands.reserve(inputs.size());
   for (const int32_t input : inputs) operands.push_back(tracer.value(input));
   if (composite != nullptr) add_variables(*composite, layer, tracer, model, operands);
   return tracer.store(tracer.call(op, operands, layer.node.attributes));

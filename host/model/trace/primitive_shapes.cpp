@@ -75,6 +75,7 @@ sdk::Shape permuted_shape(const sdk::Node& node, Shapes inputs) {
                      sdk::describe(inputs[0]));
   }
   sdk::Shape shape;
+  shape.reserve(order.size());
   for (const int64_t dim : order) shape.push_back(inputs[0][dim]);
   return shape;
 }

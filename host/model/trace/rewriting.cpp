@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "base/failure.hpp"
 
@@ -33,6 +34,7 @@ Rewritten rewrite(const sdk::Program& program, const Rewrite& replace) {
   // The old values stay in their places, and pruning drops them.
   Tracer tracer(copy);
   std::vector<Traced> values;
+  values.reserve(program.values.size());
   for (int32_t i = 0; i < std::ssize(program.values); ++i) values.push_back(tracer.value(i));
   std::vector<size_t> origins;
   for (size_t i = 0; i < program.nodes.size(); ++i) {
@@ -40,6 +42,7 @@ Rewritten rewrite(const sdk::Program& program, const Rewrite& replace) {
     const sdk::Shape& shape = program.output_of(node).shape;
     const int32_t output = node.outputs[0];
     std::vector<Traced> inputs;
+    inputs.reserve(node.inputs.size());
     for (const int32_t input : node.inputs) inputs.push_back(values[input]);
     tracer.name_nodes(node.name);
     std::optional<Traced> made = replace(tracer, i, inputs);
@@ -68,9 +71,9 @@ std::vector<size_t> prune(sdk::Program& program) {
   for (const std::vector<int32_t>* values : ports) {
     for (const int32_t value : *values) is_needed[value] = true;
   }
-  for (auto node = program.nodes.rbegin(); node != program.nodes.rend(); ++node) {
-    if (!is_needed[node->outputs[0]]) continue;
-    for (const int32_t value : node->inputs) is_needed[value] = true;
+  for (const sdk::Node& node : std::views::reverse(program.nodes)) {
+    if (!is_needed[node.outputs[0]]) continue;
+    for (const int32_t value : node.inputs) is_needed[value] = true;
   }
   std::vector<int32_t> places(is_needed.size());
   std::vector<sdk::Value> values;
@@ -131,6 +134,7 @@ sdk::Program lowered_unless(const sdk::Program& program,
                             const std::function<bool(const sdk::Node& node)>& stays) {
   const std::optional<Rewritten> result = lowered(program, [&](const sdk::Program& current) {
     std::vector<bool> each;
+    each.reserve(current.nodes.size());
     for (const sdk::Node& node : current.nodes) each.push_back(stays(node));
     return each;
   });

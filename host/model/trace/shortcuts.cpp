@@ -9,6 +9,7 @@ namespace {
 
 std::vector<Traced> inputs_of(const Tracer& tracer, const sdk::Node& node) {
   std::vector<Traced> inputs;
+  inputs.reserve(node.inputs.size());
   for (const int32_t value : node.inputs) inputs.push_back(tracer.value(value));
   return inputs;
 }

@@ -122,6 +122,7 @@ sdk::Attribute StepValue::attribute() const {
 
 StepValue list_of(std::span<const int64_t> numbers) {
   List list;
+  list.reserve(numbers.size());
   for (const int64_t number : numbers) list.push_back({number});
   return {std::move(list)};
 }

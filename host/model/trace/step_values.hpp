@@ -11,12 +11,14 @@
 
 namespace trainhost {
 
+// An argument or an operand that is not given.
+struct LeftOut {
+  std::string name{};
+};
+
 // Each accessor throws TraceError for a value of another type.
 struct StepValue {
-  // An argument or an operand that is left out.
-  struct None {
-    std::string name{};
-  };
+  using None = LeftOut;
   using List = std::vector<StepValue>;
 
   template <class Held>

@@ -233,7 +233,8 @@ sdk::Shape Tracer::shape_by_steps(const Composite& composite, const Call& call) 
 }
 
 void Tracer::spend(size_t work) {
-  if ((work_ += work) > kMostTracingWork)
+  work_ += work;
+  if (work_ > kMostTracingWork)
     throw TraceError("the model's ops list too many positions; make it smaller");
 }
 

@@ -69,6 +69,7 @@ std::string onnx_slice(OnnxWriter& out) {
 
 std::string onnx_convolution(OnnxWriter& out) {
   std::vector<std::string> inputs;
+  inputs.reserve(out.node().inputs.size());
   for (size_t k = 0; k < out.node().inputs.size(); ++k) inputs.push_back(out.input(k));
   sdk::Shape pads = out.list("padding");
   std::ranges::copy(out.list("padding_end"), std::back_inserter(pads));
@@ -106,6 +107,7 @@ std::string write_onnx_primitive(OnnxWriter& out) {
   const std::string& op = node.op;
   if (broadcasting.contains(op)) {
     std::vector<std::string> x;
+    x.reserve(node.inputs.size());
     for (size_t k = 0; k < node.inputs.size(); ++k) x.push_back(out.aligned(k));
     if (op == "where") x = {out.op("Equal", {x[0], out.real(0)}), x[2], x[1]};
     const std::string y = out.op(broadcasting.at(op), x);

@@ -33,6 +33,7 @@ class InputCutter {
     std::vector<Columns> shares = named_shares();
     share_the_rest(shares);
     std::vector<Traced> all;
+    all.reserve(inputs_.size());
     for (size_t i = 0; i < inputs_.size(); ++i) all.push_back(cut(inputs_[i], shares[i]));
     return all;
   }
@@ -111,6 +112,7 @@ class InputCutter {
     }
     if (fits && (open == 0 || left.empty())) return;
     std::vector<std::string> wanted;
+    wanted.reserve(inputs_.size());
     for (const Input& input : inputs_)
       wanted.push_back(quote(input.name) + " of " + sdk::describe(input.shape));
     config_.reject("model.inputs",

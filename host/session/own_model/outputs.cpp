@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "session/own_model/ports.hpp"
 
@@ -34,8 +35,8 @@ Traced logits_of(Fitting& fitting, const Traced& output) {
   if (last == nullptr || (last->op != "softmax" && last->op != "sigmoid")) return output;
   fitting.notes.push_back(fmt::format("its last {} is left to the loss", last->op));
   Traced logits = tracer.value(last->inputs[0]);
-  for (auto move = moves.rbegin(); move != moves.rend(); ++move)
-    logits = tracer.call(move->op, {logits}, move->attributes);
+  for (const sdk::Node& move : std::views::reverse(moves))
+    logits = tracer.call(move.op, {logits}, move.attributes);
   return Tracer::reshape(logits, output.shape);
 }
 
@@ -54,7 +55,7 @@ Traced fit_labels(Fitting& fitting, const Traced& output) {
     reject_output(fitting, output,
                   fmt::format("{} need {}", dataset.describe_answers(), sdk::describe(needed)));
   }
-  const Traced logits = to_our_layout(fitting.tracer, logits_of(fitting, output), place, given);
+  Traced logits = to_our_layout(fitting.tracer, logits_of(fitting, output), place, given);
   if (!is_binary) return logits;
   // Cross-entropy on (0, z) is binary cross-entropy on z.
   fitting.notes.emplace_back("its one output is the logit of the second class");

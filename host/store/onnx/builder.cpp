@@ -34,7 +34,9 @@ bool Value::is(double number) const {
 }
 
 Value value_of(Known known) {
-  return {.shape = known->shape, .known = known, .is_integer = known->kind == Kind::integer};
+  Value value{.shape = known->shape, .is_integer = known->kind == Kind::integer};
+  value.known = std::move(known);
+  return value;
 }
 
 Value number(double value) {

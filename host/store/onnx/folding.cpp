@@ -84,7 +84,8 @@ Tensor Folder::blank(const sdk::Shape& shape, const Tensor& like) {
   if (shape.size() > kMostDimensions ||
       std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
     throw TraceError("a tensor cannot have {} dimensions, or a negative size", kMostDimensions + 1);
-  if ((budget_ -= count) < 0)
+  budget_ -= count;
+  if (budget_ < 0)
     throw TraceError("with a constant of {}, those that the file computes are too large",
                      sdk::describe(shape));
   return {shape, std::vector<double>(sdk::element_count(shape)), like.kind, like.name,

@@ -135,15 +135,15 @@ std::optional<ImportedModel> read_onnx_model(const std::filesystem::path& path,
     sdk::Shape shape(port.shape.begin() + 1, port.shape.end());
     const int64_t free = std::ranges::count(shape, -1);
     if (free > 0 && !sample) return std::nullopt;
+    const sdk::Shape given = sample.value_or(sdk::Shape());
     // A table's sample has no positions, and its one size is that of its columns.
-    if (free > 0 && free != std::max<int64_t>(std::ssize(*sample) - 1, 1)) {
+    if (free > 0 && free != std::max<int64_t>(std::ssize(given) - 1, 1)) {
       reject(
           "{}: its input {} has {} free sizes besides the batch's, which samples of {} do not "
           "decide; export it with those fixed",
-          file, quote(port.name), free, sdk::describe(*sample));
+          file, quote(port.name), free, sdk::describe(given));
     }
-    for (int64_t left = free; left > 0; --left)
-      *std::ranges::find(shape, -1) = sample->end()[-left];
+    for (int64_t left = free; left > 0; --left) *std::ranges::find(shape, -1) = given.end()[-left];
     inputs.push_back({port.name, shape, holds_positions(model.graph, port)});
   }
   const std::string output = choose_output(model.graph, file);

@@ -57,9 +57,9 @@ struct Match {
   bool takes(const Pattern& pattern, const Node& node) {
     if (node.op != pattern.word) return false;
     const size_t count = pattern.inputs.size();
-    if (node.inputs.size() != count && !(node.op == "ReduceMean" && node.inputs.size() > count))
+    if (node.inputs.size() != count && (node.op != "ReduceMean" || node.inputs.size() < count))
       return false;
-    for (size_t turn = 0; turn < (node.op == "Add" || node.op == "Mul" ? 2 : 1); ++turn) {
+    for (size_t turn = 0; turn < (node.op == "Add" || node.op == "Mul" ? 2U : 1U); ++turn) {
       Match trial = *this;
       trial.nodes.push_back(&node);
       size_t taken = 0;
@@ -124,7 +124,7 @@ std::optional<Node> layer_norm(const Match& match) {
   const Value& eps = match["eps"];
   if (x.known || !is_vector_along(match["w"], x, 1) || !is_vector_along(match["b"], x, 1) ||
       !eps.known || eps.known->values.size() != 1 ||
-      !(eps.known->values[0] > 0 && eps.known->values[0] <= 1))
+      !Bounds{0, 1, true}.contains(eps.known->values[0]))
     return std::nullopt;
   sdk::Shape reduced = x.shape;
   reduced.back() = 1;

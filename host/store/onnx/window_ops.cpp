@@ -254,8 +254,8 @@ Value resize(Call& call) {
     const auto from = static_cast<double>(x.shape[dims[i]]);
     const double number = given.known->values[i];
     const double size = has_sizes ? number : std::floor(static_cast<float>(from * number));
-    if (!(size >= 1 && size < kMostSampleElements && from >= 1))
-      throw TraceError("it cannot give a size of {}", size);
+    const bool is_in_range = size >= 1 && size < kMostSampleElements && from >= 1;
+    if (!is_in_range) throw TraceError("it cannot give a size of {}", size);
     shape[dims[i]] = static_cast<int64_t>(size);
     const double scale = scales[dims[i]] = has_sizes ? size / from : number;
     is_plain = is_plain && (dims[i] < 2 ? scale == 1 : scale == std::floor(scale));

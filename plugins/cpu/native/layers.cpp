@@ -108,6 +108,7 @@ class LayerBuilder {
                    gradients_.back()),
         nullptr, stage.node_index, stage.is_shared);
     std::vector<Placement> weights;
+    weights.reserve(stage.weights.size());
     for (const Source& weight : stage.weights)
       weights.push_back(weight.scalars.value_or(Placement()));
     layer.stage = stage.make(plan_, {program_, stage.node, stage.node_index, operands, weights,

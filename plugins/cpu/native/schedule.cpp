@@ -59,7 +59,7 @@ class Scheduler {
 
   // A shared value, as a weight with this many outputs.
   Source as_weight(int32_t value, Index outputs, bool outputs_last) {
-    const Source source = source_of(value, true);
+    Source source = source_of(value, true);
     const Index fan_in = sdk::element_count(source.shape) / outputs;
     if (source.scalars && source.scalars->outputs == outputs &&
         (source.scalars->outputs_last == outputs_last || fan_in == 1 || outputs == 1))
@@ -118,10 +118,13 @@ class Scheduler {
   std::optional<Source> transposed_weight(const sdk::Node& node) const {
     const sdk::Shape& shape = program_.input_of(node).shape;
     Source source = homes_[fusion_.origins[node.inputs[0]]];
-    if (node.op != "permute" || shape.size() != 2 || node.integers("order")[0] != 1 ||
-        !source.scalars || source.scalars->outputs != shape[source.scalars->outputs_last ? 1 : 0])
+    if (node.op != "permute" || shape.size() != 2 || node.integers("order")[0] != 1)
       return std::nullopt;
-    source.scalars->outputs_last = !source.scalars->outputs_last;
+    Placement scalars = source.scalars.value_or(Placement());
+    if (!source.scalars || scalars.outputs != shape[scalars.outputs_last ? 1 : 0])
+      return std::nullopt;
+    scalars.outputs_last = !scalars.outputs_last;
+    source.scalars = scalars;
     return source;
   }
 

@@ -134,7 +134,7 @@ at::Tensor gather(const Call& call, const at::Tensor& x) {
 }
 
 at::Tensor batch_mean(const Call& call, const at::Tensor& x) {
-  const at::Tensor running = call.variable(0).view(output_shape(call, 1));
+  at::Tensor running = call.variable(0).view(output_shape(call, 1));
   if (!call.tracks(0)) return running;
   at::Tensor mean = x.mean(0, true);
   const auto count = static_cast<double>(call.node.integer("unbiased_for") * call.samples);

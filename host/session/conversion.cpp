@@ -1,4 +1,4 @@
-#include "session/own_model/conversion.hpp"
+#include "session/conversion.hpp"
 
 #include <cstdlib>
 
