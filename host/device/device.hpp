@@ -13,7 +13,7 @@
 #include "config/settings.hpp"
 #include "device/executable.hpp"
 #include "device/library.hpp"
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 
 namespace trainhost {
 

@@ -12,7 +12,7 @@
 #include "model/grids.hpp"
 #include "model/primitive_values.hpp"
 #include "model/quantized_rewrite.hpp"
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 
 namespace trainhost {
 namespace {

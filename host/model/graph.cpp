@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "model/trace/layers.hpp"
+#include "model/layers.hpp"
 
 namespace trainhost {
 namespace {

@@ -8,7 +8,7 @@
 #include <ranges>
 
 #include "model/layer_rows.hpp"
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 
 namespace trainhost {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "model/graph.hpp"
 #include "model/layer_rows.hpp"
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 
 namespace trainhost {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 
 namespace trainhost {
 namespace {

@@ -10,7 +10,7 @@
 #include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "store/onnx/onnx_model.hpp"
+#include "store/onnx_model.hpp"
 #include "store/stored_graph.hpp"
 #include "store/torch_model.hpp"
 #include "store/weights_file.hpp"

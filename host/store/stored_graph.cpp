@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/json.hpp"
-#include "model/trace/checking.hpp"
+#include "model/checking.hpp"
 
 namespace trainhost {
 namespace {

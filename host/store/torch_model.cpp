@@ -7,7 +7,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 #include "store/tensor_file.hpp"
 
 namespace trainhost {

@@ -22,7 +22,7 @@
 #include "formats/safetensors.hpp"
 #include "formats/tables.hpp"
 #include "model/model.hpp"
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 #include "store/tensor_file.hpp"
 #include "store/torch_model.hpp"
 

@@ -4,7 +4,7 @@
 #include <trainhost/sdk/costs.hpp>
 #include <trainhost/torch/memory.hpp>
 
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 #include "support/fixtures.hpp"
 
 namespace trainhost::testing {

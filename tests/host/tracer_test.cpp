@@ -1,9 +1,9 @@
 // What the tracer makes of a model's calls. Their numbers are compared with PyTorch's elsewhere.
-#include "model/trace/tracer.hpp"
+#include "model/tracer.hpp"
 
 #include <trainhost/sdk/primitives.hpp>
 
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 #include "model/zoo.hpp"
 #include "support/fixtures.hpp"
 

@@ -15,7 +15,7 @@
 
 #include "call.hpp"
 #include "model/quantized_rewrite.hpp"
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 #include "plugins/cpu/random_graph.hpp"
 #include "precision_guards.hpp"
 #include "sdk/exact_pass.hpp"

@@ -14,7 +14,7 @@
 #include <random>
 #include <set>
 
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 #include "sdk/exact_pass.hpp"
 
 namespace trainhost::testing {

@@ -8,7 +8,7 @@
 #include "commands/conformance/draws.hpp"
 #include "config/yaml.hpp"
 #include "model/quantized_rewrite.hpp"
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 #include "model/zoo.hpp"
 #include "store/tensor_file.hpp"
 

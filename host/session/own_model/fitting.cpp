@@ -8,7 +8,7 @@
 
 #include "base/log.hpp"
 #include "base/random.hpp"
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 #include "session/own_model/ports.hpp"
 
 namespace trainhost {

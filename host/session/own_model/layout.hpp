@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "model/trace/tracer.hpp"
+#include "model/tracer.hpp"
 
 namespace trainhost {
 

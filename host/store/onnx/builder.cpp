@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/trace/primitive_shapes.hpp"
+#include "model/primitive_shapes.hpp"
 
 namespace trainhost::onnx_import {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "model/network.hpp"
-#include "model/trace/tracer.hpp"
+#include "model/tracer.hpp"
 #include "store/onnx/folding.hpp"
 
 namespace trainhost::onnx_import {

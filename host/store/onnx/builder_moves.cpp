@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "model/trace/primitive_shapes.hpp"
+#include "model/primitive_shapes.hpp"
 #include "store/onnx/builder.hpp"
 
 namespace trainhost::onnx_import {

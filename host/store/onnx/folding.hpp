@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "formats/onnx_file.hpp"
-#include "model/trace/traced.hpp"
+#include "model/traced.hpp"
 
 namespace trainhost::onnx_import {
 

@@ -6,7 +6,7 @@
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 #include "store/onnx/call.hpp"
 #include "store/onnx/patterns.hpp"
 

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 #include "support/fixtures.hpp"
 
 namespace trainhost::testing {

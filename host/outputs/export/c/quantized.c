@@ -36,7 +36,8 @@ static void th_quantize(int32_t channels, int32_t length, const float* factors, 
                         float inverse_step, const th_grid* grid, const float* x, th_byte* y) {
   for (int32_t channel = 0; channel < channels; ++channel) {
     for (int32_t i = 0; i < length; ++i, ++x)
-      *y++ = th_rounded(grid, (factors ? *x * factors[channel] + shifts[channel] : *x) * inverse_step);
+      *y++ =
+          th_rounded(grid, (factors ? *x * factors[channel] + shifts[channel] : *x) * inverse_step);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "model/trace/step_syntax.hpp"
+#include "model/step_syntax.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "model/trace/step_values.hpp"
+#include "model/step_values.hpp"
 
 #include <algorithm>
 #include <cmath>

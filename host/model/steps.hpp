@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "model/trace/composites.hpp"
-#include "model/trace/step_values.hpp"
+#include "model/composites.hpp"
+#include "model/step_values.hpp"
 
 namespace trainhost {
 

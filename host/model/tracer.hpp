@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
-#include "model/trace/composites.hpp"
-#include "model/trace/traced.hpp"
+#include "model/composites.hpp"
+#include "model/traced.hpp"
 
 namespace trainhost {
 

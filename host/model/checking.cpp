@@ -1,11 +1,11 @@
-#include "model/trace/checking.hpp"
+#include "model/checking.hpp"
 
 #include <trainhost/sdk/primitives.hpp>
 
 #include <algorithm>
 
-#include "model/trace/primitive_shapes.hpp"
-#include "model/trace/tracer.hpp"
+#include "model/primitive_shapes.hpp"
+#include "model/tracer.hpp"
 
 namespace trainhost {
 namespace {

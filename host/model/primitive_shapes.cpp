@@ -1,4 +1,4 @@
-#include "model/trace/primitive_shapes.hpp"
+#include "model/primitive_shapes.hpp"
 
 #include <trainhost/sdk/primitives.hpp>
 

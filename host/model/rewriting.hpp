@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/trace/tracer.hpp"
+#include "model/tracer.hpp"
 
 namespace trainhost {
 

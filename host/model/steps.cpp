@@ -1,8 +1,8 @@
-#include "model/trace/steps.hpp"
+#include "model/steps.hpp"
 
 #include <algorithm>
 
-#include "model/trace/tracer.hpp"
+#include "model/tracer.hpp"
 
 namespace trainhost {
 namespace {

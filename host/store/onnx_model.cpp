@@ -1,4 +1,4 @@
-#include "store/onnx/onnx_model.hpp"
+#include "store/onnx_model.hpp"
 
 #include <algorithm>
 #include <fstream>

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "model/trace/traced.hpp"
+#include "model/traced.hpp"
 
 namespace trainhost {
 

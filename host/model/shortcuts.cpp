@@ -1,8 +1,8 @@
-#include "model/trace/shortcuts.hpp"
+#include "model/shortcuts.hpp"
 
 #include <algorithm>
 
-#include "model/trace/tracer.hpp"
+#include "model/tracer.hpp"
 
 namespace trainhost {
 namespace {

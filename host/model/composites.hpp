@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/ops.hpp"
-#include "model/trace/step_syntax.hpp"
+#include "model/step_syntax.hpp"
 
 namespace trainhost {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "model/trace/traced.hpp"
+#include "model/traced.hpp"
 
 namespace trainhost {
 

@@ -1,4 +1,4 @@
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 
 #include <trainhost/sdk/primitives.hpp>
 

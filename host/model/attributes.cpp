@@ -1,10 +1,10 @@
-#include "model/trace/attributes.hpp"
+#include "model/attributes.hpp"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "model/trace/traced.hpp"
+#include "model/traced.hpp"
 
 namespace trainhost {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "model/ops.hpp"
-#include "model/trace/traced.hpp"
+#include "model/traced.hpp"
 
 namespace trainhost {
 

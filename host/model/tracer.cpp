@@ -1,4 +1,4 @@
-#include "model/trace/tracer.hpp"
+#include "model/tracer.hpp"
 
 #include <trainhost/sdk/error.hpp>
 #include <trainhost/sdk/primitives.hpp>
@@ -7,10 +7,10 @@
 #include <cmath>
 
 #include "base/failure.hpp"
-#include "model/trace/attributes.hpp"
-#include "model/trace/primitive_shapes.hpp"
-#include "model/trace/shortcuts.hpp"
-#include "model/trace/steps.hpp"
+#include "model/attributes.hpp"
+#include "model/primitive_shapes.hpp"
+#include "model/shortcuts.hpp"
+#include "model/steps.hpp"
 
 namespace trainhost {
 namespace {

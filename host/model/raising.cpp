@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <set>
 
-#include "model/trace/rewriting.hpp"
+#include "model/rewriting.hpp"
 
 namespace trainhost {
 namespace {

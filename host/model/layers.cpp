@@ -1,13 +1,13 @@
-#include "model/trace/layers.hpp"
+#include "model/layers.hpp"
 
 #include <trainhost/sdk/primitives.hpp>
 
 #include <algorithm>
 
-#include "model/trace/attributes.hpp"
-#include "model/trace/primitive_shapes.hpp"
-#include "model/trace/steps.hpp"
-#include "model/trace/tracer.hpp"
+#include "model/attributes.hpp"
+#include "model/primitive_shapes.hpp"
+#include "model/steps.hpp"
+#include "model/tracer.hpp"
 
 namespace trainhost {
 namespace {

@@ -1,4 +1,4 @@
-#include "model/trace/composites.hpp"
+#include "model/composites.hpp"
 
 #include <algorithm>
 #include <map>
@@ -7,7 +7,7 @@
 #include "base/failure.hpp"
 #include "base/installation.hpp"
 #include "config/yaml.hpp"
-#include "model/trace/traced.hpp"
+#include "model/traced.hpp"
 
 namespace trainhost {
 namespace {
