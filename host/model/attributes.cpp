@@ -29,7 +29,7 @@ void check_attribute(const Argument& argument, size_t window, sdk::Attribute& at
     throw TraceError("{} must be {}", name, bounds.describe());
   if (argument.holds_reals()) {
     attribute = numbers;
-  } else if (argument.type == spatial && window > 0) {
+  } else if (whole != nullptr && argument.type == spatial && window > 0) {
     if (whole->size() == 1) whole->resize(window, int64_t{whole->front()});
     if (whole->size() != window) throw TraceError("{} needs {} numbers", name, window);
   }

@@ -33,8 +33,7 @@ class Raiser {
         !tracer_.is_shared(inputs_[1]))
       return add(op == "plus" ? "add" : "subtract", inputs_, shape_);
     if (op == "plus" && input.size() == 2 && is_parameter(inputs_[1]) && input == inputs_[1].shape)
-      return add("position_embedding", {inputs_[0]}, shape_, {},
-                 {*tracer_.variable_of(inputs_[1])});
+      return add("position_embedding", {inputs_[0]}, shape_, {}, {index_of(inputs_[1])});
     if (op == "permute" && input.size() == 2) return add("transpose", inputs_, shape_);
     if ((op == "mean" || op == "amax") && input.size() <= 3 && node_.integers("dims")[0] == 1 &&
         node_.integers("dims").size() + 1 == input.size())
@@ -48,6 +47,9 @@ class Raiser {
   }
 
  private:
+  // For a tensor that is known to be a variable.
+  int32_t index_of(const Traced& x) const { return tracer_.producer(x)->variables.at(0); }
+
   bool is_parameter(const Traced& x) const {
     const std::optional<int32_t> index = tracer_.variable_of(x);
     return index && program_.variables[*index].is_parameter;
@@ -76,7 +78,7 @@ class Raiser {
     std::vector<int32_t> variables;
     for (const Traced& weight : std::span(inputs_).subspan(1)) {
       if (!is_parameter(weight)) return std::nullopt;
-      variables.push_back(*tracer_.variable_of(weight));
+      variables.push_back(index_of(weight));
     }
     sdk::Attributes attributes = node_.attributes;
     sdk::Shape extra = std::get<sdk::Shape>(attributes.extract("padding_end").mapped());
@@ -114,7 +116,7 @@ class Raiser {
     return add("linear", {is_vector ? Tracer::reshape(inputs_[0], {-1}) : inputs_[0]},
                is_vector ? sdk::Shape{shape_.back()} : shape_,
                {{"out_features", sdk::Shape{shape_.back()}}, {"bias", sdk::Shape{0}}},
-               {*tracer_.variable_of(weight)});
+               {index_of(weight)});
   }
 
   // A parameter that is added to each row of a linear layer without a bias.
@@ -128,7 +130,7 @@ class Raiser {
       return std::nullopt;
     sdk::Node layer = *found;
     layer.attributes["bias"] = sdk::Shape{1};
-    layer.variables.push_back(*tracer_.variable_of(bias));
+    layer.variables.push_back(index_of(bias));
     return tracer_.add(std::move(layer), product.shape);
   }
 
