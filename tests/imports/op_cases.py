@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils import parametrizations
+from torch.nn.utils.rnn import pack_padded_sequence
 
 
 class Line(nn.Module):
@@ -70,6 +71,36 @@ def all_states(x, layer, first=None):
     return torch.cat([part.flatten(1) for part in parts], 1)
 
 
+def complex_arithmetic(x):
+    a, b = torch.complex(x, x.flip(1)), torch.polar(x.abs() + 1, x * 2)
+    mixed = (a - 2j) / b + (1j * x).exp() * x - a**2 / 4 + torch.where(x > 0, a, 1)
+    joined = torch.cat([mixed @ b.mH, x[..., :4]], 1).mean(1)
+    return torch.view_as_real(joined * torch.view_as_complex(x.view(-1, 4, 3, 2))[..., 0])
+
+
+def lowest_frequencies(x):
+    spectrum = torch.fft.rfft(x)
+    kept = torch.zeros(len(x), 4, 5, dtype=torch.cfloat)
+    kept[..., :3] = spectrum[..., :3]
+    kept.imag[:, 1] *= 2
+    spectrum[:, 2:] = 0
+    return torch.fft.irfft(kept)[..., :6] + torch.fft.irfft(spectrum)
+
+
+def packed(x, layer, first=None):
+    lengths = (x[:, 0, 0].abs() * 3).long().clamp(1, 4)
+    steps, last = layer(pack_padded_sequence(x, lengths, True, enforce_sorted=False), first)
+    steps, _ = nn.utils.rnn.pad_packed_sequence(steps, True, 0.5, total_length=4)
+    parts = [each.transpose(0, 1) for each in (last if isinstance(last, tuple) else [last])]
+    return torch.cat([part.flatten(1) for part in (steps, *parts)], 1)
+
+
+def on_volume(layer):
+    return Line(
+        lambda x, layer: layer(x.view(-1, 1, 4, 2, 3).repeat(1, 2, 1, 2, 1).cumsum(3)), layer
+    )
+
+
 def frozen(layer):
     return layer.requires_grad_(False)
 
@@ -111,6 +142,9 @@ LINES = {
     ),
     "roots": lambda x: (x * x + 1).sqrt() + (x * x + 1).rsqrt() + (x * x + 1).reciprocal(),
     "waves": lambda x: x.sin() + x.cos() + x.tanh().tan() + x.sinh() + x.cosh() + x.erf(),
+    "angles": lambda x: x.atan() + x.tanh().mul(0.9).asin() + x.sin().mul(0.9).acos() + x.asinh(),
+    "tilts": lambda x: torch.atan2(x, x.flip(1)) + torch.atan2(x - x, x) + (x * x + 2).acosh(),
+    "sinc": lambda x: (x * torch.arange(6)).sinc() + (x / 50).sinc(),
     "rounding": lambda x: x * (x.floor() + x.ceil() + x.round() + x.trunc() + x.sign()) + x.frac(),
     "remainders": lambda x: x % 0.7 + x.fmod(0.6) + x.div(0.3, rounding_mode="trunc"),
     "whole numbers": lambda x: x * ((x * 3).long() // 2 + (x * 3).int() % 3),
@@ -137,6 +171,8 @@ LINES = {
     "any and all": lambda x: x * (x > 1).any(1, True) + (x > -1).all(2, keepdim=True),
     "logsumexp": lambda x: x.logsumexp(1) + x.softmax(1)[:, 0] + x.log_softmax(2)[:, 1],
     "running": lambda x: x.cumsum(2) + x.cumprod(1) + x.prod(2, keepdim=True),
+    "running extremes": lambda x: x.cummax(2)[0] + x.cummin(1)[0],
+    "quantiles": lambda x: x.quantile(0.3, 2) + x.quantile(torch.tensor([0, 0.5, 0.9]), 2).sum(0),
     "differences": lambda x: x.diff(dim=2) + x.diff(2, prepend=x[..., :1]),
     "orders": lambda x: x.sort(2)[0] + x.argsort(1, descending=True) + x.median(1, True)[0],
     "top": lambda x: x.topk(2, 1)[0] * x.gather(1, x.topk(2, 1, largest=False)[1]),
@@ -205,6 +241,24 @@ LINES = {
         F.interpolate(x, scale_factor=1.3, mode="linear") + F.interpolate(x, scale_factor=1.3)
     ),
     "area": lambda x: F.interpolate(x, 4, mode="area"),
+    "spectrum": lambda x: torch.fft.rfft(x).abs() + torch.fft.rfft(x, 7, 1).real[..., :4],
+    "phases": lambda x: torch.fft.rfft(x, dim=1, norm="ortho").angle(),
+    "full spectra": lambda x: torch.view_as_real(
+        torch.fft.fft2(x) + torch.fft.fftshift(torch.fft.ifft(x, norm="forward"), 2)
+    ),
+    "filtered": lambda x: (
+        torch.fft.irfft(torch.fft.rfft(x)[..., :3], 5)
+        + torch.fft.irfft2(torch.fft.rfft2(x, norm="ortho") * 1j)[..., :5]
+    ),
+    "correlation": lambda x: torch.fft.irfft(torch.fft.rfft(x) * torch.fft.rfft(x.tanh()).conj()),
+    "spectrogram": lambda x: torch.stft(
+        x.flatten(1), 8, 3, 6, torch.hann_window(6), normalized=True, return_complex=True
+    ).abs(),
+    "plain spectrogram": lambda x: torch.stft(
+        x.flatten(1), 8, center=False, onesided=False, return_complex=False
+    ),
+    "complex arithmetic": complex_arithmetic,
+    "lowest frequencies": lowest_frequencies,
     "masked attention": lambda x: F.scaled_dot_product_attention(
         x, x * 2, x, attn_mask=x[..., :4] > 0
     ),
@@ -241,6 +295,30 @@ def layers():
         "convolution 2d": on_image(nn.Conv2d(2, 4, (3, 2), (2, 1), (1, 0), groups=2)),
         "convolution of each channel": Line(
             lambda x, c: c(x.reshape(-1, 1, 6)).view(len(x), -1), nn.Conv1d(1, 2, 3)
+        ),
+        "convolution 3d": on_volume(
+            nn.Sequential(
+                nn.Conv3d(2, 4, (2, 3, 2), (2, 1, 1), 1, (2, 1, 1), groups=2),
+                nn.BatchNorm3d(4),
+                nn.Conv3d(4, 3, 2, padding="same", bias=False),
+            )
+        ),
+        "pools 3d": on_volume(
+            nn.Sequential(
+                nn.AvgPool3d(2, 1, (1, 0, 1), count_include_pad=False),
+                nn.MaxPool3d((2, 2, 1), ceil_mode=True),
+                nn.AdaptiveAvgPool3d((2, 1, 3)),
+            )
+        ),
+        "folded patches": Line(
+            lambda x, fold: fold(x.repeat(1, 2, 1).cumsum(1)), nn.Fold((3, 7), 2, (1, 2), (1, 0), 2)
+        ),
+        "complex weights": Line(
+            lambda x, layer, weight: torch.fft.irfft(
+                torch.einsum("bif,iof->bof", layer(torch.fft.rfft(x)), weight)
+            ),
+            nn.Linear(4, 3, dtype=torch.cfloat),
+            torch.randn(4, 2, 3, dtype=torch.cfloat) / 4,
         ),
         "weight norm": parametrizations.weight_norm(nn.Conv1d(4, 3, 3)),
         "old weight norm": nn.utils.weight_norm(nn.Linear(6, 3), dim=None),
@@ -319,6 +397,13 @@ def layers():
         "gru of each channel": Line(
             lambda x, gru: gru(x.reshape(-1, 6, 1))[1].view(-1, 4, 3),
             nn.GRU(1, 3, batch_first=True),
+        ),
+        "packed lstm": Line(packed, nn.LSTM(6, 3, 2, bidirectional=True)),
+        "packed gru": Line(packed, nn.GRU(6, 3, batch_first=True)),
+        "packed rnn": Line(
+            lambda x, rnn, h: packed(x, rnn, h.repeat(1, len(x), 1)),
+            nn.RNN(6, 3, bidirectional=True),
+            torch.randn(2, 1, 3),
         ),
         "gru cell": Line(stepped, nn.GRUCell(6, 3)),
         "lstm cell": Line(stepped, nn.LSTMCell(6, 3)),

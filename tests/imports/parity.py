@@ -10,6 +10,7 @@ import torch
 import trainhost
 from torch import nn
 from trainhost._pytorch.examples import USUAL_OUTPUTS
+from trainhost._pytorch.values import as_real
 
 from tests.end_to_end.exported import CModel, assert_passes, onnx_outputs
 
@@ -95,10 +96,11 @@ def assert_close(found, expected, tolerance):
 
 def assert_same_steps(start, trained, expected, tolerance):
     """Each tensor has moved as PyTorch's has, within a share of that move."""
-    before, found = start.state_dict(), trained.state_dict()
-    moves = {
-        name: x - before[name] for name, x in expected.state_dict().items() if x.is_floating_point()
-    }
+    before, found, after = (
+        {name: as_real(x) for name, x in each.state_dict().items()}
+        for each in (start, trained, expected)
+    )
+    moves = {name: x - before[name] for name, x in after.items() if x.is_floating_point()}
     moves = {name: move.nan_to_num() for name, move in moves.items() if move.numel()}
     # A bias before a norm has a gradient of 0, and a mean after one is 0: they move by rounding.
     learned = {name for name, _ in start.named_parameters(remove_duplicate=False)}

@@ -12,6 +12,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 from torch import nn
 from torch.nn import functional as F
+from torch.nn.utils import rnn
 
 from tests.imports import parity
 from tests.imports.architectures import TCN, PatchTST, SqueezeExciteGRU
@@ -54,9 +55,11 @@ def remembering(x, memory):
 REFUSED = {
     "aten.add depends on the module's last call": Line(remembering, nn.Identity()),
     "give a batch norm a momentum": Line(lambda x, n: n(x), nn.BatchNorm1d(4, momentum=None)),
-    "aten.fft_rfft is an op that trainhost lacks": Line(lambda x: torch.fft.rfft(x).abs()),
-    "aten.atan is an op that trainhost lacks": Line(lambda x: x.atan()),
-    "aten.conv3d is a convolution in 3": Line(lambda x, c: c(x[:, None, None]), nn.Conv3d(1, 1, 1)),
+    "aten.lgamma is an op that trainhost lacks": Line(lambda x: x.lgamma()),
+    "aten.sqrt is an op that trainhost lacks": Line(lambda x: torch.fft.rfft(x).sqrt().real),
+    "aten.fft_rfft transforms 4096 points": Line(lambda x: torch.fft.rfft(x, 4096).abs()),
+    "aten.fft_fftn mixes the samples": Line(lambda x: torch.fft.fftn(x).real),
+    "reads a packed sequence's data": Line(lambda x: rnn.pack_padded_sequence(x, x[0, 0]).data),
     "aten.mean mixes the samples": Line(lambda x: x - x.mean(0)),
     "aten.max mixes the samples": Line(lambda x: x / x.max()),
     "aten.softmax mixes the samples": Line(lambda x: x.softmax(0)),
@@ -118,6 +121,7 @@ def test_a_refusal_has_the_op_and_the_line_and_replaces_nothing(tmp_path, words)
         ),
         (Line(lambda x: x * (random.random() < 0.9)), X, "draws from Python's or NumPy's"),
         (Line(lambda x: x * np.random.rand()), X, "draws from Python's or NumPy's generator"),
+        (Line(lambda x: torch.fft.fft(x)), X, "takes or gives complex numbers"),
         (Line(lambda x: "text"), X, "returns a str"),
         (nn.Sequential(nn.Linear(5, 2)), X, "fails in torch.export.*\n  in the layer 0"),
         (nn.Linear(6, 2), (X, torch.zeros(2, 1)), "first dimension counts the same samples"),
@@ -138,7 +142,7 @@ def test_what_is_no_model_is_refused(tmp_path, module, example, words):
 
 
 def test_what_the_output_does_not_need_is_not_refused():
-    graph = saved(Line(lambda x: (x.mean(), torch.fft.rfft(x), x.tanh())[2]))
+    graph = saved(Line(lambda x: (x.mean(), x.lgamma(), x.tanh())[2]))
     assert [call["op"] for call in graph["calls"]] == ["tanh"]
 
 

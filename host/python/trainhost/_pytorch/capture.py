@@ -20,6 +20,7 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from .packing import current_lengths, left_padded
 from .values import Place, UnsupportedError
 
 NOT_THE_USERS = tuple(f"{Path(file).parent}{os.sep}" for file in (torch.__file__, __file__))
@@ -33,7 +34,8 @@ RECURRENCES = {torch.lstm: "lstm", torch.gru: "gru", torch.rnn_tanh: "tanh", tor
 library = torch.library.Library("trainhost", "DEF")  # type: ignore[no-untyped-call]
 library.define(  # type: ignore[no-untyped-call]
     "trainhost_recurrence(str kind, Tensor x, Tensor[] states, Tensor[] weights, bool has_biases, "
-    "int layers, float p, bool train, bool bidirectional, bool batch_first) -> Tensor[]"
+    "int layers, float p, bool train, bool bidirectional, bool batch_first, Tensor? lengths)"
+    " -> Tensor[]"
 )
 library.define(  # type: ignore[no-untyped-call]
     "trainhost_attention(Tensor by_parts, Tensor x, Tensor[] weights, Tensor? mask, int heads, "
@@ -42,7 +44,7 @@ library.define(  # type: ignore[no-untyped-call]
 
 
 def recurrence_shapes(_: str, x: Tensor, states: list[Tensor], *more: Any) -> list[Tensor]:
-    *_more, bidirectional, batch_first = more
+    *_more, bidirectional, batch_first, _lengths = more
     sizes = (
         x.shape[batch_first],
         x.shape[not batch_first],
@@ -130,12 +132,12 @@ class Marking(TorchFunctionMode):
         if op in RECURRENCES and isinstance(args[3], bool):
             x, states, *more = args
             states = list(states) if op is torch.lstm else [states]
-            return tuple(
-                torch.ops.trainhost.trainhost_recurrence(RECURRENCES[op], x, states, *more)
-            )
+            whole = torch.ops.trainhost.trainhost_recurrence
+            return tuple(whole(RECURRENCES[op], x, states, *more, current_lengths.get()))
         if op is torch._pack_padded_sequence:
             raise UnsupportedError(
-                "packs sequences; pad them, and mask the steps past each one's end"
+                "packs sequences where trainhost cannot see it; call "
+                "torch.nn.utils.rnn.pack_padded_sequence by that whole name"
             )
         if op is functional.multi_head_attention_forward:
             return attention(*args, **kwargs)
@@ -223,6 +225,7 @@ def exported(
         contexts: tuple[Any, ...] = (
             restoring(module),
             quietly(),
+            left_padded(module),
             torch.inference_mode(False),
             torch.enable_grad(),
             mock.patch.object(torch.autograd.Function, "apply", classmethod(refuse_function)),

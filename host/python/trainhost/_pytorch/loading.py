@@ -11,6 +11,7 @@ from torch import nn
 from .. import _core
 from .._errors import InputError, TrainhostWarning
 from .models import state_of
+from .values import as_real
 
 # The run's copy of the model, which has the parameters that the output does not depend on too.
 IMPORTED_MODEL = "imported.safetensors"
@@ -58,6 +59,7 @@ def load(module: nn.Module, path: Path) -> None:
         missing -= _core.read_tensors(copy)[1].keys()
     if missing:
         raise InputError(f"{path}: lacks the module's {min(missing)}; {remedy}, and its folder")
+    state = {name: as_real(tensor.detach()) for name, tensor in state.items()}
     for name in state.keys() & tensors.keys():
         stored, own = list(tensors[name].shape), list(state[name].shape)
         if stored != own and (own or stored != [1]):
@@ -65,9 +67,8 @@ def load(module: nn.Module, path: Path) -> None:
         if not np.isfinite(tensors[name]).all():
             raise InputError(f"{path}: its {name} is NaN or infinite; train again")
     warn_of_scaling(path, metadata)
-    with torch.no_grad():
-        for name in state.keys() & tensors.keys():
-            own_tensor, new = state[name], torch.from_numpy(tensors[name]).view(state[name].shape)
-            # A tensor of doubles that training has left alone keeps its digits.
-            if not torch.equal(own_tensor.to("cpu", torch.float32), new):
-                own_tensor.copy_(new)
+    for name in state.keys() & tensors.keys():
+        own_tensor, new = state[name], torch.from_numpy(tensors[name]).view(state[name].shape)
+        # A tensor of doubles that training has left alone keeps its digits.
+        if not torch.equal(own_tensor.to("cpu", torch.float32), new):
+            own_tensor.copy_(new)

@@ -17,7 +17,18 @@ from . import capture
 from .comparison import first_difference
 from .examples import Example
 from .translation import Translation, memory_of
-from .values import Node, Place, Scope, UnsupportedError, Value, known, needed_by, refused, scope
+from .values import (
+    Node,
+    Place,
+    Scope,
+    UnsupportedError,
+    Value,
+    held_shape,
+    known,
+    needed_by,
+    refused,
+    scope,
+)
 
 # Few sizes in a network are multiples of a prime this large.
 FEWEST_SAMPLES = 400
@@ -60,6 +71,10 @@ def state_of(module: nn.Module) -> dict[str, Tensor]:
         ):
             found.setdefault(id(tensor), (name, tensor))
     return dict(found.values())
+
+
+def has_fractions(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
 
 
 def statistics_of(nodes: list[Node], moves: bool) -> set[str]:
@@ -112,7 +127,7 @@ def translated(module: nn.Module, example: Example, samples: int, training: bool
     input_names, inputs = iter(example.inputs), []
     variables: dict[str, Value] = {}
     for spec, tensor in zip(program.graph_signature.input_specs, tensors, strict=True):
-        shape = tuple(tensor.shape)
+        shape = held_shape(tensor)
         if spec.kind == InputKind.USER_INPUT:
             value = Value(
                 Node("input", (1, *shape[1:]), name=next(input_names)), shape, 1, tensor.dtype
@@ -121,7 +136,7 @@ def translated(module: nn.Module, example: Example, samples: int, training: bool
         else:
             data = own[spec.target] if spec.target in own else program.constants[spec.target]
             name = names.get(id(data), "")
-            if isinstance(data, nn.Parameter) and name and data.is_floating_point():
+            if isinstance(data, nn.Parameter) and name and has_fractions(data):
                 value = variables.setdefault(name, Value(Node("variable", shape, name=name), shape))
             elif any(size % samples == 0 for size in shape if size):
                 value = refused(shape, "has a number for each sample that no input gives")
@@ -136,6 +151,8 @@ def translated(module: nn.Module, example: Example, samples: int, training: bool
     for node in [x.node for x in translation.changed_state + misread if x] + nodes:
         if node.op == "refused":
             raise error_at(node, node.reason)
+    if output.dtype.is_complex or any(x.dtype.is_complex for x in inputs):
+        raise InputError("module: takes or gives complex numbers; use torch.view_as_real on them")
     if output.shape[:1] != (samples,) or not any(node.op == "input" for node in nodes):
         shape_text = ", ".join(
             str(n) if n % samples else f"{n // samples} * batch".removeprefix("1 * ")

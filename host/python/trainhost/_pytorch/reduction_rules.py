@@ -19,6 +19,7 @@ from .values import (
     call,
     holds_samples,
     known,
+    refused,
     where,
     within_sample,
 )
@@ -27,6 +28,7 @@ from .values import elementwise as each
 Dims = int | Sequence[int] | None
 # An order compares each pair of elements.
 MOST_ORDERED = 1024
+NO_PLACES = "gives the places of its extremes, which trainhost cannot"
 
 
 def reduce(op: str, x: Value, dim: Dims, **attributes: Any) -> Value:
@@ -108,7 +110,7 @@ def product(x: Value, dim: int, keepdim: bool = False) -> Value:
     return as_result(x)
 
 
-def scan(op: str, neutral: int, x: Value, dim: int) -> Value:
+def scan(op: str, neutral: float, x: Value, dim: int) -> Value:
     """Each pass doubles how far back an element reaches."""
     [dim] = within_sample(x, [dim])
     for doublings in range((x.shape[dim] - 1).bit_length()):
@@ -134,7 +136,25 @@ def ordered(x: Value, dim: int, first: int, count: int, descending: bool) -> tup
         moves.move(moves.reshape(reduce("sum", terms, -1), (*x.shape[:-1], count)), -1, dim)
         for terms in (where(picks, other, 0), picks * moves.counting(size))
     )
-    return as_result(values), as_result(places)
+    return values, places
+
+
+def of_rank(x: Value, dim: int, rank: int) -> list[Value]:
+    return [as_result(part) for part in ordered(x, dim, rank, 1, False)]
+
+
+@rule("quantile")
+def quantile(
+    x: Value, q: Value | float, dim: int | None = None, keepdim: bool = False, **named: str
+) -> Value:
+    levels = q.known if isinstance(q, Value) else torch.tensor(q, dtype=torch.float64)
+    if levels is None or dim is None or named.get("interpolation", "linear") != "linear":
+        raise UnsupportedError("needs a dim, fixed levels and linear interpolation")
+    size = x.shape[dim]
+    rising = moves.move(ordered(x, dim, 0, size, False)[0], dim, -1)
+    distances = levels.reshape(1, -1) * (size - 1) - torch.arange(size)[:, None]
+    shares = (1 - distances.abs()).clamp(min=0).float()
+    return as_result(moves.move(matmul(rising, known(shares)), -1, 0))
 
 
 @rule("sort")
@@ -210,7 +230,9 @@ RULES.update(
         "_log_softmax": partial(along, "log_softmax"),
         "cumsum": partial(scan, "plus", 0),
         "cumprod": partial(scan, "multiply", 1),
-        "median.dim": lambda x, dim, _=False: ordered(x, dim, (x.shape[dim] - 1) // 2, 1, False),
-        "kthvalue": lambda x, k, dim=-1, _=False: ordered(x, dim, k - 1, 1, False),
+        "cummax": lambda x, dim: (scan("maximum", -math.inf, x, dim), refused(x.shape, NO_PLACES)),
+        "cummin": lambda x, dim: (scan("minimum", math.inf, x, dim), refused(x.shape, NO_PLACES)),
+        "median.dim": lambda x, dim, _=False: of_rank(x, dim, (x.shape[dim] - 1) // 2),
+        "kthvalue": lambda x, k, dim=-1, _=False: of_rank(x, dim, k - 1),
     }
 )

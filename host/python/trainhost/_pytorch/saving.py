@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from .. import _core
 from .._errors import InputError, TrainhostWarning
 from .examples import Example
-from .models import Model, captured, error_at, state_of, statistics_of
-from .values import Node, Scope, Value, needed_by, of_one, scope
+from .models import Model, captured, error_at, has_fractions, state_of, statistics_of
+from .values import Node, Scope, Value, as_real, needed_by, of_one, scope
 
 HUGE = 1e30  # what a file holds for infinity
 MOST_LISTED = 256  # the numbers of a constant in the graph; more make a buffer
@@ -22,7 +22,7 @@ MOST_EXACT = 2**24  # whole numbers are kept in floats
 
 
 def as_array(tensor: Tensor) -> NDArray[np.float32]:
-    return tensor.detach().to("cpu", torch.float32).contiguous().numpy()
+    return as_real(tensor.detach()).to("cpu", torch.float32).contiguous().numpy()
 
 
 def as_attribute(value: Any) -> Any:
@@ -80,7 +80,7 @@ class Writer:
         }
         for name, tensor in self.state.items():
             is_parameter = isinstance(tensor, nn.Parameter)
-            if not tensor.is_floating_point() or tensor.numel() == 0:
+            if not has_fractions(tensor) or tensor.numel() == 0:
                 continue
             if not is_parameter and not bool((tensor.abs() <= HUGE).all()):
                 continue
@@ -115,10 +115,8 @@ class Writer:
     def finite(self, node: Node) -> Tensor:
         assert node.data is not None
         data = node.data.double().reshape(node.shape)
-        if node.data.is_complex() or bool(data.isnan().any()):
-            raise error_at(
-                node, f"gives {node.name or 'a constant'} with a NaN or a complex number"
-            )
+        if bool(data.isnan().any()):
+            raise error_at(node, f"gives {node.name or 'a constant'} with a NaN")
         if not node.data.is_floating_point() and bool((data.abs() > MOST_EXACT).any()):
             raise error_at(
                 node, f"gives a whole number past {MOST_EXACT}, which a float cannot hold"

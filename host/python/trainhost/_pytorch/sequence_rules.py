@@ -32,6 +32,26 @@ def plain_layers(kind: str, x: Value, layers: Sequence[Sequence[Sequence[Value]]
     return moves.move(states, 1, 2)
 
 
+def at_steps(x: Value, places: Value) -> Value:
+    """From [batch, steps, features], by each sample's own [batch, places]."""
+    each_place = [None, moves.reshape(places, (*places.shape, 1)), moves.counting(x.shape[2])]
+    return moves.take(x, each_place, (*places.shape, x.shape[2]))
+
+
+def turned(x: Value, lengths: Value | None) -> Value:
+    """The steps of each sequence in reverse, within its length. Without lengths it stays."""
+    if lengths is None:
+        return x
+    steps, ends = moves.counting(x.shape[1]), moves.reshape(lengths, (-1, 1))
+    return at_steps(x, where(steps < ends, ends - 1 - steps, steps))
+
+
+def ending(states: Value, reverse: int, lengths: Value | None) -> Value:
+    if reverse or lengths is None:
+        return moves.select(states, 1, 0 if reverse else -1)
+    return moves.select(at_steps(states, moves.reshape(lengths, (-1, 1)) - 1), 1, 0)
+
+
 @rule("trainhost_recurrence")
 def recurrence(
     kind: str,
@@ -44,8 +64,12 @@ def recurrence(
     train: bool,
     bidirectional: bool,
     batch_first: bool,
+    lengths: Value | None,
 ) -> list[Value]:
-    """The steps' states, the last hidden ones and an LSTM's last cells. Most go unused."""
+    """The steps' states, the last hidden ones and an LSTM's last cells. Most go unused.
+
+    With `lengths`, each sequence ends at its own, and what comes after that is of no use.
+    """
     directions, each = 1 + bidirectional, 4 if has_biases else 2
     if len(weights) != count * directions * each:
         raise UnsupportedError("has a proj_size; put a linear layer after it instead")
@@ -61,24 +85,30 @@ def recurrence(
     whole, last_hidden, last_cells = x, [], []
     for level, layer in enumerate(layers):
         x = dropout(x, p, train) if level > 0 else x
-        stepped = []
+        stepped, plain = [], []
         for reverse, own in enumerate(layer):
             given = [moves.select(state, 0, level * directions + reverse) for state in first_states]
-            operands = [x, *given, *[None] * (2 - len(given)), *own]
+            # Sequences of several lengths are each turned round, and then run forward.
+            turns = lengths if reverse else None
+            source = turned(x, turns)
+            operands = [source, *given, *[None] * (2 - len(given)), *own]
             shape = (rows, steps, len(given) * hidden)
-            more = {"kind": kind, "reverse": reverse, "with_cells": kind == "lstm"}
-            stepped.append(call("recurrence", operands, shape, **more))
-        if is_plain and p == 0 and count <= MOST_PLAIN_LAYERS:
+            more = {"kind": kind, "reverse": reverse and not turns, "with_cells": kind == "lstm"}
+            stepped.append(turned(call("recurrence", operands, shape, **more), turns))
+            if is_plain and lengths:
+                plain.append(turned(plain_layers(kind, source, [[own]]), turns))
+        if not is_plain or lengths:
+            x = moves.concat(plain or [moves.narrow(own, 2, 0, hidden) for own in stepped], 2)
+        elif p == 0 and count <= MOST_PLAIN_LAYERS:
             x = plain_layers(kind, whole, layers[: level + 1])
-        elif is_plain:
-            x = plain_layers(kind, x, [layer])
         else:
-            x = moves.concat([moves.narrow(states, 2, 0, hidden) for states in stepped], 2)
+            x = plain_layers(kind, x, [layer])
         for reverse, states in enumerate(stepped):
-            end = 0 if reverse else -1
-            last_hidden.append(moves.narrow(moves.select(x, 1, end), 1, reverse * hidden, hidden))
+            last_hidden.append(
+                moves.narrow(ending(x, reverse, lengths), 1, reverse * hidden, hidden)
+            )
             if kind == "lstm":
-                last_cells.append(moves.narrow(moves.select(states, 1, end), 1, hidden, hidden))
+                last_cells.append(moves.narrow(ending(states, reverse, lengths), 1, hidden, hidden))
     lasts = [moves.stack(parts, 0) for parts in (last_hidden, last_cells) if parts]
     return [x if batch_first else moves.move(x, 0, 1), *lasts]
 

@@ -19,12 +19,14 @@ from .values import (
     within_sample,
 )
 
-
-@rule(
+RESHAPES = (
     *("view.default", "reshape", "_unsafe_view", "_reshape_alias", "view_as", "reshape_as"),
     *("flatten", "unflatten", "squeeze", "unsqueeze", "ravel"),
     *("contiguous", "clone", "alias", "lift_fresh", "lift_fresh_copy", "positive", "resolve_conj"),
 )
+
+
+@rule(*RESHAPES)
 def reshape(x: Value, *_: Any) -> Value:
     return moves.reshape(x, result_shape())
 

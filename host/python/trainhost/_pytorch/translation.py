@@ -4,6 +4,7 @@ import inspect
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,9 +13,28 @@ from torch._decomp import core_aten_decompositions, decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from . import index_rules, moves, norm_rules, sequence_rules  # noqa: F401 (they fill RULES)
+from . import (  # noqa: F401 (they fill RULES)
+    fourier_rules,
+    index_rules,
+    moves,
+    norm_rules,
+    sequence_rules,
+    window_rules,
+)
+from .complex_rules import COMPLEX_RULES, PARTWISE, as_held, partwise
 from .rules import RULES
-from .values import Place, UnsupportedError, Value, batch_dim_of, elementwise, known, refused, scope
+from .values import (
+    Place,
+    UnsupportedError,
+    Value,
+    as_real,
+    batch_dim_of,
+    elementwise,
+    held_shape,
+    known,
+    refused,
+    scope,
+)
 from .writes import View, after_write
 
 LACKING = "is an op that trainhost lacks; write it with others"
@@ -57,7 +77,7 @@ def writes_first(op: Any) -> bool:
 
 
 def is_sized(tensor: Tensor) -> bool:
-    return all(isinstance(size, int) for size in tensor.shape) and not tensor.is_complex()
+    return all(isinstance(size, int) for size in tensor.shape)
 
 
 class Decomposing(TorchDispatchMode):
@@ -89,8 +109,9 @@ class Translation:
         self.depth = 0
 
     def bind(self, tensor: Tensor, value: Value, is_detached: bool = False) -> View:
-        if value.known is not None and value.known.dtype != tensor.dtype and not value.node.name:
-            value = moves.with_data(value, value.known.to(tensor.dtype))
+        dtype = tensor.dtype.to_real()
+        if value.known is not None and value.known.dtype != dtype and not value.node.name:
+            value = moves.with_data(value, value.known.to(dtype))
         seen = len(self.writes[memory_of(tensor)])
         view = View(tensor, replace(value, dtype=tensor.dtype), seen, is_detached)
         self.views[id(tensor)] = view
@@ -106,7 +127,7 @@ class Translation:
             try:
                 value = after_write(view, writer)
             except UnsupportedError as error:
-                value = refused(tensor.shape, str(error), [view.value, writer.value])
+                value = refused(held_shape(tensor), str(error), [view.value, writer.value])
             scope.reset(token)
             view = self.bind(tensor, value, view.is_detached)
         return view.value
@@ -166,7 +187,7 @@ class Translation:
 
     def refusals(self, result: Any, reason: str, args: Any) -> list[Value]:
         operands = [self.read(tensor) for tensor in tensors_in(args)]
-        shapes = [x.shape if is_sized(x) else () for x in tensors_in(result)]
+        shapes = [held_shape(x) if is_sized(x) else () for x in tensors_in(result)]
         return [refused(shape, reason, operands) for shape in shapes]
 
     def bind_all(self, result: Any, values: Sequence[Value]) -> Any:
@@ -215,22 +236,17 @@ class Translation:
             return folded
         if not all(is_sized(tensor) for tensor in tensors_in((args, result))):
             raise UnsupportedError(
-                LACKING
-                if any(tensor.is_complex() for tensor in tensors_in((args, result)))
-                else "gives a shape that depends on the data; use a mask of a fixed shape"
+                "gives a shape that depends on the data; use a mask of a fixed shape"
             )
-        rule = RULES.get(f"{name}.{op._overloadname}", RULES.get(name))
-        if op.namespace not in ("aten", "trainhost") and str(op.overloadpacket) not in ALIKE_PRIMS:
-            rule = None
+        is_complex = any(tensor.is_complex() for tensor in tensors_in((args, kwargs, result)))
         essential = {key: value for key, value in named.items() if key not in STORAGE_ARGUMENTS}
+        rule = rule_for(op, is_complex, given, essential)
         scope.get().result = result
-        if rule is None or not accepts(rule, given, essential):
-            return self.decomposed(op, args, kwargs)
-        values = rule(*given, **essential)
+        values = NotImplemented if rule is None else as_held(rule(*given, **essential))
         if values is NotImplemented:
             return self.decomposed(op, args, kwargs)
         if torch.Tag.pointwise in op.tags and all(x.known is not None for x in operands):
-            return [moves.with_data(values, computed(op, given, named))]
+            return [moves.with_data(values, as_real(computed(op, given, named)))]
         return list(tree_leaves(values))
 
     def decomposed(self, op: Any, args: Any, kwargs: Any) -> list[Value]:
@@ -258,6 +274,18 @@ class Translation:
         raise UnsupportedError(LACKING)
 
 
+def rule_for(op: Any, is_complex: bool, given: Any, named: Any) -> Callable[..., Any] | None:
+    if op.namespace not in ("aten", "trainhost") and str(op.overloadpacket) not in ALIKE_PRIMS:
+        return None
+    name = plain_name(op)
+    is_partwise = is_complex and name in PARTWISE
+    table = COMPLEX_RULES if is_complex and not is_partwise else RULES
+    rule = table.get(f"{name}.{op._overloadname}", table.get(name))
+    if rule is None or not accepts(rule, given, named):
+        return None
+    return partial(partwise, rule) if is_partwise else rule
+
+
 def accepts(rule: Callable[..., Any], given: Any, named: Any) -> bool:
     try:
         inspect.signature(rule).bind(*given, **named)
@@ -271,7 +299,8 @@ def computed(op: Any, given: Any, named: Any) -> Any:
 
     def numbers(x: Value) -> Tensor:
         assert x.known is not None
-        return x.known.to(x.dtype).clone(memory_format=torch.contiguous_format)
+        data = x.known.to(x.dtype.to_real()).clone(memory_format=torch.contiguous_format)
+        return torch.view_as_complex(data) if x.dtype.is_complex else data
 
     given, named = tree_map_only(Value, numbers, (given, named))
     given, named = tree_map_only(torch.device, lambda _: torch.device("cpu"), (given, named))

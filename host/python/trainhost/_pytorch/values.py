@@ -142,11 +142,20 @@ def checked(shape: Iterable[int]) -> Shape:
     return sizes
 
 
+def as_real(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+
+
+def held_shape(tensor: torch.Tensor) -> Shape:
+    """That of its Value, in which a complex number has two places."""
+    return (*tensor.shape, 2) if tensor.is_complex() else tuple(tensor.shape)
+
+
 def known(data: torch.Tensor, name: str = "") -> Value:
-    shape = tuple(data.shape)
+    shape = held_shape(data)
     if batch_dim_of(shape) is not None:
         raise UnsupportedError("has a number for each sample that no input gives; make it an input")
-    return Value(Node("known", shape, name=name, data=data), shape, None, data.dtype)
+    return Value(Node("known", shape, name=name, data=as_real(data)), shape, None, data.dtype)
 
 
 def filled(shape: Iterable[int], number: float) -> Value:

@@ -40,7 +40,7 @@ def addresses(view: View, sample: int) -> torch.Tensor:
             inner = view.value.spacing or size
             steps = (steps // inner * samples + sample) * inner + steps % inner
         found = found[..., None] + steps * tensor.stride(dim)
-    return found
+    return 2 * found[..., None] + torch.arange(2) if tensor.is_complex() else found
 
 
 def sources(reader: View, writer: View, sample: int) -> torch.Tensor:
@@ -82,6 +82,8 @@ def after_write(reader: View, writer: View) -> Value:
         return old
     if writer.is_detached and not reader.is_detached:
         raise UnsupportedError("changes a tensor behind its gradient's back; assign a new one")
+    if any(view.tensor.is_conj() or view.tensor.is_neg() for view in (reader, writer)):
+        raise UnsupportedError("changes a tensor whose conjugate is in use; assign a new one")
     places = sources(reader, writer, 0)
     if (old.batch_dim is None and new.batch_dim is not None) or not all(
         torch.equal(places, sources(reader, writer, sample))
