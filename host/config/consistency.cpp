@@ -258,6 +258,7 @@ void make_consistent(Config& config) {
   config.dialect = resolve_dialect(is_modelzoo(config), config.task_type);
   config.wants_validation = wants_validation(config);
   config.perturbs = config.perturbation > 0;
+  config.has_own_model = !config.model_file.empty();
   drop_idle_transforms(config);
   list_idle_keys(config);
   check_loss(config);

@@ -152,6 +152,8 @@ struct DataSettings : FormatSettings, FeatureSettings {
   // Whether a key of training or testing needs a validation split, and whether one needs series.
   bool wants_validation = false;
   bool perturbs = false;
+  // Whether model.path names a model, which gives the axes of an array their meaning.
+  bool has_own_model = false;
   // For `evaluate` and `predict`: all of test_data is the test split, and there is no other.
   bool scores_only = false;
   // For `predict`: labels and targets are neither needed nor read.

@@ -61,13 +61,22 @@ std::map<Place, ArrayPair> pair_arrays(const NamedArrays& arrays) {
   return pairs;
 }
 
+// Then it does not matter which axis has the channels.
+bool reaches_model_as_given(const DataSettings& config) {
+  const bool is_unscaled = config.is_open("dataset.normalize") || config.normalize == "none";
+  return config.has_own_model && is_unscaled && !config.perturbs && !config.augmenters &&
+         !is_given(config.variables) && !config.windowed() && config.feat_ext_transform.empty();
+}
+
 void choose_channels_axis(const sdk::Shape& shape, const std::string& name, DataSettings& config) {
   const std::string key = "dataset.channels_last";
   if (!config.is_open(key) || shape.size() < 3) return;
   const int64_t first = shape[1];
   const int64_t last = shape.back();
-  const bool is_last = shape.size() == 4 ? last <= 4 && first > 4 : last <= 32 && first >= 4 * last;
-  if (config.infers() && shape.size() == 3 && !is_last && first > last && first > 3) {
+  const bool is_last = shape.size() == 4 ? last <= 4 && first > 4
+                                         : shape.size() == 3 && last <= 32 && first >= 4 * last;
+  if (config.infers() && shape.size() == 3 && !is_last && first > last && first > 3 &&
+      !reaches_model_as_given(config)) {
     config.reject(key,
                   fmt::format("{} has shape {}, which could be {} channels of length {} or the "
                               "other way round; write false or true",
@@ -76,10 +85,11 @@ void choose_channels_axis(const sdk::Shape& shape, const std::string& name, Data
   config.choose(key, config.infers() && is_last ? "true" : "false");
 }
 
-void check_x(const NpyArray& x, const std::string& name) {
+void check_x(const NpyArray& x, const std::string& name, const DataSettings& config) {
   const sdk::Shape& shape = x.shape();
   if (x.holds_text()) reject("{}: x holds text; convert it with .astype(\"float32\")", name);
-  if (shape.size() < 2 || shape.size() > 4 || std::ranges::count(shape, 0) > 0) {
+  const bool has_too_many = shape.size() > 4 && !config.has_own_model;
+  if (shape.size() < 2 || has_too_many || std::ranges::count(shape, 0) > 0) {
     reject(
         "{}: x has shape {}; expected [samples, features], [samples, channels, length] or "
         "[samples, channels, height, width]",
@@ -167,14 +177,18 @@ void add_pair(const ArrayPair& pair, const std::string& name, DataSettings& conf
   const NpyArray& x = *pair.x;
   const Task& task = config.predicts ? config.predicts->task : config.task;
   const bool has_answers = pair.y != nullptr && !config.predicts;
-  check_x(x, name);
-  if (task.labels_steps() && x.shape().size() == 4)
+  check_x(x, name, config);
+  if (task.labels_steps() && x.shape().size() >= 4)
     reject("{}: x has shape {}; expected [samples, channels, steps]", name,
            sdk::describe(x.shape()));
   if (has_answers && task.labels_steps()) check_step_labels(x, *pair.y, name, config);
   choose_channels_axis(x.shape(), name, config);
   sdk::Shape shape = x.shape();
   if (config.channels_last) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+  if (shape.size() > 4 && config.channels_last)
+    config.reject("dataset.channels_last", "a volume or a clip is taken as it is; write false");
+  // Its slices or frames are kept as the channels of one image.
+  for (; shape.size() > 4; shape.erase(shape.begin() + 2)) shape[1] *= shape[2];
   std::vector<std::string> label_columns;
   if (has_answers && task.is_multilabel())
     label_columns = label_columns_of(*pair.y, shape[0], name);

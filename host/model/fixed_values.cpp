@@ -262,16 +262,11 @@ void lower_for_fixing(Network& network, const HasForm& has_form) {
 
 // The ops of those of its composites, after ABI 1.0's, that have a convolution among their steps.
 std::set<std::string> convolving_composites(const sdk::Program& program) {
-  const std::optional<Rewritten> parts = lowered(program, [](const sdk::Program& current) {
-    std::vector<bool> stays;
-    stays.reserve(current.nodes.size());
-    for (const sdk::Node& node : current.nodes) stays.push_back(is_plain_layer(node));
-    return stays;
-  });
+  const auto [parts, origins] = lowered_unless(program, is_plain_layer);
   std::set<std::string> ops;
-  for (size_t i = 0; parts && i < parts->origins.size(); ++i) {
-    if (parts->program.nodes[i].op == "convolution")
-      ops.insert(program.nodes[parts->origins[i]].op);
+  for (size_t i = 0; i < origins.size(); ++i) {
+    const std::string& whole = program.nodes[origins[i]].op;
+    if (parts.nodes[i].op == "convolution") ops.insert(whole);
   }
   return ops;
 }

@@ -38,16 +38,9 @@ std::vector<std::pair<std::string, int64_t>> tiled_sizes(const sdk::Program& pro
 
 // The program in ops whose arithmetic the SDK can count.
 Rewritten countable(const sdk::Program& program) {
-  const std::optional<Rewritten> own = lowered(program, [](const sdk::Program& current) {
-    std::vector<bool> stays;
-    stays.reserve(current.nodes.size());
-    for (const sdk::Node& node : current.nodes) {
-      stays.push_back(sdk::has_products(node) ||
-                      std::ranges::count(layer_ops(), node.op, &Op::name) > 0);
-    }
-    return stays;
+  return lowered_unless(program, [](const sdk::Node& node) {
+    return sdk::has_products(node) || std::ranges::count(layer_ops(), node.op, &Op::name) > 0;
   });
-  return own ? *own : unchanged(program);
 }
 
 }  // namespace

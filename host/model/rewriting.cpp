@@ -130,15 +130,15 @@ std::optional<Rewritten> lowered(const sdk::Program& program, const Support& sup
   return result;
 }
 
-sdk::Program lowered_unless(const sdk::Program& program,
-                            const std::function<bool(const sdk::Node& node)>& stays) {
-  const std::optional<Rewritten> result = lowered(program, [&](const sdk::Program& current) {
+Rewritten lowered_unless(const sdk::Program& program,
+                         const std::function<bool(const sdk::Node& node)>& stays) {
+  std::optional<Rewritten> result = lowered(program, [&](const sdk::Program& current) {
     std::vector<bool> each;
     each.reserve(current.nodes.size());
     for (const sdk::Node& node : current.nodes) each.push_back(stays(node));
     return each;
   });
-  return result ? result->program : program;
+  return result ? std::move(*result) : unchanged(program);
 }
 
 }  // namespace trainhost

@@ -37,8 +37,8 @@ using Support = std::function<std::vector<bool>(const sdk::Program& program)>;
 // decline. Empty if all stay.
 std::optional<Rewritten> lowered(const sdk::Program& program, const Support& supports);
 // The same, for a rule that looks at one node at a time.
-sdk::Program lowered_unless(const sdk::Program& program,
-                            const std::function<bool(const sdk::Node& node)>& stays);
+Rewritten lowered_unless(const sdk::Program& program,
+                         const std::function<bool(const sdk::Node& node)>& stays);
 
 // The opposite, for a program that was traced: ABI 1.0's layers take the place of the primitives
 // that they equal, so that more plugins run it, and fused and quantized as a zoo model is.

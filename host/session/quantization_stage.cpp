@@ -154,8 +154,11 @@ Json train_rounded(const Stage& first, Config config, const RunFolder& folder,
     if (!trains || epoch <= epochs / 2) update_activation_steps(network);
     executable.write_weights(network.weights);
   };
+  // A model that is only quantized has the statistics of its own training, of which the data here
+  // may be a small or one-sided sample.
+  const int64_t measuring_epochs = first.config.training_epochs == 0 ? 0 : epochs;
   Variant variant(setup, config, network.program,
-                  {trains ? (epochs / 2) - 1 : epochs, update_steps});
+                  {trains ? (epochs / 2) - 1 : measuring_epochs, update_steps});
   variant.model.groups = groups;
   variant.model.program.variables = network.program.variables;
   variant.model.program.group_count = network.program.group_count;

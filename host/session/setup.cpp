@@ -163,6 +163,7 @@ const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache,
   }
   RecipeFacts facts = recipe_facts(settings, loaded, draft.model);
   facts.is_trained = facts.is_trained || (imported && may_be_trained(*imported));
+  if (imported && !has_time_last(draft.model.program, settings)) facts.is_raw_series = false;
   // A shifted or scaled position would be another one.
   facts.is_raw_series = !check_positions(draft.model.program, loaded) && facts.is_raw_series;
   choose_recipe(settings, facts);

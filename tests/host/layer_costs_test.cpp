@@ -15,7 +15,8 @@ std::vector<LayerReview> reviews_of(const sdk::Program& program) {
 }
 
 Model wholly_decomposed(Model model) {
-  model.program = lowered_unless(model.program, [](const sdk::Node& /*node*/) { return false; });
+  model.program =
+      lowered_unless(model.program, [](const sdk::Node& /*node*/) { return false; }).program;
   return model;
 }
 
@@ -45,8 +46,9 @@ TEST(LayerCosts, OfACompositeAreThoseOfItsSteps) {
 
 TEST(LayerRows, JoinALayersStepsAndCountEachVariableOnce) {
   const Model model = model_of("[{op: gru, hidden_size: 3}, linear]", {2, 20}, 4);
-  const sdk::Program program =
-      lowered_unless(model.program, [](const sdk::Node& node) { return node.op == "linear"; });
+  const sdk::Program program = lowered_unless(model.program, [](const sdk::Node& node) {
+                                 return node.op == "linear";
+                               }).program;
   ASSERT_GT(std::ranges::count(program.nodes, "linear", &sdk::Node::op), 20);
   const std::vector<LayerReview> layers = reviews_of(program);
   EXPECT_EQ(std::ranges::count(layers, "0", &LayerReview::name), 1);

@@ -94,7 +94,8 @@ TEST(Lowering, TheZooComesDownToPrimitivesOfTheSameOutput) {
           [&] { program = build_model(model.layers, shape, rebuilds ? 512 : 4, config).program; });
     }
     ASSERT_FALSE(program.nodes.empty()) << model.name;
-    const sdk::Program low = lowered_unless(program, [](const sdk::Node&) { return false; });
+    const sdk::Program low =
+        lowered_unless(program, [](const sdk::Node&) { return false; }).program;
     for (const sdk::Node& node : low.nodes) ASSERT_NE(sdk::find_primitive(node.op), nullptr);
     EXPECT_EQ(low.values[low.outputs[0]].shape, program.values[program.outputs[0]].shape);
     EXPECT_EQ(low.values[low.outputs[0]].name, program.values[program.outputs[0]].name);

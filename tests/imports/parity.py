@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 import trainhost
+import yaml
 from torch import nn
 from trainhost._pytorch.examples import USUAL_OUTPUTS
 from trainhost._pytorch.values import as_real
@@ -142,7 +143,7 @@ def assert_trains_as_pytorch(
 def assert_exports(run, inputs):
     expected = answers(run, inputs)
     # Exports take a sample with the channels first, wherever the module has them.
-    if len(inputs) == 1 and run.summary["data"]["sample_shape"] != list(inputs[0].shape[1:]):
+    if yaml.safe_load((run.folder / "config.yaml").read_text())["dataset"]["channels_last"]:
         inputs = [inputs[0].movedim(-1, 1)]
     rows = np.hstack([x.flatten(1).numpy() for x in inputs])
     assert_close(onnx_outputs(run.export("onnx"), rows), expected, 1e-4)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 import trainhost as package
+import yaml
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -247,11 +248,62 @@ def test_trained_weights_get_a_lower_rate_and_raw_units_a_hint(trainhost):
     assert "own units" not in fresh.err
     module[0].weight.data *= 2
     save(module, (CHANNELS, LENGTH))
+    widely_drawn = run_with(trainhost, keys, 1)
+    package.load_weights(module, widely_drawn.folder)
+    save(module, (CHANNELS, LENGTH))
     np.savez("data.npz", x=1000 * x, y=np.arange(24) % 3)
     trained = run_with(trainhost, keys, 1)
     assert "dataset.normalize: zscore" in trained.err
-    rates = [run.config["training"]["learning_rate"] for run in (fresh, trained)]
-    assert rates == [0.01, 0.001]
+    rates = [run.config["training"]["learning_rate"] for run in (fresh, widely_drawn, trained)]
+    assert rates == [0.01, 0.01, 0.001]
+
+
+def recurrent(features):
+    layers = {"gru": nn.GRU(features, 4, batch_first=True), "head": nn.Linear(4, 3)}
+    return Lambda(lambda own, x: own["head"](own["gru"](x)[1][0]), **layers)
+
+
+def along_last(channels):
+    return nn.Sequential(nn.Conv1d(channels, 3, 3), nn.AdaptiveAvgPool1d(1), nn.Flatten())
+
+
+@pytest.mark.parametrize(
+    ("make", "shape", "perturbation"),
+    [
+        (lambda: recurrent(6), (20, 6), 0),
+        (lambda: recurrent(20), (6, 20), 0),
+        (lambda: recurrent(9), (9, 9), 0),
+        (lambda: recurrent(3), (40, 3), 1),
+        (lambda: along_last(20), (20, 6), 1),
+        (lambda: along_last(6), (6, 20), 1),
+        (lambda: nn.Sequential(nn.Conv3d(2, 1, 2), dense(24, 3)), (2, 3, 4, 5), 0),
+    ],
+)
+def test_an_array_reaches_the_model_as_it_is_and_only_time_is_perturbed(make, shape, perturbation):
+    module, x = make(), torch.randn(24, *shape)
+    run = package.train(module, x.numpy(), np.arange(24) % 3, output="run", verbose=False)
+    chosen = yaml.safe_load((run.folder / "config.yaml").read_text())
+    assert chosen["training"]["perturbation"] == perturbation
+    package.load_weights(module, run)
+    expected = module.eval()(x).softmax(1).detach()
+    np.testing.assert_allclose(package.load("run").predict_proba(x.numpy()), expected, atol=1e-5)
+
+
+def test_the_channels_are_asked_for_where_they_are_to_be_normalised(trainhost):
+    np.savez("data.npz", x=torch.randn(24, 20, 6), y=np.arange(24) % 3)
+    save(recurrent(6), (20, 6))
+    keys = {"dataset.input_data_path": "data.npz", "dataset.normalize": "zscore"}
+    assert "dataset.channels_last" in run_with(trainhost, keys, code=2).err
+
+
+def test_a_model_that_is_only_quantized_keeps_its_batch_statistics(trainhost):
+    module = convolutional(nn.Flatten(), nn.Linear(24, 3))
+    x = torch.randn(64, CHANNELS, LENGTH) / 4 + 1  # unlike what the statistics are of
+    np.savez("data.npz", x=x, y=np.arange(64) % 3)
+    keys = training(quantization=2, quantization_method="PTQ")
+    run = run_with(trainhost, keys | {"dataset.input_data_path": "data.npz"})
+    found = package.load(run.folder).predict_proba(x.numpy())
+    assert 0 < np.abs(found - module(x).softmax(1).detach().numpy()).max() < 0.02
 
 
 def tied():

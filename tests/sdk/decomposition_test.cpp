@@ -201,7 +201,7 @@ PassInputs draw_inputs(const sdk::Program& program, int64_t samples, bool are_wh
 }
 
 sdk::Program in_primitives(const sdk::Program& program) {
-  return lowered_unless(program, [](const sdk::Node& /*node*/) { return false; });
+  return lowered_unless(program, [](const sdk::Node& /*node*/) { return false; }).program;
 }
 
 class Decomposition : public ::testing::Test {
@@ -251,14 +251,17 @@ TEST_F(Decomposition, OfARandomGraphKeepsItsResultsAndItsMasks) {
     const std::string layers = graph.layers();
     SCOPED_TRACE(fmt::format("{} on {}, trial {}", layers, shape, trial));
     const Model model = model_of(layers, shape, 3);
-    const sdk::Program whole = lowered_unless(
-        trial % 5 == 0 ? with_weight_bits(model, 8) : model.program,
-        [&](const sdk::Node& node) { return kit::composite_functions().contains(node.op); });
+    const sdk::Program whole =
+        lowered_unless(
+            trial % 5 == 0 ? with_weight_bits(model, 8) : model.program,
+            [&](const sdk::Node& node) { return kit::composite_functions().contains(node.op); })
+            .program;
     const size_t choice = random();
     const sdk::Program parts = lowered_unless(whole, [&](const sdk::Node& node) {
-      return trial % 2 == 0 && kit::composite_functions().contains(node.op) &&
-             ((choice >> node.op.size()) & 1U) != 0;
-    });
+                                 return trial % 2 == 0 &&
+                                        kit::composite_functions().contains(node.op) &&
+                                        ((choice >> node.op.size()) & 1U) != 0;
+                               }).program;
     PassInputs inputs = draw_inputs(whole, 4, false);
     inputs.frozen_statistics = trial % 7 == 0;
     compare(whole, parts, inputs);

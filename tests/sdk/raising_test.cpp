@@ -233,7 +233,8 @@ TEST(Raising, AndTheTracersShortcutsChangeNoResult) {
       inputs.variables.push_back(variable.detach());
     const Results expected = results_of(chain.program, chain.leaves, chain.output());
     const sdk::Program high = raised(chain.program);
-    const sdk::Program low = lowered_unless(high, [](const sdk::Node& /*node*/) { return false; });
+    const sdk::Program low =
+        lowered_unless(high, [](const sdk::Node& /*node*/) { return false; }).program;
     for (const sdk::Program* program : {&chain.program, &high, &low})
       EXPECT_THAT(differences(exact_pass(*program, inputs), expected, 1e-9), ::testing::IsEmpty());
     for (const sdk::Node& node : high.nodes) {

@@ -148,7 +148,7 @@ std::vector<Case> value_cases() {
 }
 
 sdk::Program in_primitives(const sdk::Program& program) {
-  return lowered_unless(program, [](const sdk::Node& /*node*/) { return false; });
+  return lowered_unless(program, [](const sdk::Node& /*node*/) { return false; }).program;
 }
 
 Case memory_case(const std::string& name) {

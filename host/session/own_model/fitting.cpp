@@ -215,6 +215,23 @@ class ModelFitter {
   int32_t first_variable_ = 0;
 };
 
+// Initializers fill norms and many biases with one number, and training leaves none of them so. A
+// new head on trained layers has only a few.
+bool has_unlearned_vectors(const Network& network) {
+  int64_t vectors = 0;
+  int64_t filled = 0;
+  for (size_t i = 0; i < network.weights.size(); ++i) {
+    const sdk::Variable& variable = network.program.variables[i];
+    const std::vector<float>& values = network.weights[i];
+    if (!variable.is_parameter || variable.shape.size() > 1 || values.size() < 2) continue;
+    const bool is_filled = std::ranges::count(values, values[0]) == std::ssize(values);
+    if (is_filled && variable.is_frozen) continue;
+    ++vectors;
+    filled += is_filled ? 1 : 0;
+  }
+  return 3 * filled > vectors;
+}
+
 double root_mean_square(std::span<const float> values) {
   double squares = 0;
   for (const double value : values) squares += value * value;
@@ -233,6 +250,7 @@ FittedModel fit_model(const ImportedModel& imported, const Config& config,
 
 bool may_be_trained(const ImportedModel& imported) {
   const Network& network = imported.network;
+  if (has_unlearned_vectors(network)) return false;
   const sdk::Program program = raised(network.program);
   return std::ranges::any_of(program.nodes, [&](const sdk::Node& node) {
     if (node.op != "linear" && node.op != "conv1d" && node.op != "conv2d") return false;
@@ -240,6 +258,18 @@ bool may_be_trained(const ImportedModel& imported) {
     return std::ranges::any_of(network.variable(node, 0),
                                [&](float weight) { return std::abs(weight) > bound; });
   });
+}
+
+bool has_time_last(const sdk::Program& fitted, const Config& config) {
+  if (!reads_arrays(config) || !config.choices.contains("dataset.channels_last")) return true;
+  static const std::set<std::string> along_time{"conv1d", "convolution", "lstm", "gru"};
+  static const std::set<std::string> across{"permute", "transpose", "reshape",
+                                            "flatten", "linear",    "matmul"};
+  const std::vector<bool> shared = sdk::shared_values(fitted);
+  const auto first = std::ranges::find_if(fitted.nodes, [&](const sdk::Node& node) {
+    return !shared[node.outputs[0]] && (along_time.contains(node.op) || across.contains(node.op));
+  });
+  return first != fitted.nodes.end() && along_time.contains(first->op);
 }
 
 void warn_of_units(const ImportedModel& imported, const Config& config, const Dataset& dataset) {

@@ -218,9 +218,8 @@ class InputCutter {
 
   // Arrays of the model's own shape reach it as they were given.
   bool is_given_as(const sdk::Shape& shape) const {
-    const std::string ending = lowercase(config_.input_data_path.extension().string());
-    return (config_.memory != nullptr || ending == ".npy" || ending == ".npz") && !is_divided() &&
-           !config_.windowed() && config_.feat_ext_transform.empty() && shape == sample_.shape;
+    return reads_arrays(config_) && !is_divided() && !config_.windowed() &&
+           config_.feat_ext_transform.empty() && shape == sample_.shape;
   }
 
   ChannelPlace place_in(const Input& input, const sdk::Shape& ours) const {
@@ -276,6 +275,11 @@ class InputCutter {
 };
 
 }  // namespace
+
+bool reads_arrays(const Config& config) {
+  const std::string ending = lowercase(config.input_data_path.extension().string());
+  return config.memory != nullptr || ending == ".npy" || ending == ".npz";
+}
 
 std::vector<Traced> cut_inputs(Fitting& fitting, const Traced& sample,
                                const std::vector<ImportedModel::Input>& inputs) {

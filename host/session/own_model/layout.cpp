@@ -30,6 +30,11 @@ ChannelPlace find_channels(const sdk::Shape& ours, const sdk::Shape& theirs,
   using enum ChannelPlace;
   const int64_t count = sdk::element_count(ours);
   if (count != sdk::element_count(theirs)) return misfit;
+  // A volume or a clip, whose slices or frames the data has as channels.
+  if (ours.size() == 3 && theirs.size() > 3 &&
+      std::ranges::equal(std::span(ours).last(2), std::span(theirs).last(2)) &&
+      squeezed(theirs).size() > squeezed(ours).size())
+    return first;
   const sdk::Shape wanted = squeezed(theirs);
   const bool is_flat = wanted.size() <= 1;
   bool is_first = is_flat || wanted == squeezed(ours);

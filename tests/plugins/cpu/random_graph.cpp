@@ -139,7 +139,7 @@ void RandomGraph::add_sequence_layer(Layers& layers) {
     shape_ = {sizes[0] * (1 + sizes[2]), sizes[3] == 1 ? shape_[1] : 1};
     layers.push_back(fmt::format(
         "{{op: {}, hidden_size: {}, num_layers: {}, bidirectional: {}, return_sequences: {}}}",
-        kind == 5 ? "gru" : "lstm", sizes[0], sizes[1], sizes[2], sizes[3]));
+        kind == 5 ? "lstm" : "gru", sizes[0], sizes[1], sizes[2], sizes[3]));
     if (sizes[3] == 0) layers.push_back(fmt::format("{{op: reshape, shape: {}}}", shape_));
   }
 }

@@ -37,7 +37,7 @@ def is_sample_number(x: Value) -> bool:
 @rule("arange")
 def sample_numbers(*bounds: float) -> Value:
     """Any other range is known. This one serves to take each sample's own elements."""
-    numbers = refused(result_shape(), "gives each sample its place in the batch, which " + MIXES)
+    numbers = refused(result_shape(), "gives each sample its place in the batch, and so " + MIXES)
     samples = scope.get().samples
     if bounds in ((samples,), (0, samples), (0, samples, 1)):
         numbers.node.name = "arange"

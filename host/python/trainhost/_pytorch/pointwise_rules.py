@@ -52,8 +52,8 @@ def safe_sqrt(x: Value) -> Value:
 def clamp(x: Value, min: Operand | None = None, max: Operand | None = None) -> Value:
     if not isinstance(min, Value) and not isinstance(max, Value):
         return each("clamp", x, min=min, max=max)
-    x = x if min is None else where(x < min, min, x)
-    return x if max is None else where(x > max, max, x)
+    x = x if min is None else each("maximum", x, min)
+    return x if max is None else each("minimum", x, max)
 
 
 def logical(combine: Callable[[Value, Value], Value], is_bitwise: bool) -> Callable[..., Any]:
