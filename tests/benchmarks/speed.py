@@ -84,6 +84,10 @@ def zoo_keys(name: str, batch: int) -> dict[str, Any]:
         "DSCNN": [1, 49, 10],
         "Mobile": [3, 96, 96],
         "PIR": [1, 25, 25],
+        "mlperf_kws": [1, 49, 10],
+        "mlperf_vww": [3, 96, 96],
+        "mlperf_ic": [3, 32, 32],
+        "resnet18": [3, 64, 64],
     }
     shape = next((shape for start, shape in images.items() if name.startswith(start)), [4, 128])
     keys: dict[str, Any] = {"training.model_name": name, "training.batch_size": batch}
@@ -98,6 +102,8 @@ def zoo() -> Misses:
     columns = [(batch, kind) for batch in (1, 32) for kind in ("train", "infer")]
     print_heading("Native over eager", *(f"Batch {batch}, {kind}" for batch, kind in columns))
     for name in sorted(file.stem for file in (ROOT / "configs/models").glob("*.yaml")):
+        if name.endswith("_steps"):  # generated data has no label for each step
+            continue
         gains = []
         for batch in (1, 32):
             keys = zoo_keys(name, batch)

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from tests.compatibility.interface import interface
+from tests.compatibility.programs import program_digest
 from tests.end_to_end.program import BINARY, BUILD, ROOT, Program
 
 CONFIG = """\
@@ -89,7 +90,11 @@ def main() -> None:
         shutil.copy(header, headers)
 
     with tempfile.TemporaryDirectory() as folder:
-        lines = sorted(interface(Program(Path(folder))))
+        trainhost = Program(Path(folder))
+        lines = sorted(interface(trainhost))
+        models = [line.split()[1] for line in lines if line.startswith("model ")]
+        digests = [f"{model} {program_digest(trainhost, model)}\n" for model in models]
+    (release / "programs.txt").write_text("".join(digests))
     (release / "interface.txt").write_text("".join(f"{line}\n" for line in lines))
 
     (workshop / "runs").mkdir(parents=True)

@@ -15,6 +15,7 @@ from scipy.special import softmax
 
 from tests.compatibility.freeze import SWEEP
 from tests.compatibility.interface import interface
+from tests.compatibility.programs import program_digest
 from tests.end_to_end.exported import CModel, assert_passes, export_c, onnx_outputs
 from tests.end_to_end.program import FEATURES, ROOT, SMALL, Run
 
@@ -128,6 +129,12 @@ def test_nothing_of_the_interface_is_gone(trainhost, release):
     kinds = {line.split()[0] for line in promised}
     assert kinds == {"command", "key", "choice", "model", "preset", "field"}
     assert sorted(promised - interface(trainhost)) == []
+
+
+def test_the_zoos_programs_are_what_the_release_gave_its_plugins(trainhost, release):
+    promised = dict(line.split() for line in (release / "programs.txt").read_text().splitlines())
+    assert len(promised) > 70
+    assert {model: program_digest(trainhost, model) for model in promised} == promised
 
 
 def test_a_short_config_resumes_a_stored_run_with_what_that_was_trained_with(trainhost, stored):

@@ -231,6 +231,7 @@ def test_a_gate_and_its_mean_run_in_integers_and_a_composite_is_named_once(train
     run = train_layers(trainhost, layers, [2, 9])
     check_exports(trainhost, run)
     assert run.summary["quantization"]["float_layers"] == ["3.1.2 (sigmoid)", "8 (group_norm)"]
+    assert "8 (group_norm)" in (run.folder / "report.html").read_text()
 
 
 def test_a_linear_layer_on_gathered_patches_gives_the_same_levels_in_onnx_runtime(trainhost):

@@ -129,7 +129,11 @@ Html device(const RunView& run) {
   TextTable widths{{"Layer", "bits a weight"}};
   for (const auto& [layer, bits] : field(run.summary, "/quantization/weight_bits").items())
     widths.push_back({layer, text_in(bits)});
-  Html html = cards(tables += table_html(widths));
+  TextTable floats{{"Stays in floating point"}};
+  for (const Json& layer : field(run.summary, "/quantization/float_layers"))
+    floats.push_back({text_in(layer)});
+  tables += table_html(widths);
+  Html html = cards(tables += table_html(floats));
   const Json& target = field(run.summary, "/target");
   if (target.is_null()) return html;
   html += table_html(size_table(target));
@@ -168,9 +172,7 @@ std::string run_page(const RunView& run) {
   body += section("Predictions", cards(task_plots(run)));
   body +=
       section("Results", cards(table_html(own_scores(run)) += table_html(run_facts({&run, 1}))));
-  const TextTable classes = class_scores(run);
-  const bool fits_a_card = classes.front().size() <= 5;
-  body += section("Classes", fits_a_card ? cards(table_html(classes)) : table_html(classes));
+  body += section("Classes", table_html(class_scores(run)));
   body += section("Worst samples", table_html(worst_samples(run)));
   Html reading;
   for (const Json& line : field(run.summary, "/data/reading"))

@@ -21,6 +21,22 @@ def test_an_update_is_one_replay(gpu):
     )
 
 
+NEWER_LAYERS = [
+    {"op": "conv_transpose1d", "out_channels": 4, "kernel_size": 4, "stride": 2},
+    {"op": "group_norm", "num_groups": 2},
+    {"op": "multiply", "branches": [[], [{"op": "amax", "dims": [1]}, "mish"]]},
+    *({"op": "clamp", "min": -1}, "flip", {"op": "gru", "hidden_size": 4, "return_sequences": 1}),
+    *({"op": "unfold", "size": 4, "step": 4}, {"op": "attention", "num_heads": 2, "causal": True}),
+    *({"op": "dropout", "p": 0.1}, "softmax", "flatten", "linear"),
+]
+
+
+def test_an_update_with_constants_and_decomposed_layers_is_one_replay(gpu):
+    keys = {"model.layers": NEWER_LAYERS}
+    assert gpu.an_update(keys, lambda trace: trace.queued("replay", "kernel")) == [1]
+    assert gpu.train(keys).trace.violations == []
+
+
 def test_a_skipped_replay_is_caught(gpu):
     with pytest.raises(AssertionError, match="not one replay"):
         test_an_update_is_one_replay(gpu.with_fault("replay_skipped"))
