@@ -95,8 +95,8 @@ def assert_close(found, expected, tolerance):
     np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * np.abs(expected).max())
 
 
-def assert_same_steps(start, trained, expected, tolerance):
-    """Each tensor has moved as PyTorch's has, within a share of that move."""
+def step_errors(start, trained, expected):
+    """For each tensor, how far its move is from PyTorch's, as a share of that move."""
     before, found, after = (
         {name: as_real(x) for name, x in each.state_dict().items()}
         for each in (start, trained, expected)
@@ -107,21 +107,26 @@ def assert_same_steps(start, trained, expected, tolerance):
     learned = {name for name, _ in start.named_parameters(remove_duplicate=False)}
     step = max(moves[name].abs().max() for name in learned)
     assert step > 0
+    errors = {}
     for name, move in moves.items():
         noise = 1e-3 * (step if name in learned else 1)
-        allowed = (
-            tolerance * (move.abs().max() + noise)
-            + 1e-6 * before[name].nan_to_num(0, 0, 0).abs().max()
-        )
-        assert ((found[name] - before[name]).nan_to_num() - move).abs().max() <= allowed, name
+        rounding = 1e-6 * before[name].nan_to_num(0, 0, 0).abs().max()
+        error = ((found[name] - before[name]).nan_to_num() - move).abs().max()
+        errors[name] = float((error - rounding) / (move.abs().max() + noise))
+    return errors
+
+
+def assert_same_steps(start, trained, expected, tolerance):
+    errors = step_errors(start, trained, expected)
+    assert {name: error for name, error in errors.items() if not error <= tolerance} == {}
 
 
 def assert_trains_as_pytorch(
-    module, inputs, batch, epochs, rate=0.02, tolerance=1e-3, backends=BACKENDS
+    module, inputs, batch, epochs, rate=0.02, tolerance=1e-3, backends=BACKENDS, y=None
 ):
     """Returns the last backend's run."""
     trainhost.save_model(module, tuple(x[:1] for x in inputs), "net.safetensors")
-    y = torch.randn(predicted(module, inputs).shape)
+    y = torch.randn(predicted(module, inputs).shape) if y is None else y
     expected = copied(module)
     losses = list(train_in_pytorch(expected, inputs, y, batch, epochs, rate))
     for backend in backends:

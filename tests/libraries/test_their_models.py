@@ -67,9 +67,8 @@ MODELS = {
     "PatchTST": hugging_face("PatchTST", "ForPrediction", ffn_dim=32, prediction_length=6),
     "PatchTSMixer": hugging_face("PatchTSMixer", "ForTimeSeriesClassification"),
 }
-# Deep stacks of batch norms magnify rounding. At the others' rate, PyTorch's own steps of
-# ShuffleNet differ by 45% between floats and doubles. At these ones' rate, inputs that are one bit
-# larger still change its losses by 0.05%, and the steps of some tensors by over 5%.
+# Deep stacks of batch norms magnify rounding. At the others' rate, PyTorch's own 20 steps differ
+# between floats and doubles by 2% in ResNet-18, and by 30% to 90% in the next four.
 CHAOTIC = (
     *("resnet18", "shufflenet_v2_x0_5", "regnet_y_400mf", "mobilenet_v2", "efficientnet_b0"),
     *("ResNet", "mWDN"),
@@ -86,12 +85,22 @@ def without_dropout(module):
     return module
 
 
+def pytorchs_own_error(module, x, y, rate):
+    """How far its steps move when the inputs change in their last bit, which tips some ReLUs."""
+    first, *others = (parity.copied(module) for _ in range(3))
+    for each, factor in zip((first, *others), (1, 1 + 2**-23, 1 - 2**-23), strict=True):
+        list(parity.train_in_pytorch(each, [x * factor], y, 8, 10, rate))
+    return max(max(parity.step_errors(module, other, first).values()) for other in others)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_twenty_steps_are_pytorchs(name):
     make, shape = MODELS[name]
-    inputs = (torch.randn(16, *shape),)
-    rate, tolerance = (1e-6, 0.2) if name in CHAOTIC else (1e-4, 1e-3)
-    parity.assert_trains_as_pytorch(without_dropout(make()), inputs, 8, 10, rate, tolerance)
+    x, module = torch.randn(16, *shape), without_dropout(make())
+    y, rate = torch.randn(parity.predicted(module, [x]).shape), 1e-6 if name in CHAOTIC else 1e-4
+    tolerance = min(1e-3 + 4 * max(pytorchs_own_error(module, x, y, rate), 0), 0.2)
+    print(f"{name}: within {tolerance:.2g}")
+    parity.assert_trains_as_pytorch(module, (x,), 8, 10, rate, tolerance, y=y)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -109,16 +118,21 @@ def test_onnx_and_c_predict_as_the_module_does(name):
 @pytest.mark.parametrize("backend", parity.BACKENDS)
 @pytest.mark.parametrize("name", CHAOTIC)
 def test_the_first_step_is_pytorchs_in_doubles(name, backend):
-    """Before rounding has grown. A ReLU that it tips still changes the step by about 0.1%."""
+    """A ReLU that rounding tips changes the step by up to 2%, in PyTorch's floats too. That comes
+    by chance, where a fault would show with every batch."""
     make, shape = MODELS[name]
-    module, inputs = without_dropout(make()), (torch.randn(8, *shape),)
-    trainhost.save_model(module, inputs, "net.safetensors")
-    y = torch.randn(parity.predicted(module, inputs).shape)
-    exact, trained = parity.copied(module).double(), parity.copied(module)
-    list(parity.train_in_pytorch(exact, [inputs[0].double()], y.double(), 8, 1, 0.1))
-    run = parity.train(parity.plain_config("net.safetensors", backend, 8, 1, 0.1), inputs, y)
-    trainhost.load_weights(trained, run)
-    start, expected, found = (
-        nn.utils.parameters_to_vector(each.parameters()) for each in (module, exact, trained)
-    )
-    assert (found - expected).norm() < 0.01 * (expected - start).norm()
+    module = without_dropout(make())
+    trainhost.save_model(module, torch.zeros(1, *shape), "net.safetensors")
+
+    def error(x):
+        y = torch.randn(parity.predicted(module, [x]).shape)
+        exact, trained = parity.copied(module).double(), parity.copied(module)
+        list(parity.train_in_pytorch(exact, [x.double()], y.double(), len(x), 1, 0.1))
+        config = parity.plain_config("net.safetensors", backend, len(x), 1, 0.1)
+        trainhost.load_weights(trained, parity.train(config, (x,), y))
+        start, expected, found = (
+            nn.utils.parameters_to_vector(each.parameters()) for each in (module, exact, trained)
+        )
+        return (found - expected).norm() / (expected - start).norm()
+
+    assert any(error(torch.randn(4, *shape)) < 2e-4 for _ in range(8))
