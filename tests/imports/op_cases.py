@@ -153,7 +153,7 @@ LINES = {
     "clamps": lambda x: x.clamp(-1, 0.5) + x.clamp(min=x[:, :1]) + x.clamp_max(0) + x.clip(0),
     "extremes of two": lambda x: torch.max(x, x.flip(1)) + torch.minimum(x, x[:, :1] * 2),
     "fused arithmetic": lambda x: (
-        x.addcmul(x, x, value=2) + x.lerp(x * x, 0.3) + x.addcdiv(x, x.exp())
+        x.addcmul(x, x, value=2) + x.lerp(x * x, 0.3) + x.addcdiv(x, x * x + 1)
     ),
     "not a number": lambda x: x * torch.nan_to_num(x.detach().sqrt(), 3) + x.detach().log().isnan(),
     "logit": lambda x: x.sigmoid().logit() + torch.logaddexp(x, x * x) + torch.xlogy(x, x * x + 1),

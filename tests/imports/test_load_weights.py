@@ -74,8 +74,8 @@ def test_a_module_that_takes_no_such_sample_asks_for_an_example():
     with pytest.raises(trainhost.InputError, match=r"samples of \[5\].*give example="):
         trained(module)
     assert trained(module, example=torch.zeros(1, 1, 1, 5)).summary["status"] == "completed"
-    with pytest.raises(trainhost.InputError, match=r"aten\.atan is an op that trainhost lacks"):
-        trained(mlp(4, Line(torch.atan)))
+    with pytest.raises(trainhost.InputError, match=r"aten\.lgamma is an op that trainhost lacks"):
+        trained(mlp(4, Line(torch.lgamma)))
 
 
 def test_a_last_softmax_trains_as_logits_do():
