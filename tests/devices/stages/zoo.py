@@ -23,7 +23,8 @@ def fault_of(first: Run | RunError, second: Run | RunError) -> str | None:
 
 
 def is_fusable(model: Path) -> bool:
-    return not any(op in model.read_text() for op in ("2d", "lstm", "attention"))
+    lacking = ("2d", "lstm", "op: gru", "attention", "trend_filters", "sequence_labeling")
+    return not any(word in model.read_text() for word in lacking)
 
 
 def zoo(host: Host) -> Misses:
