@@ -30,10 +30,10 @@ ZOO = {
 
 
 def keys_of(model: str, folder: Path) -> dict[str, Any]:
-    is_recurrent = "op: lstm" in ZOO[model].read_text()
+    is_recurrent = any(f"op: {op}" in ZOO[model].read_text() for op in ("lstm", "gru"))
     if not is_recurrent and not model.startswith("CLS_"):
         return write_zoo_data(ZOO[model], folder / "data.npz", BATCH)
-    # An LSTM is unrolled, so each step of its series adds the same kernels again.
+    # A recurrence is unrolled, so each step of its series adds the same kernels again.
     data = {"samples": 4 * BATCH, "shape": [2, 4 if is_recurrent else 256], "classes": 4}
     return {"dataset.synthetic": data, "training.model_name": model}
 
