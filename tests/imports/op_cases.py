@@ -257,6 +257,9 @@ LINES = {
     "plain spectrogram": lambda x: torch.stft(
         x.flatten(1), 8, center=False, onesided=False, return_complex=False
     ),
+    "shaped as a spectrum": lambda x: (
+        x[..., :1].expand_as(z := torch.fft.rfft(x)) + torch.ones_like(z, dtype=torch.float32)
+    ),
     "complex arithmetic": complex_arithmetic,
     "lowest frequencies": lowest_frequencies,
     "masked attention": lambda x: F.scaled_dot_product_attention(

@@ -55,9 +55,7 @@ def pair(x: Number) -> Pair:
     return Pair(moves.select(both, -1, 0), moves.select(both, -1, 1))
 
 
-def held(x: Pair | Value, shape: Sequence[int]) -> Value:
-    if isinstance(x, Value):
-        return x
+def held(x: Pair, shape: Sequence[int]) -> Value:
     return moves.stack([moves.expand(x.real, shape), moves.expand(x.imag, shape)], -1)
 
 
@@ -166,4 +164,9 @@ def partwise(rule: Callable[..., Any], x: Any, *others: Any, **named: Any) -> An
 
 def as_held(result: Any) -> Any:
     """A rule's result, with a Value in place of a Pair."""
-    return held(result, result_shape()) if isinstance(result, Pair) else result
+    if not isinstance(result, Pair):
+        return result
+    # A complex operand may only lend its shape, as to expand_as.
+    if not scope.get().result.is_complex():
+        return moves.expand(result.real, result_shape())
+    return held(result, result_shape())
