@@ -116,6 +116,15 @@ def images(_: Path) -> Iterator[Case]:
     yield Case("Fashion-MNIST", "Lenet5", [data(FASHION)])
 
 
+def literature(work: Path) -> Iterator[Case]:
+    for name in ("ArrowHead", "JapaneseVowels"):
+        for model in ("tcn", "lite", "gru"):
+            yield Case(name, model, [data(DATA / name)])
+    yield Case("spoken-digits", "mlperf_kws", next(digits(work)).runs)
+    months = data(DATA / "ETTh1/ETTh1.csv", split_rows=[8640, 2880, 2880])
+    yield Case("ETTh1, as published", "patchtst", [months | frames(336, forecast_horizon=96)])
+
+
 GROUPS: dict[str, Callable[[Path], Iterator[Case]]] = {
     group.__name__: group
     for group in (
@@ -129,5 +138,6 @@ GROUPS: dict[str, Callable[[Path], Iterator[Case]]] = {
         digits,
         skab,
         images,
+        literature,
     )
 }
