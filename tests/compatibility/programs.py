@@ -16,6 +16,6 @@ def program_digest(trainhost: Any, model: str, *options: str, binary: Path = BIN
     keys = write_zoo_data(file, trainhost.folder / "noise.npz", 4)
     keys |= {"training.training_epochs": 1, "train_logging.report": False}
     run = trainhost.train_short(keys, *options, binary=binary)
-    with safe_open(run.weights_file, "np") as weights:
+    with safe_open(run.weights_file, "np") as weights:  # type: ignore[no-untyped-call]
         graph = json.loads(weights.metadata()["trainhost.graph"])
     return hashlib.sha256(json.dumps(graph, sort_keys=True).encode()).hexdigest()[:16]
