@@ -240,6 +240,10 @@ LINES = {
     "resize by a fraction": lambda x: (
         F.interpolate(x, scale_factor=1.3, mode="linear") + F.interpolate(x, scale_factor=1.3)
     ),
+    "sampled grid": lambda x: sum(
+        F.grid_sample(x[:, None], x.view(-1, 3, 4, 2) / 2, padding_mode=mode, align_corners=False)
+        for mode in ("zeros", "border")
+    ),
     "area": lambda x: F.interpolate(x, 4, mode="area"),
     "spectrum": lambda x: torch.fft.rfft(x).abs() + torch.fft.rfft(x, 7, 1).real[..., :4],
     "phases": lambda x: torch.fft.rfft(x, dim=1, norm="ortho").angle(),

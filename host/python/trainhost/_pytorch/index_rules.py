@@ -16,6 +16,7 @@ from .values import (
     as_value,
     broadcast,
     call,
+    elementwise,
     known,
     refused,
     scope,
@@ -42,6 +43,12 @@ def sample_numbers(*bounds: float) -> Value:
     if bounds in ((samples,), (0, samples), (0, samples, 1)):
         numbers.node.name = "arange"
     return numbers
+
+
+@rule("detach")
+def detach(x: Value) -> Value:
+    """PyTorch detaches each tensor that one of its decompositions makes."""
+    return x if is_sample_number(x) else elementwise("detach", x)
 
 
 @rule("index.Tensor", "_unsafe_index")

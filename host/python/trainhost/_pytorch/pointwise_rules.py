@@ -17,7 +17,7 @@ HUGE = 5e29
 
 SAME_NAMES = (
     *("exp", "log", "sqrt", "erf", "sin", "cos", "tanh", "abs", "floor", "maximum", "minimum"),
-    *("relu", "relu6", "sigmoid", "silu", "mish", "selu", "hardswish", "hardsigmoid", "detach"),
+    *("relu", "relu6", "sigmoid", "silu", "mish", "selu", "hardswish", "hardsigmoid"),
 )
 RULES.update({name: partial(each, name) for name in SAME_NAMES})
 
