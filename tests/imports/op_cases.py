@@ -64,11 +64,14 @@ def stepped(x, cell):
     return torch.cat(state, 1) if isinstance(state, tuple) else state
 
 
+def with_last_states(steps, last):
+    parts = [each.transpose(0, 1) for each in (last if isinstance(last, tuple) else [last])]
+    return torch.cat([part.flatten(1) for part in (steps, *parts)], 1)
+
+
 def all_states(x, layer, first=None):
     steps, last = layer(x if layer.batch_first else x.transpose(0, 1), first)
-    parts = [steps if layer.batch_first else steps.transpose(0, 1)]
-    parts += [each.transpose(0, 1) for each in (last if isinstance(last, tuple) else [last])]
-    return torch.cat([part.flatten(1) for part in parts], 1)
+    return with_last_states(steps if layer.batch_first else steps.transpose(0, 1), last)
 
 
 def complex_arithmetic(x):
@@ -91,8 +94,7 @@ def packed(x, layer, first=None):
     lengths = (x[:, 0, 0].abs() * 3).long().clamp(1, 4)
     steps, last = layer(pack_padded_sequence(x, lengths, True, enforce_sorted=False), first)
     steps, _ = nn.utils.rnn.pad_packed_sequence(steps, True, 0.5, total_length=4)
-    parts = [each.transpose(0, 1) for each in (last if isinstance(last, tuple) else [last])]
-    return torch.cat([part.flatten(1) for part in (steps, *parts)], 1)
+    return with_last_states(steps, last)
 
 
 def on_volume(layer):

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import torch
 
 from . import moves
-from .complex_rules import COMPLEX_RULES, Pair, as_held, held, pair, product
+from .complex_rules import COMPLEX_RULES, Pair, held, pair, product
 from .reduction_rules import matmul
-from .rules import RULES, result_shape
+from .rules import result_shape, rule
 from .shape_rules import pad
 from .values import UnsupportedError, Value, call, known, within_sample
 
@@ -55,6 +55,7 @@ def to_real(x: Value, dims: Sequence[int], normalization: int, size: int) -> Val
     return along(from_complex(x, dims[:-1], normalization, False), dims[-1], matrix).real
 
 
+@rule("stft.default")  # without return_complex, no tensor of it is complex
 def stft(
     x: Value,
     size: int,
@@ -82,4 +83,3 @@ def stft(
 
 
 COMPLEX_RULES.update(_fft_c2c=from_complex, _fft_r2c=from_real, _fft_c2r=to_real, stft=stft)
-RULES["stft.default"] = lambda *given, **named: as_held(stft(*given, **named))
