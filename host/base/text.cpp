@@ -75,9 +75,10 @@ std::optional<double> parse_real(std::string_view text) {
 
 std::optional<double> parse_duration(std::string_view text) {
   static const std::map<std::string, double, std::less<>> units{
-      {"ms", 1e-3},   {"s", 1},        {"sec", 1},     {"second", 1},   {"seconds", 1},
-      {"m", 60},      {"min", 60},     {"minute", 60}, {"minutes", 60}, {"h", 3600},
-      {"hour", 3600}, {"hours", 3600}, {"d", 86'400},  {"day", 86'400}, {"days", 86'400}};
+      {"us", 1e-6},    {"ms", 1e-3},    {"s", 1},        {"sec", 1},
+      {"second", 1},   {"seconds", 1},  {"m", 60},       {"min", 60},
+      {"minute", 60},  {"minutes", 60}, {"h", 3600},     {"hour", 3600},
+      {"hours", 3600}, {"d", 86'400},   {"day", 86'400}, {"days", 86'400}};
   constexpr double kLongest = 1e9;  // which a clock's nanoseconds can hold
   const auto checked = [](double seconds) {
     return seconds >= 0 && seconds <= kLongest ? std::optional(seconds) : std::nullopt;

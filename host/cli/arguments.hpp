@@ -17,6 +17,7 @@ struct Arguments {
   std::string file;  // the first operand: a config, a run or a plugin
   std::string data;
   std::string format;
+  std::string prefix = "model";
   std::vector<std::string> runs;  // of report, or the configs of bench
   std::string backend = "auto";
   std::vector<std::string> plugin_folders;

@@ -1,6 +1,8 @@
 // The commands that are one call of Session or TrainedModel.
 #include <trainhost/trained_model.hpp>
 
+#include <map>
+
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
@@ -68,10 +70,16 @@ int evaluate_command(const Arguments& arguments) {
 }
 
 int export_command(const Arguments& arguments) {
-  const std::string format = lowercase(arguments.format);
-  if (format != "onnx" && format != "c") reject("export needs --format onnx or --format c");
-  const ExportFormat chosen = format == "c" ? ExportFormat::c : ExportFormat::onnx;
-  const ExportOptions asked{arguments.output, arguments.overwrite, arguments.embeds_samples};
+  static const std::map<std::string, ExportFormat> formats{{"onnx", ExportFormat::onnx},
+                                                           {"c", ExportFormat::c},
+                                                           {"tflite", ExportFormat::tflite},
+                                                           {"arduino", ExportFormat::arduino},
+                                                           {"zephyr", ExportFormat::zephyr}};
+  const auto format = formats.find(lowercase(arguments.format));
+  if (format == formats.end()) reject("export needs --format onnx, c, tflite, arduino or zephyr");
+  const ExportFormat chosen = format->second;
+  const ExportOptions asked{arguments.output, arguments.overwrite, arguments.embeds_samples,
+                            arguments.prefix};
   if (is_model_file(arguments.file)) {
     convert_model_file(arguments.file, chosen, asked, arguments.options());
   } else {

@@ -232,6 +232,11 @@ Reader<std::optional<double>> auto_or_duration() {
   return auto_or<double>(kDuration, {Kind::text}, &read_duration);
 }
 
+Reader<std::optional<double>> auto_or_frequency() {
+  return auto_or<double>("a frequency such as 80MHz", {Kind::text},
+                         [](const Setting& value) { return value.as_hertz(); });
+}
+
 Reader<std::optional<bool>> auto_or_on_off() {
   return auto_or<bool>("0 or 1", {Kind::on_off},
                        [](const Setting& value) { return value.as_switch(); });

@@ -51,6 +51,7 @@ Reader<std::optional<Setting>> keys_and_values(const std::string& form);
 Reader<std::optional<int64_t>> auto_or_integer(int64_t low, int64_t high);
 Reader<std::optional<double>> auto_or_real(const Bounds& bounds);
 Reader<std::optional<double>> auto_or_duration();
+Reader<std::optional<double>> auto_or_frequency();
 Reader<std::optional<bool>> auto_or_on_off();
 Reader<std::optional<uint64_t>> auto_or_size();
 

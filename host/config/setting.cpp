@@ -77,18 +77,37 @@ std::string Setting::as_choice(std::span<const std::string> choices) const {
   reject(fmt::format("unknown value {}; {}", quote(as_text()), suggest(text, choices)));
 }
 
-uint64_t Setting::as_bytes() const {
-  static const std::map<std::string, double> units{
-      {"", 1},      {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
-      {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
+namespace {
+
+// A number, and then one of the units in any case.
+std::optional<double> parse_quantity(std::string_view text,
+                                     const std::map<std::string, double>& units) {
   const std::string_view whole = trimmed(text);
   const size_t split = whole.find_last_of("0123456789.") + 1;
   const std::optional<double> count = parse_real(whole.substr(0, split));
   const auto unit = units.find(lowercase(trimmed(whole.substr(split))));
-  if (!count || unit == units.end() || !Bounds{1, 0x1p60}.contains(*count * unit->second)) {
-    reject_as_not("a size such as 512MiB or 2GB");
-  }
-  return static_cast<uint64_t>(*count * unit->second);
+  if (!count || unit == units.end()) return std::nullopt;
+  return *count * unit->second;
+}
+
+}  // namespace
+
+uint64_t Setting::as_bytes() const {
+  static const std::map<std::string, double> units{
+      {"", 1},      {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
+      {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
+  const std::optional<double> bytes = parse_quantity(text, units);
+  if (!bytes || !Bounds{1, 0x1p60}.contains(*bytes)) reject_as_not("a size such as 512MiB or 2GB");
+  return static_cast<uint64_t>(*bytes);
+}
+
+double Setting::as_hertz() const {
+  static const std::map<std::string, double> units{
+      {"", 1}, {"hz", 1}, {"khz", 1e3}, {"mhz", 1e6}, {"ghz", 1e9}};
+  const std::optional<double> hertz = parse_quantity(text, units);
+  // A plain 80 is meant as megahertz more often than not.
+  if (!hertz || !Bounds{1e4, 1e11}.contains(*hertz)) reject_as_not("a frequency such as 80MHz");
+  return *hertz;
 }
 
 const std::vector<Setting>& Setting::as_list() const {

@@ -44,6 +44,8 @@ struct Setting {
   std::string as_choice(std::span<const std::string> choices) const;
   // "512MiB", "2 GB", or a plain count of bytes.
   uint64_t as_bytes() const;
+  // "80MHz", "1.2 GHz", or a plain count of hertz.
+  double as_hertz() const;
   const std::vector<Setting>& as_list() const;
   // A list's items, a tuple's as Python writes it, or else this value alone.
   std::vector<Setting> as_items() const;

@@ -191,9 +191,10 @@ class Model {
   }
 
   fs::path export_model(ExportFormat format, const fs::path& output, bool overwrites,
-                        bool embeds_samples, nb::object reporter) {
-    return call(std::move(reporter),
-                [&] { return model_.export_model(format, {output, overwrites, embeds_samples}); });
+                        bool embeds_samples, const std::string& prefix, nb::object reporter) {
+    return call(std::move(reporter), [&] {
+      return model_.export_model(format, {output, overwrites, embeds_samples, prefix});
+    });
   }
 
  private:
@@ -247,7 +248,10 @@ void define(nb::module_& module) {
       .value("resume", IfTaken::resume);
   nb::enum_<ExportFormat>(module, "ExportFormat")
       .value("onnx", ExportFormat::onnx)
-      .value("c", ExportFormat::c);
+      .value("c", ExportFormat::c)
+      .value("tflite", ExportFormat::tflite)
+      .value("arduino", ExportFormat::arduino)
+      .value("zephyr", ExportFormat::zephyr);
   nb::class_<Options>(module, "Options").def(nb::init<std::string, Texts, bool>());
   nb::class_<HeldData>(module, "Data")
       .def(nb::init<fs::path>())

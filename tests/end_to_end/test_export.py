@@ -288,7 +288,7 @@ def test_answers_are_in_the_targets_units(trainhost, task):
 
 def test_export_replaces_nothing_unasked(trainhost):
     run = trainhost.train(SMALL)
-    assert "--format onnx or --format c" in trainhost("export", run.folder, code=2).err
+    assert "--format onnx, c, tflite" in trainhost("export", run.folder, code=2).err
     assert "holds no trained model" in trainhost("export", ".", "--format=c", code=2).err
     (trainhost.folder / "model.c").write_text("mine")
     assert (

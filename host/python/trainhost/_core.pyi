@@ -16,6 +16,9 @@ class IfTaken(enum.Enum):
 class ExportFormat(enum.Enum):
     onnx = 0
     c = 1
+    tflite = 2
+    arduino = 3
+    zephyr = 4
 
 class Options:
     def __init__(self, backend: str, plugin_dirs: list[str], allow_programs: bool, /) -> None: ...
@@ -72,6 +75,7 @@ class Model:
         output: Path | str,
         overwrite: bool,
         embed_samples: bool,
+        prefix: str,
         reporter: Reporter,
         /,
     ) -> Path: ...

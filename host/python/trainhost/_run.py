@@ -136,15 +136,17 @@ class Run:
 
     def export(
         self,
-        format: Literal["onnx", "c"],
+        format: Literal["onnx", "c", "tflite", "arduino", "zephyr"],
         output: str | os.PathLike[str] | None = None,
         *,
         overwrite: bool = False,
         embed_samples: bool = False,
+        prefix: str = "model",
     ) -> Path:
         """Writes the model, by default into the run's folder, and returns the file or folder."""
         if format not in _core.ExportFormat.__members__:
-            raise InputError(f"the format is {format!r}; write 'onnx' or 'c'")
+            names = ", ".join(map(repr, _core.ExportFormat.__members__))
+            raise InputError(f"the format is {format!r}; write one of {names}")
         if output is None and self._temporary is not None:
             raise InputError("this run's folder is temporary; give the export an output")
         with self._lock:
@@ -153,6 +155,7 @@ class Run:
                 "" if output is None else Path(output),
                 overwrite,
                 embed_samples,
+                prefix,
                 Reporter(False),
             )
 

@@ -19,12 +19,13 @@ struct Answers {
   std::vector<int64_t> rows;       // each sample's `row`, as `trainhost predict` gives it
 };
 
-enum class ExportFormat : uint8_t { onnx, c };
+enum class ExportFormat : uint8_t { onnx, c, tflite, arduino, zephyr };
 
 struct ExportOptions {
   std::filesystem::path output{};  // empty for the run's folder
   bool overwrites = false;
-  bool embeds_samples = false;  // whether the C self-test may hold samples of the training data
+  bool embeds_samples = false;   // whether the C self-test may hold samples of the training data
+  std::string prefix = "model";  // of the C's names and files
 };
 
 class TrainedModel {
@@ -52,7 +53,7 @@ class TrainedModel {
                             const std::function<void(std::string_view)>& write) const;
   // Scores labelled data. Returns the JSON of `trainhost evaluate --json`.
   std::string evaluate(const Data& data) const;
-  // Returns the ONNX file, or the folder of the C sources.
+  // Returns the ONNX or TFLite file, or the folder of the C sources.
   std::filesystem::path export_model(ExportFormat format, const ExportOptions& options = {}) const;
 
  private:
