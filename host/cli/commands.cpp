@@ -113,7 +113,7 @@ const std::vector<Command>& commands() {
       {"export",
        {"RUN --format F", "a run folder", 1},
        "write a run's model, or a model file, for another runtime or for firmware",
-       {"backend", "plugin-dir", "float", "format", "output", "overwrite", "allow-programs",
+       {"backend", "set", "plugin-dir", "float", "format", "output", "overwrite", "allow-programs",
         "embed-samples", "prefix"},
        export_command},
       {"bench",

@@ -9,6 +9,7 @@
 #include "config/programs.hpp"
 #include "model/fixed_values.hpp"
 #include "model/quantized_rewrite.hpp"
+#include "outputs/export/c_prefix.hpp"
 #include "outputs/export/generated_examples.hpp"
 #include "outputs/export/onnx.hpp"
 #include "outputs/export/target_review.hpp"
@@ -106,6 +107,7 @@ void warn_of_what_is_left(const StoredRun& run) {
 }  // namespace
 
 fs::path export_c(const StoredRun& run, const ExportOptions& asked, const Options& options) {
+  check_prefix(asked.prefix);
   Config config = run.config;
   config.stop_command = {};  // which only training runs
   withhold_programs(config, options.allows_programs);
@@ -125,10 +127,13 @@ fs::path export_c(const StoredRun& run, const ExportOptions& asked, const Option
   golden.outputs = Inference(run.network, run.config, options).outputs_for(golden.examples.inputs);
   drop_borderline_examples(run, options, golden);
   golden.answers = golden_answers(run, model, golden);
-  const std::map<std::string, std::string> files{{"model.h", c_header(model)},
-                                                 {"model.c", c_model(model).text()},
-                                                 {"features.c", c_features(model).text()},
-                                                 {"self_test.c", c_self_test(model, golden)}};
+  const Target target = describe_target(config);
+  const Firmware firmware = firmware_for(model, target);
+  std::map<std::string, std::string> sources = firmware.program.files();
+  sources["self_test.c"] = c_self_test(model, golden);
+  std::map<std::string, std::string> files;
+  for (const auto& [name, text] : sources)
+    files[prefixed_file(name, asked.prefix)] = with_prefix(text, asked.prefix);
   for (const auto& [name, text] : files) check_free(asked, folder / name);
   std::error_code error;  // the first write reports that
   fs::create_directories(folder, error);
@@ -137,11 +142,11 @@ fs::path export_c(const StoredRun& run, const ExportOptions& asked, const Option
   warn_of_what_is_left(run);
 
   const std::string form = is_quantized(network.program) ? "quantized" : "float";
-  const Target target = describe_target(config);
-  logger().info("wrote the {} model to {}; for {}, it takes:", form, folder.string(), target.cpu);
-  for (const std::string& line : table_lines(
-           size_table({{"deployed", form}, {form, sizes_json(measure_sizes(model, target))}})))
-    logger().info("  {}", line);
+  const Json review = review_firmware(firmware, target, form);
+  logger().info("wrote the {} model to {}; for {}, it takes:", form, folder.string(),
+                target.core.name);
+  for (const std::string& line : table_lines(size_table(review))) logger().info("  {}", line);
+  for (const std::string& line : target_findings(review)) logger().info("  {}", line);
   return folder;
 }
 

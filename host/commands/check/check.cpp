@@ -109,8 +109,10 @@ int run_check(const Request& request, const std::string& assumed_device, bool pr
     fmt::print("{}\n", json_text(json, 2));
   } else {
     print_review(setup.model.program, review, parts);
-    if (!target.is_null())
-      fmt::print("\n    {}\n", fmt::join(table_lines(size_table(target)), "\n    "));
+    if (!target.is_null()) {
+      for (const TextTable& table : {size_table(target), layer_table(target)})
+        fmt::print("\n    {}\n", fmt::join(table_lines(table), "\n    "));
+    }
   }
   return static_cast<int>(review.fits() && field(target, "/fits") != false ? ExitCode::done
                                                                            : ExitCode::refused);

@@ -147,6 +147,13 @@ void add_answers(const Exported& model, CUnit& unit) {
     unit.add_code(fmt::format("{} {{\n{}}}\n", signature, body));
   };
   const InferenceSettings& config = model.config;
+  unit.begin("answers", "");
+  const Operations softmax{
+      .plain = 14, .adds = 4, .products = 1, .quotients = 1, .comparisons = 1, .exponentials = 2};
+  unit.spend((config.task.predicts_labels()
+                  ? softmax
+                  : Operations{.plain = 7, .adds = 2, .products = 1, .quotients = 1}) *
+             model.output_size());
   if (config.task.classifies()) {
     define(kAnswersSignature, probabilities_body(config.ensemble_size));
   } else if (config.task.is_multilabel()) {

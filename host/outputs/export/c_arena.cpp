@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
+#include <numeric>
 #include <ranges>
 
 namespace trainhost {
@@ -15,13 +18,24 @@ constexpr char kBufferMark = '\1';
 }  // namespace
 
 Arena::Buffer Arena::add(bool holds_bytes, int64_t count) {
-  buffers_.push_back({holds_bytes, count, step_, step_});
+  buffers_.push_back({holds_bytes, count, step_, step_, buffers_.size()});
+  return buffers_.size() - 1;
+}
+
+Arena::Buffer Arena::add_over(Buffer old, int64_t count) {
+  buffers_.push_back({buffers_[old].holds_bytes, count, step_, step_, buffers_[old].root});
   return buffers_.size() - 1;
 }
 
 Arena::Buffer Arena::add_outside(std::string address, int64_t count) {
-  buffers_.push_back({.count = count, .address = std::move(address)});
+  buffers_.push_back({.count = count, .root = buffers_.size(), .address = std::move(address)});
   return buffers_.size() - 1;
+}
+
+void Arena::add_margins(Buffer buffer, int64_t before, int64_t after) {
+  Span& span = buffers_[buffer];
+  span.before = std::max(span.before, (before + 3) / 4 * 4);
+  span.after = std::max(span.after, (after + 3) / 4 * 4);
 }
 
 std::string Arena::use(Buffer buffer) {
@@ -29,31 +43,70 @@ std::string Arena::use(Buffer buffer) {
   return fmt::format("{0}{1}{0}", kBufferMark, buffer);
 }
 
-std::string Arena::place(std::string_view code, CUnit& unit) {
-  for (const bool bytes : {false, true}) {
-    std::vector<Span*> own;
-    for (Span& buffer : buffers_) {
-      if (buffer.holds_bytes == bytes && buffer.address.empty()) own.push_back(&buffer);
+// The lowest gap among the buffers that live when one of the chain does. A margin may lie in those.
+int64_t Arena::lowest_offset(const Chain& chain, const std::vector<const Span*>& placed) {
+  std::vector<std::pair<int64_t, int64_t>> taken;  // the offsets between these two would collide
+  int64_t offset = 0;
+  for (const Span* own : chain) {
+    offset = std::max(offset, own->before);
+    for (const Span* other : placed) {
+      if (other->last >= own->first && other->first <= own->last)
+        taken.emplace_back(other->offset - own->bytes(), other->offset + other->bytes());
     }
-    if (own.empty()) continue;
-    // The largest first, each in the lowest gap among those that live when it does.
-    std::ranges::stable_sort(own, std::greater(), &Span::count);
-    std::vector<const Span*> placed;
-    int64_t size = 0;
-    for (Span* buffer : own) {
-      for (const Span* other : placed) {
-        if (other->last < buffer->first || other->first > buffer->last) continue;
-        if (buffer->offset + buffer->count <= other->offset) break;
-        buffer->offset = std::max(buffer->offset, other->offset + other->count);
-      }
-      placed.insert(std::ranges::upper_bound(placed, buffer->offset, {}, &Span::offset), buffer);
-      size = std::max(size, buffer->offset + buffer->count);
-    }
-    const std::string array = unit.variables("arena", bytes ? CType::byte : CType::float32, size);
-    for (Span* buffer : own)
-      buffer->address =
-          buffer->offset == 0 ? array : fmt::format("({} + {})", array, buffer->offset);
   }
+  std::ranges::sort(taken);
+  for (const auto& [low, high] : taken) offset = offset > low ? std::max(offset, high) : offset;
+  return offset;
+}
+
+void Arena::place_in_array(std::vector<Chain> chains, CUnit& unit) {
+  std::ranges::stable_sort(chains, std::greater(), [](const Chain& chain) {
+    return std::ranges::max(chain, {}, &Span::bytes)->bytes();
+  });
+  std::vector<const Span*> placed;
+  int64_t size = 0;
+  bool has_bytes = false;
+  for (const Chain& chain : chains) {
+    const int64_t offset = lowest_offset(chain, placed);
+    for (Span* buffer : chain) {
+      buffer->offset = offset;
+      placed.push_back(buffer);
+      size = std::max(size, offset + buffer->bytes() + buffer->after);
+      has_bytes = has_bytes || buffer->holds_bytes;
+    }
+  }
+  const std::string array = has_bytes ? unit.variables("arena", CType::arena, size) + ".bytes"
+                                      : unit.variables("arena", CType::float32, size / 4);
+  for (Span* buffer : chains | std::views::join) {
+    const int64_t index = has_bytes ? buffer->offset : buffer->offset / 4;
+    buffer->address = index == 0 ? array : fmt::format("({} + {})", array, index);
+    if (has_bytes && !buffer->holds_bytes)
+      buffer->address = fmt::format("((float*)(void*){})", buffer->address);
+  }
+}
+
+void Arena::place(CUnit& unit, int char_bytes) {
+  std::map<Buffer, Chain> chains;
+  changes_.assign(step_ + 2, 0);
+  for (Span& buffer : buffers_) {
+    if (!buffer.address.empty()) continue;
+    Chain& chain = chains[buffer.root];
+    const int64_t width = buffer.holds_bytes ? char_bytes : 1;
+    const int64_t shared = chain.empty() ? 0 : std::min(buffer.bytes(), chain.back()->bytes());
+    changes_[buffer.first] += (buffer.bytes() - shared) * width;
+    changes_[buffer.first + 1] += shared * width;
+    changes_[buffer.last + 1] -= buffer.bytes() * width;
+    chain.push_back(&buffer);
+  }
+  std::array<std::vector<Chain>, 2> arrays;
+  for (const Chain& chain : std::views::values(chains))
+    arrays.at(char_bytes > 1 && chain[0]->holds_bytes ? 1 : 0).push_back(chain);
+  for (const std::vector<Chain>& array : arrays) {
+    if (!array.empty()) place_in_array(array, unit);
+  }
+}
+
+std::string Arena::with_addresses(std::string_view code) const {
   std::string text;
   bool is_number = false;
   for (const auto part : std::views::split(code, kBufferMark)) {
@@ -62,6 +115,12 @@ std::string Arena::place(std::string_view code, CUnit& unit) {
     is_number = !is_number;
   }
   return text;
+}
+
+std::vector<int64_t> Arena::bytes_in_use() const {
+  std::vector<int64_t> bytes(changes_.size());
+  std::partial_sum(changes_.begin(), changes_.end(), bytes.begin());
+  return bytes;
 }
 
 }  // namespace trainhost

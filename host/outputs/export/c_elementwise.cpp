@@ -12,40 +12,55 @@ namespace {
 
 constexpr size_t kLongestRun = 64;
 
-// As a C expression of the inputs {0}, {1} and {2}; empty for an op that has none.
-std::string formula_of(const sdk::Node& node) {
-  static const std::map<std::string, std::string> formulas{
-      {"erf", "erff({0})"},
-      {"exp", "expf({0})"},
-      {"log", "logf({0})"},
-      {"round", "rintf({0})"},
-      {"sin", "sinf({0})"},
-      {"sqrt", "sqrtf({0})"},
-      {"tanh", "tanhf({0})"},
-      {"plus", "{0} + {1}"},
-      {"minus", "{0} - {1}"},
-      {"multiply", "{0} * {1}"},
-      {"divide", "{0} / {1}"},
-      {"less", "{0} < {1} ? 1.0f : 0.0f"},
-      {"where", "{0} != 0 ? {1} : {2}"},
-      {"add", "{0} + {1}"},
-      {"subtract", "{0} - {1}"},
-      {"position_embedding", "{0} + {1}"},
-      {"relu", "{0} < 0 ? 0 : {0}"},
-      {"relu6", "th_clamp({0}, 0, 6)"},
-      {"sigmoid", "th_sigmoid({0})"},
-      {"silu", "{0} * th_sigmoid({0})"},
-      {"gelu", "{0} * (1 + erff({0} * 0.70710678f)) / 2"},
-      {"hardswish", "{0} * th_clamp({0} + 3, 0, 6) / 6"},
-      {"softplus", "{0} > 20 ? {0} : log1pf(expf({0}))"}};
+struct Formula {
+  std::string text;  // a C expression of the inputs {0}, {1} and {2}
+  Operations work;
+};
+
+// Its text is empty for an op that has none.
+Formula formula_of(const sdk::Node& node) {
+  constexpr Operations kAdd{.adds = 1};
+  constexpr Operations kChoice{.comparisons = 1};
+  static const std::map<std::string, Formula> formulas{
+      {"erf", {"erff({0})", {.exponentials = 0.8}}},
+      {"exp", {"expf({0})", {.exponentials = 1}}},
+      {"log", {"logf({0})", {.exponentials = 1}}},
+      {"round", {"rintf({0})", {.plain = 18, .adds = 2}}},
+      {"sin", {"sinf({0})", {.exponentials = 1}}},
+      {"sqrt", {"sqrtf({0})", {.roots = 1}}},
+      {"tanh", {"tanhf({0})", {.exponentials = 1.4}}},
+      {"plus", {"{0} + {1}", kAdd}},
+      {"minus", {"{0} - {1}", kAdd}},
+      {"multiply", {"{0} * {1}", {.products = 1}}},
+      {"divide", {"{0} / {1}", {.quotients = 1}}},
+      {"less", {"{0} < {1} ? 1.0f : 0.0f", kChoice}},
+      {"where", {"{0} != 0 ? {1} : {2}", kChoice}},
+      {"add", {"{0} + {1}", kAdd}},
+      {"subtract", {"{0} - {1}", kAdd}},
+      {"position_embedding", {"{0} + {1}", kAdd}},
+      {"relu", {"{0} < 0 ? 0 : {0}", kChoice}},
+      {"relu6", {"th_clamp({0}, 0, 6)", {.comparisons = 1.7}}},
+      {"sigmoid", {"th_sigmoid({0})", {.adds = 1, .quotients = 1, .exponentials = 1}}},
+      {"silu",
+       {"{0} * th_sigmoid({0})", {.adds = 1, .products = 1, .quotients = 1, .exponentials = 1}}},
+      {"gelu",
+       {"{0} * (1 + erff({0} * 0.70710678f)) / 2",
+        {.adds = 1, .products = 3, .exponentials = 0.8}}},
+      {"hardswish",
+       {"{0} * th_clamp({0} + 3, 0, 6) / 6",
+        {.adds = 1, .products = 1, .quotients = 1, .comparisons = 2}}},
+      {"softplus", {"{0} > 20 ? {0} : log1pf(expf({0}))", {.comparisons = 1, .exponentials = 2}}}};
   if (node.op == "leaky_relu")
-    return "{0} < 0 ? {0} * " + c_float(node.real("negative_slope")) + " : {0}";
-  if (node.op == "elu") return "{0} < 0 ? expm1f({0}) * " + c_float(node.real("alpha")) + " : {0}";
-  return formulas.contains(node.op) ? formulas.at(node.op) : "";
+    return {"{0} < 0 ? {0} * " + c_float(node.real("negative_slope")) + " : {0}",
+            {.products = 0.5, .comparisons = 1}};
+  if (node.op == "elu")
+    return {"{0} < 0 ? expm1f({0}) * " + c_float(node.real("alpha")) + " : {0}",
+            {.comparisons = 1, .exponentials = 0.5}};
+  return formulas.contains(node.op) ? formulas.at(node.op) : Formula();
 }
 
 bool is_float_formula(const LayerWriter& out, const sdk::Node& node) {
-  return !formula_of(node).empty() && out.grid_at(node.outputs[0]) == nullptr &&
+  return !formula_of(node).text.empty() && out.grid_at(node.outputs[0]) == nullptr &&
          !out.mixes_in_integers(node);
 }
 
@@ -71,8 +86,9 @@ class ElementwiseRun {
     }
     if (rounds) {
       store(next->outputs[0], true,
-            fmt::format("th_rounded({}, {} * {})", grid_record(out_, {nullptr, next}),
-                        names_.at(next->inputs[0]), c_float(1 / out_.step_of(*next))));
+            fmt::format("th_rounded(*{}, {}, {})", grid_record(out_, {nullptr, next}),
+                        rounding_constant(out_, *next), names_.at(next->inputs[0])));
+      out_.spend(Operations{.plain = 8, .adds = 1} * out_.count());
     }
     loops_.write(statements_);
   }
@@ -97,6 +113,7 @@ class ElementwiseRun {
     const sdk::Node* grid = out_.grid_at(value);
     std::string stored = element(out_.address_of(value), grid != nullptr, value);
     if (grid == nullptr) return stored;
+    out_.spend(Operations{.plain = 1, .products = 1, .conversions = 1} * out_.count());
     return fmt::format("(float)((int32_t){} - {}) * {}", stored, zero_of(*grid),
                        c_float(out_.step_of(*grid)));
   }
@@ -109,7 +126,9 @@ class ElementwiseRun {
     }
     if (!node.variables.empty())
       operands.push_back(declare(element(out_.variable_of(node), false, node.outputs[0])));
-    names_[node.outputs[0]] = declare(fmt::vformat(formula_of(node), operands));
+    const Formula formula = formula_of(node);
+    names_[node.outputs[0]] = declare(fmt::vformat(formula.text, operands));
+    out_.spend(formula.work * out_.count());
     computed_.push_back(node.outputs[0]);
   }
 

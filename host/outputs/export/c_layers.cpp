@@ -6,6 +6,21 @@
 namespace trainhost {
 namespace {
 
+// Of th_linear for one row.
+Operations linear_work(int64_t inputs, int64_t outputs) {
+  return (Operations{.plain = 4, .multiply_adds = 1} * inputs + Operations{.plain = 11, .adds = 1}) * outputs;
+}
+
+// Of a pool that takes `each` for a tap.
+Operations pool_work(const SlidingWindows& windows, const Operations& each) {
+  const int64_t rows = windows.down.taps_within();
+  return Operations{.plain = 70, .divisions = 2} * windows.places() +
+         (Operations{.plain = 12} * windows.places() +
+          Operations{.plain = 6} * (rows * windows.across.outputs) +
+          each * (rows * windows.across.taps_within())) *
+             windows.channels;
+}
+
 void write_product(LayerWriter& out) {
   const std::string weights = out.variable(0);
   const std::string bias = out.node().integer("bias") != 0 ? out.variable(1) : "0";
@@ -13,8 +28,11 @@ void write_product(LayerWriter& out) {
   if (out.node().op == "linear") {
     out.line("th_linear({}, {}, {}, {}, {}, {}, {});", out.count() / out.out_shape().back(),
              out.in_shape().back(), out.out_shape().back(), weights, bias, x, out.output(false));
+    out.spend(linear_work(out.in_shape().back(), out.count()));
   } else {
-    out.line("th_convolve({}, {}, {}, {}, {});", out.window(), weights, bias, x, out.output(false));
+    out.line("th_convolve({}, {}, {}, {}, {});", out.windows().record(out.unit), weights, bias, x,
+             out.output(false));
+    out.spend(float_convolution_work(out.windows()));
   }
 }
 
@@ -27,6 +45,7 @@ void write_move(LayerWriter& out) {
   const int64_t zero = grid == nullptr ? 0 : zero_of(*grid);
   const std::string x = out.as_stored();
   const std::string y = out.output(grid != nullptr, node.op == "relu");
+  Operations each{.plain = 5};
   if (node.op == "relu") {
     out.line("for (int32_t i = 0; i < {0}; ++i) {2}[i] = {1}[i] > {3} ? {1}[i] : {3};", out.count(),
              x, y, zero);
@@ -36,10 +55,16 @@ void write_move(LayerWriter& out) {
     out.line("th_pad{}({}, {}, {}, {}, {:d}, {}, {}, {});", kind,
              sdk::element_count(shape) / shape.back(), shape.back(), node.integers("padding")[0],
              node.integers("padding")[1], node.text("mode") != "constant", zero, x, y);
+    each = {.plain = 12};
+  } else if (node.op == "upsample") {
+    out.line("th_repeat{}({}, {}, {});", kind, out.windows().record(out.unit), x, y);
+    each = {.plain = 7, .divisions = 1};
   } else {
-    out.line("th_{}{}({}, {}, {});", node.op == "upsample" ? "repeat" : "max_pool", kind,
-             out.window(), x, y);
+    out.line("th_max_pool{}({}, {}, {});", kind, out.windows().record(out.unit), x, y);
+    return out.spend(pool_work(
+        out.windows(), grid == nullptr ? Operations{.plain = 3, .comparisons = 1} : Operations{.plain = 6}));
   }
+  out.spend(each * out.count());
 }
 
 void write_concat(LayerWriter& out) {
@@ -52,6 +77,7 @@ void write_concat(LayerWriter& out) {
              out.floats(i), y, offset);
     offset += width;
   }
+  out.spend(Operations{.plain = 4} * out.count());
 }
 
 void write_attention(LayerWriter& out) {
@@ -67,6 +93,13 @@ void write_attention(LayerWriter& out) {
            out.node().integer_or("causal", 0), out.scratch(2 * positions), projected, mixed);
   out.line("th_linear({0}, {1}, {1}, {2}, {3}, {4}, {5});", positions, width, weights[2],
            weights[3], mixed, out.output(false, true));
+  const int64_t pairs =
+      positions * (out.node().integer_or("causal", 0) != 0 ? (positions + 1) / 2 : positions);
+  const Operations score{
+      .plain = 30, .adds = 4, .products = 1, .quotients = 2, .comparisons = 1, .exponentials = 2};
+  out.spend(linear_work(width, 4 * width) * positions + score * (pairs * heads) +
+            Operations{.plain = 9.5, .multiply_adds = 2} * (pairs * width) +
+            Operations{.plain = 10} * out.count());
 }
 
 void write_recurrent(LayerWriter& out) {
@@ -88,6 +121,10 @@ void write_recurrent(LayerWriter& out) {
       while (fields.size() < 5) fields.push_back(out.variable(next++));
       out.line("th_recur({}, {}, {}, {} + {});", out.unit.record("th_cell", fields), work, x, y,
                direction * hidden * (keeps_sequence ? steps : 1));
+      const int64_t gates = node.op == "lstm" ? 4 : 3;
+      const int64_t inputs = level == 0 ? out.in_shape()[0] : directions * hidden;
+      const Operations gate{.plain = 28, .adds = 4, .products = 1, .quotients = 1, .exponentials = 1.4};
+      out.spend((linear_work(inputs + hidden, gates) + gate * gates) * (hidden * steps));
     }
     x = y;
   }
@@ -100,15 +137,29 @@ void write_norm(LayerWriter& out) {
     const std::array weights{out.variable(0), out.variable(1)};
     out.line("th_layer_norm({}, {}, {}, {}, {}, {}, {});", out.count() / shape.back(), shape.back(),
              c_float(out.node().real("eps")), weights[0], weights[1], x, out.output(false, true));
-    return;
+    const Operations each{.plain = 12, .adds = 4, .products = 2, .multiply_adds = 1, .quotients = 2};
+    return out.spend(each * out.count() +
+                     Operations{.plain = 20, .quotients = 1, .roots = 1} * (out.count() / shape.back()));
   }
   const Affine affine = batch_norm_affine(out.network, out.node());
   const std::string factors = out.unit.constants("factors", CType::float32, affine.factor);
   out.line("th_scale_channels({}, {}, {}, {}, {}, {});", shape[0], out.count() / shape[0], factors,
            out.unit.constants("shifts", CType::float32, affine.shift), x, out.output(false, true));
+  out.spend(Operations{.plain = 5, .multiply_adds = 1} * (out.count() + shape[0]));
 }
 
 }  // namespace
+
+Operations float_convolution_work(const SlidingWindows& windows) {
+  const int64_t inputs = windows.channels / windows.groups;
+  const int64_t rows = windows.down.taps_within();
+  const Operations channel =
+      Operations{.plain = 22, .divisions = 1, .adds = 1} * windows.places() +
+      (Operations{.plain = 9} * windows.places() + Operations{.plain = 11} * (rows * windows.across.outputs) +
+       Operations{.plain = 5, .multiply_adds = 1} * (rows * windows.across.taps_within())) *
+          inputs;
+  return Operations{.plain = 80, .divisions = 2} * windows.places() + channel * windows.out_channels;
+}
 
 bool has_c_form(const sdk::Program& program, const sdk::Node& node) {
   if (node.op == "upsample") return program.input_of(node).shape.size() <= 3;
@@ -125,8 +176,18 @@ void write_layer(LayerWriter& out) {
     write_product(out);
   } else if (op.find("avg_pool") != std::string::npos || op == "upsample") {
     const std::string x = out.floats();
-    out.line("th_{}({}, {}, {});", op == "upsample" ? "interpolate" : "average_pool", out.window(),
-             x, out.output(false));
+    out.line("th_{}({}, {}, {});", op == "upsample" ? "interpolate" : "average_pool",
+             out.windows().record(out.unit), x, out.output(false));
+    const Operations interpolation{.plain = 30,
+                             .adds = 10,
+                             .products = 1,
+                             .multiply_adds = 3,
+                             .quotients = 1,
+                             .comparisons = 1,
+                             .conversions = 4};
+    out.spend(op == "upsample" ? interpolation * out.count()
+                               : pool_work(out.windows(), {.plain = 3, .adds = 1}) +
+                                     Operations{.quotients = 1} * out.count());
   } else if (op == "concat") {
     write_concat(out);
   } else if (op == "attention") {

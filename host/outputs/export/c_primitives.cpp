@@ -12,6 +12,10 @@
 namespace trainhost {
 namespace {
 
+// Of th_softmax, for each element.
+constexpr Operations kSoftmaxWork{
+    .plain = 16, .adds = 2, .quotients = 1, .comparisons = 1, .exponentials = 1};
+
 void write_strided_copy(LayerWriter& out) {
   const bool holds_bytes = out.grid_of() != nullptr;
   const StridedView view = strided_view(out.network.program, out.node());
@@ -33,6 +37,7 @@ void write_constant_pad(LayerWriter& out) {
            node.integer("after") * from.inner,
            grid == nullptr ? c_float(node.real("value")) : std::to_string(zero_of(*grid)), x,
            out.output(grid != nullptr));
+  out.spend(Operations{.plain = 12} * out.count());
 }
 
 void write_amax(LayerWriter& out) {
@@ -41,6 +46,8 @@ void write_amax(LayerWriter& out) {
   write_reduction(out, x, out.output(holds_bytes),
                   holds_bytes ? "th_byte total = 0;" : "float total = -INFINITY;",
                   "if ({0} > total) total = {0};", "total");
+  out.spend((holds_bytes ? Operations{.plain = 3} : Operations{.comparisons = 1}) *
+            sdk::element_count(out.in_shape()));
 }
 
 void write_sum(LayerWriter& out) {
@@ -49,6 +56,8 @@ void write_sum(LayerWriter& out) {
   write_reduction(
       out, x, out.output(false), "float total = 0;", "total += {0};",
       out.node().op == "sum" ? "total" : "total / " + c_float(static_cast<double>(terms)));
+  out.spend((Operations{.adds = 1} * terms + Operations{.quotients = out.node().op == "sum" ? 0.0 : 1.0}) *
+            out.count());
 }
 
 void write_matmul(LayerWriter& out) {
@@ -62,13 +71,16 @@ void write_matmul(LayerWriter& out) {
   loops.write(
       {fmt::format("{} = th_dot(&{}, &{}, {}, {});", loops.written(out.output(false), false), row,
                    column, out.in_shape().back(), out.out_shape().back())});
+  out.spend(Operations{.plain = 5, .multiply_adds = 1} * (out.count() * out.in_shape().back()));
 }
 
 void write_convolution(LayerWriter& out) {
   const std::string weights = out.floats(1);
   const std::string bias = out.node().inputs.size() > 2 ? out.floats(2) : "0";
   const std::string x = out.floats();
-  out.line("th_convolve({}, {}, {}, {}, {});", out.window(), weights, bias, x, out.output(false));
+  out.line("th_convolve({}, {}, {}, {}, {});", out.windows().record(out.unit), weights, bias, x,
+           out.output(false));
+  out.spend(float_convolution_work(out.windows()));
 }
 
 void write_softmax(LayerWriter& out) {
@@ -76,6 +88,7 @@ void write_softmax(LayerWriter& out) {
   const std::string x = out.floats();
   out.line("th_softmax({}, {}, {}, {}, {});", from.outer, from.size, from.inner, x,
            out.output(false, true));
+  out.spend(kSoftmaxWork * out.count());
 }
 
 // A query at a time, so that one row of the scores is all that is held.
@@ -103,6 +116,10 @@ void write_queries(LayerWriter& out) {
                            operands[0], operands[1], operands[2], operands[3],
                            node.inputs.size() > 3 && out.in_shape(3).back() > 1, work,
                            loops.written(out.output(false), false, rows(whole, true)))});
+  const Operations products =
+      Operations{.plain = 4.5, .multiply_adds = 1} * (out.in_shape().back() + whole.back());
+  out.spend((products + kSoftmaxWork + Operations{.plain = 14, .products = 1}) *
+            (keys * out.count() / whole.back()));
 }
 
 }  // namespace
@@ -140,6 +157,7 @@ void write_gather(LayerWriter& out, bool holds_bytes, const std::string& x, cons
   } else {
     position =
         fmt::format("th_position({}, {})", loops.read(out.floats(1), false, {0, 1, 0}), from.size);
+    out.spend(Operations{.comparisons = 2, .conversions = 1} * out.count());
   }
   const std::string rest = loops.index({from.size * from.inner, 0, 1});
   loops.write({fmt::format("{} = {}[{} * {} + {}];", loops.written(y, holds_bytes), table, position,

@@ -1,15 +1,24 @@
-// The calls of the layers that compute in integers, and their weights and scales as integers.
+// The calls of the layers that compute in integers, but for the products.
 #include <trainhost/sdk/primitives.hpp>
 #include <trainhost/sdk/quantization.hpp>
 
 #include <algorithm>
 #include <cmath>
 
+#include "base/failure.hpp"
 #include "model/fixed_values.hpp"
 #include "outputs/export/c_loops.hpp"
+#include "outputs/export/c_products.hpp"
 
 namespace trainhost {
 namespace {
+
+// th_divided has 32 bits for 512 times this.
+constexpr int64_t kMostAveragedLevels = int64_t{1} << 21;
+
+// Of th_stored with th_shifted, and of th_divided.
+constexpr Operations kWideRounding{.plain = 35};
+constexpr Operations kLevelDivision{.plain = 38, .divisions = 1};
 
 // A ReLU before the rounding only raises the lowest level, and a ReLU6 also lowers the highest.
 sdk::Levels levels_after(const LayerWriter& out, const Rounding& rounding) {
@@ -21,9 +30,12 @@ sdk::Levels levels_after(const LayerWriter& out, const Rounding& rounding) {
   return {low, high};
 }
 
-std::string grid_fields(const LayerWriter& out, const Rounding& rounding) {
+// The byte that a float is rounded to.
+double byte_for(const LayerWriter& out, const Rounding& rounding, float number) {
   const auto [low, high] = levels_after(out, rounding);
-  return fmt::format("{}, {}, {}", zero_of(*rounding.quantizer), low, high);
+  const double level = std::nearbyint(number / out.step_of(*rounding.quantizer));
+  return static_cast<double>(zero_of(*rounding.quantizer)) +
+         std::clamp(level, static_cast<double>(low), static_cast<double>(high));
 }
 
 // The shift between two steps that are powers of two. Beyond these limits, every level but 0
@@ -32,153 +44,216 @@ int shift_between(double from, double to) {
   return std::clamp(std::ilogb(to) - std::ilogb(from), -30, 30);
 }
 
-std::vector<int> packed_weights(std::span<const float> weights, std::span<const float> steps,
-                                size_t bits) {
-  std::vector<int> bytes(((weights.size() * bits) + 7) / 8);
-  for (size_t i = 0; i < weights.size(); ++i) {
-    const auto level =
-        static_cast<int>(std::lround(weights[i] / steps[i / (weights.size() / steps.size())]));
-    bytes[i * bits / 8] += (level + (1 << (bits - 1))) << (i * bits % 8);
-  }
-  return bytes;
+bool has_vectors(const LayerWriter& out) {
+  return out.build.kernels() == Kernels::helium;
 }
 
-std::string product_record(LayerWriter& out, const Rounding& rounding) {
-  const sdk::Node& node = out.node();
-  const int64_t bits = node.integer("weight_bits");
-  const std::vector<float>& steps = out.network.variable(node, node.variables.size() - 1);
-  std::vector<double> bias;
-  std::vector<double> scales;
-  std::vector<double> multipliers;
-  std::vector<int> shifts;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const double unit = steps[i] * out.step_of(*out.grid_of());
-    if (node.integer("bias") != 0)
-      bias.push_back(std::round(out.network.variable(node, 1)[i] / unit));
-    if (rounding.quantizer == nullptr) {
-      scales.push_back(unit);
-      continue;
-    }
-    const double factor = unit / out.step_of(*rounding.quantizer);
-    // The step of a narrow weight is any float, and so has 24 bits.
-    const int shift = (bits == 8 ? 0 : 23) - std::ilogb(factor);
-    if (bits != 8) multipliers.push_back(std::ldexp(factor, shift));
-    shifts.push_back(std::clamp(shift, -30, 62));
-    if (bits != 8 && shift < 0) shifts.back() = 0;  // it saturates anyway, and must not overflow
+void write_pixel_table(LayerWriter& out, const Rounding& rounding, const Affine& affine,
+                       const std::string& y) {
+  const std::span<const float> levels = out.pixel_levels();
+  const int64_t channels = out.in_shape()[0];
+  if (std::ssize(levels) != 256 * channels) return;
+  std::vector<double> table(levels.size());
+  for (size_t i = 0; i < table.size(); ++i) {
+    table[i] = byte_for(out, rounding,
+                        affine.factor.empty()
+                            ? levels[i]
+                            : std::fma(levels[i], affine.factor[i / 256], affine.shift[i / 256]));
   }
-  CUnit& unit = out.unit;
-  return unit.record(
-      "th_product",
-      {unit.constants("weights", CType::byte,
-                      packed_weights(out.network.variable(node, 0), steps, bits)),
-       unit.constants("bias", CType::int32, bias),
-       unit.constants("multipliers", CType::int32, multipliers),
-       unit.constants("shifts", CType::int8, shifts),
-       unit.constants("scales", CType::float32, scales), std::to_string(bits),
-       std::to_string(zero_of(*out.grid_of())),
-       "{" + (rounding.quantizer == nullptr ? "0, 0, 0" : grid_fields(out, rounding)) + "}"});
-}
-
-void write_product(LayerWriter& out, const Rounding& rounding) {
-  const std::string layer = product_record(out, rounding);
-  const std::string x = out.as_stored();
-  const std::string y =
-      rounding.quantizer == nullptr ? out.output(false) : out.rounded_output(rounding);
-  if (out.node().op == "linear") {
-    out.line("th_linear_levels({}, {}, {}, {}, {}, {});", out.count() / out.out_shape().back(),
-             out.in_shape().back(), out.out_shape().back(), layer, x, y);
-  } else {
-    out.line("th_convolve_levels({}, {}, {}, {});", out.window(), layer, x, y);
-  }
+  out.start_from_pixels(fmt::format("th_look_up({}, {}, {}, pixels, {});", channels,
+                                    out.count() / channels,
+                                    out.unit.constants("levels", CType::byte, table), y));
 }
 
 // Writes a fake_quantize itself, or a batch norm before one, which then needs no buffer of floats.
 void write_rounding(LayerWriter& out, const Rounding& rounding) {
-  const Affine affine =
-      out.node().op == "batch_norm" ? batch_norm_affine(out.network, out.node()) : Affine();
-  const int64_t channels = out.in_shape()[0];
+  const bool has_norm = out.node().op == "batch_norm";
+  const Affine affine = has_norm ? batch_norm_affine(out.network, out.node()) : Affine();
+  const int64_t channels = has_norm ? out.in_shape()[0] : 1;
   const std::string factors = out.unit.constants("factors", CType::float32, affine.factor);
   const std::string shifts = out.unit.constants("shifts", CType::float32, affine.shift);
   const std::string x = out.floats();
+  const std::string y = out.rounded_output(rounding);
   out.line("th_quantize({}, {}, {}, {}, {}, {}, {}, {});", channels, out.count() / channels,
-           factors, shifts, c_float(1 / out.step_of(*rounding.quantizer)),
-           grid_record(out, rounding), x, out.rounded_output(rounding));
+           factors, shifts, rounding_constant(out, *rounding.quantizer), grid_record(out, rounding),
+           x, y);
+  // Without an FPU, a fused multiply-add goes by way of doubles.
+  const double fused = out.build.core.has_fpu() ? 2 : 2.7;
+  const Operations each{.plain = 11, .adds = 1, .multiply_adds = has_norm ? fused : 0};
+  out.spend((has_vectors(out) ? Operations{.plain = 4.3} : each) * out.count() +
+            Operations{.plain = 15} * channels);
+  write_pixel_table(out, rounding, affine, y);
+}
+
+// A sum of terms, each a byte times a power of two, as th_narrow rounds it.
+struct LevelSum {
+  std::vector<int64_t> factors;
+  int64_t offset = 0;
+  int64_t shift = 0;
+};
+
+// Empty if it does not fit 32 bits.
+std::optional<LevelSum> sum_of_inputs(const LayerWriter& out, const Rounding& rounding,
+                                      bool subtracts) {
+  const std::array<size_t, 2> inputs{0, 1};
+  const double out_step = out.step_of(*rounding.quantizer);
+  double unit = out_step / 2;
+  for (const size_t input : inputs) unit = std::min(unit, out.step_of(*out.grid_of(input)));
+  LevelSum sum{{}, 0, std::ilogb(out_step / unit)};
+  if (sum.shift > 21) return std::nullopt;
+  sum.offset = rounding_offset(zero_of(*rounding.quantizer), sum.shift);
+  for (const size_t input : inputs) {
+    const double factor = out.step_of(*out.grid_of(input)) / unit;
+    if (factor > 0x1p21) return std::nullopt;
+    sum.factors.push_back(static_cast<int64_t>(subtracts && input == 1 ? -factor : factor));
+    sum.offset -= sum.factors.back() * zero_of(*out.grid_of(input));
+  }
+  return sum;
+}
+
+void write_join(LayerWriter& out, const Rounding& rounding) {
+  const std::string y = out.rounded_output(rounding);
+  const int64_t rows = out.joined_rows();
+  int64_t offset = 0;
+  for (size_t i = 0; i < out.node().inputs.size(); ++i) {
+    const int64_t width = sdk::element_count(out.in_shape(i)) / rows;
+    // Beyond these limits, a byte saturates or rounds to 0 all the same.
+    const int shift = std::clamp(
+        shift_between(out.step_of(*out.grid_of(i)), out.step_of(*rounding.quantizer)), -9, 10);
+    const int64_t factor = int64_t{1} << std::max(1 - shift, 0);
+    const int64_t added = rounding_offset(zero_of(*rounding.quantizer), std::max(shift, 1)) -
+                          (factor * zero_of(*out.grid_of(i)));
+    out.line("th_copy_levels({}, {}, {}, {}, {}, {}, {}, {} + {});", rows, width,
+             out.count() / rows, factor, added, std::max(shift, 1), out.as_stored(i), y, offset);
+    offset += width;
+  }
+  out.spend(Operations{.plain = 10} * out.count());
+  write_limit(out, rounding, y, out.count());
+}
+
+// `formula` has {0} and {1} for the inputs' levels, and gives a multiple of `unit`.
+void write_wide_pairs(LayerWriter& out, const Rounding& rounding, const std::string& formula,
+                      double unit) {
+  const std::string grid = grid_record(out, rounding);
+  const std::string y = out.rounded_output(rounding);
+  Loops loops(out, out.out_shape());
+  const auto level = [&](size_t input) {
+    return fmt::format("((int32_t){} - {})", loops.broadcast(input), zero_of(*out.grid_of(input)));
+  };
+  const std::string first = level(0);
+  const std::string value = fmt::format(fmt::runtime(formula), first, level(1));
+  loops.write({fmt::format("{} = th_stored({}, th_shifted({}, {}));", loops.written(y, true), grid,
+                           value, shift_between(unit, out.step_of(*rounding.quantizer)))});
+  out.spend(kWideRounding * out.count());
+}
+
+void write_addition(LayerWriter& out, const Rounding& rounding) {
+  const bool subtracts = out.node().op == "subtract" || out.node().op == "minus";
+  const std::optional<LevelSum> sum = sum_of_inputs(out, rounding, subtracts);
+  if (sum && out.in_shape(0) == out.in_shape(1)) {
+    const std::string y = out.rounded_output(rounding, out.node().inputs);
+    out.line("th_add_levels({}, {}, {}, {}, {}, {}, {}, {});", out.count(), out.as_stored(0),
+             sum->factors[0], out.as_stored(1), sum->factors[1], sum->offset, sum->shift, y);
+    out.spend(Operations{.plain = has_vectors(out) ? 4.0 : 12.0} * out.count());
+    return write_limit(out, rounding, y, out.count());
+  }
+  const std::array steps{out.step_of(*out.grid_of(0)), out.step_of(*out.grid_of(1))};
+  // An input whose step is far finer than the other's adds nothing.
+  const double unit = std::max(std::ranges::min(steps), std::ranges::max(steps) * 0x1p-20);
+  write_wide_pairs(out, rounding,
+                   fmt::format("{{0}} * {:.0f} {} {{1}} * {:.0f}", std::floor(steps[0] / unit),
+                               subtracts ? '-' : '+', std::floor(steps[1] / unit)),
+                   unit);
+}
+
+// The address of a th_ratio for sums of `terms` levels, which are divided by `divisor`.
+std::string ratio_record(LayerWriter& out, const Rounding& rounding, int64_t terms,
+                         int64_t divisor) {
+  if (terms > kMostAveragedLevels) {
+    reject("layer {} ({}) adds up {} values, and the C at most {}; pool in two steps",
+           out.node().name, out.node().op, terms, kMostAveragedLevels);
+  }
+  const int shift = shift_between(out.step_of(*out.grid_of()), out.step_of(*rounding.quantizer));
+  // Beyond these, every sum but 0 saturates, or rounds to 0.
+  const int64_t factor = std::min(int64_t{1} << std::max(-shift, 0), 256 * divisor);
+  divisor = std::min(divisor << std::max(shift, 0), 512 * terms);
+  const int64_t most = std::min(255 * terms, (256 * divisor / factor) + 1);
+  return out.unit.record("th_ratio", {fmt::format("{}, {}, {}, {{{}}}", most, factor, divisor,
+                                                  grid_fields(out, rounding))});
+}
+
+void write_average(LayerWriter& out, const Rounding& rounding) {
+  const sdk::Node& node = out.node();
+  const int64_t zero = zero_of(*out.grid_of());
+  const std::string y = out.rounded_output(rounding);
+  out.spend(kLevelDivision * out.count());
+  if (node.op.starts_with("avg_pool")) {
+    const SlidingWindows windows = out.windows();
+    out.line("th_average_levels({}, {}, {}, {}, {});", windows.record(out.unit), zero,
+             ratio_record(out, rounding, windows.taps(), windows.taps()), out.as_stored(), y);
+    return out.spend(Operations{.plain = 70, .divisions = 2} * windows.places() +
+                     Operations{.plain = 4} *
+                         (out.count() * (windows.taps() + (3 * windows.down.kernel))));
+  }
+  const int64_t terms = sdk::element_count(out.in_shape()) / out.count();
+  const std::string ratio = ratio_record(out, rounding, terms, node.op == "sum" ? 1 : terms);
+  if (node.op == "global_avg_pool") {
+    out.line("th_average_rows({}, {}, {}, {}, {}, {});", out.count(), terms, zero, ratio,
+             out.as_stored(), y);
+    const bool has_words = out.build.kernels() != Kernels::portable;
+    return out.spend(Operations{.plain = has_words ? 1.3 : 4} * (out.count() * terms));
+  }
+  write_reduction(out, out.as_stored(), y, "int32_t total = 0;",
+                  fmt::format("total += (int32_t){{0}} - {};", zero),
+                  fmt::format("th_divided({}, total)", ratio));
+  out.spend(Operations{.plain = 2} * (out.count() * terms));
 }
 
 void write_mix(LayerWriter& out, const Rounding& rounding) {
   const sdk::Node& node = out.node();
-  const std::string grid = grid_record(out, rounding);
-  const std::string y = out.rounded_output(rounding);
-  const auto step = [&](size_t input) { return out.step_of(*out.grid_of(input)); };
-  const auto zero = [&](size_t input) { return zero_of(*out.grid_of(input)); };
-  const double out_step = out.step_of(*rounding.quantizer);
   if (node.op == "concat") {
-    const int64_t rows = out.joined_rows();
-    int64_t offset = 0;
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const int64_t width = sdk::element_count(out.in_shape(i)) / rows;
-      out.line("th_copy_levels({}, {}, {}, {}, {}, {}, {}, {} + {});", rows, width,
-               out.count() / rows, zero(i), shift_between(step(i), out_step), grid,
-               out.as_stored(i), y, offset);
-      offset += width;
-    }
+    write_join(out, rounding);
   } else if (node.op == "multiply") {
-    Loops loops(out, out.out_shape());
-    const std::string a = loops.broadcast(0);
-    const std::string b = loops.broadcast(1);
-    loops.write(
-        {fmt::format("{} = th_stored({}, th_shifted(((int32_t){} - {}) * ((int32_t){} - {}), {}));",
-                     loops.written(y, true), grid, a, zero(0), b, zero(1),
-                     shift_between(step(0) * step(1), out_step))});
+    write_wide_pairs(out, rounding, "{0} * {1}",
+                     out.step_of(*out.grid_of(0)) * out.step_of(*out.grid_of(1)));
   } else if (node.inputs.size() == 2) {
-    // An input whose step is far finer than the other's adds nothing.
-    const double unit = std::max(std::min(step(0), step(1)), std::max(step(0), step(1)) * 0x1p-20);
-    const auto factor = [&](size_t input) { return static_cast<int64_t>(step(input) / unit); };
-    const int64_t second = node.op == "add" || node.op == "plus" ? factor(1) : -factor(1);
-    const int shift = shift_between(unit, out_step);
-    if (out.in_shape(0) == out.in_shape(1)) {
-      out.line("th_add_levels({}, {}, {}, {}, {}, {}, {}, {}, {}, {});", out.count(),
-               out.as_stored(0), zero(0), factor(0), out.as_stored(1), zero(1), second, shift, grid,
-               y);
-      return;
-    }
-    Loops loops(out, out.out_shape());
-    const std::string a = loops.broadcast(0);
-    const std::string b = loops.broadcast(1);
-    loops.write({fmt::format("th_add_levels(1, &{}, {}, {}, &{}, {}, {}, {}, {}, &{});", a, zero(0),
-                             factor(0), b, zero(1), second, shift, grid, loops.written(y, true))});
-  } else if (node.op == "sum" || node.op == "mean") {
-    const int64_t terms = node.op == "sum" ? 1 : sdk::element_count(out.in_shape()) / out.count();
-    const int shift = shift_between(step(0), out_step);
-    write_reduction(out, out.as_stored(), y, "int64_t total = 0;",
-                    fmt::format("total += (int32_t){{0}} - {};", zero(0)),
-                    fmt::format("th_stored({}, th_divided(total * {}, {}))", grid,
-                                int64_t{1} << std::max(-shift, 0), terms << std::max(shift, 0)));
+    write_addition(out, rounding);
   } else {
-    const int64_t taps =
-        sdk::element_count(node.op.starts_with("global") ? std::span(out.in_shape()).subspan(1)
-                                                         : node.integers("kernel_size"));
-    const int shift = shift_between(step(0), out_step);
-    out.line("th_average_levels({}, {}, {}, {}, {}, {}, {});", out.window(), zero(0),
-             int64_t{1} << std::max(-shift, 0), taps << std::max(shift, 0), grid, out.as_stored(),
-             y);
+    write_average(out, rounding);
   }
 }
 
 // Rows that are rounded as soon as they are looked up come from a table that is rounded already.
 void write_lookup(LayerWriter& out, const Rounding& rounding) {
-  const auto [low, high] = levels_after(out, rounding);
   std::vector<double> bytes;
-  for (const float number : held_values(out.network.weights, *out.source_of(0))) {
-    const double level = std::nearbyint(number / out.step_of(*rounding.quantizer));
-    bytes.push_back(static_cast<double>(zero_of(*rounding.quantizer)) +
-                    std::clamp(level, static_cast<double>(low), static_cast<double>(high)));
-  }
+  for (const float number : held_values(out.network.weights, *out.source_of(0)))
+    bytes.push_back(byte_for(out, rounding, number));
   const std::string table = out.unit.constants("weights", CType::byte, bytes);
   write_gather(out, true, table, out.rounded_output(rounding));
 }
 
 }  // namespace
+
+std::string grid_fields(const LayerWriter& out, const Rounding& rounding) {
+  const auto [low, high] = levels_after(out, rounding);
+  return fmt::format("{}, {}, {}", zero_of(*rounding.quantizer), low, high);
+}
+
+std::string rounding_constant(const LayerWriter& out, const sdk::Node& quantizer) {
+  return c_float(0x1.8p23 * out.step_of(quantizer));
+}
+
+int64_t rounding_offset(int64_t zero, int64_t shift) {
+  return (zero << shift) + (int64_t{1} << (shift - 1)) - 1;
+}
+
+void write_limit(LayerWriter& out, const Rounding& rounding, const std::string& y, int64_t count) {
+  const auto [low, high] = levels_after(out, rounding);
+  if (high - low == 255) return;
+  const int64_t zero = zero_of(*rounding.quantizer);
+  out.line("th_limit({}, {}, {}, {});", count, zero + low, zero + high, y);
+  out.spend(Operations{.plain = 9} * count);
+}
 
 std::string grid_record(LayerWriter& out, const Rounding& rounding) {
   return out.unit.record("th_grid", {grid_fields(out, rounding)});
@@ -188,7 +263,7 @@ bool write_quantized_layer(LayerWriter& out) {
   const sdk::Node& node = out.node();
   const Rounding rounding = out.rounding_after(node);
   if (node.attributes.contains("weight_bits")) {
-    write_product(out, rounding);
+    write_quantized_product(out, rounding);
   } else if (node.op == "fake_quantize") {
     write_rounding(out, {nullptr, &node});
   } else if (node.op == "batch_norm" && rounding.quantizer != nullptr) {

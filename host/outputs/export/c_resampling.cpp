@@ -2,10 +2,11 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <numbers>
 
 #include "data/corpus.hpp"
 #include "data/resampling.hpp"
-#include "outputs/export/c_sources.hpp"
+#include "outputs/export/c_features.hpp"
 
 namespace trainhost {
 namespace {
@@ -18,6 +19,20 @@ double rate_ratio(const Exported& model) {
   return model.fitted.input_kind == "series" ? model.config.downsample_ratio() : 1;
 }
 
+double sinc_cutoff(double ratio) {
+  return kSincCutoff / std::max(ratio, 1.0);
+}
+
+bool is_whole_ratio(double ratio) {
+  return ratio == std::floor(ratio);
+}
+
+// At a whole ratio, every new row has the same weights.
+bool has_table(const RateChange& change) {
+  constexpr int64_t kLongestTable = 2048;
+  return is_whole_ratio(change.ratio) && change.reach < kLongestTable;
+}
+
 // pad, trim or resample; empty where no series changes its length.
 std::string length_rule(const Exported& model) {
   const InferenceSettings& config = model.config;
@@ -27,15 +42,50 @@ std::string length_rule(const Exported& model) {
 }
 
 // The row `at` of the channel `x`, at the new rate.
-std::string row_expression(const Exported& model, const std::string& at) {
-  const double ratio = rate_ratio(model);
-  if (ratio == 1 || model.config.resampling == "plain")
-    return fmt::format("x[({}) * {}]", at, std::llround(ratio));
-  return fmt::format("th_resample(x, count, (double)({}) * {}, {}, {})", at, ratio,
-                     kSincCutoff / ratio, kSincCrossings);
+std::string row_expression(const Exported& model, const std::string& at, CUnit& unit) {
+  const RateChange change = rate_change(model);
+  if (change.reach == 0) return fmt::format("x[({}) * {}]", at, std::llround(change.ratio));
+  return change.row(
+      unit, "x", "count",
+      fmt::format("({}) * {}", at,
+                  is_whole_ratio(change.ratio) ? fmt::format("{:.0f}", change.ratio)
+                                               : fmt::format("{:#.17g}", change.ratio)));
 }
 
 }  // namespace
+
+RateChange rate_change(const Exported& model) {
+  const double ratio = rate_ratio(model);
+  if (ratio == 1 || model.config.resampling == "plain") return {ratio};
+  // Between two rows, a centre may reach one further.
+  const auto reach = static_cast<int64_t>(kSincCrossings / sinc_cutoff(ratio));
+  return {ratio, is_whole_ratio(ratio) ? reach : reach + 1};
+}
+
+std::string RateChange::row(CUnit& unit, const std::string& x, const std::string& count,
+                            const std::string& centre) const {
+  const double cutoff = sinc_cutoff(ratio);
+  if (!has_table(*this))
+    return fmt::format("th_resample({}, {}, {}, {}, {})", x, count, centre, cutoff, kSincCrossings);
+  std::vector<double> weights{1};
+  for (int64_t distance = 1; distance <= reach; ++distance) {
+    const double angle = std::numbers::pi * cutoff * static_cast<double>(distance);
+    const double window = std::cos(angle / (2 * kSincCrossings));
+    weights.push_back(window * window * std::sin(angle) / angle);
+  }
+  return fmt::format("th_decimate({}, {}, (int32_t)({}), {}, {})", x, count, centre, reach,
+                     unit.constants("sinc", CType::real, weights));
+}
+
+Operations RateChange::work() const {
+  Operations tap{.plain = 14, .adds = 2, .multiply_adds = 1};
+  if (!has_table(*this)) tap += {.adds = 1, .products = 3, .quotients = 2, .exponentials = 2.5};
+  return tap * (2 * reach);
+}
+
+bool stretches_series(const Exported& model) {
+  return length_rule(model) == "resample";
+}
 
 std::string resampling_declaration(const Exported& model) {
   const InferenceSettings& config = model.config;
@@ -63,7 +113,7 @@ void add_resampling(const Exported& model, CUnit& unit) {
   if (resampling_declaration(model).empty()) return;
   const int64_t rows = RawShape(model).rows();
   std::string value = fmt::format("      *raw++ = first + i < length ? {} : 0;\n",
-                                  row_expression(model, "first + i"));
+                                  row_expression(model, "first + i", unit));
   if (length_rule(model) == "resample") {
     value = fmt::format(
         R"(      const int64_t place = (int64_t)i * (length - 1);
@@ -71,8 +121,8 @@ void add_resampling(const Exported& model, CUnit& unit) {
       const float low = {1}, high = {2};
       *raw++ = low + (high - low) * (float)(place % {0}) / {0};
 )",
-        std::max<int64_t>(rows - 1, 1), row_expression(model, "before"),
-        row_expression(model, "after"));
+        std::max<int64_t>(rows - 1, 1), row_expression(model, "before", unit),
+        row_expression(model, "after", unit));
   }
   unit.add_code(
       fmt::format(R"({} {{
@@ -87,21 +137,10 @@ void add_resampling(const Exported& model, CUnit& unit) {
 }}
 )",
                   kResampleSignature,
-                  rate_ratio(model) == std::floor(rate_ratio(model))
+                  is_whole_ratio(rate_ratio(model))
                       ? fmt::format("(count - 1) / {:.0f} + 1", rate_ratio(model))
                       : fmt::format("(int32_t)ceil(count / {} - 1e-9)", rate_ratio(model)),
                   value));
-}
-
-int64_t resampling_buffer(const Exported& model) {
-  const double ratio = rate_ratio(model);
-  // Firmware can drop rows and pad as it records.
-  const bool filters = ratio != 1 && model.config.resampling != "plain";
-  if (!filters && length_rule(model) != "resample") return 0;
-  const RawShape raw(model);
-  const double margin = filters ? 2 * kSincCrossings / kSincCutoff : 0;
-  const int64_t recorded = std::llround((static_cast<double>(raw.rows()) + margin) * ratio);
-  return model.fitted.channels * (recorded + raw.rows() - raw.frame_size);
 }
 
 }  // namespace trainhost

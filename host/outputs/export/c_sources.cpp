@@ -3,12 +3,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/installation.hpp"
 #include "model/fixed_values.hpp"
 #include "model/quantized_rewrite.hpp"
-#include "outputs/export/c_writer.hpp"
+#include "outputs/export/c_features.hpp"
+#include "outputs/export/c_products.hpp"
 
 namespace trainhost {
 namespace {
@@ -19,7 +21,7 @@ constexpr const char* kHeader = R"(/* A {} model, {}. Written by trainhost {}.
  *   model_run(input, output);
  *   model_answers(input, output, answers);
  *
- * Nothing is allocated: the first two work in static arrays, so only one call may run at a time. */
+ * Nothing is allocated. The calls work in static arrays, so only one may run at a time. */
 #ifndef TRAINHOST_MODEL_H
 #define TRAINHOST_MODEL_H
 
@@ -40,8 +42,8 @@ extern "C" {{
 void model_features(const float raw[MODEL_RAW_SIZE], float input[MODEL_INPUT_SIZE]);
 {}
 void model_run(const float input[MODEL_INPUT_SIZE], float output[MODEL_OUTPUT_SIZE]);
-
-{}{}
+{}
+{}{}{}
 #ifdef __cplusplus
 }}
 #endif
@@ -58,6 +60,13 @@ constexpr const char* kFrameCalls = R"(
 void model_frame(const float frame[MODEL_FRAME_SIZE], int32_t channel, int32_t index,
                  float input[MODEL_INPUT_SIZE]);
 void model_normalize(float input[MODEL_INPUT_SIZE]);
+)";
+
+constexpr const char* kPixelsCall = R"(
+/* model_features and model_run in one, for pixels as bytes. It needs no buffer of floats, and
+ * model_answers then takes a null pointer for the input. */
+#define MODEL_PIXELS 1
+void model_run_pixels(const uint_least8_t pixels[MODEL_RAW_SIZE], float output[MODEL_OUTPUT_SIZE]);
 )";
 
 constexpr const char* kSelfTest =
@@ -147,9 +156,7 @@ double output_tolerance(const Network& network, const std::vector<float>& output
   return grid != nullptr ? network.variable(*grid, 0)[0] : largest_magnitude(outputs) / 127;
 }
 
-}  // namespace
-
-std::string c_header(const Exported& model) {
+std::string c_header(const Exported& model, const CProgram& program) {
   const RawShape raw(model);
   std::string more;
   if (model.config.task.predicts_labels()) {
@@ -166,23 +173,63 @@ std::string c_header(const Exported& model) {
                      model.answers(), resampling_declaration(model), describe_raw(model),
                      model.fitted.input_kind == "series"
                          ? fmt::format(kFrameCalls, raw.frames, raw.frame_size, raw.hop)
-                         : column_declarations(model),
-                     answers_declarations(model), more);
+                         : column_declarations(model) + sound_declarations(model),
+                     program.takes_pixels ? kPixelsCall : "", answers_declarations(model), more,
+                     program.stream ? program.stream->declarations : "");
 }
 
-CUnit c_model(const Exported& model) {
-  CUnit unit;
-  const std::optional<Network> own =
-      in_forms(model.network.program, model.network.weights, has_c_form);
-  LayerWriter(own ? *own : model.network, unit).write_all();
-  add_answers(model, unit);
-  if (!model.config.task.predicts_labels()) return unit;
+// The input for each channel and each byte of a pixel. Empty where more than those decides it.
+std::vector<float> pixel_inputs(const Exported& model) {
+  const InferenceSettings& config = model.config;
+  std::vector<float> levels;
+  if (model.fitted.input_kind != "image" || model.fitted.normalize == "per_sample" ||
+      config.task.reconstructs())
+    return levels;
+  for (int64_t channel = 0; channel < model.fitted.channels; ++channel) {
+    const double mean = config.image_mean[channel % config.image_mean.size()];
+    const double scale = config.image_scale[channel % config.image_scale.size()];
+    for (int64_t byte = 0; byte < Pixels::kLevels; ++byte)
+      levels.push_back(static_cast<float>(((static_cast<double>(byte) / 255) - mean) / scale));
+  }
+  model.fitted.input_scaling.apply(levels, std::array{Rows{0, Pixels::kLevels, Pixels::kLevels}});
+  return levels;
+}
+
+void add_labels(const Exported& model, CUnit& unit) {
   uint64_t bytes = 0;
   for (const std::string& label : model.fitted.labels) bytes += 4 + label.size() + 1;
   unit.add_code(fmt::format("const char* const model_labels[MODEL_LABELS] = {{{}}};\n",
                             c_strings(model.fitted.labels)),
                 bytes);
-  return unit;
+}
+
+}  // namespace
+
+CProgram c_program(const Exported& model, const Build& build) {
+  constexpr std::array kVariants{CVariant::none, CVariant::dsp, CVariant::helium};  // by the Kernels
+  const std::string start =
+      is_quantized(model.network.program)
+          ? fmt::format("#define TH_CENTRE {}\n\n", centre_of(build.kernels()))
+          : "";
+  CProgram program{"", CUnit(start, kVariants.at(static_cast<size_t>(build.kernels()))),
+                   c_features(model, build.core), std::nullopt};
+  const std::optional<Network> own =
+      in_forms(model.network.program, model.network.weights, has_c_form);
+  program.takes_pixels =
+      LayerWriter(own ? *own : model.network, build, program.model, pixel_inputs(model))
+          .write_all();
+  add_answers(model, program.model);
+  if (model.config.task.predicts_labels()) add_labels(model, program.model);
+  program.stream = c_stream(model, program.features);
+  program.header = c_header(model, program);
+  return program;
+}
+
+std::map<std::string, std::string> CProgram::files() const {
+  std::map<std::string, std::string> texts{
+      {"model.h", header}, {"model.c", model.text()}, {"features.c", features.text()}};
+  if (stream) texts["stream.c"] = stream->unit.text();
+  return texts;
 }
 
 std::string c_self_test(const Exported& model, const Golden& golden) {

@@ -1,6 +1,9 @@
-// A run's model as C99: model.h, model.c, features.c and self_test.c. docs/export.md has their use.
+// A run's model as C99: model.h, model.c, features.c, stream.c and self_test.c.
+// docs/firmware.md has their use.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 
 #include "data/dataset.hpp"
@@ -40,11 +43,36 @@ struct RawShape {
   int64_t frame_size = 0;
   int64_t frames = 1;
   int64_t hop = 0;
+  int64_t skip = 1;  // a sample ends at each frame whose index this divides
 };
 
-std::string c_header(const Exported& model);
-CUnit c_model(const Exported& model);
-CUnit c_features(const Exported& model);
+// The part of the features that grows with a sample's frames.
+inline constexpr const char* kFramesPart = "features";
+
+CUnit c_features(const Exported& model, const Core& core);
+
+struct CStream {
+  std::string declarations;
+  CUnit unit;  // its work is all that one result takes, but for the model's
+  int64_t state_bytes = 0;
+  double seconds_between = 0;  // two results; 0 where the rows' rate is not known
+};
+
+// Empty for a model whose samples are no stretches of a recording.
+std::optional<CStream> c_stream(const Exported& model, const CUnit& features);
+
+struct CProgram {
+  std::string header;
+  CUnit model;
+  CUnit features;
+  std::optional<CStream> stream;
+  bool takes_pixels = false;
+
+  // The texts by their names, without a self-test.
+  std::map<std::string, std::string> files() const;
+};
+
+CProgram c_program(const Exported& model, const Build& build);
 
 // For a table: what `raw` holds, for a comment, and the calls that its columns need.
 std::string describe_columns(const Exported& model);
@@ -57,8 +85,6 @@ void add_column_code(const Exported& model, CUnit& unit);
 // its declaration, and is empty for any other model.
 std::string resampling_declaration(const Exported& model);
 void add_resampling(const Exported& model, CUnit& unit);
-// The floats of a recording that it reads for one sample, as far as that is known.
-int64_t resampling_buffer(const Exported& model);
 
 // model_answers, and model_intervals for a model that has them.
 std::string answers_declarations(const Exported& model);

@@ -5,92 +5,47 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <ranges>
 #include <regex>
-#include <set>
 
 #include "base/failure.hpp"
 #include "base/installation.hpp"
-#include "base/text.hpp"
-#include "base/text_file.hpp"
 
 namespace trainhost {
 namespace {
 
-constexpr std::array kTypeNames{"th_byte", "int_least8_t", "int16_t",
-                                "int32_t", "float",        "th_real"};
-constexpr std::array kTypeBytes{1, 1, 2, 4, 4, 4};
-// The bytes of Thumb-2 at -Os, for each character of code that is no space.
-constexpr double kBytesForACharacter = 0.6;
-
-struct Paragraph {
-  std::string name;
-  std::string text;
-  std::set<std::string> mentions;
+struct CTypeFacts {
+  std::string_view name;
+  int64_t bytes;
 };
 
-// The first one first. Comments do not count.
-std::vector<std::string> library_names(std::string_view text) {
-  std::vector<std::string> names;
-  const auto is_word = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
-  };
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text.substr(at).starts_with("/*")) at = std::min(text.find("*/", at), text.size() - 1);
-    if (!text.substr(at).starts_with("th_") || (at > 0 && is_word(text[at - 1]))) continue;
-    const size_t start = at;
-    while (at < text.size() && is_word(text[at])) ++at;
-    names.emplace_back(text.substr(start, at - start));
-  }
-  return names;
-}
+// By the CType.
+constexpr std::array<CTypeFacts, 12> kCTypes{{{"th_byte", 1},
+                                              {"int_least8_t", 1},
+                                              {"int_least8_t", 1},
+                                              {"int16_t", 2},
+                                              {"uint16_t", 2},
+                                              {"int32_t", 4},
+                                              {"th_offset", 2},
+                                              {"float", 4},
+                                              {"th_real", 4},
+                                              {"th_wave", 4},
+                                              {"th_turn", 4},
+                                              {"th_byte", 1}}};
+// The bytes of Thumb-2 at -Os, for each character of code that is no space.
+constexpr double kBytesForACharacter = 0.5;
 
-// A function's return type is not its name.
-void add_paragraph(const std::string& text, std::vector<Paragraph>& all) {
-  const std::vector<std::string> names = library_names(text);
-  const auto name = std::ranges::find_if(names, [&](const std::string& each) {
-    return each != "th_real" && std::ranges::count(all, each, &Paragraph::name) == 0;
-  });
-  if (name != names.end()) all.push_back({*name, text, {names.begin(), names.end()}});
-}
+constexpr const char* kAlignment = R"(#ifdef __GNUC__
+#define TH_ALIGNED __attribute__((aligned(4)))
+#else
+#define TH_ALIGNED
+#endif
 
-// Each comes after those that it uses.
-const std::vector<Paragraph>& library() {
-  static const std::vector<Paragraph> paragraphs = [] {
-    std::vector<Paragraph> all;
-    for (const char* file : {"layers.c", "primitives.c", "quantized.c", "spectra.c",
-                             "spectra_q15.c", "statistics.c", "resampling.c", "answers.c"}) {
-      const std::string text = read_text_file(installed_data("c") / file);
-      for (const auto part : std::views::split(text, std::string_view("\n\n"))) {
-        std::string own(part.begin(), part.end());
-        add_paragraph(own, all);
-        if (all.empty() || all.back().name == "th_element" || all.back().text != own ||
-            !all.back().mentions.contains("th_element"))
-          continue;
-        replace_all(own, "th_element", "th_byte");
-        replace_all(own, all.back().name, all.back().name + "_bytes");
-        add_paragraph(own, all);
-      }
-    }
-    return all;
-  }();
-  return paragraphs;
-}
-
-std::string library_for(const std::string& code) {
-  const std::vector<std::string> named = library_names(code);
-  std::set<std::string> needed(named.begin(), named.end());
-  std::string text;
-  for (const Paragraph& paragraph : std::views::reverse(library())) {
-    if (!needed.contains(paragraph.name)) continue;
-    needed.insert(paragraph.mentions.begin(), paragraph.mentions.end());
-    text.insert(0, paragraph.text + (paragraph.text.ends_with('\n') ? "\n" : "\n\n"));
-  }
-  return text;
-}
+)";
 
 std::string literal(double number, CType type) {
   if (type == CType::float32) return c_float(number);
+  if (type == CType::turn)
+    return fmt::format("TH_TURN({:.17g})", std::abs(number) < 1e-15 ? 0 : number);
   return type == CType::real ? c_real(number) : fmt::format("{:.0f}", number);
 }
 
@@ -143,9 +98,10 @@ std::string CUnit::add_constants(const std::string& name, CType type, std::vecto
       return same.name;
   }
   hashed_.emplace(hash, arrays_.size());
-  return arrays_
-      .emplace_back(Array{fmt::format("{}_{}", name, serial_++), type, count, std::move(numbers)})
-      .name;
+  if (type == CType::offset && std::ranges::max(numbers) > UINT16_MAX) has_long_offsets_ = true;
+  arrays_.push_back({fmt::format("{}_{}", name, serial_++), type, count, std::move(numbers)});
+  if (!parts.empty()) parts.back().constant_bytes += bytes_of(arrays_.back());
+  return arrays_.back().name;
 }
 
 std::string CUnit::variables(const std::string& name, CType type, int64_t count) {
@@ -176,11 +132,36 @@ void CUnit::add_code(const std::string& code, uint64_t data_bytes) {
   other_bytes_ += data_bytes;
 }
 
+Operations CUnit::work() const {
+  Operations all;
+  for (const CodePart& part : parts) all += part.work;
+  return all;
+}
+
+int64_t CUnit::bytes_of(const Array& array) const {
+  const bool is_long = array.type == CType::offset && has_long_offsets_;
+  return array.count * (is_long ? 4 : kCTypes.at(static_cast<size_t>(array.type)).bytes);
+}
+
+std::string CUnit::definitions() const {
+  const auto has = [&](CType type) { return std::ranges::count(arrays_, type, &Array::type) > 0; };
+  std::string text = has(CType::weight) ? kAlignment : "";
+  if (has(CType::offset))
+    text += fmt::format("typedef {} th_offset;\n\n", has_long_offsets_ ? "int32_t" : "uint16_t");
+  return text;
+}
+
 std::string CUnit::declarations(bool with_numbers) const {
   std::string text;
   for (const Array& array : arrays_) {
-    text += fmt::format("static {}{} {}[{}]", array.numbers.empty() ? "" : "const ",
-                        kTypeNames.at(static_cast<size_t>(array.type)), array.name, array.count);
+    if (array.type == CType::arena) {
+      text += fmt::format("static union {{\n  th_byte bytes[{}];\n  float floats[{}];\n}} {};\n",
+                          array.count, array.count / 4, array.name);
+      continue;
+    }
+    text += fmt::format("static {}{} {}[{}]{}", array.numbers.empty() ? "" : "const ",
+                        kCTypes.at(static_cast<size_t>(array.type)).name, array.name, array.count,
+                        array.type == CType::weight ? " TH_ALIGNED" : "");
     if (with_numbers && !array.numbers.empty()) {
       text += " = {";
       size_t line_end = 0;
@@ -198,19 +179,20 @@ std::string CUnit::declarations(bool with_numbers) const {
 
 std::string CUnit::text() const {
   return fmt::format(
-      "/* Written by trainhost {}. */\n#include \"model.h\"\n\n#include <math.h>\n\n{}{}{}{}",
-      host_version(), start_, library_for(declarations(false) + code_), declarations(true), code_);
+      "/* Written by trainhost {}. */\n#include \"model.h\"\n\n#include <math.h>\n\n{}{}{}{}{}",
+      host_version(), start_, definitions(), library_for(declarations(false) + code_, variant),
+      declarations(true), code_);
 }
 
 Footprint CUnit::footprint(int char_bytes) const {
   static const std::regex comments_and_types(R"(/\*[^/]*\*/|typedef struct [^}]*\}|\s+)");
-  const std::string code =
-      std::regex_replace(library_for(declarations(false) + code_) + code_, comments_and_types, "");
+  const std::string code = std::regex_replace(
+      compiled_library(declarations(false) + code_, variant) + code_, comments_and_types, "");
   Footprint sizes{static_cast<uint64_t>(kBytesForACharacter * static_cast<double>(code.size())),
-                  other_bytes_};
+                  other_bytes_, variable_bytes_};
   for (const Array& array : arrays_) {
     (array.numbers.empty() ? sizes.read_write : sizes.read_only) +=
-        array.count * std::max(char_bytes, kTypeBytes.at(static_cast<size_t>(array.type)));
+        std::max(array.count * char_bytes, bytes_of(array));
   }
   return sizes;
 }

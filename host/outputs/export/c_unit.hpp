@@ -9,9 +9,27 @@
 #include <string_view>
 #include <vector>
 
+#include "outputs/export/c_library.hpp"
+#include "outputs/export/core.hpp"
+
 namespace trainhost {
 
-enum class CType : uint8_t { byte, int8, int16, int32, float32, real };
+// A `weight` is an int8 in an array that starts at a word, an `offset` has 16 bits if all of the
+// file's fit those, and an `arena` is bytes that may hold floats. c/spectra.c has wave and turn.
+enum class CType : uint8_t {
+  byte,
+  int8,
+  weight,
+  int16,
+  uint16,
+  int32,
+  offset,
+  float32,
+  real,
+  wave,
+  turn,
+  arena
+};
 
 // Literals. In a string, all but plain characters are escapes, so that it may stand in a comment
 // too.
@@ -29,10 +47,27 @@ struct Footprint {
   uint64_t total() const { return code + read_only + read_write; }
 };
 
+// A layer, or a stage of the features.
+struct CodePart {
+  std::string name;
+  std::string op;
+  Operations work{};
+  int64_t constant_bytes = 0;
+  int64_t arena_bytes = 0;  // that are in use while it runs
+};
+
 class CUnit {
  public:
   // `start` follows the includes.
-  explicit CUnit(std::string start = "") : start_(std::move(start)) {}
+  explicit CUnit(std::string start = "", CVariant variant = CVariant::none)
+      : variant(variant), start_(std::move(start)) {}
+
+  // The constants and the work that follow belong to this part.
+  void begin(std::string name, std::string op) {
+    parts.push_back({std::move(name), std::move(op)});
+  }
+  void spend(const Operations& work) { parts.back().work += work; }
+  Operations work() const;
 
   // Each returns the name, which starts with `name`; for no numbers, that is a null pointer. Equal
   // constants, records and functions are written once.
@@ -48,10 +83,15 @@ class CUnit {
 
   // `data_bytes` are those of any constants within it.
   void add_code(const std::string& code, uint64_t data_bytes = 0);
+  // For a static variable that the code declares itself.
+  void add_variable_bytes(uint64_t bytes) { variable_bytes_ += bytes; }
 
   std::string text() const;
   // Its code is an estimate. `char_bytes` is 2 on a target that has no 8-bit type.
   Footprint footprint(int char_bytes) const;
+
+  std::vector<CodePart> parts;
+  CVariant variant;
 
  private:
   struct Array {
@@ -62,7 +102,9 @@ class CUnit {
   };
 
   std::string add_constants(const std::string& name, CType type, std::vector<double> numbers);
+  std::string definitions() const;
   std::string declarations(bool with_numbers) const;
+  int64_t bytes_of(const Array& array) const;
 
   std::string start_;
   std::vector<Array> arrays_;
@@ -71,6 +113,8 @@ class CUnit {
   std::string records_;
   std::string code_;
   uint64_t other_bytes_ = 0;
+  uint64_t variable_bytes_ = 0;
+  bool has_long_offsets_ = false;
   int serial_ = 0;
 };
 

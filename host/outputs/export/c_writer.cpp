@@ -18,14 +18,17 @@ int64_t zero_of(const sdk::Node& quantizer) {
   return quantizer.integer("signed") != 0 ? 128 : 0;
 }
 
-LayerWriter::LayerWriter(const Network& source, CUnit& file)
+LayerWriter::LayerWriter(const Network& source, const Build& target, CUnit& file,
+                         std::vector<float> levels)
     : network(source),
+      build(target),
       unit(file),
       grids_(grids_of(source.program)),
       users_(sole_users(source.program)),
       sources_(grids_.size()),
       uses_(grids_.size()),
-      places_(grids_.size()) {
+      places_(grids_.size()),
+      pixel_levels_(std::move(levels)) {
   ++uses_[source.program.outputs[0]];
   for (const sdk::Node& layer : source.program.nodes) {
     if (layer.inputs.empty()) sources_[layer.outputs[0]] = &layer;
@@ -35,24 +38,32 @@ LayerWriter::LayerWriter(const Network& source, CUnit& file)
   assign(input, {arena_.add_outside("input", sdk::element_count(shape_of(input)))});
 }
 
-void LayerWriter::write_all() {
+bool LayerWriter::write_all() {
   while ((node_ = upcoming()) != nullptr) {
+    unit.begin(node_->name, node_->op);
     take(*node_);
     if (!write_quantized_layer(*this) && !write_elementwise(*this)) write_layer(*this);
     arena_.next_step();
   }
   const int32_t output = network.program.outputs[0];
   const int64_t size = sdk::element_count(shape_of(output));
+  unit.begin("output", "");
   const Place last = float_place(output);
   if (arena_.is_own(last.buffer, size)) {
     arena_.make_output(last.buffer);
   } else {
     line("th_copy_rows(1, {0}, {0}, {1}, output);", size, address(last));
+    spend(Operations{.plain = 4} * size);
   }
-  add_functions(arena_.place(code_, unit));
+  arena_.place(unit, build.core.char_bytes);
+  const std::vector<int64_t> in_use = arena_.bytes_in_use();
+  for (size_t step = 0; step < unit.parts.size(); ++step)
+    unit.parts[step].arena_bytes = in_use[step];
+  add_functions();
+  return !pixel_start_.empty();
 }
 
-void LayerWriter::add_functions(const std::string& code) {
+std::string LayerWriter::body_of(const std::string& code) {
   std::vector<std::string> parts(1);
   size_t lines = 0;
   for (const auto each : std::views::split(code, '\n')) {
@@ -70,11 +81,38 @@ void LayerWriter::add_functions(const std::string& code) {
             parts[i]));
     body += fmt::format("  {}(input, output);\n", name);
   }
+  return body;
+}
+
+void LayerWriter::add_functions() {
+  std::string body = body_of(arena_.with_addresses(code_));
   if (sources_[network.program.outputs[0]] != nullptr) body += "  (void)input;\n";
+  if (!pixel_start_.empty()) {
+    const std::string rest = unit.function(
+        "layers",
+        fmt::format("(const float* input, float* output) {{\n  (void)input;\n{}}}\n", body));
+    unit.add_code(
+        fmt::format("void model_run_pixels(const uint_least8_t pixels[MODEL_RAW_SIZE], float "
+                    "output[MODEL_OUTPUT_SIZE]) {{\n  {}\n  {}(0, output);\n}}\n",
+                    arena_.with_addresses(pixel_start_), rest));
+    body = fmt::format("{}  {}(input, output);\n", arena_.with_addresses(float_start_), rest);
+  }
   unit.add_code(
       fmt::format("void model_run(const float input[MODEL_INPUT_SIZE], float "
                   "output[MODEL_OUTPUT_SIZE]) {{\n{}}}\n",
                   body));
+}
+
+std::span<const float> LayerWriter::pixel_levels() const {
+  const int32_t input = network.program.inputs[0];
+  const bool is_sole_reader =
+      arena_.step() == 0 && node_->inputs[0] == input && users_[input] == node_;
+  return is_sole_reader ? std::span(pixel_levels_) : std::span<const float>();
+}
+
+void LayerWriter::start_from_pixels(std::string call) {
+  float_start_ = std::exchange(code_, "");
+  pixel_start_ = std::move(call);
 }
 
 const sdk::Node* LayerWriter::upcoming() {
@@ -153,11 +191,17 @@ LayerWriter::Place LayerWriter::float_place(int32_t value) {
   const Place converted{arena_.add(false, size)};
   line("th_dequantize({}, {}, {}, {}, {});", size, c_float(step_of(*grids_[value])),
        zero_of(*grids_[value]), address(own), address(converted));
+  spend(Operations{.plain = 5, .products = 1, .conversions = 1} * size);
   return converted;
 }
 
-std::string LayerWriter::scratch(int64_t count) {
-  return arena_.use(arena_.add(false, count));
+void LayerWriter::add_margins(int64_t before, int64_t after) {
+  arena_.add_margins(place_of(node_->inputs[0]).buffer, before, after);
+}
+
+bool LayerWriter::is_short_of_ram(int64_t work_bytes) const {
+  const int64_t bytes = sdk::element_count(in_shape()) + count() + work_bytes;
+  return build.most_arena_bytes && bytes * build.core.char_bytes > *build.most_arena_bytes;
 }
 
 std::string LayerWriter::place(int32_t value, bool holds_bytes, std::span<const int32_t> read) {
@@ -181,37 +225,21 @@ std::string LayerWriter::output(bool holds_bytes, bool may_overwrite) {
                std::span(node_->inputs).first(may_overwrite ? 1 : 0));
 }
 
-std::string LayerWriter::rounded_output(const Rounding& rounding) {
+std::string LayerWriter::rounded_output(const Rounding& rounding, std::span<const int32_t> read) {
   written_.insert({rounding.clamp, rounding.quantizer});
-  return place(rounding.quantizer->outputs[0], true);
+  return place(rounding.quantizer->outputs[0], true, read);
 }
 
-std::string LayerWriter::window() {
-  std::vector<std::string> fields;
-  const auto add = [&](std::span<const int64_t> sizes, int64_t absent) {
-    fields.push_back(std::to_string(sizes.size() > 1 ? sizes.front() : absent));
-    fields.push_back(std::to_string(sizes.empty() ? absent : sizes.back()));
-  };
-  const auto given = [&](const char* attribute) {
-    return node_->attributes.contains(attribute) ? node_->integers(attribute)
-                                                 : std::span<const int64_t>();
-  };
-  // A global pool takes any number of dimensions, and a convolution's weight has its kernel.
-  const bool is_global = node_->op.starts_with("global");
-  const sdk::Shape input =
-      is_global ? sdk::Shape{count(), sdk::element_count(in_shape()) / count()} : in_shape();
-  std::span<const int64_t> kernel = is_global ? std::span(input).subspan(1) : given("kernel_size");
-  if (node_->op == "convolution") kernel = std::span(in_shape(1)).subspan(2);
-  for (const std::span<const int64_t> shape : {std::span(input), std::span(out_shape())}) {
-    fields.push_back(std::to_string(shape[0]));
-    add(shape.subspan(1), 1);
-  }
-  add(kernel, 1);
-  add(given("stride"), 1);
-  add(given("padding"), 0);
-  add(given("dilation"), 1);
-  fields.push_back(std::to_string(node_->integer_or("groups", 1)));
-  return unit.record("th_window", fields);
+std::string LayerWriter::product_output(const Rounding& rounding, const sdk::Node* pool,
+                                        bool may_overwrite) {
+  if (rounding.quantizer == nullptr) return output(false);
+  written_.insert({rounding.clamp, rounding.quantizer, pool});
+  const int32_t value = (pool == nullptr ? rounding.quantizer : pool)->outputs[0];
+  const Arena::Buffer old = place_of(node_->inputs[0]).buffer;
+  if (!may_overwrite || readers_[old] > 0 || !arena_.is_own(old, sdk::element_count(in_shape())))
+    return place(value, true);
+  assign(value, {arena_.add_over(old, sdk::element_count(shape_of(value)))});
+  return address_of(value);
 }
 
 }  // namespace trainhost

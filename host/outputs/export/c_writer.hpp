@@ -12,16 +12,18 @@
 #include "model/grids.hpp"
 #include "outputs/export/c_arena.hpp"
 #include "outputs/export/c_unit.hpp"
+#include "outputs/export/c_window.hpp"
 
 namespace trainhost {
 
 class LayerWriter {
  public:
-  // The network is in the forms of has_c_form.
-  LayerWriter(const Network& source, CUnit& file);
+  // The network is in the forms of has_c_form. For images, `levels` has the input for each channel
+  // and byte of a pixel.
+  LayerWriter(const Network& source, const Build& target, CUnit& file, std::vector<float> levels);
 
-  // Adds model_run to the file.
-  void write_all();
+  // Adds model_run to the file. Returns whether it has added model_run_pixels too.
+  bool write_all();
 
   // These are of any value or node.
   const sdk::Shape& shape_of(int32_t value) const { return network.program.values[value].shape; }
@@ -31,6 +33,8 @@ class LayerWriter {
   const sdk::Node* source_at(int32_t value) const { return sources_[value]; }
   // By the layers that are not yet taken, and as the output.
   int64_t uses_of(int32_t value) const { return uses_[value]; }
+  // Null if it has several users, or is the output.
+  const sdk::Node* user_of(int32_t value) const { return users_[value]; }
   double step_of(const sdk::Node& quantizer) const { return network.variable(quantizer, 0)[0]; }
   Rounding rounding_after(const sdk::Node& layer) const {
     return trainhost::rounding_after(users_, layer);
@@ -65,15 +69,33 @@ class LayerWriter {
   // Each is an address. An input is first converted, if `floats` is asked of bytes.
   std::string floats(size_t input = 0) { return address(float_place(node_->inputs[input])); }
   std::string as_stored(size_t input = 0) { return address_of(node_->inputs[input]); }
-  std::string scratch(int64_t count);
+  // These two are for this layer alone: floats, and bytes.
+  std::string scratch(int64_t count) { return arena_.use(arena_.add(false, count)); }
+  std::string work_area(int64_t bytes) {
+    return bytes == 0 ? "0" : arena_.use(arena_.add(true, bytes));
+  }
+  // The kernel reads this many bytes before the first input and after it.
+  void add_margins(int64_t before, int64_t after);
+  // Whether the first input, the output and this many bytes are more than the budget leaves.
+  bool is_short_of_ram(int64_t work_bytes) const;
   // It takes the first input's place if `may_overwrite` and nothing else needs that.
   std::string output(bool holds_bytes, bool may_overwrite = false);
-  // Writes the output of these later layers in their place.
-  std::string rounded_output(const Rounding& rounding);
+  // Writes the output of these later layers in their place. It may take that of one of `read`.
+  std::string rounded_output(const Rounding& rounding, std::span<const int32_t> read = {});
+  // The same, or floats where nothing rounds it. `pool` is a later layer too, or null. The output
+  // starts where the input does if `may_overwrite` and nothing else needs that.
+  std::string product_output(const Rounding& rounding, const sdk::Node* pool = nullptr,
+                             bool may_overwrite = false);
+
+  // Empty unless this layer alone reads the model's input, and that is an image.
+  std::span<const float> pixel_levels() const;
+  // Gives model_run_pixels this call in place of all the code so far.
+  void start_from_pixels(std::string call);
 
   std::string variable(size_t position) { return stored(node_->variables.at(position)); }
   std::string variable_of(const sdk::Node& layer) { return stored(layer.variables.at(0)); }
-  std::string window();
+  SlidingWindows windows() const { return windows_of(network.program, *node_); }
+  void spend(const Operations& work) { unit.spend(work); }
 
   template <class... Arguments>
   void line(fmt::format_string<Arguments...> format, const Arguments&... arguments) {
@@ -81,6 +103,7 @@ class LayerWriter {
   }
 
   const Network& network;
+  const Build& build;
   CUnit& unit;
 
  private:
@@ -96,7 +119,8 @@ class LayerWriter {
   Place float_place(int32_t value);
   std::string address(Place place);
   std::string stored(int32_t variable);
-  void add_functions(const std::string& code);
+  std::string body_of(const std::string& code);
+  void add_functions();
 
   std::vector<const sdk::Node*> grids_;  // these five are by the value
   SoleUsers users_;
@@ -110,6 +134,9 @@ class LayerWriter {
   size_t next_ = 0;  // the nodes before it are written
   const sdk::Node* node_ = nullptr;
   std::string code_;
+  std::vector<float> pixel_levels_;
+  std::string float_start_;  // these two are empty unless there is a model_run_pixels
+  std::string pixel_start_;
 };
 
 // Whether the C has this composite. It has every primitive.
@@ -117,8 +144,17 @@ bool has_c_form(const sdk::Program& program, const sdk::Node& node);
 
 // What a byte holds for the level 0.
 int64_t zero_of(const sdk::Node& quantizer);
-// The address of a th_grid.
+// The fields of a th_grid, and the address of one.
+std::string grid_fields(const LayerWriter& out, const Rounding& rounding);
 std::string grid_record(LayerWriter& out, const Rounding& rounding);
+// The `offset` of th_rounded.
+std::string rounding_constant(const LayerWriter& out, const sdk::Node& quantizer);
+// What th_narrow needs to have been added to a sum.
+int64_t rounding_offset(int64_t zero, int64_t shift);
+// Follows a th_narrow of `count` bytes at `y`, where the grid has fewer levels than a byte.
+void write_limit(LayerWriter& out, const Rounding& rounding, const std::string& y, int64_t count);
+// What th_convolve takes.
+Operations float_convolution_work(const SlidingWindows& windows);
 
 // False, having written nothing, if the layer does not run in integers.
 bool write_quantized_layer(LayerWriter& out);

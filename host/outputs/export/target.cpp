@@ -15,6 +15,7 @@
 #include "base/suggestion.hpp"
 #include "base/text.hpp"
 #include "config/yaml.hpp"
+#include "model/quantized_rewrite.hpp"
 
 namespace trainhost {
 namespace {
@@ -46,8 +47,10 @@ void read_device(const TargetSettings& config, Target& target) {
   for (const Setting& device : table.items) {
     names.push_back(device.key);
     if (lowercase(device.key) != lowercase(config.target_device)) continue;
-    device.as_map(std::vector<std::string>{"cpu", "flash", "ram"});
-    if (const Setting* cpu = device.find("cpu")) target.cpu = cpu->as_text();
+    device.as_map(std::vector<std::string>{"cpu", "clock", "flash", "ram"});
+    if (const Setting* cpu = device.find("cpu"))
+      target.core = core_named(cpu->as_choice(core_names()));
+    if (const Setting* clock = device.find("clock")) target.hertz = clock->as_hertz();
     if (const Setting* flash = device.find("flash"); flash != nullptr && !target.flash)
       target.flash = flash->as_bytes();
     if (const Setting* ram = device.find("ram"); ram != nullptr && !target.ram)
@@ -60,15 +63,12 @@ void read_device(const TargetSettings& config, Target& target) {
                             quote(config.target_device), suggest(config.target_device, names)));
 }
 
-std::vector<std::string> cpu_flags(const std::string& cpu) {
-  static const std::map<std::string, std::string> units{{"cortex-m4", "fpv4-sp-d16"},
-                                                        {"cortex-m7", "fpv5-sp-d16"},
-                                                        {"cortex-m33", "fpv5-sp-d16"},
-                                                        {"cortex-m55", "auto"},
-                                                        {"cortex-r5", "vfpv3-d16"}};
-  std::vector<std::string> flags{"-mcpu=" + cpu, "-mthumb"};
-  if (units.contains(cpu))
-    flags.insert(flags.end(), {"-mfloat-abi=hard", "-mfpu=" + units.at(cpu)});
+std::vector<std::string> cpu_flags(const Core& core) {
+  std::vector<std::string> flags{fmt::format("-mcpu={}", core.name), "-mthumb"};
+  // GCC knows the M85 from its version 13, and gives it the M55's instructions.
+  if (core.kernels == Kernels::helium) flags[0] = "-mcpu=cortex-m55";
+  if (!core.fpu.empty())
+    flags.insert(flags.end(), {"-mfloat-abi=hard", fmt::format("-mfpu={}", core.fpu)});
   return flags;
 }
 
@@ -89,14 +89,15 @@ class Workshop {
   }
 
   // The sizes of what GCC makes with these arguments.
-  Footprint build(std::vector<std::string> arguments, const std::string& product) const {
-    for (const std::string& flag : cpu_flags(target_.cpu)) arguments.push_back(flag);
+  Footprint build(std::vector<std::string> arguments, const std::string& product) {
+    for (const std::string& flag : cpu_flags(target_.core)) arguments.push_back(flag);
     arguments.insert(arguments.end(), {"-std=c99", "-Os", "-o", product});
     run(target_.compiler, arguments);
     std::string name = target_.compiler.filename();
     name = name.substr(0, name.rfind("gcc")) + "size";
     std::istringstream lines(run(target_.compiler.parent_path() / name, {"-A", product}));
     Footprint sizes;
+    initial_values = 0;
     for (std::string line; std::getline(lines, line);) {
       std::string section;
       uint64_t bytes = 0;
@@ -105,11 +106,13 @@ class Workshop {
       if (section.starts_with(".rodata") || section.starts_with(".ARM.ex"))
         sizes.read_only += bytes;
       if (section.starts_with(".data") || section.starts_with(".bss")) sizes.read_write += bytes;
+      if (section.starts_with(".data")) initial_values += bytes;
     }
     return sizes;
   }
 
   fs::path folder;
+  uint64_t initial_values = 0;  // of what was built last
 
  private:
   std::string run(const fs::path& program, const std::vector<std::string>& arguments) const {
@@ -134,44 +137,84 @@ uint64_t stack_in(const fs::path& usage) {
   return total;
 }
 
-void compile(const Exported& model, const CUnit& network, const CUnit& features,
-             const Target& target, TargetSizes& sizes) {
-  const Workshop workshop(target);
-  replace_file(workshop.folder / "model.h", c_header(model), Durability::unsynced);
-  replace_file(workshop.folder / "model.c", network.text(), Durability::unsynced);
-  replace_file(workshop.folder / "features.c", features.text(), Durability::unsynced);
-  const Footprint own = workshop.build({"-c", "-fstack-usage", "model.c"}, "model.o");
-  const Footprint front = workshop.build({"-c", "-fstack-usage", "features.c"}, "features.o");
-  const Footprint all = workshop.build(
-      {"model.o", "features.o", "-lm", "--specs=nano.specs", "-nostartfiles",
-       "-Wl,--gc-sections,-e,model_run,-u,model_features,-u,model_answers,-u,model_labels",
-       "-Wl,-u,model_resample,-u,model_intervals"},
-      "all.elf");
-  const auto rest = [&](uint64_t Footprint::* part) {
-    return all.*part - std::min(all.*part, own.*part + front.*part);
+void compile(const CProgram& program, const Target& target, TargetSizes& sizes) {
+  Workshop workshop(target);
+  for (const auto& [name, text] : program.files())
+    replace_file(workshop.folder / name, text, Durability::unsynced);
+  std::vector<std::string> linked{"-lm", "--specs=nano.specs", "-nostartfiles",
+                                  "-Wl,--gc-sections,-e,model_run"};
+  for (const char* name : {"features", "answers", "labels", "resample", "intervals", "push"})
+    linked.push_back(fmt::format("-Wl,-u,model_{}", name));
+  const auto object = [&](const std::string& name) {
+    linked.insert(linked.begin(), name + ".o");
+    return workshop.build({"-c", "-fstack-usage", name + ".c"}, name + ".o");
   };
-  sizes = {own,
-           front,
-           {rest(&Footprint::code), rest(&Footprint::read_only), rest(&Footprint::read_write)},
-           sizes.buffers,
-           kLibraryStackBytes + std::max(stack_in(workshop.folder / "model.su"),
-                                         stack_in(workshop.folder / "features.su")),
-           false};
+  TargetSizes measured{object("model"), object("features"), {}, {}, 0, sizes.buffers, 0, false};
+  if (program.stream) measured.stream = object("stream");
+  const Footprint all = workshop.build(linked, "all.elf");
+  for (uint64_t Footprint::* part :
+       {&Footprint::code, &Footprint::read_only, &Footprint::read_write}) {
+    const uint64_t own = measured.model.*part + measured.features.*part + measured.stream.*part;
+    measured.libraries.*part = all.*part - std::min(all.*part, own);
+  }
+  measured.initial_values = workshop.initial_values;
+  measured.stack =
+      kLibraryStackBytes + stack_in(workshop.folder / "stream.su") +
+      std::max(stack_in(workshop.folder / "model.su"), stack_in(workshop.folder / "features.su"));
+  sizes = measured;
+}
+
+// What the caller holds, in the way of calling that needs least.
+int64_t buffer_bytes(const Exported& model, const CProgram& program, int char_bytes) {
+  if (program.stream) return program.stream->state_bytes;
+  const int64_t results = 4 * (model.output_size() + model.answers());
+  if (program.takes_pixels) return results + (model.input_size() * char_bytes);
+  // A series that is stretched is recorded first, in about as many rows.
+  const int64_t copies = model.fitted.input_kind == "series" ? 2 : 1;
+  return results +
+         (4 * ((copies * model.fitted.channels * RawShape(model).rows()) + model.input_size()));
+}
+
+Firmware measure(const Exported& model, const Target& target, const Build& build) {
+  Firmware firmware{build, c_program(model, build), {}};
+  const CProgram& program = firmware.program;
+  TargetSizes& sizes = firmware.sizes;
+  const int char_bytes = target.core.char_bytes;
+  sizes.model = program.model.footprint(char_bytes);
+  sizes.features = program.features.footprint(char_bytes);
+  if (program.stream) sizes.stream = program.stream->unit.footprint(char_bytes);
+  sizes.buffers = buffer_bytes(model, program, char_bytes);
+  sizes.stack = kEstimatedStackBytes;
+  if (target.compiler.empty() || sizes.model.read_only > kMostCompiledBytes) return firmware;
+  try {
+    compile(program, target, sizes);
+  } catch (const std::exception& error) {
+    logger().warn("{} cannot build the model, so its code is estimated: {}",
+                  target.compiler.string(), error.what());
+  }
+  return firmware;
 }
 
 }  // namespace
 
 bool has_target(const TargetSettings& config) {
   return !config.target_device.empty() || config.target_flash || config.target_ram ||
-         config.target_cpu != "auto";
+         config.target_cpu != "auto" || config.target_clock || config.target_latency;
 }
 
 Target describe_target(const TargetSettings& config) {
-  Target target{config.target_device, "cortex-m4", config.target_flash, config.target_ram, {}};
+  Target target{config.target_device,
+                core_named("cortex-m4"),
+                config.target_flash,
+                config.target_ram,
+                config.target_latency,
+                0,
+                {}};
   if (!config.target_device.empty()) read_device(config, target);
-  if (config.target_cpu != "auto") target.cpu = config.target_cpu;
-  if (!target.cpu.starts_with("cortex") || lowercase(config.target_compiler) == "none")
-    return target;
+  if (config.target_cpu != "auto") target.core = core_named(config.target_cpu);
+  target.hertz =
+      config.target_clock.value_or(target.hertz > 0 ? target.hertz : target.core.usual_hertz);
+  if (!target.core.is_arm() || lowercase(config.target_compiler) == "none") return target;
   const bool is_named = config.target_compiler != "auto";
   target.compiler = find_program(is_named ? config.target_compiler : "arm-none-eabi-gcc");
   if (is_named && target.compiler.empty())
@@ -179,26 +222,26 @@ Target describe_target(const TargetSettings& config) {
   return target;
 }
 
-TargetSizes measure_sizes(const Exported& model, const Target& target) {
-  const CUnit network = c_model(model);
-  const CUnit features = c_features(model);
-  const int char_bytes = target.cpu == "c28x" ? 2 : 1;
-  const int64_t buffers = (model.fitted.channels * RawShape(model).frame_size) +
-                          model.input_size() + model.output_size() + model.answers() +
-                          resampling_buffer(model);
-  TargetSizes sizes{network.footprint(char_bytes),
-                    features.footprint(char_bytes),
-                    {},
-                    buffers * sizeof(float),
-                    kEstimatedStackBytes};
-  if (target.compiler.empty() || sizes.model.read_only > kMostCompiledBytes) return sizes;
-  try {
-    compile(model, network, features, target, sizes);
-  } catch (const std::exception& error) {
-    logger().warn("{} cannot build the model, so its code is estimated: {}",
-                  target.compiler.string(), error.what());
+Firmware firmware_for(const Exported& model, const Target& target, bool may_save_flash) {
+  Firmware best = measure(model, target, {target.core});
+  if (!is_quantized(model.network.program)) return best;
+  const auto excess = [&] {
+    return static_cast<int64_t>(best.sizes.ram() -
+                                std::min(best.sizes.ram(), target.ram.value_or(UINT64_MAX)));
+  };
+  // First only the layers that are too large by themselves give way, and then all. A model that
+  // does not fit even so keeps its speed.
+  const auto arena = static_cast<int64_t>(best.sizes.model.read_write);
+  for (const int64_t most : {arena - excess(), int64_t{0}}) {
+    if (excess() == 0 || excess() >= arena) break;
+    Firmware smaller = measure(model, target, {target.core, most});
+    if (smaller.sizes.ram() <= target.ram) best = std::move(smaller);
   }
-  return sizes;
+  const uint64_t flash = target.flash.value_or(UINT64_MAX);
+  if (!may_save_flash || best.sizes.flash() <= flash || target.core.kernels == Kernels::portable)
+    return best;
+  Firmware smaller = measure(model, target, {target.core, best.build.most_arena_bytes, true});
+  return smaller.sizes.flash() <= flash ? smaller : best;
 }
 
 }  // namespace trainhost

@@ -11,9 +11,11 @@ namespace trainhost {
 
 struct Target {
   std::string name;  // empty where there are only limits
-  std::string cpu;
+  Core core;
   std::optional<uint64_t> flash;
   std::optional<uint64_t> ram;
+  std::optional<double> latency;  // in seconds
+  double hertz = 0;
   std::filesystem::path compiler;  // empty if there is none for it
 };
 
@@ -25,22 +27,39 @@ Target describe_target(const TargetSettings& config);
 struct TargetSizes {
   Footprint model;
   Footprint features;
+  Footprint stream;
   Footprint libraries;  // what the linker adds for floating point and <math.h>; 0 in an estimate
-  // The caller's: a frame of each channel, the input, the output and the answers.
+  uint64_t initial_values = 0;  // of the libraries' variables, which are in flash too
+  // The caller's: a stream, or else a sample, the input, the output and the answers.
   uint64_t buffers = 0;
   uint64_t stack = 0;  // the most that a call takes
   bool is_estimate = true;
 
   uint64_t variables() const {
-    return model.read_write + features.read_write + libraries.read_write;
+    return model.read_write + features.read_write + stream.read_write + libraries.read_write;
   }
   uint64_t flash() const {
-    return model.total() + features.total() + libraries.total() - variables();
+    return model.total() + features.total() + stream.total() + libraries.total() + initial_values -
+           variables();
   }
   uint64_t ram() const { return variables() + buffers + stack; }
 };
 
-// Compiled if there is a compiler, unless it is far too large. One that fails costs a warning.
-TargetSizes measure_sizes(const Exported& model, const Target& target);
+// The C as it is written for a target.
+struct Firmware {
+  Build build;
+  CProgram program;
+  TargetSizes sizes;
+};
+
+// The fastest code that fits, or else the fastest. It is measured if there is a compiler, unless
+// it is far too large; one that fails costs a warning. Only with `may_save_flash` does a lack of
+// flash cost speed.
+Firmware firmware_for(const Exported& model, const Target& target, bool may_save_flash = true);
+
+// The estimates of the time that some work takes.
+inline double seconds_for(const Operations& work, const Target& target) {
+  return target.core.instructions(work) * target.core.cycles / target.hertz;
+}
 
 }  // namespace trainhost

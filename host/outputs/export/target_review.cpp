@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <map>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
@@ -45,74 +45,147 @@ Network quantized(const Network& network, const QuantizationSettings& config, in
   return quantized(network, uniform_scheme(network.program, config, bits));
 }
 
-TargetSizes sizes_of(const Deployment& deployment, const Network& network, const Target& target) {
-  return measure_sizes({deployment.inference, deployment.fitted, network, {}}, target);
+Firmware firmware_of(const Deployment& deployment, const Network& network, const Target& target,
+                     bool may_save_flash = true) {
+  return firmware_for({deployment.inference, deployment.fitted, network, {}}, target,
+                      may_save_flash);
 }
 
-bool fits(const TargetSizes& sizes, const Target& target) {
+double latency_of(const Firmware& firmware, const Target& target) {
+  return seconds_for(firmware.program.features.work() + firmware.program.model.work(), target);
+}
+
+bool is_in_time(const Firmware& firmware, const Target& target) {
+  return !target.latency || latency_of(firmware, target) <= *target.latency;
+}
+
+bool fits_memory(const TargetSizes& sizes, const Target& target) {
   return sizes.flash() <= target.flash.value_or(UINT64_MAX) &&
          sizes.ram() <= target.ram.value_or(UINT64_MAX);
 }
 
-// ModelZoo's configs are made for TI's firmware, whose buffers are not the floats that this C
-// takes. So the buffers and the stack alone do not refuse one of them.
-bool is_refused(const TargetSizes& sizes, const Target& target) {
-  TargetSizes counted = sizes;
-  if (!target.name.empty()) counted.buffers = counted.stack = 0;
-  return !fits(counted, target);
+bool fits(const Firmware& firmware, const Target& target) {
+  return fits_memory(firmware.sizes, target) && is_in_time(firmware, target);
 }
 
-// By their weights, or by their input and output where it is RAM that is short.
-Json largest_layers(const Network& network, bool by_ram, const Target& target) {
-  const sdk::Program& program = network.program;
-  const int64_t byte = target.cpu == "c28x" ? 2 : 1;
-  std::vector<std::pair<int64_t, const sdk::Node*>> layers;
-  std::set<int32_t> seen;
-  for (const sdk::Node& node : program.nodes) {
-    const int64_t bits = node.integer_or("weight_bits", 0);
-    if (node.inputs.empty() && (by_ram || node.variables.empty())) continue;
-    int64_t bytes = ((node.inputs.empty() ? 0 : sdk::element_count(program.input_of(node).shape)) +
-                     sdk::element_count(program.output_of(node).shape)) *
-                    (is_quantized(program) ? byte : 4);
-    if (!by_ram)
-      bytes = bits > 0 ? std::ssize(network.variable(node, 0)) * bits * byte / 8
-                       : 4 * parameter_count(program, node);
-    // A layer that a recurrence repeats is named once.
-    const bool is_first = !node.variables.empty() && seen.insert(node.variables[0]).second;
-    if (is_first && node.op != "fake_quantize") layers.emplace_back(bytes, &node);
+// ModelZoo's configs are made for TI's firmware, whose buffers are not the floats that this C
+// takes. So the buffers and the stack alone do not refuse one of them.
+bool lacks_memory(TargetSizes sizes, const Target& target) {
+  if (!target.name.empty()) sizes.buffers = sizes.stack = 0;
+  return !fits_memory(sizes, target);
+}
+
+bool is_refused(const Firmware& firmware, const Target& target) {
+  return lacks_memory(firmware.sizes, target) || !is_in_time(firmware, target);
+}
+
+// The features, and then each of the model's layers with all its parts, which are LAYER:PART.
+Json layers_json(const Firmware& firmware, const Target& target) {
+  std::vector<CodePart> layers{{"features", "", firmware.program.features.work(),
+                                static_cast<int64_t>(firmware.sizes.features.read_only),
+                                static_cast<int64_t>(firmware.sizes.features.read_write)}};
+  std::map<std::string, size_t> places;
+  for (const CodePart& part : firmware.program.model.parts) {
+    const std::string name = part.op.empty() ? "answers" : part.name.substr(0, part.name.find(':'));
+    const auto [place, is_new] = places.emplace(name, layers.size());
+    if (is_new) layers.push_back({name, part.op});
+    CodePart& layer = layers[place->second];
+    if (part.constant_bytes > layer.constant_bytes && !part.op.empty()) layer.op = part.op;
+    layer.work += part.work;
+    layer.constant_bytes += part.constant_bytes;
+    layer.arena_bytes = std::max(layer.arena_bytes, part.arena_bytes);
   }
-  std::ranges::stable_sort(layers, std::greater(), &std::pair<int64_t, const sdk::Node*>::first);
   Json json = Json::array();
-  for (const auto& [bytes, node] : std::span(layers).first(std::min<size_t>(3, layers.size())))
-    json.push_back(
-        {{"name", node->name}, {"op", node->op}, {by_ram ? "ram_bytes" : "flash_bytes", bytes}});
+  for (const CodePart& layer : layers) {
+    json.push_back({{"name", layer.name},
+                    {"op", layer.op},
+                    {"flash_bytes", layer.constant_bytes},
+                    {"ram_bytes", layer.arena_bytes},
+                    {"estimated_instructions", std::llround(target.core.instructions(layer.work))},
+                    {"estimated_seconds", seconds_for(layer.work, target)}});
+  }
   return json;
 }
 
-void judge(const Network& network, const TargetSizes& sizes, const Target& target, Json& review) {
-  review[review.at("deployed").get<std::string>()] = sizes_json(sizes);
-  review["fits"] = fits(sizes, target);
-  review["largest_layers"] = largest_layers(
-      network, sizes.flash() <= target.flash.value_or(UINT64_MAX) && !fits(sizes, target), target);
-}
-
-}  // namespace
-
-Json sizes_json(const TargetSizes& sizes) {
+Json firmware_json(const Firmware& firmware, const Target& target) {
+  const TargetSizes& sizes = firmware.sizes;
+  const CProgram& program = firmware.program;
   const auto part = [](const Footprint& each) {
     return Json{{"code", each.code},
                 {"read_only", each.read_only},
                 {"read_write", each.read_write},
                 {"total", each.total()}};
   };
-  return {{"model", part(sizes.model)},
-          {"features", part(sizes.features)},
-          {"libraries", sizes.is_estimate ? Json() : part(sizes.libraries)},
-          {"code_is_estimate", sizes.is_estimate},
-          {"flash_bytes", sizes.flash()},
-          {"ram_bytes", sizes.ram()},
-          {"buffer_bytes", sizes.buffers},
-          {"stack_bytes", sizes.stack}};
+  const auto instructions = [&](const Operations& work) {
+    return std::llround(target.core.instructions(work));
+  };
+  Json json{{"model", part(sizes.model)},
+            {"features", part(sizes.features)},
+            {"stream", program.stream ? part(sizes.stream) : Json()},
+            {"libraries", sizes.is_estimate ? Json() : part(sizes.libraries)},
+            {"code_is_estimate", sizes.is_estimate},
+            {"flash_bytes", sizes.flash()},
+            {"ram_bytes", sizes.ram()},
+            {"buffer_bytes", sizes.buffers},
+            {"stack_bytes", sizes.stack},
+            {"takes_pixels", program.takes_pixels},
+            {"saves_ram", firmware.build.most_arena_bytes.has_value()},
+            {"saves_flash", firmware.build.saves_flash},
+            {"estimated_instructions",
+             {{"features", instructions(program.features.work())},
+              {"model", instructions(program.model.work())}}},
+            {"estimated_seconds", latency_of(firmware, target)}};
+  if (program.stream) {
+    const Operations work = program.stream->unit.work() + program.model.work();
+    json["estimated_instructions"]["stream"] = instructions(work);
+    json["estimated_stream_seconds"] = seconds_for(work, target);
+    if (program.stream->seconds_between > 0)
+      json["seconds_between_results"] = program.stream->seconds_between;
+  }
+  json["layers"] = layers_json(firmware, target);
+  return json;
+}
+
+// Those that take most of what is short.
+Json largest_layers(const Firmware& firmware, const Target& target) {
+  const char* measure = "flash_bytes";
+  if (firmware.sizes.flash() <= target.flash.value_or(UINT64_MAX) && !fits(firmware, target))
+    measure = fits_memory(firmware.sizes, target) ? "estimated_seconds" : "ram_bytes";
+  std::vector<Json> layers = layers_json(firmware, target);
+  std::ranges::stable_sort(layers, std::greater(),
+                           [&](const Json& layer) { return layer.at(measure).get<double>(); });
+  Json json = Json::array();
+  for (const Json& layer : std::span(layers).first(std::min<size_t>(3, layers.size())))
+    json.push_back(
+        {{"name", layer.at("name")}, {"op", layer.at("op")}, {measure, layer.at(measure)}});
+  return json;
+}
+
+void judge(const Firmware& firmware, const Target& target, Json& review) {
+  review[review.at("deployed").get<std::string>()] = firmware_json(firmware, target);
+  review["fits"] = fits(firmware, target);
+  review["largest_layers"] = largest_layers(firmware, target);
+}
+
+Json start_review(const Target& target, const std::string& form) {
+  const auto or_null = [](const auto& limit) { return limit ? Json(*limit) : Json(); };
+  return {{"device", target.name.empty() ? Json() : Json(target.name)},
+          {"cpu", target.core.name},
+          {"clock_hertz", target.hertz},
+          {"flash_bytes", or_null(target.flash)},
+          {"ram_bytes", or_null(target.ram)},
+          {"latency_seconds", or_null(target.latency)},
+          {"deployed", form},
+          {"needs_narrower_weights", false}};
+}
+
+}  // namespace
+
+Json review_firmware(const Firmware& firmware, const Target& target, const std::string& form) {
+  Json review = start_review(target, form);
+  judge(firmware, target, review);
+  review["refused"] = false;
+  return review;
 }
 
 Json review_target(const Deployment& deployment, const Model& model,
@@ -120,27 +193,19 @@ Json review_target(const Deployment& deployment, const Model& model,
   if (!has_target(deployment.target) || !deployment.target.target_check) return nullptr;
   const bool quantizes = config.quantization != 0;
   const Target target = describe_target(deployment.target);
-  const auto or_null = [](const std::optional<uint64_t>& bytes) {
-    return bytes ? Json(*bytes) : Json();
-  };
-  Json review{{"device", target.name.empty() ? Json() : Json(target.name)},
-              {"cpu", target.cpu},
-              {"flash_bytes", or_null(target.flash)},
-              {"ram_bytes", or_null(target.ram)},
-              {"deployed", quantizes ? "quantized" : "float"},
-              {"needs_narrower_weights", false}};
+  Json review = start_review(target, quantizes ? "quantized" : "float");
   const Network network = untrained(model);
-  const Network in_float = folded(network);
-  const TargetSizes float_sizes = sizes_of(deployment, in_float, target);
-  const Network rounded = quantized(network, config, config.weight_bits);
-  const TargetSizes rounded_sizes = sizes_of(deployment, rounded, target);
-  review["float"] = sizes_json(float_sizes);
-  review["quantized"] = sizes_json(rounded_sizes);
-  judge(quantizes ? rounded : in_float, quantizes ? rounded_sizes : float_sizes, target, review);
-  review["refused"] = is_refused(quantizes ? rounded_sizes : float_sizes, target);
-  if (review.at("refused") == true && quantizes && searches_bits(config)) {
-    const TargetSizes narrow =
-        sizes_of(deployment, quantized(network, config, kLeastAverageBits), target);
+  const Firmware in_float = firmware_of(deployment, folded(network), target);
+  // Narrower weights make room in a better way than slower kernels do.
+  const Firmware rounded = firmware_of(deployment, quantized(network, config, config.weight_bits),
+                                       target, !searches_bits(config));
+  review["float"] = firmware_json(in_float, target);
+  review["quantized"] = firmware_json(rounded, target);
+  judge(quantizes ? rounded : in_float, target, review);
+  review["refused"] = is_refused(quantizes ? rounded : in_float, target);
+  if (quantizes && lacks_memory(rounded.sizes, target) && searches_bits(config)) {
+    const Firmware narrow =
+        firmware_of(deployment, quantized(network, config, kLeastAverageBits), target);
     review["fits"] = fits(narrow, target);
     review["needs_narrower_weights"] = !is_refused(narrow, target);
     review["refused"] = is_refused(narrow, target);
@@ -150,12 +215,13 @@ Json review_target(const Deployment& deployment, const Model& model,
 
 bool fits_target(const Deployment& deployment, const Network& network, const Scheme& scheme) {
   const Target target = describe_target(deployment.target);
-  return !is_refused(sizes_of(deployment, quantized(network, scheme), target), target);
+  return !lacks_memory(firmware_of(deployment, quantized(network, scheme), target, false).sizes,
+                       target);
 }
 
 Json review_trained(const Deployment& deployment, const Network& quantized, Json review) {
   const Target target = describe_target(deployment.target);
-  judge(quantized, sizes_of(deployment, quantized, target), target, review);
+  judge(firmware_of(deployment, quantized, target), target, review);
   review["needs_narrower_weights"] = false;
   const bool does_fit = review.at("fits");
   logger().log(does_fit ? spdlog::level::info : spdlog::level::warn, "{}",

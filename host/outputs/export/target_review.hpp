@@ -22,10 +22,11 @@ Json review_target(const Deployment& deployment, const Model& model,
 // does not fit.
 Json review_trained(const Deployment& deployment, const Network& quantized, Json review);
 
-// Whether this float network would, once it is quantized so.
+// Whether this float network would fit the memory, once it is quantized so.
 bool fits_target(const Deployment& deployment, const Network& network, const Scheme& scheme);
 
-Json sizes_json(const TargetSizes& sizes);
+// The review of an export. `form` is float or quantized.
+Json review_firmware(const Firmware& firmware, const Target& target, const std::string& form);
 
 // Logs it, and refuses a model that does not fit.
 void admit_to_target(const Json& review);

@@ -138,7 +138,7 @@ Html device(const RunView& run) {
   if (target.is_null()) return html;
   html += table_html(size_table(target));
   for (const std::string& finding : target_findings(target)) html += element("p", finding);
-  return html;
+  return html += table_html(layer_table(target));
 }
 
 Html costs(const Json& summary) {

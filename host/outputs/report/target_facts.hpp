@@ -11,6 +11,8 @@ namespace trainhost {
 
 // `review` has "float", "quantized" or both.
 TextTable size_table(const Json& review);
+// Of the form that is deployed.
+TextTable layer_table(const Json& review);
 // Whether it fits, and if not, its largest layers and what to do.
 std::vector<std::string> target_findings(const Json& review);
 

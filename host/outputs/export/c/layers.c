@@ -1,10 +1,27 @@
-/* The layers in floating point. An export takes the paragraphs that it uses from the files of this
- * folder, each by the first th_ name in it. One that mentions th_element is also there for bytes,
- * with _bytes after its name. An int may have 16 bits, and a char may too. */
+/* The layers in floating point. ../c_library.hpp says how an export takes the paragraphs of these
+ * files. An int may have 16 bits, and a char may too. */
 
 typedef float th_element;
 
 typedef uint_least8_t th_byte;
+
+static int32_t th_bits(float value) {
+  union {
+    float real;
+    int32_t bits;
+  } both;
+  both.real = value;
+  return both.bits;
+}
+
+static float th_float_of(int32_t bits) {
+  union {
+    int32_t bits;
+    float real;
+  } both;
+  both.bits = bits;
+  return both.real;
+}
 
 /* A 1D layer has a height of 1. */
 typedef struct th_window {
@@ -76,31 +93,35 @@ static void th_linear(int32_t rows, int32_t inputs, int32_t outputs, const float
 }
 
 static void th_max_pool(const th_window* w, const th_element* x, th_element* y) {
-  for (int32_t channel = 0; channel < w->channels; ++channel, x += w->height * w->width) {
-    for (int32_t place = 0; place < w->out_height * w->out_width; ++place) {
-      const th_taps down = th_down(w, place), across = th_across(w, place);
-      th_element most = x[(down.start + down.first) * w->width + across.start + across.first];
-      for (int32_t i = down.first; i < down.end; ++i) {
-        for (int32_t j = across.first; j < across.end; ++j) {
-          const th_element value = x[(down.start + i) * w->width + across.start + j];
-          if (value > most) most = value;
-        }
+  const int32_t places = w->out_height * w->out_width, channels = w->channels, pitch = w->width,
+                plane = w->height * pitch;
+  for (int32_t place = 0; place < places; ++place) {
+    const th_taps down = th_down(w, place), across = th_across(w, place);
+    const int32_t rows = down.end - down.first, width = across.end - across.first,
+                  first = (down.start + down.first) * pitch + across.start + across.first;
+    for (int32_t channel = 0; channel < channels; ++channel) {
+      const th_element* const corner = x + channel * plane + first;
+      th_element most = *corner;
+      for (int32_t i = 0; i < rows; ++i) {
+        for (const th_element *at = corner + i * pitch, *end = at + width; at != end; ++at)
+          most = *at > most ? *at : most;
       }
-      *y++ = most;
+      y[channel * places + place] = most;
     }
   }
 }
 
 static void th_average_pool(const th_window* w, const float* x, float* y) {
-  for (int32_t channel = 0; channel < w->channels; ++channel, x += w->height * w->width) {
-    for (int32_t place = 0; place < w->out_height * w->out_width; ++place) {
-      const th_taps down = th_down(w, place), across = th_across(w, place);
+  const int32_t places = w->out_height * w->out_width, plane = w->height * w->width;
+  for (int32_t place = 0; place < places; ++place) {
+    const th_taps down = th_down(w, place), across = th_across(w, place);
+    for (int32_t channel = 0; channel < w->channels; ++channel) {
       float sum = 0;
       for (int32_t i = down.first; i < down.end; ++i) {
         for (int32_t j = across.first; j < across.end; ++j)
-          sum += x[(down.start + i) * w->width + across.start + j];
+          sum += x[channel * plane + (down.start + i) * w->width + across.start + j];
       }
-      *y++ = sum / (float)(w->kernel_y * w->kernel_x);
+      y[channel * places + place] = sum / (float)(w->kernel_y * w->kernel_x);
     }
   }
 }
@@ -149,11 +170,15 @@ static void th_pad(int32_t rows, int32_t width, int32_t before, int32_t after, i
 }
 
 static void th_transpose(int32_t rows, int32_t columns, const th_element* x, th_element* y) {
-  for (int32_t i = 0; i < rows * columns; ++i) y[i % columns * rows + i / columns] = x[i];
+  for (int32_t row = 0; row < rows; ++row) {
+    for (int32_t column = 0; column < columns; ++column) y[column * rows + row] = *x++;
+  }
 }
 
 static void th_copy_rows(int32_t rows, int32_t width, int32_t out_width, const float* x, float* y) {
-  for (int32_t i = 0; i < rows * width; ++i) y[i / width * out_width + i % width] = x[i];
+  for (int32_t row = 0; row < rows; ++row) {
+    for (int32_t i = 0; i < width; ++i) y[row * out_width + i] = *x++;
+  }
 }
 
 static void th_scale_channels(int32_t channels, int32_t length, const float* factors,

@@ -1,5 +1,6 @@
-/* The layers in integers. A value is a power of two times its level, and a byte holds its level
- * plus a zero of 0 or 128. Halves round to even, as they do in training. */
+/* The layers in integers that have no weights. A value is a power of two times its level, and a
+ * byte holds its level plus a zero of 0 or 128. Halves round to even, as they do in training.
+ * Shifts of negative numbers round down, as they do with every compiler for these targets. */
 
 typedef struct th_grid {
   int32_t zero, low, high;
@@ -13,31 +14,67 @@ static th_byte th_stored(const th_grid* grid, int64_t level) {
 
 /* value / 2^shift */
 static int64_t th_shifted(int64_t value, int32_t shift) {
-  int64_t size = value < 0 ? -value : value;
   if (shift <= 0) return value * ((int64_t)1 << -shift);
-  size = (size + ((int64_t)1 << (shift - 1)) - 1 + ((size >> shift) & 1)) >> shift;
-  return value < 0 ? -size : size;
+  return (value + ((int64_t)1 << (shift - 1)) - 1 + ((value >> shift) & 1)) >> shift;
 }
 
-static int64_t th_divided(int64_t value, int64_t divisor) {
-  const int64_t size = value < 0 ? -value : value;
-  int64_t result = size / divisor;
-  if (2 * (size - result * divisor) + (result & 1) > divisor) ++result;
-  return value < 0 ? -result : result;
+/* Makes `sum` the byte of sum / 2^shift. It comes with the zero and with 2^(shift - 1) - 1 added,
+ * so that only a half above an odd level needs one more. */
+#define th_narrow(sum, shift)                                                            \
+  ((sum) = ((sum) + (((sum) >> (shift)) & 1)) >> (shift), (sum) = (sum) < 0 ? 0 : (sum), \
+   (sum) = (sum) > 255 ? 255 : (sum))
+
+/* For a grid that has fewer levels than a byte. */
+static void th_limit(int32_t count, int32_t low, int32_t high, th_byte* y) {
+  for (const th_byte* end = y + count; y != end; ++y)
+    *y = (th_byte)(*y < low ? low : *y > high ? high : *y);
 }
 
-/* The byte nearest to a number of steps. */
-static th_byte th_rounded(const th_grid* grid, float level) {
-  return th_stored(grid, level > 256 ? 256 : level > -256 ? lrintf(level) : -256);
+/* sum * factor / divisor. A sum over `most` saturates anyway, and is cut so as not to overflow. */
+typedef struct th_ratio {
+  uint32_t most, factor, divisor;
+  th_grid grid;
+} th_ratio;
+
+static th_byte th_divided(const th_ratio* ratio, int32_t sum) {
+  const uint32_t whole = (uint32_t)(sum < 0 ? -sum : sum);
+  const uint32_t size = (whole < ratio->most ? whole : ratio->most) * ratio->factor;
+  uint32_t result = size / ratio->divisor;
+  if (2 * (size - result * ratio->divisor) + (result & 1) > ratio->divisor) ++result;
+  return th_stored(&ratio->grid, sum < 0 ? -(int32_t)result : (int32_t)result);
+}
+
+/* `offset` is 1.5 * 2^23 steps. Adding it rounds to a step, and leaves the level in the low bits.
+ */
+static th_byte th_rounded(th_grid grid, float offset, float value) {
+  const int32_t base = th_bits(offset);
+  int32_t bits = th_bits(value + offset);
+  if (bits < base + grid.low) bits = base + grid.low;
+  if (bits > base + grid.high) bits = base + grid.high;
+  return (th_byte)(bits - base + grid.zero);
 }
 
 /* With `factors` and `shifts`, it applies a batch norm first. */
 static void th_quantize(int32_t channels, int32_t length, const float* factors, const float* shifts,
-                        float inverse_step, const th_grid* grid, const float* x, th_byte* y) {
+                        float offset, const th_grid* grid, const float* x, th_byte* y) {
+  const int32_t base = th_bits(offset), low = base + grid->low, high = base + grid->high,
+                rest = grid->zero - base;
   for (int32_t channel = 0; channel < channels; ++channel) {
-    for (int32_t i = 0; i < length; ++i, ++x)
-      *y++ =
-          th_rounded(grid, (factors ? *x * factors[channel] + shifts[channel] : *x) * inverse_step);
+    const float factor = factors ? factors[channel] : 1, shift = factors ? shifts[channel] : 0;
+    for (const float* end = x + length; x != end; ++x) {
+      int32_t bits = th_bits((factors ? fmaf(*x, factor, shift) : *x) + offset);
+      if (bits < low) bits = low;
+      if (bits > high) bits = high;
+      *y++ = (th_byte)(bits + rest);
+    }
+  }
+}
+
+/* `table` has 256 bytes for each channel. */
+static void th_look_up(int32_t channels, int32_t length, const th_byte* table, const th_byte* x,
+                       th_byte* y) {
+  for (int32_t channel = 0; channel < channels; ++channel, table += 256) {
+    for (const th_byte* end = x + length; x != end; ++x) *y++ = table[*x];
   }
 }
 
@@ -45,101 +82,51 @@ static void th_dequantize(int32_t count, float step, int32_t zero, const th_byte
   for (int32_t i = 0; i < count; ++i) y[i] = (float)((int32_t)x[i] - zero) * step;
 }
 
-/* Weights are packed from a byte's low bits up, each as its level plus 2^(bits - 1). An output is
- * its sum times its multiplier, or 1, over 2^shift; or, if there are scales, a float. */
-typedef struct th_product {
-  const th_byte* weights;
-  const int32_t *bias, *multipliers;
-  const int_least8_t* shifts;
-  const float* scales;
-  int32_t bits, input_zero;
-  th_grid grid;
-} th_product;
-
-static int32_t th_sum_of_products(const th_product* layer, int32_t first, int32_t count,
-                                  const th_byte* x, int32_t stride) {
-  const int32_t bits = layer->bits, zero = layer->input_zero;
+static int32_t th_total(const th_byte* x, int32_t count) {
   int32_t sum = 0;
-  if (bits == 8) {
-    for (int32_t i = 0; i < count; ++i)
-      sum += ((int32_t)layer->weights[first + i] - 128) * ((int32_t)x[i * stride] - zero);
-    return sum;
-  }
-  for (int32_t i = 0, bit = first * bits; i < count; ++i, bit += bits) {
-    const int32_t packed = (int32_t)(layer->weights[bit >> 3] >> (bit & 7)) & ((1 << bits) - 1);
-    sum += (packed - (1 << (bits - 1))) * ((int32_t)x[i * stride] - zero);
-  }
+  for (const th_byte* end = x + count; x != end; ++x) sum += *x;
   return sum;
 }
 
-static void th_put_sum(const th_product* layer, int32_t out, int32_t sum, void* y, int32_t index) {
-  if (layer->bias) sum += layer->bias[out];
-  if (layer->scales) {
-    ((float*)y)[index] = (float)sum * layer->scales[out];
-  } else {
-    const int64_t value = layer->multipliers ? (int64_t)sum * layer->multipliers[out] : sum;
-    ((th_byte*)y)[index] = th_stored(&layer->grid, th_shifted(value, layer->shifts[out]));
-  }
+static void th_average_rows(int32_t rows, int32_t length, int32_t zero, const th_ratio* ratio,
+                            const th_byte* x, th_byte* y) {
+  for (int32_t row = 0; row < rows; ++row, x += length)
+    y[row] = th_divided(ratio, th_total(x, length) - zero * length);
 }
 
-static void th_convolve_levels(const th_window* w, const th_product* layer, const th_byte* x,
-                               void* y) {
-  const int32_t inputs = w->channels / w->groups, places = w->out_height * w->out_width;
+static void th_average_levels(const th_window* w, int32_t zero, const th_ratio* ratio,
+                              const th_byte* x, th_byte* y) {
+  const int32_t places = w->out_height * w->out_width, plane = w->height * w->width;
   for (int32_t place = 0; place < places; ++place) {
     const th_taps down = th_down(w, place), across = th_across(w, place);
-    const int32_t taps = across.end - across.first,
-                  column = across.start + across.first * w->dilation_x;
-    for (int32_t out = 0; out < w->out_channels; ++out) {
-      const int32_t first = out / (w->out_channels / w->groups) * inputs;
-      int32_t sum = 0;
-      for (int32_t in = 0; in < inputs && taps > 0; ++in) {
-        for (int32_t i = down.first; i < down.end; ++i) {
-          const int32_t row = (first + in) * w->height + down.start + i * w->dilation_y;
-          sum += th_sum_of_products(
-              layer, ((out * inputs + in) * w->kernel_y + i) * w->kernel_x + across.first, taps,
-              x + row * w->width + column, w->dilation_x);
-        }
-      }
-      th_put_sum(layer, out, sum, y, out * places + place);
+    const int32_t rows = down.end - down.first, width = across.end - across.first,
+                  first = (down.start + down.first) * w->width + across.start + across.first;
+    for (int32_t channel = 0; channel < w->channels; ++channel) {
+      int32_t sum = -zero * rows * width;
+      for (int32_t i = 0; i < rows; ++i)
+        sum += th_total(x + channel * plane + first + i * w->width, width);
+      y[channel * places + place] = th_divided(ratio, sum);
     }
   }
 }
 
-static void th_linear_levels(int32_t rows, int32_t inputs, int32_t outputs, const th_product* layer,
-                             const th_byte* x, void* y) {
-  for (int32_t row = 0; row < rows; ++row) {
-    for (int32_t out = 0; out < outputs; ++out)
-      th_put_sum(layer, out, th_sum_of_products(layer, out * inputs, inputs, x + row * inputs, 1),
-                 y, row * outputs + out);
+/* `offset` holds the zeros, and what th_narrow needs. y may be a or b. */
+static void th_add_levels(int32_t count, const th_byte* a, int32_t a_factor, const th_byte* b,
+                          int32_t b_factor, int32_t offset, int32_t shift, th_byte* y) {
+  for (const th_byte* end = a + count; a != end; ++a, ++b) {
+    int32_t sum = *a * a_factor + (*b * b_factor + offset);
+    th_narrow(sum, shift);
+    *y++ = (th_byte)sum;
   }
 }
 
-static void th_average_levels(const th_window* w, int32_t zero, int64_t factor, int64_t divisor,
-                              const th_grid* grid, const th_byte* x, th_byte* y) {
-  for (int32_t channel = 0; channel < w->channels; ++channel, x += w->height * w->width) {
-    for (int32_t place = 0; place < w->out_height * w->out_width; ++place) {
-      const th_taps down = th_down(w, place), across = th_across(w, place);
-      int32_t sum = 0;
-      for (int32_t i = down.first; i < down.end; ++i) {
-        for (int32_t j = across.first; j < across.end; ++j)
-          sum += (int32_t)x[(down.start + i) * w->width + across.start + j] - zero;
-      }
-      *y++ = th_stored(grid, th_divided(sum * factor, divisor));
+static void th_copy_levels(int32_t rows, int32_t width, int32_t out_width, int32_t factor,
+                           int32_t offset, int32_t shift, const th_byte* x, th_byte* y) {
+  for (int32_t row = 0; row < rows; ++row, y += out_width - width) {
+    for (const th_byte* end = x + width; x != end; ++x) {
+      int32_t sum = *x * factor + offset;
+      th_narrow(sum, shift);
+      *y++ = (th_byte)sum;
     }
   }
-}
-
-static void th_add_levels(int32_t count, const th_byte* a, int32_t a_zero, int64_t a_factor,
-                          const th_byte* b, int32_t b_zero, int64_t b_factor, int32_t shift,
-                          const th_grid* grid, th_byte* y) {
-  for (int32_t i = 0; i < count; ++i)
-    y[i] = th_stored(
-        grid, th_shifted(((int32_t)a[i] - a_zero) * a_factor + ((int32_t)b[i] - b_zero) * b_factor,
-                         shift));
-}
-
-static void th_copy_levels(int32_t rows, int32_t width, int32_t out_width, int32_t zero,
-                           int32_t shift, const th_grid* grid, const th_byte* x, th_byte* y) {
-  for (int32_t i = 0; i < rows * width; ++i)
-    y[i / width * out_width + i % width] = th_stored(grid, th_shifted((int32_t)x[i] - zero, shift));
 }

@@ -16,3 +16,17 @@ static float th_resample(const float* x, int32_t count, double centre, double cu
   }
   return (float)(x[first] + sum / weights);
 }
+
+/* The same for a whole ratio, with a table of the weights at each distance up to `reach`. */
+static float th_decimate(const float* x, int32_t count, int32_t centre, int32_t reach,
+                         const th_real* weights) {
+  const int32_t first = centre > reach ? centre - reach : 0,
+                last = centre + reach < count ? centre + reach : count - 1;
+  th_real sum = 0, total = 0;
+  for (int32_t i = first; i <= last; ++i) {
+    const th_real weight = weights[i < centre ? centre - i : i - centre];
+    sum += weight * (x[i] - x[first]);
+    total += weight;
+  }
+  return (float)(x[first] + sum / total);
+}

@@ -1,129 +1,280 @@
-/* Features in th_real, which the file's start defines with TH_MATH. */
+/* The Fourier transform of real values, of any length. An even length is a complex transform of
+ * half of it. The passes work in place, and leave the bins in an order that a table gives. */
 
-static th_real th_mean(const th_real* x, int32_t count) {
-  th_real rest = 0; /* around the first value, so that an offset costs no precision */
-  for (int32_t i = 0; i < count; ++i) rest += x[i] - x[0];
-  return x[0] + rest / (th_real)count;
-}
+/* What a transform holds: a real, or in fixed point a whole number of its unit. */
+typedef th_real th_wave;
 
-static void th_remove_mean(th_real* x, int32_t count) {
-  const th_real mean = th_mean(x, count);
-  for (int32_t i = 0; i < count; ++i) x[i] -= mean;
-}
+/* A factor from -1 to 1. */
+#define TH_TURN(x) ((th_real)(x))
+typedef th_real th_turn;
 
-static void th_standardize(float* x, int32_t count) {
-  th_real rest = 0, variance = 0, deviation;
-  const th_real first = x[0];
-  for (int32_t i = 0; i < count; ++i) rest += (x[i] - first) / (th_real)count;
-  for (int32_t i = 0; i < count; ++i)
-    variance += (x[i] - first - rest) * (x[i] - first - rest) / (th_real)count;
-  deviation = variance > 0 ? TH_MATH(sqrt)(variance) : 1;
-  for (int32_t i = 0; i < count; ++i) x[i] = (float)((x[i] - first - rest) / deviation);
-}
+#define th_turned(x, turn) ((x) * (turn))
 
-/* `turns` has the cosine and the sine of 2 pi k / size, for k up to half the size. */
-typedef struct th_fourier {
-  int32_t size;
-  const th_real* turns;
-  th_real *re, *im;
-} th_fourier;
+/* The waves that a pass takes at once. */
+#define TH_LANES 1
+typedef th_wave th_lanes;
 
-/* Of re, in place, for a power of two. */
-static void th_radix_two(const th_fourier* f) {
-  th_real *re = f->re, *im = f->im;
-  for (int32_t i = 0, reversed = 0; i < f->size; ++i) {
-    int32_t bit = f->size / 2;
-    im[i] = 0;
-    if (i < reversed) {
-      const th_real other = re[reversed];
-      re[reversed] = re[i];
-      re[i] = other;
+typedef struct th_pair {
+  th_lanes re, im;
+} th_pair;
+
+/* Multiplies a pair by a complex factor. */
+#define th_twist(pair, cosine, sine)                                                 \
+  do {                                                                               \
+    const th_lanes real = th_turned((pair).re, cosine) - th_turned((pair).im, sine); \
+    (pair).im = th_turned((pair).re, sine) + th_turned((pair).im, cosine);           \
+    (pair).re = real;                                                                \
+  } while (0)
+
+/* Each block has `radix` parts of `gap` pairs, and a factor for each part but the first. Those of
+ * the first block are 1. */
+typedef struct th_pass {
+  void (*run)(const struct th_pass* pass, th_pair* x);
+  int32_t radix, blocks, gap;
+  const th_turn* turns;
+  const struct th_pass* next;
+} th_pass;
+
+static void th_radix_two(const th_pass* pass, th_pair* x) {
+  const int32_t gap = pass->gap / TH_LANES, blocks = pass->blocks;
+  const th_turn* turns = pass->turns;
+  for (int32_t block = 0; block < blocks; ++block, turns += 2, x += gap) {
+    const th_turn cosine = turns[0], sine = turns[1];
+    for (const th_pair* end = x + gap; x != end; ++x) {
+      const th_lanes re = x->re, im = x->im;
+      th_pair b;
+      b.re = x[gap].re, b.im = x[gap].im;
+      if (block > 0) th_twist(b, cosine, sine);
+      x->re = re + b.re, x->im = im + b.im;
+      x[gap].re = re - b.re, x[gap].im = im - b.im;
     }
-    for (; reversed & bit; bit /= 2) reversed ^= bit;
-    reversed ^= bit;
   }
-  for (int32_t half = 1; half < f->size; half *= 2) {
-    for (int32_t i = 0; i < half; ++i) {
-      const th_real* turn = f->turns + i * (f->size / half);
-      for (int32_t a = i, b = i + half; a < f->size; a += 2 * half, b += 2 * half) {
-        const th_real odd_re = re[b] * turn[0] + im[b] * turn[1],
-                      odd_im = im[b] * turn[0] - re[b] * turn[1];
-        re[b] = re[a] - odd_re;
-        im[b] = im[a] - odd_im;
-        re[a] += odd_re;
-        im[a] += odd_im;
+}
+
+static void th_radix_three(const th_pass* pass, th_pair* x) {
+  const int32_t gap = pass->gap / TH_LANES, blocks = pass->blocks;
+  const th_turn* turns = pass->turns;
+  for (int32_t block = 0; block < blocks; ++block, turns += 4, x += 2 * gap) {
+    const th_turn t0 = turns[0], t1 = turns[1], t2 = turns[2], t3 = turns[3];
+    for (const th_pair* end = x + gap; x != end; ++x) {
+      th_pair b, c, middle, side;
+      b.re = x[gap].re, b.im = x[gap].im, c.re = x[2 * gap].re, c.im = x[2 * gap].im;
+      if (block > 0) {
+        th_twist(b, t0, t1);
+        th_twist(c, t2, t3);
+      }
+      side.re = th_turned(b.im - c.im, TH_TURN(0.8660254037844386));
+      side.im = th_turned(c.re - b.re, TH_TURN(0.8660254037844386));
+      middle.re = x->re - th_turned(b.re + c.re, TH_TURN(0.5));
+      middle.im = x->im - th_turned(b.im + c.im, TH_TURN(0.5));
+      x->re += b.re + c.re, x->im += b.im + c.im;
+      x[gap].re = middle.re + side.re, x[gap].im = middle.im + side.im;
+      x[2 * gap].re = middle.re - side.re, x[2 * gap].im = middle.im - side.im;
+    }
+  }
+}
+
+/* The transform of four pairs, in place. */
+#define th_four_points(a, b, c, d)                                        \
+  do {                                                                    \
+    const th_lanes even_re = (a).re + (c).re, level_re = (a).re - (c).re; \
+    const th_lanes odd_re = (b).re + (d).re, side_im = (d).re - (b).re;   \
+    const th_lanes even_im = (a).im + (c).im, level_im = (a).im - (c).im; \
+    const th_lanes odd_im = (b).im + (d).im, side_re = (b).im - (d).im;   \
+    (a).re = even_re + odd_re, (a).im = even_im + odd_im;                 \
+    (b).re = level_re + side_re, (b).im = level_im + side_im;             \
+    (c).re = even_re - odd_re, (c).im = even_im - odd_im;                 \
+    (d).re = level_re - side_re, (d).im = level_im - side_im;             \
+  } while (0)
+
+static void th_radix_four(const th_pass* pass, th_pair* x) {
+  const int32_t gap = pass->gap / TH_LANES, blocks = pass->blocks;
+  const th_turn* turns = pass->turns;
+  for (int32_t block = 0; block < blocks; ++block, turns += 6, x += 3 * gap) {
+    const th_turn t0 = turns[0], t1 = turns[1], t2 = turns[2], t3 = turns[3], t4 = turns[4],
+                  t5 = turns[5];
+    for (const th_pair* end = x + gap; x != end; ++x) {
+      th_pair b, c, d;
+      b.re = x[gap].re, b.im = x[gap].im, c.re = x[2 * gap].re, c.im = x[2 * gap].im;
+      d.re = x[3 * gap].re, d.im = x[3 * gap].im;
+      if (block > 0) {
+        th_twist(b, t0, t1);
+        th_twist(c, t2, t3);
+        th_twist(d, t4, t5);
+      }
+      th_four_points(*x, b, c, d);
+      x[gap].re = b.re, x[gap].im = b.im, x[2 * gap].re = c.re, x[2 * gap].im = c.im;
+      x[3 * gap].re = d.re, x[3 * gap].im = d.im;
+    }
+  }
+}
+
+/* The pass whose parts are single pairs, which is no other pass where there is one lane. */
+static void th_last_four(const th_pass* pass, th_pair* x) {
+  th_radix_four(pass, x);
+}
+
+static void th_radix_five(const th_pass* pass, th_pair* x) {
+  const th_turn cos_1 = TH_TURN(0.30901699437494745), cos_2 = TH_TURN(-0.8090169943749475),
+                sin_1 = TH_TURN(0.9510565162951535), sin_2 = TH_TURN(0.5877852522924731);
+  const int32_t gap = pass->gap / TH_LANES, blocks = pass->blocks;
+  const th_turn* turns = pass->turns;
+  for (int32_t block = 0; block < blocks; ++block, turns += 8, x += 4 * gap) {
+    for (const th_pair* end = x + gap; x != end; ++x) {
+      th_pair b, c, d, e, outer, inner, middle, side;
+      b.re = x[gap].re, b.im = x[gap].im, c.re = x[2 * gap].re, c.im = x[2 * gap].im;
+      d.re = x[3 * gap].re, d.im = x[3 * gap].im, e.re = x[4 * gap].re, e.im = x[4 * gap].im;
+      if (block > 0) {
+        th_twist(b, turns[0], turns[1]);
+        th_twist(c, turns[2], turns[3]);
+        th_twist(d, turns[4], turns[5]);
+        th_twist(e, turns[6], turns[7]);
+      }
+      outer.re = b.re + e.re, outer.im = b.im + e.im, b.re -= e.re, b.im -= e.im;
+      inner.re = c.re + d.re, inner.im = c.im + d.im, c.re -= d.re, c.im -= d.im;
+      middle.re = x->re + th_turned(outer.re, cos_1) + th_turned(inner.re, cos_2);
+      middle.im = x->im + th_turned(outer.im, cos_1) + th_turned(inner.im, cos_2);
+      side.re = th_turned(b.im, sin_1) + th_turned(c.im, sin_2);
+      side.im = th_turned(b.re, sin_1) + th_turned(c.re, sin_2);
+      x[gap].re = middle.re + side.re, x[gap].im = middle.im - side.im;
+      x[4 * gap].re = middle.re - side.re, x[4 * gap].im = middle.im + side.im;
+      middle.re = x->re + th_turned(outer.re, cos_2) + th_turned(inner.re, cos_1);
+      middle.im = x->im + th_turned(outer.im, cos_2) + th_turned(inner.im, cos_1);
+      side.re = th_turned(b.im, sin_2) - th_turned(c.im, sin_1);
+      side.im = th_turned(b.re, sin_2) - th_turned(c.re, sin_1);
+      x[2 * gap].re = middle.re + side.re, x[2 * gap].im = middle.im - side.im;
+      x[3 * gap].re = middle.re - side.re, x[3 * gap].im = middle.im + side.im;
+      x->re += outer.re + inner.re, x->im += outer.im + inner.im;
+    }
+  }
+}
+
+/* For a larger prime, in steps that grow with its square. The roots of 1 follow the factors, and
+ * there is room for one part of each after the pairs. */
+static void th_radix_odd(const th_pass* pass, th_pair* x) {
+  const int32_t gap = pass->gap / TH_LANES, radix = pass->radix;
+  const th_turn *turns = pass->turns, *const roots = turns + pass->blocks * 2 * (radix - 1);
+  th_pair* const parts = x + pass->blocks * radix * gap;
+  for (int32_t block = 0; block < pass->blocks; ++block) {
+    for (const th_pair* end = x + gap; x != end; ++x) {
+      parts[0] = *x;
+      /* The sums of opposite parts go in the first half, and their differences in the second. */
+      for (int32_t i = 1, j = radix - 1; i < j; ++i, --j) {
+        th_pair b = x[i * gap], c = x[j * gap];
+        if (block > 0) {
+          th_twist(b, turns[2 * i - 2], turns[2 * i - 1]);
+          th_twist(c, turns[2 * j - 2], turns[2 * j - 1]);
+        }
+        parts[i].re = b.re + c.re, parts[i].im = b.im + c.im;
+        parts[j].re = b.re - c.re, parts[j].im = b.im - c.im;
+        x->re += parts[i].re, x->im += parts[i].im;
+      }
+      for (int32_t bin = 1; 2 * bin < radix; ++bin) {
+        th_lanes re = parts->re, im = parts->im, side_re = re - re, side_im = side_re;
+        for (int32_t i = 1, k = bin; 2 * i < radix; ++i, k += k + bin < radix ? bin : bin - radix) {
+          re += th_turned(parts[i].re, roots[2 * k]);
+          im += th_turned(parts[i].im, roots[2 * k]);
+          side_re += th_turned(parts[radix - i].im, roots[2 * k + 1]);
+          side_im += th_turned(parts[radix - i].re, roots[2 * k + 1]);
+        }
+        x[bin * gap].re = re - side_re, x[bin * gap].im = im + side_im;
+        x[(radix - bin) * gap].re = re + side_re, x[(radix - bin) * gap].im = im - side_im;
       }
     }
+    turns += 2 * (radix - 1);
+    x += (radix - 1) * gap;
   }
 }
 
-/* Of x, which is cut, or else repeated or padded with zeros, to the size. Only for a power of two
- * may x be re; any other size takes size * size steps. */
-static void th_transform(const th_fourier* f, const th_real* x, int32_t count, int repeats) {
-  const int32_t size = f->size, given = repeats || count > size ? size : count;
-  if ((size & (size - 1)) == 0) {
-    for (int32_t i = 0; i < size; ++i) f->re[i] = i < given ? x[i % count] : 0;
-    th_radix_two(f);
-    return;
+/* `window` may be null. `turns` are th_split's, and `order` has the place of each bin up to half
+ * the size. The results go to `bins`. */
+typedef struct th_fourier {
+  int32_t size;
+  const th_pass* passes;
+  const th_turn *window, *turns;
+  const th_offset* order;
+  th_wave* work;
+  th_real* bins;
+} th_fourier;
+
+/* Fills the work area with x times the window, or else with x - level. Returns their unit. */
+static th_real th_load(const th_fourier* f, const th_real* x, th_real level) {
+  const th_real* const end = x + f->size;
+  const th_turn* window = f->window;
+  th_wave* y = f->work;
+  if (window) {
+    while (x != end) *y++ = *x++ * *window++;
+  } else {
+    while (x != end) *y++ = *x++ - level;
   }
-  for (int32_t bin = 0; 2 * bin <= size; ++bin) {
-    /* A constant adds only to the first bin. Left in, its rounding would fill the others. */
-    const th_real level = bin > 0 && given == size ? x[0] : 0;
-    th_real re = 0, im = 0;
-    for (int32_t i = 0, k = 0; i < given; ++i, k += k + bin < size ? bin : bin - size) {
-      const th_real* turn = f->turns + 2 * (2 * k <= size ? k : size - k);
-      re += (x[i % count] - level) * turn[0];
-      im += (x[i % count] - level) * (2 * k <= size ? -turn[1] : turn[1]);
-    }
-    f->re[(size - bin) % size] = f->re[bin] = re;
-    f->im[(size - bin) % size] = -im;
-    f->im[bin] = im;
+  return 1;
+}
+
+/* From the transform of the values taken as pairs to twice that of the values. */
+static void th_split(const th_fourier* f) {
+  th_pair* const z = (th_pair*)f->work;
+  const th_turn* turns = f->turns;
+  z[f->size / 2] = z[0];
+  for (const th_offset *low = f->order, *high = low + f->size / 2; low <= high;
+       ++low, --high, turns += 2) {
+    th_pair *const p = z + *low, *const q = z + *high, odd;
+    const th_wave re = p->re + q->re, im = p->im - q->im;
+    odd.re = p->im + q->im, odd.im = q->re - p->re;
+    th_twist(odd, turns[0], turns[1]);
+    p->re = re + odd.re, p->im = im + odd.im;
+    q->re = re - odd.re, q->im = odd.im - im;
   }
 }
 
-/* In place: the sums of `width` values each, from `first` up to `end`. */
-static void th_bins(th_real* x, int32_t first, int32_t end, int32_t count, int32_t width) {
-  for (int32_t bin = 0; bin < count; ++bin) {
-    th_real sum = 0;
-    for (int32_t i = first + bin * width; i < first + (bin + 1) * width && i < end; ++i)
-      sum += x[i];
-    x[bin] = sum;
+/* Returns the unit of the bins in the work area, and gives bin 0 apart. A constant adds only to
+ * that one, and is left out of the transform, where its rounding would fill the others. */
+static th_real th_transform(const th_fourier* f, const th_real* x, th_real* first) {
+  const th_real level = f->window ? 0 : x[0];
+  th_real unit = th_load(f, x, level);
+  for (int32_t i = f->size % 2 ? f->size - 1 : -1; i >= 0; --i) {
+    f->work[2 * i] = f->work[i];
+    f->work[2 * i + 1] = 0;
   }
+  for (const th_pass* pass = f->passes; pass; pass = pass->next) pass->run(pass, (th_pair*)f->work);
+  if (f->size % 2 == 0) {
+    th_split(f);
+    unit /= 2;
+  }
+  *first = (th_real)f->work[0] * unit + (th_real)f->size * level;
+  return unit;
 }
 
-/* `bands` has each one's first bin and its count of weights. `levels` holds frames * band_count. */
-typedef struct th_mel {
-  int32_t frames, hop, band_count, coefficients;
-  const int32_t* bands;
-  const th_real *window, *weights, *cosines;
-  th_real *frame, *levels;
-} th_mel;
+static void th_square_bins(const th_fourier* f, th_real unit) {
+  const th_pair* const z = (const th_pair*)f->work;
+  th_real* y = f->bins;
+  for (const th_offset *at = f->order, *end = at + f->size / 2 + 1; at != end; ++at)
+    *y++ = (z[*at].re * z[*at].re + z[*at].im * z[*at].im) * (unit * unit);
+}
 
-static void th_mfcc(const th_mel* mel, const th_fourier* f, th_real gain, const float* clip,
-                    float* y) {
-  th_real* level = mel->levels;
-  th_real most = -100;
-  for (int32_t frame = 0; frame < mel->frames; ++frame) {
-    const th_real* weight = mel->weights;
-    for (int32_t i = 0; i < f->size; ++i)
-      mel->frame[i] = mel->window[i] * gain * clip[frame * mel->hop + i];
-    th_transform(f, mel->frame, f->size, 0);
-    for (int32_t band = 0; band < mel->band_count; ++band, ++level) {
-      th_real power = 0;
-      for (int32_t i = mel->bands[2 * band], end = i + mel->bands[2 * band + 1]; i < end; ++i)
-        power += *weight++ * (f->re[i] * f->re[i] + f->im[i] * f->im[i]);
-      *level = power > (th_real)1e-10 ? 10 * TH_MATH(log10)(power) : -100;
-      if (*level > most) most = *level;
-    }
-  }
-  for (level = mel->levels; level < mel->levels + mel->frames * mel->band_count;
-       level += mel->band_count) {
-    for (int32_t k = 0; k < mel->coefficients; ++k) {
-      th_real sum = 0;
-      for (int32_t band = 0; band < mel->band_count; ++band)
-        sum += mel->cosines[k * mel->band_count + band] *
-               (level[band] > most - 80 ? level[band] : most - 80);
-      *y++ = (float)sum;
-    }
+/* The squares of the magnitudes of the bins up to half the size. x may be f->bins. */
+static void th_powers(const th_fourier* f, const th_real* x) {
+  th_real first;
+  th_square_bins(f, th_transform(f, x, &first));
+  f->bins[0] = first * first;
+}
+
+static void th_roots(th_real* x, int32_t count) {
+  for (const th_real* end = x + count; x != end; ++x) *x = TH_MATH(sqrt)(TH_MATH(fabs)(*x));
+}
+
+static void th_magnitudes(const th_fourier* f, const th_real* x) {
+  th_powers(f, x);
+  th_roots(f->bins, f->size / 2 + 1);
+}
+
+/* The same, where both parts of a bin are divided, and then rounded to whole numbers. */
+static void th_rounded_magnitudes(const th_fourier* f, const th_real* x, th_real divisor) {
+  th_real first;
+  const th_real unit = th_transform(f, x, &first);
+  for (int32_t bin = 0; bin <= f->size / 2; ++bin) {
+    const th_wave* const at = f->work + f->order[bin] + f->order[bin] / TH_LANES * TH_LANES;
+    const th_real re = TH_MATH(rint)((bin == 0 ? first : (th_real)at[0] * unit) / divisor),
+                  im = TH_MATH(rint)((th_real)at[TH_LANES] * unit / divisor);
+    f->bins[bin] = TH_MATH(sqrt)(re * re + im * im);
   }
 }

@@ -44,20 +44,23 @@ static th_real* th_kurtoses(const th_real* x, int32_t count, int32_t chunk, th_r
   return y;
 }
 
-/* Leaves the magnitudes of the first half in f->re. */
+/* Leaves the magnitudes of the first half in f->bins. The frame is cut, or else repeated or
+ * padded with zeros, to the transform's size. */
 static void th_half_spectrum(const th_fourier* f, const th_real* x, int32_t count, int repeats) {
-  th_transform(f, x, count, repeats);
-  for (int32_t i = 0; i <= f->size / 2; ++i)
-    f->re[i] = TH_MATH(sqrt)(f->re[i] * f->re[i] + f->im[i] * f->im[i]);
+  for (int32_t i = 0, from = 0; i < f->size; ++i, ++from) {
+    if (repeats && from == count) from = 0;
+    f->bins[i] = from < count ? x[from] : 0;
+  }
+  th_magnitudes(f, f->bins);
 }
 
 /* These two follow th_half_spectrum. */
 static th_real* th_entropy(const th_fourier* f, th_real* y) {
   th_real total = 0, entropy = 0;
-  for (int32_t i = 0; i <= f->size / 2; ++i) total += f->re[i] * f->re[i];
+  for (int32_t i = 0; i <= f->size / 2; ++i) total += f->bins[i] * f->bins[i];
   for (int32_t i = 0; i <= f->size / 2; ++i) {
-    const th_real share = f->re[i] * f->re[i] / total;
-    if (share > 0) entropy -= share * TH_MATH(log)(share);
+    const th_real share = f->bins[i] * f->bins[i] / total;
+    if (share > 0) entropy -= share * th_log(share);
   }
   *y = entropy;
   return y + 1;
@@ -66,10 +69,10 @@ static th_real* th_entropy(const th_fourier* f, th_real* y) {
 static th_real* th_dominant_frequencies(const th_fourier* f, th_real spacing, th_real* y) {
   int32_t first = 1, second = 0;
   for (int32_t i = 2; i <= f->size / 2; ++i) {
-    if (f->re[i] >= f->re[first]) {
+    if (f->bins[i] >= f->bins[first]) {
       second = first;
       first = i;
-    } else if (second == 0 || f->re[i] >= f->re[second]) {
+    } else if (second == 0 || f->bins[i] >= f->bins[second]) {
       second = i;
     }
   }
@@ -94,21 +97,23 @@ static th_real* th_pir(const th_fourier* f, const th_real* x, int32_t count, int
   th_half_spectrum(f, x, count, 1);
   y = th_slope_changes(
       x, count,
-      th_zero_crossings(x, count, th_kurtoses(x, count, chunk, th_pooled(f->re, f->size, y))));
+      th_zero_crossings(x, count, th_kurtoses(x, count, chunk, th_pooled(f->bins, f->size, y))));
   th_half_spectrum(f, x, count, 0);
   return th_entropy(f, th_dominant_frequencies(f, spacing, y));
 }
 
 /* `bins` holds two more than the transform's real values. */
-static th_real* th_pir_q15(const th_fourier_q15* f, const int32_t* guesses, th_real* bins,
+static th_real* th_pir_q15(const th_fourier_q15* f, const int32_t* guesses, int16_t* bins,
                            const th_real* x, int32_t count, th_real rate, th_real* y) {
   int32_t first = 0, second = 0, turns = 0;
   int direction = th_sign(x[1] - x[0]);
-  for (int32_t i = 0; i < 2 * f->size; ++i) bins[i] = 128 * x[i % count];
+  const int32_t width = f->size / 16;
+  for (int32_t i = 0, from = 0; i < 2 * f->size; ++i, from = from + 1 < count ? from + 1 : 0)
+    f->pairs[i] = th_narrowed(128 * x[from]);
   th_real_q15(f, bins, f->size + 1);
   th_magnitudes_q15(bins, f->size + 1, guesses);
   for (int32_t i = 0; i <= f->size; ++i) {
-    bins[i] = i == 0 ? 0 : (th_real)th_narrowed(128 * bins[i]);
+    bins[i] = i == 0 ? 0 : th_wrapped(128 * (int32_t)bins[i]);
     if (bins[i] > bins[first]) {
       second = first;
       first = i;
@@ -122,8 +127,11 @@ static th_real* th_pir_q15(const th_fourier_q15* f, const int32_t* guesses, th_r
     direction = th_sign(step);
     ++turns;
   }
-  th_pooled(bins, 2 * f->size, y);
-  for (int32_t i = 0; i < 25; ++i) y[i] = i < 16 ? TH_MATH(rint)(y[i]) : 0;
+  for (int32_t group = 0; group < 25; ++group) {
+    int32_t sum = 0;
+    for (int32_t i = 1; group < 16 && i <= width; ++i) sum += bins[group * width + i];
+    y[group] = TH_MATH(rint)((th_real)sum / (th_real)width);
+  }
   y[20] = 1000 * (th_real)th_sign_changes(x, count);
   y[21] = 1000 * (th_real)turns;
   y[22] = 1000 * TH_MATH(floor)((th_real)first * rate / (th_real)(2 * f->size + 2));
