@@ -59,7 +59,8 @@ po::options_description describe_options(Arguments& into) {
   add("folds", po::value(&into.folds)->value_name("K"), "for cv (default: 5)");
   add("future", po::bool_switch(&into.wants_future),
       "for predict: only the forecast past the data's end, a dated line a step");
-  add("format", po::value(&into.format)->value_name("onnx|c|tflite|arduino|zephyr"), "for export");
+  add("format", po::value(&into.format)->value_name("onnx|c|tflite|arduino|zephyr|npu"),
+      "for export");
   add("prefix", po::value(&into.prefix)->value_name("NAME"),
       "for export: what the C's names and files start with (default: model)");
   add("float", po::bool_switch(&into.wants_float), "use a quantized run's float model");

@@ -70,13 +70,13 @@ int evaluate_command(const Arguments& arguments) {
 }
 
 int export_command(const Arguments& arguments) {
-  static const std::map<std::string, ExportFormat> formats{{"onnx", ExportFormat::onnx},
-                                                           {"c", ExportFormat::c},
-                                                           {"tflite", ExportFormat::tflite},
-                                                           {"arduino", ExportFormat::arduino},
-                                                           {"zephyr", ExportFormat::zephyr}};
+  static const std::map<std::string, ExportFormat> formats{
+      {"onnx", ExportFormat::onnx},     {"c", ExportFormat::c},
+      {"tflite", ExportFormat::tflite}, {"arduino", ExportFormat::arduino},
+      {"zephyr", ExportFormat::zephyr}, {"npu", ExportFormat::npu}};
   const auto format = formats.find(lowercase(arguments.format));
-  if (format == formats.end()) reject("export needs --format onnx, c, tflite, arduino or zephyr");
+  if (format == formats.end())
+    reject("export needs --format onnx, c, tflite, arduino, zephyr or npu");
   const ExportFormat chosen = format->second;
   const ExportOptions asked{arguments.output, arguments.overwrite, arguments.embeds_samples,
                             arguments.prefix};

@@ -251,7 +251,8 @@ void define(nb::module_& module) {
       .value("c", ExportFormat::c)
       .value("tflite", ExportFormat::tflite)
       .value("arduino", ExportFormat::arduino)
-      .value("zephyr", ExportFormat::zephyr);
+      .value("zephyr", ExportFormat::zephyr)
+      .value("npu", ExportFormat::npu);
   nb::class_<Options>(module, "Options").def(nb::init<std::string, Texts, bool>());
   nb::class_<HeldData>(module, "Data")
       .def(nb::init<fs::path>())

@@ -17,7 +17,6 @@
 #include "store/records.hpp"
 
 namespace trainhost {
-namespace {
 
 std::string describe_test(const Json& json) {
   static const std::vector<std::string> shown{"accuracy",
@@ -44,6 +43,8 @@ std::string describe_test(const Json& json) {
   for (const auto& [metric, value] : json.items()) scores.add(metric, number_in(value));
   return describe_scores(scores, shown);
 }
+
+namespace {
 
 // Leaves out the choices that only say that nothing special is done.
 void log_choices(const Config& config) {

@@ -14,6 +14,8 @@ void log_inputs(const Setup& setup);
 // The keys that were chosen from the data, and the run's length.
 void log_recipe(const Setup& setup, int64_t updates_in_epoch);
 
+// The main metrics of a split in summary.json, as one line.
+std::string describe_test(const Json& json);
 // Logs scores and their baseline, and warns if they are no better. `lead` is such as "test of epoch
 // 3".
 void log_scores(const std::string& lead, const Task& task, const Json& scores);

@@ -27,6 +27,7 @@ class Setup {
         Ranks& together = Ranks::alone(), const RunFolder& resumed = {});
 
   bool quantizes() const { return config.quantization != 0 && !trained; }
+  bool quantizes_for_npu() const { return config.quantization == 2 && !trained; }
 
   // The larger of the plugin's estimates for the float stage and for any quantization stage.
   std::optional<ThMemoryEstimate> estimate_memory(const sdk::CompileOptions& options) const;

@@ -9,6 +9,7 @@
 #include "session/exports.hpp"
 #include "session/inference.hpp"
 #include "session/library_call.hpp"
+#include "session/npu_export.hpp"
 #include "session/positions.hpp"
 #include "session/predictions.hpp"
 
@@ -128,6 +129,7 @@ std::string TrainedModel::evaluate(const Data& data) const {
 std::filesystem::path TrainedModel::export_model(ExportFormat format,
                                                  const ExportOptions& options) const {
   return library_call(options_, [&] {
+    if (format == ExportFormat::npu) return export_npu(*run_, options, options_);
     return format == ExportFormat::c ? export_c(*run_, options, options_)
                                      : export_onnx(*run_, options);
   });

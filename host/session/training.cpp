@@ -8,6 +8,7 @@
 #include "outputs/export/onnx.hpp"
 #include "outputs/export/target_review.hpp"
 #include "session/announcements.hpp"
+#include "session/npu_export.hpp"
 #include "session/quantization_stage.hpp"
 #include "session/start.hpp"
 
@@ -37,6 +38,7 @@ Admission admit(const Setup& setup) {
   admitted.memory = preflight.admit(std::max(batches.front().samples, batches.back().samples));
   if (setup.ranks.is_first()) admitted.target = setup.review_target();
   admit_to_target(admitted.target);
+  if (setup.ranks.is_first() && setup.quantizes_for_npu()) announce_npu(setup);
   return admitted;
 }
 
@@ -131,6 +133,8 @@ RunResult run_training(Config config, const Options& options, const RunOptions& 
       if (!quantized) stage.summary.status = Status::interrupted;
     }
     save_deployed(folder, quantized, stage);
+    if (quantized && ranks.is_first() && setup.quantizes_for_npu())
+      stage.summary.quantization["npu"] = save_npu(folder, *quantized, stage, options);
     log_outcome(folder, stage.describe(), stage.state);
   });
   return {folder.path, stage.summary.status == Status::interrupted ? ranks.interrupt() : 0};

@@ -99,8 +99,25 @@ std::vector<fs::path> RunFolder::event_files() const {
   return found;
 }
 
+std::vector<fs::path> NpuFolder::own_files() const {
+  std::vector<fs::path> own;
+  std::error_code unreadable;
+  if (fs::is_symlink(path, unreadable) || fs::is_symlink(golden_vectors(), unreadable)) return own;
+  for (const fs::path& file : {onnx(), class_names(), test_vectors(), input_config()}) {
+    // An ONNX file starts with its producer's name.
+    std::string first_line;
+    std::ifstream stream(file);
+    std::getline(stream, first_line);
+    if (first_line.find(file == onnx() ? "trainhost" : "Written by trainhost") != std::string::npos)
+      own.push_back(file);
+  }
+  if (!own.empty()) own.insert(own.end(), {golden_vectors(), path});
+  return own;
+}
+
 std::vector<fs::path> RunFolder::exports() const {
   std::vector<fs::path> all{quantized_weights(), onnx(), float_onnx()};
+  for (const fs::path& file : npu().own_files()) all.push_back(file);
   std::error_code unreadable;
   if (fs::is_symlink(c_sources(), unreadable)) return all;
   const size_t others = all.size();

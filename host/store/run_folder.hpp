@@ -14,6 +14,20 @@
 
 namespace trainhost {
 
+// The files for TI's compiler and firmware examples, where ModelZoo has them.
+struct NpuFolder {
+  std::filesystem::path path;
+
+  std::filesystem::path onnx() const { return path / "model.onnx"; }
+  std::filesystem::path class_names() const { return path / "model_aux.h"; }
+  std::filesystem::path golden_vectors() const { return path / "golden_vectors"; }
+  std::filesystem::path test_vectors() const { return golden_vectors() / "test_vector.c"; }
+  std::filesystem::path input_config() const { return golden_vectors() / "user_input_config.h"; }
+
+  // The files that trainhost wrote, and then their folders.
+  std::vector<std::filesystem::path> own_files() const;
+};
+
 struct RunFolder {
   std::filesystem::path path;
 
@@ -39,6 +53,7 @@ struct RunFolder {
   std::filesystem::path folds() const { return path / "cv.json"; }
   std::filesystem::path log() const { return path / "run.log"; }
 
+  NpuFolder npu() const { return {path / "npu"}; }
   // The quantization stage is a run within the run.
   RunFolder quantization() const { return {path / "quantization"}; }
 

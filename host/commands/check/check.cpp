@@ -9,6 +9,7 @@
 #include "commands/commands.hpp"
 #include "config/programs.hpp"
 #include "device/discovery.hpp"
+#include "outputs/export/npu/rules.hpp"
 #include "outputs/export/target_review.hpp"
 #include "outputs/report/facts.hpp"
 #include "outputs/report/target_facts.hpp"
@@ -103,9 +104,18 @@ int run_check(const Request& request, const std::string& assumed_device, bool pr
   // It needs the weights in memory.
   const Json target = review.fits() ? setup.review_target() : Json();
   if (!target.is_null()) parts.push_back({"target_findings", "Target", target_findings(target)});
+  Json npu;
+  if (review.fits() && setup.quantizes_for_npu()) {
+    const NpuReview layers = review_for_npu(setup.model, config);
+    // The target's table of sizes follows the last part.
+    parts.insert(parts.end() - (target.is_null() ? 0 : 1),
+                 {"npu_findings", "NPU", npu_findings(layers)});
+    npu = npu_json(layers);
+  }
   if (prints_json) {
     Json json = review_json(review, parts);
     json["target"] = target;
+    json["npu"] = npu;
     fmt::print("{}\n", json_text(json, 2));
   } else {
     print_review(setup.model.program, review, parts);

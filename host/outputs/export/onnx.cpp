@@ -12,7 +12,6 @@ void write_onnx(const std::filesystem::path& path, const sdk::Program& program,
   if (program.parameter_count() > 500'000'000)
     reject("{}: an ONNX file holds 2 GB at most; use best.safetensors", path.string());
   onnx_graph::Graph graph = lower_to_onnx(program, weights);
-  graph.producer_version = host_version();
   for (const char* key :
        {"format_version", "task", "epoch", "labels", "outputs", "calibration", "preprocessing"}) {
     const std::string name = std::string("trainhost.") + key;
@@ -20,6 +19,11 @@ void write_onnx(const std::filesystem::path& path, const sdk::Program& program,
   }
   graph.metadata["trainhost.format_version"] = std::to_string(kFormatVersion);
   use_own_units(graph, config, fitted);
+  write_onnx_graph(path, std::move(graph), links);
+}
+
+void write_onnx_graph(const std::filesystem::path& path, onnx_graph::Graph graph, Links links) {
+  graph.producer_version = host_version();
   Replacement replacement(path, links);
   auto* const write = module_function<decltype(onnx_graph::trainhost_write_onnx)>(
       "libtrainhost_onnx.so", "trainhost_write_onnx");

@@ -19,6 +19,8 @@ onnx_graph::Graph lower_to_onnx(const sdk::Program& program, const Weights& weig
 // works in the data's own units. The graph's metadata then says that nothing is to be scaled.
 void use_own_units(onnx_graph::Graph& graph, InferenceSettings config, const Fitted& fitted);
 
+void write_onnx_graph(const std::filesystem::path& path, onnx_graph::Graph graph, Links links);
+
 // `metadata` is that of a weights file.
 void write_onnx(const std::filesystem::path& path, const sdk::Program& program,
                 const Weights& weights, const Metadata& metadata, const InferenceSettings& config,

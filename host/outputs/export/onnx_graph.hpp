@@ -37,7 +37,7 @@ struct Node {
 // The one operator that is not of ONNX's usual domain.
 inline constexpr const char* kLookup = "LabelEncoder";
 
-// A free dimension comes before its shape.
+// The batch's dimension comes before its shape.
 struct Port {
   std::string name;
   Type type = Type::float32;
@@ -54,6 +54,7 @@ struct Graph {
   std::vector<Tensor> constants;
   std::map<std::string, std::string> metadata;
   std::string producer_version;
+  bool has_free_batch = true;  // or else a batch of one
 };
 
 // Takes the constants' bytes. False if the file cannot be written.

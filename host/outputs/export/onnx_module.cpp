@@ -20,11 +20,12 @@ onnx::TensorProto::DataType data_type(Type type) {
   return kTypes.at(static_cast<size_t>(type));
 }
 
-void describe_port(const Port& port, onnx::ValueInfoProto& proto) {
+void describe_port(const Port& port, bool has_free_batch, onnx::ValueInfoProto& proto) {
   proto.set_name(port.name);
   onnx::TypeProto::Tensor& type = *proto.mutable_type()->mutable_tensor_type();
   type.set_elem_type(data_type(port.type));
-  type.mutable_shape()->add_dim()->set_dim_param("batch");
+  onnx::TensorShapeProto::Dimension& batch = *type.mutable_shape()->add_dim();
+  has_free_batch ? batch.set_dim_param("batch") : batch.set_dim_value(1);
   for (const int64_t size : port.shape) type.mutable_shape()->add_dim()->set_dim_value(size);
 }
 
@@ -94,8 +95,10 @@ bool trainhost_write_onnx(Graph& graph, int descriptor) {
   onnx::GraphProto& proto = *model.mutable_graph();
   proto.set_name("model");
   if (graph.inputs.empty()) graph.inputs = {{"input", Type::float32, graph.input_shape}};
-  for (const Port& port : graph.inputs) describe_port(port, *proto.add_input());
-  describe_port({"output", Type::float32, graph.output_shape}, *proto.add_output());
+  for (const Port& port : graph.inputs)
+    describe_port(port, graph.has_free_batch, *proto.add_input());
+  describe_port({"output", Type::float32, graph.output_shape}, graph.has_free_batch,
+                *proto.add_output());
   for (const Node& node : graph.nodes) describe_node(node, *proto.add_node());
   for (Tensor& tensor : graph.constants) describe_constant(tensor, *proto.add_initializer());
   return model.SerializeToFileDescriptor(descriptor);

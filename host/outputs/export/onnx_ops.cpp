@@ -143,6 +143,8 @@ Name onnx_pad(OnnxWriter& out, const Name& x) {
                 {{"mode", out.node().text("mode") == "constant" ? "constant" : "edge"}});
 }
 
+}  // namespace
+
 Name write_onnx_layer(OnnxWriter& out) {
   if (!is_plain_layer(out.node())) return write_onnx_primitive(out);
   static const std::map<std::string, const char*> alike{
@@ -204,8 +206,6 @@ bool has_onnx_form(const sdk::Program& program, const sdk::Node& node) {
   if (node.op == "upsample") return program.input_of(node).shape.size() <= 3;
   return (is_plain_layer(node) && node.integer_or("causal", 0) == 0) || has_onnx_operator(node);
 }
-
-}  // namespace
 
 onnx_graph::Graph lower_to_onnx(const sdk::Program& program, const Weights& weights) {
   const std::optional<Network> own = in_forms(program, weights, has_onnx_form);

@@ -100,6 +100,9 @@ class OnnxWriter {
   int serial_ = 0;
 };
 
+// Whether write_onnx_layer takes this node, which is else decomposed.
+bool has_onnx_form(const sdk::Program& program, const sdk::Node& node);
+std::string write_onnx_layer(OnnxWriter& out);
 // Whether write_onnx_primitive takes this composite too.
 bool has_onnx_operator(const sdk::Node& node);
 // A primitive that is none of ABI 1.0's ops.

@@ -19,6 +19,7 @@ class ExportFormat(enum.Enum):
     tflite = 2
     arduino = 3
     zephyr = 4
+    npu = 5
 
 class Options:
     def __init__(self, backend: str, plugin_dirs: list[str], allow_programs: bool, /) -> None: ...

@@ -136,7 +136,7 @@ class Run:
 
     def export(
         self,
-        format: Literal["onnx", "c", "tflite", "arduino", "zephyr"],
+        format: Literal["onnx", "c", "tflite", "arduino", "zephyr", "npu"],
         output: str | os.PathLike[str] | None = None,
         *,
         overwrite: bool = False,

@@ -19,7 +19,7 @@ struct Answers {
   std::vector<int64_t> rows;       // each sample's `row`, as `trainhost predict` gives it
 };
 
-enum class ExportFormat : uint8_t { onnx, c, tflite, arduino, zephyr };
+enum class ExportFormat : uint8_t { onnx, c, tflite, arduino, zephyr, npu };
 
 struct ExportOptions {
   std::filesystem::path output{};  // empty for the run's folder
@@ -53,7 +53,7 @@ class TrainedModel {
                             const std::function<void(std::string_view)>& write) const;
   // Scores labelled data. Returns the JSON of `trainhost evaluate --json`.
   std::string evaluate(const Data& data) const;
-  // Returns the ONNX or TFLite file, or the folder of the C sources.
+  // Returns the ONNX or TFLite file, or the folder of the C sources or of the NPU's files.
   std::filesystem::path export_model(ExportFormat format, const ExportOptions& options = {}) const;
 
  private:
