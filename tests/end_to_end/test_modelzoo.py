@@ -8,6 +8,7 @@ from scipy.io import wavfile
 
 from tests.end_to_end.exported import assert_passes, export_c
 from tests.end_to_end.program import FEATURES, ROOT
+from tests.end_to_end.test_npu import assert_golden
 
 EXAMPLES = ROOT.parent / "shared/modelzoo-configs"
 CONFIGS = [file for file in sorted(EXAMPLES.glob("*/*.yaml")) if "task_type" in file.read_text()]
@@ -136,4 +137,6 @@ def test_the_loss_falls_and_the_model_reaches_c(trainhost, file):
     if quantizes:
         assert run.summary["quantization"]["epochs"] >= 10
         assert np.isfinite(run.summary["quantization"]["test"]["loss"])
+    if run.config["training"]["quantization"] == 2 and "LSTM" not in run.summary["model"]:
+        assert_golden(run)
     assert_passes(export_c(trainhost, run))

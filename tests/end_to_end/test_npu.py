@@ -138,8 +138,18 @@ def test_the_form_gives_the_golden_outputs_and_nearly_those_of_the_run(trainhost
     expected = onnx_outputs(run.folder / "model.onnx", x)
     misses = np.abs(npu_outputs(run, x) - expected) / output_step(run.folder / "model.onnx")
     assert np.ptp(expected) > 0
-    assert misses.mean() < 1
+    # Half of a sum's levels may be ties, which all go up here. A wrong op is tens of steps off.
+    assert misses.mean() < 2
     assert run_c(run.folder / "npu", 'printf("%d", FE_NN_OUT_SIZE);') == b"%d" % expected.shape[1]
+
+
+def test_a_branch_that_is_always_zero_adds_nothing(trainhost):
+    nothing = {"op": "subtract", "branches": [[], []]}
+    layers = ["flatten", linear(16), {"op": "add", "branches": [[], [nothing]]}, "linear"]
+    run = trainhost.train(SMALL | NPU | {"model.layers": layers})
+    x = vectors(run.folder / VECTORS, "model_test_input")
+    file = run.folder / "model.onnx"
+    assert_allclose(npu_outputs(run, x), onnx_outputs(file, x) / output_step(file), atol=1)
 
 
 def test_a_regression_takes_and_gives_the_datas_own_units(trainhost):
@@ -299,7 +309,8 @@ RULES = {
     "linear": (1, ["flatten", linear(16)], linear(4), None, "", ""),
     "narrow_linear": (1, ["flatten", linear(15)], None, linear(4), "cpu", "at least 16"),
     "rows": (1, [], None, linear(4), "cpu", "several rows"),
-    "residual": (8, [conv()], residual(1), residual(3), "cpu", "1x1 convolution"),
+    "residual": (8, [conv()], None, residual(3), "cpu", "1x1 convolution"),
+    "pointwise_residual": (8, [conv()], None, residual(1), "unsure", "two steps"),
     "other": (8, [], None, "sigmoid", "cpu", "no such layer"),
 }
 

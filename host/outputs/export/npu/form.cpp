@@ -250,9 +250,11 @@ class NpuRewriter {
         node, {out_.apply("round", total), true, {held_[input].step / static_cast<double>(terms)}});
   }
 
-  // The term with the coarser step is brought to the other's, which loses nothing.
+  // The term with the coarser step is brought to the other's, which loses nothing. A branch that is
+  // always 0 has a step far finer than any shift reaches.
   void add_sum(const sdk::Node& node) {
-    const double step = std::min(held_[node.inputs[0]].step, held_[node.inputs[1]].step);
+    const auto [fine, coarse] = std::minmax(held_[node.inputs[0]].step, held_[node.inputs[1]].step);
+    const double step = std::max(fine, coarse * 0x1p-12);
     std::vector<int32_t> terms;
     terms.reserve(node.inputs.size());
     for (const int32_t input : node.inputs)

@@ -144,6 +144,8 @@ bool check_npu_sizes(const NpuContext& context, const sdk::Node& node, NpuRules&
     rules.require(context.is_rounded_pointwise(node.inputs[0]) ||
                       context.is_rounded_pointwise(node.inputs[1]),
                   "neither of its terms comes from a 1x1 convolution");
+    if (rules.layer.broken_rules.empty())
+      rules.layer.doubts.emplace_back("its terms may have two steps, where ModelZoo's share one");
   } else {
     return false;
   }
