@@ -19,10 +19,12 @@ std::string npu_matmul(OnnxWriter& out) {
                                                      columns, out.about(0).name)});
 }
 
-// An offset or a scale has the batch's dimension too.
+// An offset or a scale has the batch's dimension too. The step that the outputs end with is a
+// scalar.
 std::string npu_with_constant(OnnxWriter& out) {
   sdk::Shape shape = out.in_shape(1);
   shape.insert(shape.begin(), 1);
+  if (out.node().outputs == out.program.outputs && sdk::element_count(shape) == 1) shape.clear();
   return out.op(out.node().op == "plus" ? "Add" : "Mul",
                 {out.aligned(0), out.constant(onnx_graph::Type::float32, shape,
                                               held_values(out.weights, *out.source_of(1)))});

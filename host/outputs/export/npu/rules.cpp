@@ -210,8 +210,10 @@ NpuReview review_for_npu(const sdk::Program& program) {
     if (fixed[node.outputs[0]] || !context.is_own_layer(node)) continue;
     NpuLayer layer = review_npu_layer(context, node);
     // The parts of one layer that the NPU lacks are named once.
-    if (review.layers.empty() || review.layers.back().name != layer.name)
-      review.layers.push_back(std::move(layer));
+    const auto is_same = [&](const NpuLayer& other) {
+      return other.name == layer.name && other.broken_rules == layer.broken_rules;
+    };
+    if (std::ranges::none_of(review.layers, is_same)) review.layers.push_back(std::move(layer));
   }
   return review;
 }

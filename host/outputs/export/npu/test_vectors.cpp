@@ -14,9 +14,9 @@ constexpr const char* kVectorsStart =
     R"(/* Samples, and what the NPU's model gives for them. Written by trainhost {}.
  * The first set is in use. To try another, move the marks of a comment from it to the first. */
 #if defined(__C29__) || defined(__TMS320C2000__)
-#include "device.h"
+  #include "device.h"
 #else
-#include <stdint.h>
+  #include <stdint.h>
 #endif
 {})";
 
