@@ -186,7 +186,7 @@ void check_step_labels(const Config& config) {
   };
   forbid(!config.feat_ext_transform.empty(), feature_key("feat_ext_transform"), "a transform");
   forbid(config.perturbation > 0, "training.perturbation", "its shifts in time");
-  for (const char* name : {"Crop", "Resize", "Reverse", "TimeWarp"}) {
+  for (const char* name : {"Crop", "Resize", "Reverse", "Shift", "TimeStretch", "TimeWarp"}) {
     forbid(
         config.augmenters && std::ranges::count(config.augmenters->items, name, &Setting::key) > 0,
         "training.augment_config", name);

@@ -13,6 +13,7 @@ Dialect resolve_dialect(bool is_modelzoo, const std::string& task_type) {
           .answer_is_last_column = is_modelzoo,
           .forecasts_every_column = is_modelzoo,
           .makes_audio_features = task_type == "audio_classification",
+          .augments_clips = !is_modelzoo,
           .weighs_rare_classes = !is_modelzoo,
           .monitor_asks_for_stopping = !is_modelzoo,
           .bit_search = is_modelzoo ? searches : "to_fit"};

@@ -14,6 +14,7 @@ struct Dialect {
   bool answer_is_last_column = false;
   bool forecasts_every_column = false;
   bool makes_audio_features = false;
+  bool augments_clips = true;  // by default
   bool weighs_rare_classes = true;
   bool monitor_asks_for_stopping = true;
   std::string bit_search = "to_fit";  // for `training.auto_quantization: auto`

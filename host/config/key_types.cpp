@@ -149,6 +149,15 @@ fs::path read_path(const Setting& value, const fs::path& folder) {
   return unreadable ? folder / given : whole;
 }
 
+void resolve_backgrounds(Setting& augmenters, const fs::path& folder) {
+  for (Setting& augmenter : augmenters.items) {
+    for (Setting& argument : augmenter.items) {
+      if (augmenter.key == "Background" && argument.key == "path")
+        argument.text = read_path(argument, folder).string();
+    }
+  }
+}
+
 template <class Element>
 Reader<std::vector<Element>> list_of(const std::string& description, Accepts accepts,
                                      const auto& read, const auto& write) {
@@ -379,19 +388,23 @@ Reader<double> logarithm_base() {
                         });
 }
 
-// The resolved config holds the file's content, so that it stands alone.
+// The resolved config holds the file's content and a background's whole path, so that it stands
+// alone.
 Reader<std::optional<Setting>> augmenters() {
-  return {"{AUGMENTER: {...}}, or the path of a YAML file of that",
-          {},
+  return {"none, {AUGMENTER: {...}}, or the path of a YAML file of that",
+          {Kind::anything, {}, {"none"}},
           [](const Setting& value, const fs::path& folder,
              std::optional<Setting>& field) -> std::string {
-            const Setting all = value.kind == Setting::Kind::scalar
-                                    ? read_yaml_file(read_path(value, folder))
-                                    : value;
+            field.reset();
+            if (value.is("none")) return "none";
+            const bool is_file = value.kind == Setting::Kind::scalar;
+            const fs::path file = is_file ? read_path(value, folder) : fs::path();
+            Setting all = is_file ? read_yaml_file(file) : value;
             if (all.kind != Setting::Kind::map && all.kind != Setting::Kind::null) {
               all.reject_as_not("augmenters, such as AddNoise: {scale: 0.1}");
             }
             if (all.items.empty()) return "{}";
+            resolve_backgrounds(all, is_file ? file.parent_path() : folder);
             field = all;
             return yaml_flow(all);
           }};

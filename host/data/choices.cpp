@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/log.hpp"
 #include "base/parallel.hpp"
@@ -15,6 +16,7 @@ namespace trainhost {
 namespace {
 
 constexpr const char* kTaskKey = "common.task_type";
+constexpr const char* kAugmentKey = "training.augment_config";
 
 bool may_train(const Recording& recording) {
   return !is_held_out(recording.place);
@@ -93,6 +95,30 @@ double usual_stride(const DataSettings& config, const Corpus& corpus) {
   return std::min(quarter, row * static_cast<double>(hop));
 }
 
+// ", label: NAME" for a class that stands for no sound of interest, where the data has one.
+std::string label_of_blanks(const Corpus& corpus) {
+  static const std::set<std::string> names{"background", "backgroundnoise", "noise", "silence"};
+  for (const std::string& label : corpus.labels) {
+    std::string word = lowercase(label);
+    std::erase_if(word,
+                  [](char letter) { return letter == '_' || letter == '-' || letter == ' '; });
+    if (names.contains(word)) return ", label: " + yaml_text(label);
+  }
+  return "";
+}
+
+// For a model that listens through a sliding window, where a word may stand anywhere or be absent.
+std::string usual_augmenters(const DataSettings& config, const Corpus& corpus) {
+  if (!corpus.has_clips || !config.task.classifies() || !config.dialect.augments_clips ||
+      config.scores_only || config.skip_train)
+    return "none";
+  return fmt::format(
+      "{{TimeStretch: {{rate: {{min: 0.85, max: 1.15}}}}, Shift: {{max_shift: 0.1}}, "
+      "Blank: {{prob: 0.1{}}}, "
+      "Noise: {{snr_db: {{min: 5, max: 50}}, color: [white, pink, brown], prob: 0.9}}{}}}",
+      label_of_blanks(corpus), config.normalize_audio ? "" : ", Gain: {db: {min: -6, max: 6}}");
+}
+
 }  // namespace
 
 void choose_before_reading(DataSettings& config) {
@@ -157,6 +183,9 @@ void check_labels_are_classes(const DataSettings& config, std::span<const std::s
 
 void choose_from_corpus(DataSettings& config, Corpus& corpus) {
   config.choose(kTaskKey, "classification");
+  config.choose(kAugmentKey, usual_augmenters(config, corpus));
+  const bool copies_clips = corpus.has_clips && config.augmenters && config.dialect.augments_clips;
+  if (!copies_clips) config.choose(feature_key("augment_copies"), "1");
   config.choose("dataset.split_factor", usual_shares(config, corpus));
   config.choose(feature_key("stride_size"), yaml_real(usual_stride(config, corpus)));
   config.choose("dataset.channels_last", "false");
@@ -177,6 +206,13 @@ void choose_from_corpus(DataSettings& config, Corpus& corpus) {
   fit_into_q15(config, corpus);
   config.choose(feature_key("scale"), "1");
   if (!config.has_transform("LOG_DB")) config.choose(feature_key("log_threshold"), "1.0e-100");
+}
+
+void choose_copies(DataSettings& config, size_t originals) {
+  constexpr size_t kEnoughCopies = 10'000;
+  constexpr size_t kMostOfAClip = 16;
+  const size_t wanted = 1 + ((kEnoughCopies - 1) / std::max<size_t>(originals, 1));
+  config.choose(feature_key("augment_copies"), std::to_string(std::min(wanted, kMostOfAClip)));
 }
 
 void choose_log_threshold(DataSettings& config, const Corpus& corpus, const Framing& framing,

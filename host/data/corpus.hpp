@@ -34,10 +34,15 @@ struct Recording {
   size_t fact = 0;
 };
 
+// Whether the data came from arrays, whose axes have no names: as one series' rows, or as whole
+// samples.
+enum class ArrayKind : uint8_t { none, rows, samples };
+
 struct Corpus {
   Store<float> values;
   std::vector<Recording> recordings;
   std::vector<std::string> sources;
+  std::vector<std::string> paths;  // of the sources' files; empty for generated data
   std::vector<std::string> labels;
   int64_t channels = 0;
   std::vector<std::string> channel_names;  // empty where the data has none
@@ -47,6 +52,8 @@ struct Corpus {
   bool has_pixels = false;                 // from 0 to 255
 
   bool has_deep_pixels = false;  // some are not whole numbers
+  bool has_clips = false;        // each recording is a sound file's audio features
+  ArrayKind arrays = ArrayKind::none;
 
   Roles roles;
   Survey survey;

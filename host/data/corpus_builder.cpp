@@ -100,6 +100,7 @@ void CorpusBuilder::start_file(const DataFile& file) {
   file_ = file;
   file_group_ = corpus_.texts.code_of(file.group);
   corpus_.sources.push_back(file.name);
+  corpus_.paths.push_back(file.path.string());
   has_class_folders_ |= file.label.has_value();
 }
 

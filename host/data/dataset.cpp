@@ -7,7 +7,9 @@
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "data/backgrounds.hpp"
 #include "data/choices.hpp"
+#include "data/clip_copies.hpp"
 #include "data/examples.hpp"
 #include "data/extraction.hpp"
 #include "data/features/audio.hpp"
@@ -48,7 +50,8 @@ void check_options(const DataSettings& config, const Corpus& corpus) {
       feature_key("data_proc_transforms"), "Downsample is for");
   needs_series(config.perturbs, "training.perturbation", "this is for");
   needs_series(has_frame_transforms(config), feature_key("feat_ext_transform"), "this is for");
-  needs_series(config.augmenters.has_value(), "training.augment_config", "this is for");
+  needs_series(config.augmenters && !corpus.has_clips, "training.augment_config",
+               "this is for clips and");
   needs_series(config.gain_variations && !config.gain_variations->items.empty(),
                feature_key("gain_variations"), "this is for");
   if (!corpus.has_pixels &&
@@ -135,7 +138,7 @@ void normalize_inputs(const DataSettings& config, const Corpus& corpus,
     fitted.clear();
     const int64_t length =
         corpus.is_table ? 1 : sdk::element_count(dataset.sample_shape) / dataset.channels;
-    for (const Window& window : original_training(config, dataset))
+    for (const Window& window : dataset.original_training())
       fitted.push_back({window.offset, length, window.channel_stride});
   }
   if (dataset.input_scaling.offset.empty()) {
@@ -354,12 +357,6 @@ int64_t count_answers(const DataSettings& config, const Fitted& fitted,
   return std::ssize(fitted.target_names) * (config.task.forecasts() ? config.forecast_horizon : 1);
 }
 
-std::span<const Window> original_training(const DataSettings& config, const Dataset& dataset) {
-  const bool is_augmented = config.augmenters || !config.augmentation_transform.empty();
-  return std::span(dataset.training)
-      .first(dataset.training.size() / (is_augmented ? 1 + config.augment_copies : 1));
-}
-
 Corpus load_corpus(DataSettings& config, const Fitted& trained) {
   Corpus corpus = read_or_generate(config, trained);
   reject_overloads(corpus);
@@ -392,7 +389,13 @@ Dataset prepare_dataset(DataSettings& config, Corpus corpus, const Fitted* train
   if (!config.scores_only) dataset.provenance.placements = place_pieces(config, corpus, pieces);
   if (corpus.is_table) encode_table(config, pieces[0], trained != nullptr, corpus, dataset);
   if (!corpus.fixed_shape.empty()) picker.pick_samples(config, corpus);
+  const size_t originals = pieces[0].size();
+  choose_copies(config, originals);
+  const Backgrounds backgrounds = read_backgrounds(config, corpus, pieces);
+  std::ranges::copy(backgrounds.sources, std::back_inserter(dataset.sources));
   if (corpus.has_pixels) dataset.pixels = finish_images(config, corpus, pieces[0]);
+  if (corpus.has_clips) add_clip_copies(config, backgrounds, corpus, pieces[0]);
+  dataset.copy_count = pieces[0].size() - originals;
 
   Framing framing = framing_of(config);
   if (!is_framed(config)) {
@@ -406,14 +409,17 @@ Dataset prepare_dataset(DataSettings& config, Corpus corpus, const Fitted* train
     frame_runs = cut_frame_runs(config, corpus, pieces, framing);
     picker.pick_frames(config, corpus, framing, frame_runs);
     choose_log_threshold(config, corpus, framing, frame_runs);
-    dataset.sample_shape = sample_shape_of(config, corpus, framing,
-                                           extract_frames(config, framing, corpus, frame_runs));
+    dataset.sample_shape = sample_shape_of(
+        config, corpus, framing, extract_frames(config, framing, backgrounds, corpus, frame_runs));
     index_windows(config, corpus, framing, frame_runs, dataset);
   } else {
     index_samples(config, corpus, pieces, dataset);
+    // As for series, the normalisation is fitted without the copies.
+    if (corpus.has_clips) pieces[0].resize(originals);
   }
 
   dataset.task = config.task;
+  dataset.arrays = corpus.arrays;
   dataset.values = std::move(corpus.values);
   if (!config.predicts) dataset.labels = corpus.labels;
   dataset.channel_names = corpus.channel_names;

@@ -75,10 +75,12 @@ struct Dataset : Fitted {
   int64_t answers = 0;  // classes, labels, or the numbers in a sample's target
   int64_t hop = 0;      // in rows, between the starts of two frames
   std::vector<Window> training;
+  size_t copy_count = 0;  // of the augmented copies, which end the training split
   std::vector<Window> validation;
   std::vector<Window> test;
   bool had_anomalies = false;  // which were taken out of the training split
-  std::vector<SourceDigest> sources;
+  ArrayKind arrays = ArrayKind::none;
+  std::vector<SourceDigest> sources;  // the data's files, and then any backgrounds
   Examples examples;
   Provenance provenance;
   Survey survey;
@@ -87,6 +89,10 @@ struct Dataset : Fitted {
   double load_seconds = 0;
   std::vector<std::pair<std::string, std::string>> choices;  // of the config's open keys
 
+  // The training split without its augmented copies.
+  std::span<const Window> original_training() const {
+    return std::span(training).first(training.size() - copy_count);
+  }
   // Copies windows into a batch: [sample][sample_shape...], and a label each.
   void gather(std::span<const Window> windows, float* inputs, int64_t* classes) const;
   // The channel that each of a sample's numbers comes from, or -1 where it is not normalised as
@@ -110,9 +116,6 @@ struct Dataset : Fitted {
 
 int64_t count_answers(const DataSettings& config, const Fitted& fitted,
                       const sdk::Shape& sample_shape);
-
-// For anomaly detection: the training split without its augmented copies.
-std::span<const Window> original_training(const DataSettings& config, const Dataset& dataset);
 
 // The data as it was read, with its open keys chosen. `trained` may be empty.
 Corpus load_corpus(DataSettings& config, const Fitted& trained);

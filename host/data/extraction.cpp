@@ -21,6 +21,8 @@ namespace {
 
 // A long frame run is shared among threads in jobs of this many frames.
 constexpr int64_t kFramesInAJob = 64;
+// An odd number past any seed, so that no two frame runs or seeds share their draws.
+constexpr uint64_t kRunSeedStep = (uint64_t{1} << 33U) + 1;
 
 // The lowest and the highest gain, by the class.
 using Gains = std::map<int64_t, std::pair<double, double>>;
@@ -47,21 +49,24 @@ Gains read_gains(const DataSettings& config, const Corpus& corpus) {
 struct Extractor {
   const DataSettings& config;
   const Framing& framing;
+  const Backgrounds& backgrounds;
   const Corpus& corpus;
-  FrameChain chain;
+  const FrameChain& chain;
   Gains gains;
   Augmenter augment;
 
   void compute_frame(const FrameRun& frame_run, int64_t index, Random& random, float* out) const {
     const Recording& recording = corpus.recordings[frame_run.recording];
     const int64_t first = frame_run.first + (index * framing.hop);
-    Frame frame(corpus.channels);
+    AugmentedCopy copy{Frame(corpus.channels), (frame_run.offset * kRunSeedStep) + config.seed,
+                       index};
+    Frame& frame = copy.frame;
     for (int64_t channel = 0; channel < corpus.channels; ++channel) {
       const auto rows =
           corpus.values_of(recording).subspan((channel * recording.length) + first, framing.size);
       frame[channel].assign(rows.begin(), rows.end());
     }
-    if (frame_run.kind == FrameRun::Kind::augmented) augment(frame, random);
+    if (frame_run.kind == FrameRun::Kind::augmented) augment(copy, random);
     if (frame_run.kind == FrameRun::Kind::gained) {
       const auto [low, high] = gains.at(recording.label);
       const double gain = random.uniform(low, high);
@@ -74,8 +79,9 @@ struct Extractor {
                          corpus.name_of(recording), first + 1);
     };
     for (int64_t channel = 0; channel < corpus.channels; ++channel) {
-      std::ranges::transform(chain(std::move(frame[channel])),
-                             out + (channel * frame_run.channel_stride),
+      std::vector<double> features = chain(std::move(frame[channel]));
+      copy.masks.apply(features, std::ssize(features), index % framing.joined, framing.joined);
+      std::ranges::transform(features, out + (channel * frame_run.channel_stride),
                              [&](double value) { return checked_float(value, place); });
     }
   }
@@ -112,6 +118,9 @@ struct Extractor {
     digest.add_array<float>(corpus.values).add_array<int64_t>(plan);
     for (const auto& [label, range] : gains)
       digest.add(corpus.labels[label] + std::to_string(label));
+    for (const SourceDigest& source : backgrounds.sources) digest.add(source.digest);
+    for (const std::string& name : augment ? corpus.channel_names : std::vector<std::string>())
+      digest.add(name);  // by which a rotation may find its axes
     return digest.add(config.augmenters ? yaml_flow(*config.augmenters) : "");
   }
 
@@ -130,15 +139,24 @@ struct Extractor {
 
 }  // namespace
 
-sdk::Shape extract_frames(const DataSettings& config, const Framing& framing, Corpus& corpus,
+sdk::Shape extract_frames(const DataSettings& config, const Framing& framing,
+                          const Backgrounds& backgrounds, Corpus& corpus,
                           std::vector<FrameRun>& frame_runs) {
+  const FrameChain chain(config, framing.size);
+  const CopyForm form{.channels = corpus.channels,
+                      .rows = framing.size,
+                      .joined = framing.joined,
+                      .has_spectra = chain.gives_spectra(),
+                      .channel_names = corpus.channel_names,
+                      .backgrounds = backgrounds.recordings};
   const Extractor extractor{
       config,
       framing,
+      backgrounds,
       corpus,
-      FrameChain(config, framing.size),
+      chain,
       read_gains(config, corpus),
-      config.augmenters ? read_augmenters(*config.augmenters, framing.size) : Augmenter()};
+      config.augmenters ? read_augmenters(*config.augmenters, form) : Augmenter()};
   const bool has_features = has_frame_transforms(config);
   const size_t kept = has_features ? 0 : frame_runs.size();
   extractor.add_copies(frame_runs);
@@ -148,7 +166,7 @@ sdk::Shape extract_frames(const DataSettings& config, const Framing& framing, Co
   size_t size = 0;
   for (FrameRun& frame_run : computed) {
     frame_run.offset = base + size;
-    frame_run.frame_stride = sdk::element_count(extractor.chain.shape());
+    frame_run.frame_stride = sdk::element_count(chain.shape());
     frame_run.channel_stride = frame_run.frames * frame_run.frame_stride;
     size += corpus.channels * frame_run.channel_stride;
   }
@@ -158,7 +176,7 @@ sdk::Shape extract_frames(const DataSettings& config, const Framing& framing, Co
   } else if (size > 0) {
     corpus.values.append(compute());
   }
-  return extractor.chain.shape();
+  return chain.shape();
 }
 
 }  // namespace trainhost

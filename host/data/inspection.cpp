@@ -203,6 +203,7 @@ Json inspect_data(DataSettings config, bool may_guess) {
   config.inspects = true;
   config.cache = false;
   config.choose("dataset.duplicates", "keep");
+  config.choose("training.augment_config", "none");
   DataSettings unanswered = config;
   std::optional<Corpus> corpus;
   try {

@@ -172,11 +172,10 @@ void read_idx(const DataFile& file, const DataSettings& config, CorpusBuilder& b
 void read_clips(std::span<const DataFile> files, const DataSettings& config,
                 CorpusBuilder& builder) {
   const AudioFeatures features(config);
+  builder.corpus().has_clips = true;
   add_cached(files, config, builder, [&] {
     const auto clip_of = [&](size_t i) {
-      const auto rate =
-          config.resampling == "plain" ? std::nullopt : std::optional(config.sampling_rate);
-      return features(read_sound(files[i].path, files[i].name, rate));
+      return features(features.read(files[i].path, files[i].name));
     };
     const sdk::Shape& shape = features.shape();
     size_t size = 0;

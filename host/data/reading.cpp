@@ -120,6 +120,9 @@ class FileReader {
     }
     if (content.rate != 0) rate_ = content.rate;
     if (!file.is_aside) formats_.insert(file.format);
+    ArrayKind& arrays = builder_.corpus().arrays;
+    if (file.format == Format::npy || file.format == Format::mat) arrays = ArrayKind::rows;
+    if (!content.arrays.empty()) arrays = ArrayKind::samples;
     if (content.table) return add_rows(file, std::move(*content.table));
     if (file.format == Format::npz || !content.arrays.empty())
       return add_arrays(content.arrays, file, config_, builder_);

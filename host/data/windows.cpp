@@ -76,6 +76,8 @@ void remove_anomalies(const DataSettings& config, Dataset& dataset) {
   if (!dataset.test.empty() && std::ranges::count(dataset.test, 1, &Window::label) == 0) {
     logger().warn("no test sample is labelled anomalous, so every alarm counts as a false one");
   }
+  dataset.copy_count =
+      std::ranges::count(std::span(dataset.training).last(dataset.copy_count), 0, &Window::label);
   const std::array splits{&dataset.training, &dataset.validation};
   for (size_t split = 0; split < splits.size(); ++split) {
     const size_t removed =
@@ -108,7 +110,9 @@ void index_windows(const DataSettings& config, const Corpus& corpus, const Frami
   const FrameRun* before = nullptr;
   for (const FrameRun& frame_run : frame_runs) {
     std::vector<Window>& windows = *splits[frame_run.split];
+    const size_t earlier = windows.size();
     add_windows(config, corpus, framing, frame_run, dataset, windows);
+    if (frame_run.kind != FrameRun::Kind::original) dataset.copy_count += windows.size() - earlier;
     // Each held-out row is scored once, though the last frame of a piece reaches back.
     if (labels_steps && frame_run.split > 0 && before != nullptr &&
         before->split == frame_run.split && before->recording == frame_run.recording)

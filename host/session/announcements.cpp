@@ -49,13 +49,24 @@ namespace {
 // Leaves out the choices that only say that nothing special is done.
 void log_choices(const Config& config) {
   constexpr size_t kWidth = 90;
-  static const std::set<std::string> plain{
-      "resampling filtered",     "duplicates drop",   "unequal_lengths error",
-      "sampling_rate 1",         "scale 1",           "log_threshold 1.0e-100",
-      "perturbation 0",          "label_smoothing 0", "batch_statistics measured",
-      "validate_every_epochs 1", "lambda_reg 0",      "reading inferred",
-      "channels_last false",     "missing fill",      "season 1",
-      "class_weights none"};
+  static const std::set<std::string> plain{"resampling filtered",
+                                           "duplicates drop",
+                                           "unequal_lengths error",
+                                           "sampling_rate 1",
+                                           "scale 1",
+                                           "log_threshold 1.0e-100",
+                                           "perturbation 0",
+                                           "label_smoothing 0",
+                                           "batch_statistics measured",
+                                           "validate_every_epochs 1",
+                                           "lambda_reg 0",
+                                           "reading inferred",
+                                           "channels_last false",
+                                           "missing fill",
+                                           "season 1",
+                                           "class_weights none",
+                                           "augment_config none",
+                                           "augment_copies 1"};
   std::vector<std::string> lines;
   for (const Key& key : config_keys()) {
     if (!config.choices.contains(key.name)) continue;

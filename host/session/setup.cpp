@@ -104,7 +104,7 @@ std::optional<WeightsFile> open_trained(Config& config) {
 }
 
 RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Model& model) {
-  const auto distinct = [&](const std::vector<Window>& windows) {
+  const auto distinct = [&](std::span<const Window> windows) {
     // Each forecast has new targets, however much its frame overlaps.
     const int64_t rows = config.task.forecasts() ? config.forecast_horizon : dataset.frame_size;
     return std::ssize(windows) * std::min(dataset.hop, rows) / rows;
@@ -113,8 +113,10 @@ RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Mod
   // Held-out frames of labelled steps lie side by side.
   if (config.task.labels_steps()) validation = std::ssize(dataset.validation);
   if (config.validation_samples > 0) validation = std::min(validation, config.validation_samples);
+  // A clip has many copies, which are to vary a run rather than to multiply its length.
+  const bool has_clips = dataset.input_kind == "audio";
   return {.training_samples = std::ssize(dataset.training),
-          .distinct_training = distinct(dataset.training),
+          .distinct_training = distinct(has_clips ? dataset.original_training() : dataset.training),
           .distinct_validation = validation,
           .is_table = dataset.sample_shape.size() == 1,
           .is_raw_series = dataset.input_kind == "series" && !has_frame_transforms(config),
@@ -163,7 +165,8 @@ const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache,
   }
   RecipeFacts facts = recipe_facts(settings, loaded, draft.model);
   facts.is_trained = facts.is_trained || (imported && may_be_trained(*imported));
-  if (imported && !has_time_last(draft.model.program, settings)) facts.is_raw_series = false;
+  if (imported && !has_time_last(draft.model.program, settings, loaded))
+    facts.is_raw_series = false;
   // A shifted or scaled position would be another one.
   facts.is_raw_series = !check_positions(draft.model.program, loaded) && facts.is_raw_series;
   choose_recipe(settings, facts);

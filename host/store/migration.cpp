@@ -8,6 +8,8 @@
 namespace trainhost {
 
 ConfigValues migrated(ConfigValues stored, int format_version) {
+  // A config had this key only where it was given, until clips got a recipe by default.
+  stored.try_emplace("training.augment_config", "none");
   if (format_version != 1) return stored;
   stored.insert({{"dataset.duplicates", "keep"},
                  {"dataset.reading", "plain"},
@@ -38,6 +40,8 @@ void adopt_preprocessing(Config& config, const std::filesystem::path& source) tr
   ConfigValues values = migrated(config_values(stored.at("features"), path.string()), version);
   std::erase_if(values,
                 [](const auto& entry) { return !entry.first.starts_with(kFeatureSection); });
+  // The number of copies suits the data that is trained on, and is nothing to the weights.
+  if (!config.init_from.empty()) values.erase(feature_key("augment_copies"));
   values["dataset.normalize"] = stored.at("normalize");
   if (stored.at("unequal_lengths") != "error")
     values["dataset.unequal_lengths"] = stored.at("unequal_lengths");

@@ -16,7 +16,7 @@ HeldOut::HeldOut(const TrainingSettings& training, const InferenceSettings& conf
   }
   if (config.task.reconstructs()) {
     const std::span<const Window> normal =
-        validation.empty() ? original_training(config, dataset) : validation;
+        validation.empty() ? dataset.original_training() : validation;
     calibration.assign(normal.begin(), normal.end());
   }
   if (training.validation_samples > 0 && training.validation_samples < std::ssize(validation)) {

@@ -174,6 +174,7 @@ def test_files_go_whole_to_a_split_and_inspect_counts_their_steps(trainhost):
             STEPS | frames(32) | TINY | training(augment_config={"Reverse": {}}),
             "Reverse would part",
         ),
+        (STEPS | frames(32) | TINY | training(augment_config={"Shift": {}}), "Shift would part"),
         (STEPS | TINY | dataset(unequal_lengths="resample"), "cut the series into frames"),
         (frames(200) | MLP, "set common.task_type: sequence_labeling"),
     ],

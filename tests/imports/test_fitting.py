@@ -1,6 +1,7 @@
 """model.path: how a user's module is fitted to the data and the task, and what its run keeps."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import trainhost as package
 import yaml
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from scipy.io import savemat
 from torch import nn
 
 from tests.end_to_end.exported import onnx_outputs
@@ -287,6 +289,25 @@ def test_an_array_reaches_the_model_as_it_is_and_only_time_is_perturbed(make, sh
     package.load_weights(module, run)
     expected = module.eval()(x).softmax(1).detach()
     np.testing.assert_allclose(package.load("run").predict_proba(x.numpy()), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("form", ["mat", "folder of npz", "folder of npy", "folder of csv"])
+def test_arrays_are_known_by_what_was_read_and_not_by_the_paths_ending(trainhost, form):
+    x, y = np.random.default_rng(0).normal(size=(12, 6, 20)), np.arange(12) % 3
+    savemat("data.mat", {"x": x, "y": y})
+    for index, (sample, label) in enumerate(zip(x, y, strict=True)):
+        file = Path(f"data/{label}/{index}.{form[-3:]}")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if form.endswith("npz"):
+            np.savez(file, x=sample[None])
+        elif form.endswith("npy"):
+            np.save(file, sample.T)
+        elif form.endswith("csv"):
+            np.savetxt(file, sample.T, delimiter=",")
+    save(dense(120, 3), (6, 20))
+    keys = {"dataset.input_data_path": "data.mat" if form == "mat" else "data"}
+    run = trainhost.train_short(keys | {"model.path": "net.safetensors"} | training(max_steps=1))
+    assert run.config["training"]["perturbation"] == (1 if form.endswith("csv") else 0)
 
 
 def test_the_channels_are_asked_for_where_they_are_to_be_normalised(trainhost):

@@ -22,6 +22,7 @@ training:
   label_smoothing: 0
   lambda_reg: 0
   perturbation: 0
+  augment_config: none
   validate_every_epochs: 1
   keep_weights: best
   early_stopping: true

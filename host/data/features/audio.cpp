@@ -105,7 +105,8 @@ std::vector<AudioFeatures::Band> AudioFeatures::mel_bands() const {
   return bands;
 }
 
-void AudioFeatures::add_mfcc(const Values& clip, std::vector<float>& features) const {
+void AudioFeatures::add_mfcc(const Values& clip, const Masks& masks,
+                             std::vector<float>& features) const {
   Values levels;  // [frame][band], in decibels
   Values frame(frame_length_);
   for (int64_t index = 0; index < shape_[0]; ++index) {
@@ -122,6 +123,7 @@ void AudioFeatures::add_mfcc(const Values& clip, std::vector<float>& features) c
   const double floor = std::ranges::max(levels) - 80;
   for (double& level : levels) level = std::max(level, floor);
   const int64_t bands = config_.n_mels;
+  masks.apply(levels, bands, 0, shape_[0]);
   for (auto own = levels.begin(); own != levels.end(); own += bands) {
     for (auto row = cosines_.begin(); row != cosines_.end(); row += bands) {
       features.push_back(static_cast<float>(std::inner_product(own, own + bands, row, 0.0)));
@@ -130,6 +132,15 @@ void AudioFeatures::add_mfcc(const Values& clip, std::vector<float>& features) c
 }
 
 std::vector<float> AudioFeatures::operator()(const Sound& sound) const {
+  return features_of(clip_of(sound), {});
+}
+
+Sound AudioFeatures::read(const std::filesystem::path& file, const std::string& name) const {
+  const bool keeps_rate = config_.resampling == "plain";
+  return read_sound(file, name, keeps_rate ? std::nullopt : std::optional(config_.sampling_rate));
+}
+
+std::vector<Values> AudioFeatures::clip_of(const Sound& sound) const {
   const Series& series = sound.series;
   std::vector<Values> clips(config_.mono ? 1 : series.channels, Values(series.length));
   const double share = config_.mono ? 1 / static_cast<double>(series.channels) : 1;
@@ -138,18 +149,23 @@ std::vector<float> AudioFeatures::operator()(const Sound& sound) const {
       clips[config_.mono ? 0 : channel][i] += share * series.values[(channel * series.length) + i];
     }
   }
-  double peak = 0;
-  for (Values& clip : clips) {
+  for (Values& clip : clips)
     clip = resampled(std::move(clip), sound.rate, config_.sampling_rate, clip_length_);
-    for (const double value : clip) peak = std::max(peak, std::abs(value));
+  return clips;
+}
+
+std::vector<float> AudioFeatures::features_of(std::vector<Values> clip, const Masks& masks) const {
+  double peak = 0;
+  for (const Values& channel : clip) {
+    for (const double value : channel) peak = std::max(peak, std::abs(value));
   }
   std::vector<float> features;
-  for (Values& clip : clips) {
-    for (double& value : clip) value /= config_.normalize_audio && peak > 0 ? peak : 1;
+  for (Values& channel : clip) {
+    for (double& value : channel) value /= config_.normalize_audio && peak > 0 ? peak : 1;
     if (config_.audio_feature == "RAW") {
-      features.insert(features.end(), clip.begin(), clip.end());
+      features.insert(features.end(), channel.begin(), channel.end());
     } else {
-      add_mfcc(clip, features);
+      add_mfcc(channel, masks, features);
     }
   }
   return features;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "data/features/masks.hpp"
 #include "formats/sound.hpp"
 
 namespace trainhost {
@@ -22,6 +23,12 @@ class AudioFeatures {
   // [channel][shape...]
   std::vector<float> operator()(const Sound& sound) const;
 
+  // The steps from a file to its features, between which a copy is augmented. A clip is
+  // [channel][clip_length]: mixed, resampled and cut or padded, but not yet scaled to its peak.
+  Sound read(const std::filesystem::path& file, const std::string& name) const;
+  std::vector<std::vector<double>> clip_of(const Sound& sound) const;
+  std::vector<float> features_of(std::vector<std::vector<double>> clip, const Masks& masks) const;
+
   // The tables of an MFCC, for an export.
   struct Band {
     size_t first_bin = 0;
@@ -34,7 +41,8 @@ class AudioFeatures {
 
  private:
   std::vector<Band> mel_bands() const;
-  void add_mfcc(const std::vector<double>& clip, std::vector<float>& features) const;
+  void add_mfcc(const std::vector<double>& clip, const Masks& masks,
+                std::vector<float>& features) const;
 
   const FeatureSettings& config_;
   int64_t clip_length_;

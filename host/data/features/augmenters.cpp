@@ -1,278 +1,49 @@
 #include "data/features/augmenters.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <map>
-#include <numbers>
-#include <numeric>
-
-#include "base/text.hpp"
-#include "data/features/interpolation.hpp"
+#include "data/features/augmenter_kinds.hpp"
 
 namespace trainhost {
 namespace {
 
-using Values = std::vector<double>;
-using Change = std::function<void(Values&, Random&)>;
-template <class Value>
-using Draw = std::function<Value(Random&)>;
-
-// One augmenter's arguments. Each may be a list, from which every frame draws one.
-struct AugmenterArguments {
-  const Setting& setting;
-  int64_t frame_size = 0;
-
-  template <class Value>
-  Draw<Value> one_of(std::string_view name, const Value& usual, const auto& read) const {
-    std::vector<Value> values;
-    if (const Setting* given = setting.find(name)) {
-      for (const Setting& item : given->as_items()) values.push_back(read(item));
-    }
-    if (values.empty()) values.push_back(usual);
-    return [values](Random& random) { return values[random.below(values.size())]; };
-  }
-
-  Draw<double> real(std::string_view name, double usual, const Bounds& bounds) const {
-    return one_of(name, usual, [&](const Setting& item) { return item.as_real(bounds); });
-  }
-  Draw<size_t> count(std::string_view name, size_t usual, int64_t most) const {
-    return one_of(name, usual, [&](const Setting& item) { return item.as_integer(1, most); });
-  }
-  // The first is the default.
-  Draw<std::string> word(std::string_view name, const std::vector<std::string>& words) const {
-    return one_of(name, words[0], [&](const Setting& item) { return item.as_choice(words); });
-  }
-  bool on(std::string_view name, bool usual) const {
-    const Setting* given = setting.find(name);
-    return given == nullptr ? usual : given->as_switch();
-  }
-};
-
-double range_of(const Values& values) {
-  const auto [low, high] = std::ranges::minmax(values);
-  return high - low;
-}
-
-// How noise or drift joins a value.
-std::function<void(Values&, const Values&, Random&)> disturbance(
-    const AugmenterArguments& arguments) {
-  return [kind = arguments.word("kind", {"additive", "multiplicative"}),
-          normalizes = arguments.on("normalize", true)](Values& values, const Values& amounts,
-                                                        Random& random) {
-    const bool adds = kind(random) == "additive";
-    const double unit = normalizes ? range_of(values) : 1;
-    for (size_t i = 0; i < values.size(); ++i) values[i] += amounts[i] * (adds ? unit : values[i]);
-  };
-}
-
-Change add_noise(const AugmenterArguments& arguments) {
-  return [loc = arguments.real("loc", 0, {-1e30, 1e30}),
-          scale = arguments.real("scale", 0.1, {0, 1e30}),
-          distribution = arguments.word("distr", {"gaussian", "laplace", "uniform"}),
-          disturb = disturbance(arguments)](Values& values, Random& random) {
-    const std::string shape = distribution(random);
-    const double mean = loc(random);
-    const double deviation = scale(random);
-    const auto standard = [&] {
-      if (shape == "gaussian") return random.normal();
-      if (shape == "uniform") return std::numbers::sqrt3 * random.uniform(-1, 1);
-      const double size = -std::log(1 - random.uniform()) / std::numbers::sqrt2;
-      return random.below(2) == 0 ? size : -size;
-    };
-    Values noise(values.size());
-    for (double& amount : noise) amount = mean + (deviation * standard());
-    disturb(values, noise, random);
-  };
-}
-
-Change convolve(const AugmenterArguments& arguments) {
-  return [window = arguments.word("window", {"hann", "hamming", "boxcar"}),
-          size = arguments.count("size", 7, arguments.frame_size)](Values& values, Random& random) {
-    static const std::map<std::string, double> levels{
-        {"hann", 0.5}, {"hamming", 0.54}, {"boxcar", 1}};
-    const double level = levels.at(window(random));
-    Values weights(size(random), 1);
-    for (size_t i = 0; weights.size() > 2 && i < weights.size(); ++i) {
-      const double turns = static_cast<double>(i) / static_cast<double>(weights.size() - 1);
-      weights[i] = level - ((1 - level) * std::cos(2 * std::numbers::pi * turns));
-    }
-    const double total = std::reduce(weights.begin(), weights.end());
-    Values result(values.size());
-    const int64_t length = std::ssize(values);
-    for (int64_t row = 0; row < length; ++row) {
-      for (int64_t i = 0; i < std::ssize(weights); ++i) {
-        const int64_t at = std::clamp<int64_t>(row + i - (std::ssize(weights) / 2), 0, length - 1);
-        result[row] += weights[i] * values[at] / total;
-      }
-    }
-    values = std::move(result);
-  };
-}
-
-Draw<size_t> required_size(const AugmenterArguments& arguments) {
-  if (arguments.setting.find("size") == nullptr) arguments.setting.reject("needs a size, in rows");
-  return arguments.count("size", 1, arguments.frame_size);
-}
-
-Change crop(const AugmenterArguments& arguments) {
-  const Setting* resize = arguments.setting.find("resize");
-  if (resize != nullptr && resize->as_integer(1, 1 << 30) != arguments.frame_size) {
-    resize->reject("a crop is stretched back to frame_size; remove this");
-  }
-  return [size = required_size(arguments)](Values& values, Random& random) {
-    const size_t kept = size(random);
-    const size_t start = random.below(values.size() - kept + 1);
-    values = stretched(std::span(values).subspan(start, kept), values.size());
-  };
-}
-
-Change drift(const AugmenterArguments& arguments) {
-  return [most = arguments.real("max_drift", 0.5, {0, 1e30}),
-          points = arguments.count("n_drift_points", 3, 1000),
-          disturb = disturbance(arguments)](Values& values, Random& random) {
-    Values walk(points(random) + 2);
-    for (size_t i = 1; i < walk.size(); ++i) walk[i] = walk[i - 1] + random.normal();
-    const double factor =
-        most(random) / std::abs(std::ranges::max(walk, {}, [](double x) { return std::abs(x); }));
-    for (double& point : walk) point *= factor;
-    disturb(values, stretched(walk, values.size()), random);
-  };
-}
-
-Change dropout(const AugmenterArguments& arguments) {
-  const Setting* given = arguments.setting.find("fill");
-  const bool is_word =
-      given == nullptr || given->is("ffill") || given->is("bfill") || given->is("mean");
-  const std::string fill = given == nullptr ? "ffill" : lowercase(trimmed(given->text));
-  const double constant = is_word ? 0 : given->as_real({-1e30, 1e30});
-  return [=, share = arguments.real("p", 0.05, {0, 1}),
-          size = arguments.count("size", 1, arguments.frame_size)](Values& values, Random& random) {
-    const size_t width = size(random);
-    const double chance = share(random) / static_cast<double>(width);
-    const double mean =
-        std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
-    if (fill == "bfill") std::ranges::reverse(values);
-    for (size_t row = 1; row + width <= values.size(); ++row) {
-      if (random.uniform() >= chance) continue;
-      const double known = fill == "mean" ? mean : values[row - 1];
-      std::ranges::fill(std::span(values).subspan(row, width), is_word ? known : constant);
-    }
-    if (fill == "bfill") std::ranges::reverse(values);
-  };
-}
-
-Change pool(const AugmenterArguments& arguments) {
-  return [kind = arguments.word("kind", {"ave", "max", "min"}),
-          size = arguments.count("size", 2, arguments.frame_size)](Values& values, Random& random) {
-    const std::string how = kind(random);
-    const size_t width = size(random);
-    for (size_t start = 0; start < values.size(); start += width) {
-      const auto part = std::span(values).subspan(start, std::min(width, values.size() - start));
-      double pooled = std::reduce(part.begin(), part.end()) / static_cast<double>(part.size());
-      if (how != "ave") pooled = how == "max" ? std::ranges::max(part) : std::ranges::min(part);
-      std::ranges::fill(part, pooled);
-    }
-  };
-}
-
-Change quantize(const AugmenterArguments& arguments) {
-  return [count = arguments.count("n_levels", 10, 1 << 24),
-          how = arguments.word("how", {"uniform", "quantile"})](Values& values, Random& random) {
-    const auto levels = static_cast<double>(count(random));
-    Values sorted = values;
-    std::ranges::sort(sorted);
-    if (sorted.front() == sorted.back()) return;
-    const bool evenly = how(random) == "uniform";
-    const auto last = static_cast<double>(sorted.size() - 1);
-    for (double& value : values) {
-      const auto rank =
-          static_cast<double>(std::ranges::lower_bound(sorted, value) - sorted.begin());
-      const double share =
-          evenly ? (value - sorted.front()) / (sorted.back() - sorted.front()) : rank / last;
-      const double middle = (std::min(std::floor(share * levels), levels - 1) + 0.5) / levels;
-      value = evenly ? std::lerp(sorted.front(), sorted.back(), middle)
-                     : interpolate(sorted, middle * last);
-    }
-  };
-}
-
-Change resize(const AugmenterArguments& arguments) {
-  return [size = required_size(arguments)](Values& values, Random& random) {
-    values = stretched(stretched(values, size(random)), values.size());
-  };
-}
-
-Change reverse(const AugmenterArguments& /*arguments*/) {
-  return [](Values& values, Random& /*random*/) { std::ranges::reverse(values); };
-}
-
-Change time_warp(const AugmenterArguments& arguments) {
-  return [changes = arguments.count("n_speed_change", 3, 1000),
-          most = arguments.real("max_speed_ratio", 3, {1, 1e6})](Values& values, Random& random) {
-    const double ratio = most(random);
-    Values times(changes(random) + 2);
-    for (size_t i = 1; i < times.size(); ++i) times[i] = times[i - 1] + random.uniform(1, ratio);
-    const double factor = static_cast<double>(values.size() - 1) / times.back();
-    Values result = stretched(times, values.size());
-    for (double& value : result) value = interpolate(values, value * factor);
-    values = std::move(result);
-  };
-}
-
-struct Kind {
-  Change (*read)(const AugmenterArguments&);
-  std::vector<std::string> arguments;
-  bool per_channel = false;  // by default
-};
-
-const std::map<std::string, Kind>& kinds() {
-  static const std::map<std::string, Kind> table{
-      {"AddNoise", {add_noise, {"loc", "scale", "distr", "kind", "normalize"}, true}},
-      {"Convolve", {convolve, {"window", "size"}}},
-      {"Crop", {crop, {"size", "resize"}}},
-      {"Drift", {drift, {"max_drift", "n_drift_points", "kind", "normalize"}, true}},
-      {"Dropout", {dropout, {"p", "size", "fill"}}},
-      {"Pool", {pool, {"kind", "size"}}},
-      {"Quantize", {quantize, {"n_levels", "how"}}},
-      {"Resize", {resize, {"size"}}},
-      {"Reverse", {reverse, {}}},
-      {"TimeWarp", {time_warp, {"n_speed_change", "max_speed_ratio"}}}};
-  return table;
-}
-
-Augmenter read_augmenter(const AugmenterArguments& arguments) {
+// `position` is its place among the config's augmenters.
+Augmenter read_augmenter(const AugmenterKind& kind, const AugmenterArguments& arguments,
+                         uint64_t position) {
   const Setting& setting = arguments.setting;
-  const Kind& kind = kinds().at(setting.key);
   std::vector<std::string> known = kind.arguments;
-  known.insert(known.end(), {"per_channel", "prob", "repeats", "seed"});
+  known.insert(known.end(), {"prob", "repeats", "seed"});
   setting.as_map(known);
   if (const Setting* repeats = setting.find("repeats"); repeats != nullptr && !repeats->is("1")) {
     repeats->reject("write data_processing_feature_extraction.augment_copies in its place");
   }
   const Setting* seed = setting.find("seed");
   const uint64_t salt = seed == nullptr || seed->is("None") ? 0 : seed->as_integer(0, 1LL << 32);
-  return [salt, change = kind.read(arguments), chance = arguments.real("prob", 1, {0, 1}),
-          apart = arguments.on("per_channel", kind.per_channel)](Frame& frame, Random& random) {
+  Augmenter augment = [salt, change = kind.read(arguments),
+                       chance = arguments.real("prob", kind.prob, {0, 1})](AugmentedCopy& copy,
+                                                                           Random& random) {
     if (const double wanted = chance(random); random.uniform() >= wanted) return;
-    const size_t stream = random.below(SIZE_MAX) + salt;
-    for (size_t channel = 0; channel < frame.size(); ++channel) {
-      Random own(stream, Random::Purpose::augmentation, apart ? channel : 0);
-      change(frame[channel], own);
-    }
+    change(copy, random.below(SIZE_MAX) + salt);
+  };
+  if (kind.held_samples == 0 || arguments.form.joined == 1) return augment;
+  return [=, frames = kind.held_samples * arguments.form.joined](AugmentedCopy& copy, Random&) {
+    const uint64_t stretch = copy.index / frames;
+    Random shared(copy.run_seed, Random::Purpose::augmentation, (stretch << 8U) + position);
+    augment(copy, shared);
   };
 }
 
 }  // namespace
 
-Augmenter read_augmenters(const Setting& augmenters, int64_t frame_size) {
+Augmenter read_augmenters(const Setting& augmenters, const CopyForm& form) {
+  AugmenterKinds kinds = tsaug_augmenters();
+  kinds.merge(field_augmenters());
   std::vector<std::string> names;
-  for (const auto& [name, kind] : kinds()) names.push_back(name);
+  for (const auto& [name, kind] : kinds) names.push_back(name);
   std::vector<Augmenter> all;
-  for (const Setting& setting : augmenters.as_map(names)) {
-    all.push_back(read_augmenter({setting, frame_size}));
-  }
-  return [all](Frame& frame, Random& random) {
-    for (const Augmenter& augment : all) augment(frame, random);
+  for (const Setting& setting : augmenters.as_map(names))
+    all.push_back(read_augmenter(kinds.at(setting.key), {setting, form}, all.size()));
+  return [all, is_clip = form.is_clip()](AugmentedCopy& copy, Random& random) {
+    copy.powers = signal_powers(copy.frame, is_clip);
+    for (const Augmenter& augment : all) augment(copy, random);
   };
 }
 

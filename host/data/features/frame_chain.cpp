@@ -196,6 +196,8 @@ FrameChain::FrameChain(const FeatureSettings& config, int64_t frame_size)
                   "a second statistic would be of the first one's result; keep one, or use PIR_FE, "
                   "which has them all");
   }
+  gives_spectra_ =
+      statistics == 0 && (config.has_transform("FFT_FE") || config.has_transform("FFT_Q15"));
   for (const Stage& stage : kStages) {
     if (!config.has_transform(stage.name)) continue;
     stages_.push_back(stage.run);

@@ -29,6 +29,8 @@ class FrameChain {
   // [features], or [windows, features] for the statistics that have windows.
   const sdk::Shape& shape() const { return shape_; }
   const std::vector<Step>& steps() const { return steps_; }
+  // Whether a frame's features are the bins of its spectrum, in order.
+  bool gives_spectra() const { return gives_spectra_; }
   std::vector<double> operator()(std::vector<double> frame) const;
 
  private:
@@ -36,6 +38,7 @@ class FrameChain {
   std::vector<void (*)(const FeatureSettings&, Signal&)> stages_;
   std::vector<Step> steps_;
   sdk::Shape shape_;
+  bool gives_spectra_ = false;
 };
 
 }  // namespace trainhost

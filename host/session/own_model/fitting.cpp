@@ -260,8 +260,9 @@ bool may_be_trained(const ImportedModel& imported) {
   });
 }
 
-bool has_time_last(const sdk::Program& fitted, const Config& config) {
-  if (!reads_arrays(config) || !config.choices.contains("dataset.channels_last")) return true;
+bool has_time_last(const sdk::Program& fitted, const Config& config, const Dataset& dataset) {
+  if (dataset.arrays == ArrayKind::none || !config.choices.contains("dataset.channels_last"))
+    return true;
   static const std::set<std::string> along_time{"conv1d", "convolution", "lstm", "gru"};
   static const std::set<std::string> across{"permute", "transpose", "reshape",
                                             "flatten", "linear",    "matmul"};

@@ -24,7 +24,7 @@ bool may_be_trained(const ImportedModel& imported);
 
 // Whether the last axis of a sample is known to be time. Of an array's axes that is a guess, unless
 // the config says so, or the fitted model begins with a convolution or a recurrence along it.
-bool has_time_last(const sdk::Program& fitted, const Config& config);
+bool has_time_last(const sdk::Program& fitted, const Config& config, const Dataset& dataset);
 
 // Where data that is not normalised is far from the size at which networks learn well.
 void warn_of_units(const ImportedModel& imported, const Config& config, const Dataset& dataset);

@@ -218,7 +218,7 @@ class InputCutter {
 
   // Arrays of the model's own shape reach it as they were given.
   bool is_given_as(const sdk::Shape& shape) const {
-    return reads_arrays(config_) && !is_divided() && !config_.windowed() &&
+    return dataset_.arrays == ArrayKind::samples && !is_divided() && !config_.windowed() &&
            config_.feat_ext_transform.empty() && shape == sample_.shape;
   }
 
@@ -275,11 +275,6 @@ class InputCutter {
 };
 
 }  // namespace
-
-bool reads_arrays(const Config& config) {
-  const std::string ending = lowercase(config.input_data_path.extension().string());
-  return config.memory != nullptr || ending == ".npy" || ending == ".npz";
-}
 
 std::vector<Traced> cut_inputs(Fitting& fitting, const Traced& sample,
                                const std::vector<ImportedModel::Input>& inputs) {

@@ -24,8 +24,6 @@ struct Fitting {
   ChannelPlace input_place = ChannelPlace::misfit;
 };
 
-bool reads_arrays(const Config& config);
-
 std::vector<Traced> cut_inputs(Fitting& fitting, const Traced& sample,
                                const std::vector<ImportedModel::Input>& inputs);
 
