@@ -103,7 +103,10 @@ void apply_override(const std::string& assignment, GivenKeys& given) {
   Setting value = parse_yaml_value(assignment.substr(equals + 1), where, path);
   Given& entry = given[name];
   entry.overrides = true;
-  entry.folder = fs::current_path();
+  // Setting another augmenter must not move a background that the file names.
+  const bool keeps_paths = name == "training.augment_config" && inner != std::string::npos &&
+                           path.substr(inner + 1) != "Background";
+  if (!keeps_paths) entry.folder = fs::current_path();
   if (inner == std::string::npos) {
     entry.value = std::move(value);
     return;

@@ -108,14 +108,15 @@ std::string label_of_blanks(const Corpus& corpus) {
 }
 
 // For a model that listens through a sliding window, where a word may stand anywhere or be absent.
+// Some copies keep their place or their silence, since the clips that are scored have both.
 std::string usual_augmenters(const DataSettings& config, const Corpus& corpus) {
   if (!corpus.has_clips || !config.task.classifies() || !config.dialect.augments_clips ||
       config.scores_only || config.skip_train)
     return "none";
   return fmt::format(
-      "{{TimeStretch: {{rate: {{min: 0.85, max: 1.15}}}}, Shift: {{max_shift: 0.1}}, "
+      "{{TimeStretch: {{rate: {{min: 0.85, max: 1.15}}}}, Shift: {{max_shift: 0.1, prob: 0.8}}, "
       "Blank: {{prob: 0.1{}}}, "
-      "Noise: {{snr_db: {{min: 5, max: 50}}, color: [white, pink, brown], prob: 0.9}}{}}}",
+      "Noise: {{snr_db: {{min: 5, max: 50}}, color: [white, pink, brown], prob: 0.8}}{}}}",
       label_of_blanks(corpus), config.normalize_audio ? "" : ", Gain: {db: {min: -6, max: 6}}");
 }
 

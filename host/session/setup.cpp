@@ -104,7 +104,7 @@ std::optional<WeightsFile> open_trained(Config& config) {
 }
 
 RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Model& model) {
-  const auto distinct = [&](std::span<const Window> windows) {
+  const auto distinct = [&](const std::vector<Window>& windows) {
     // Each forecast has new targets, however much its frame overlaps.
     const int64_t rows = config.task.forecasts() ? config.forecast_horizon : dataset.frame_size;
     return std::ssize(windows) * std::min(dataset.hop, rows) / rows;
@@ -113,10 +113,8 @@ RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Mod
   // Held-out frames of labelled steps lie side by side.
   if (config.task.labels_steps()) validation = std::ssize(dataset.validation);
   if (config.validation_samples > 0) validation = std::min(validation, config.validation_samples);
-  // A clip has many copies, which are to vary a run rather than to multiply its length.
-  const bool has_clips = dataset.input_kind == "audio";
   return {.training_samples = std::ssize(dataset.training),
-          .distinct_training = distinct(has_clips ? dataset.original_training() : dataset.training),
+          .distinct_training = distinct(dataset.training),
           .distinct_validation = validation,
           .is_table = dataset.sample_shape.size() == 1,
           .is_raw_series = dataset.input_kind == "series" && !has_frame_transforms(config),

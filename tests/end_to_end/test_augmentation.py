@@ -13,7 +13,7 @@ from scipy import fft, signal
 from scipy.io import wavfile
 from scipy.spatial.transform import Rotation
 
-from tests.end_to_end.program import FEATURES, features, training
+from tests.end_to_end.program import FEATURES, PINNED, features, training
 from tests.oracle.features import mfcc
 
 RATE = 8000
@@ -268,6 +268,16 @@ def test_backgrounds_are_mixed_at_their_ratio_and_are_in_the_caches_key(trainhos
     write_sound(trainhost.folder / "site/noise/short.wav", tone(3000, 400))
     noise = clip_copies(trainhost, "site/mix.yaml", copies=10) - clips
     assert strongest_tones(noise) == {1000, 3000}
+
+
+def test_a_backgrounds_path_starts_from_the_config_that_names_it(trainhost):
+    write_clips(trainhost)
+    write_sound(trainhost.folder / "site/hum.wav", tone(1000, 4000))
+    config = yaml.safe_load(PINNED.read_text())
+    config["training"]["augment_config"] = {"Background": {"path": "hum.wav", "snr_db": -20}}
+    (trainhost.folder / "site/config.yaml").write_text(yaml.safe_dump(config))
+    keys = ALL_TRAINING | RAW | {"training.augment_config.Gain": {"db": 3}}
+    assert strongest_tones(trainhost.samples(keys, "site/config.yaml").training.x[2:]) == {1000}
 
 
 def test_a_series_background_is_matched_by_its_columns_names(trainhost):
