@@ -8,7 +8,6 @@
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "base/text_file.hpp"
 #include "data/layout.hpp"
 #include "data/reading.hpp"
 #include "formats/sound.hpp"

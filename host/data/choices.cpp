@@ -209,11 +209,16 @@ void choose_from_corpus(DataSettings& config, Corpus& corpus) {
   if (!config.has_transform("LOG_DB")) config.choose(feature_key("log_threshold"), "1.0e-100");
 }
 
-void choose_copies(DataSettings& config, size_t originals) {
-  constexpr size_t kEnoughCopies = 10'000;
-  constexpr size_t kMostOfAClip = 16;
-  const size_t wanted = 1 + ((kEnoughCopies - 1) / std::max<size_t>(originals, 1));
-  config.choose(feature_key("augment_copies"), std::to_string(std::min(wanted, kMostOfAClip)));
+void choose_copies(DataSettings& config, const Corpus& corpus, size_t originals) {
+  constexpr int64_t kEnoughCopies = 10'000;
+  constexpr int64_t kMostOfAClip = 16;
+  constexpr int64_t kMostCopiedValues = int64_t{1} << 26;  // 256 MiB, which raw sound soon reaches
+  const std::string key = feature_key("augment_copies");
+  if (!config.is_open(key)) return;
+  const int64_t clips = std::max<int64_t>(static_cast<int64_t>(originals), 1);
+  const int64_t wanted = (kEnoughCopies + clips - 1) / clips;
+  const int64_t room = kMostCopiedValues / (clips * sdk::element_count(corpus.fixed_shape));
+  config.choose(key, std::to_string(std::clamp<int64_t>(std::min(wanted, room), 1, kMostOfAClip)));
 }
 
 void choose_log_threshold(DataSettings& config, const Corpus& corpus, const Framing& framing,

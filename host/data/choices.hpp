@@ -25,8 +25,8 @@ void check_labels_are_classes(const DataSettings& config, std::span<const std::s
 // Divides the corpus by the scale, if that is chosen here.
 void choose_from_corpus(DataSettings& config, Corpus& corpus);
 
-// `originals` is the number of training clips, if the data is clips.
-void choose_copies(DataSettings& config, size_t originals);
+// The copies of each of `originals` training clips. Other data has had its number chosen already.
+void choose_copies(DataSettings& config, const Corpus& corpus, size_t originals);
 
 void choose_log_threshold(DataSettings& config, const Corpus& corpus, const Framing& framing,
                           std::span<const FrameRun> frame_runs);

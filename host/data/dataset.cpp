@@ -390,7 +390,7 @@ Dataset prepare_dataset(DataSettings& config, Corpus corpus, const Fitted* train
   if (corpus.is_table) encode_table(config, pieces[0], trained != nullptr, corpus, dataset);
   if (!corpus.fixed_shape.empty()) picker.pick_samples(config, corpus);
   const size_t originals = pieces[0].size();
-  choose_copies(config, originals);
+  choose_copies(config, corpus, originals);
   const Backgrounds backgrounds = read_backgrounds(config, corpus, pieces);
   std::ranges::copy(backgrounds.sources, std::back_inserter(dataset.sources));
   if (corpus.has_pixels) dataset.pixels = finish_images(config, corpus, pieces[0]);

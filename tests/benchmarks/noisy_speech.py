@@ -143,7 +143,7 @@ def misses_of(plain: dict[str, float], augmented: dict[str, float]) -> Iterator[
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=["mlp", "DSCNN_NPU"])
+    parser.add_argument("models", nargs="*", default=["DSCNN_NPU", "mlperf_kws"])
     parser.add_argument("--set", action="append", default=[], help="a key for every run")
     arguments = parser.parse_args()
     if not DATA.exists():

@@ -349,6 +349,15 @@ def test_none_and_modelzoos_dialect_have_no_recipe(trainhost, keys):
     assert run.summary["data"]["training_samples"] == 6
 
 
+@pytest.mark.long
+def test_raw_clips_get_as_many_copies_as_fit_their_room(trainhost):
+    write_clips(trainhost, 5)
+    keys = BRIEF | RAW | features(audio_duration_ms=400_000) | {"dataset.cache": False}
+    keys |= training(augment_config={"Reverse": {}}, training_epochs=0, model_name=None)
+    run = trainhost.train_short(keys | {"model.layers": ["global_avg_pool", "linear"]})
+    assert run.config[FEATURES]["augment_copies"] == 2**26 // (6 * 400 * RATE) == 3
+
+
 def test_what_was_stored_before_the_recipe_goes_on_without_it(trainhost):
     write_clips(trainhost, 5)
     keys = BRIEF | {"sweep.parameters": {"training.seed": [1, 2]}, "sweep.method": "random"}
