@@ -13,6 +13,7 @@
 #include "outputs/export/generated_examples.hpp"
 #include "outputs/export/onnx.hpp"
 #include "outputs/export/target_review.hpp"
+#include "outputs/export/tflite/tflite.hpp"
 #include "outputs/report/facts.hpp"
 #include "outputs/report/target_facts.hpp"
 #include "session/exports.hpp"
@@ -27,6 +28,43 @@ namespace fs = std::filesystem;
 void check_free(const ExportOptions& asked, const fs::path& file) {
   if (is_present(file) && !is_stream(file) && !asked.overwrites)
     reject("{}: exists already; choose another --output, or add --overwrite", file.string());
+}
+
+// Where an export of one file goes. By default that is `first`, or `second` for the float model of
+// a quantized run.
+fs::path prepare_model_file(const StoredRun& run, const ExportOptions& asked, const fs::path& first,
+                            const fs::path& second) {
+  const bool is_second =
+      !is_quantized(run.network.program) && is_present(run.folder.quantized_weights());
+  const fs::path& usual = is_second ? second : first;
+  fs::path path = asked.output.empty() ? usual : asked.output;
+  std::error_code error;  // the write reports that
+  if (!path.has_filename() || fs::is_directory(path, error)) path /= usual.filename();
+  if (path != usual) check_free(asked, path);
+  fs::create_directories(path.parent_path(), error);
+  if (is_stream(path)) set_verbosity("quiet");
+  return path;
+}
+
+// What firmware must know to run the file.
+void log_tflite_use(const TfliteFile& file, bool is_int8) {
+  constexpr size_t kMostListed = 16;
+  const auto& [factor, shift] = file.input_norm;
+  logger().info("  input: {}", file.input);
+  if (!factor.empty()) {
+    logger().info("  it has had the first batch norm, x * factor + shift, with {}",
+                  factor.size() > kMostListed
+                      ? "the numbers of the metadata's trainhost.input"
+                      : fmt::format("factor {} and shift {}", factor, shift));
+  }
+  logger().info("  output: {}", file.output);
+  logger().info("  operators: {}", fmt::join(file.operators, ", "));
+  if (!is_int8 || file.float_layers.empty()) return;
+  logger().warn("these layers stay in floats, which an int8 accelerator leaves to the CPU: {}{}",
+                fmt::join(file.float_layers, ", "),
+                file.output.starts_with("int8")
+                    ? ""
+                    : "; for an int8 output, train with training.output_int: true");
 }
 
 // What `predict` would answer for the outputs, without any intervals.
@@ -151,19 +189,23 @@ fs::path export_c(const StoredRun& run, const ExportOptions& asked, const Option
 }
 
 fs::path export_onnx(const StoredRun& run, const ExportOptions& asked) {
-  const bool is_second =
-      !is_quantized(run.network.program) && is_present(run.folder.quantized_weights());
-  const fs::path usual = is_second ? run.folder.float_onnx() : run.folder.onnx();
-  fs::path path = asked.output.empty() ? usual : asked.output;
-  std::error_code error;  // the write reports that
-  if (!path.has_filename() || fs::is_directory(path, error)) path /= usual.filename();
-  if (path != usual) check_free(asked, path);
-  fs::create_directories(path.parent_path(), error);
-  if (is_stream(path)) set_verbosity("quiet");
+  fs::path path = prepare_model_file(run, asked, run.folder.onnx(), run.folder.float_onnx());
   write_onnx(path, run.network.program, run.network.weights, run.model.metadata(), run.config,
              run.model.fitted, asked.output.empty() ? Links::replaced : Links::followed);
   logger().info("wrote the {} model to {}",
                 is_quantized(run.network.program) ? "quantized" : "float", path.string());
+  return path;
+}
+
+fs::path export_tflite(const StoredRun& run, const ExportOptions& asked) {
+  fs::path path =
+      prepare_model_file(run, asked, run.folder.tflite(), run.folder.float_tflite());
+  const TfliteFile file =
+      tflite_file(run.network, run.model.metadata(), run.config.task.reconstructs());
+  asked.output.empty() ? replace_file(path, file.bytes) : write_output(path, file.bytes);
+  const bool is_int8 = is_quantized(run.network.program);
+  logger().info("wrote the {} model to {}", is_int8 ? "quantized" : "float", path.string());
+  log_tflite_use(file, is_int8);
   return path;
 }
 

@@ -11,5 +11,6 @@ namespace trainhost {
 std::filesystem::path export_c(const StoredRun& run, const ExportOptions& asked,
                                const Options& options);
 std::filesystem::path export_onnx(const StoredRun& run, const ExportOptions& asked);
+std::filesystem::path export_tflite(const StoredRun& run, const ExportOptions& asked);
 
 }  // namespace trainhost

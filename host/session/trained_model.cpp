@@ -130,6 +130,7 @@ std::filesystem::path TrainedModel::export_model(ExportFormat format,
                                                  const ExportOptions& options) const {
   return library_call(options_, [&] {
     if (format == ExportFormat::npu) return export_npu(*run_, options, options_);
+    if (format == ExportFormat::tflite) return export_tflite(*run_, options);
     return format == ExportFormat::c ? export_c(*run_, options, options_)
                                      : export_onnx(*run_, options);
   });

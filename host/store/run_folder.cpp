@@ -116,7 +116,7 @@ std::vector<fs::path> NpuFolder::own_files() const {
 }
 
 std::vector<fs::path> RunFolder::exports() const {
-  std::vector<fs::path> all{quantized_weights(), onnx(), float_onnx()};
+  std::vector<fs::path> all{quantized_weights(), onnx(), float_onnx(), tflite(), float_tflite()};
   for (const fs::path& file : npu().own_files()) all.push_back(file);
   std::error_code unreadable;
   if (fs::is_symlink(c_sources(), unreadable)) return all;

@@ -39,6 +39,8 @@ struct RunFolder {
   std::filesystem::path imported_model() const { return path / "imported.safetensors"; }
   std::filesystem::path onnx() const { return path / "model.onnx"; }
   std::filesystem::path float_onnx() const { return path / "model_float.onnx"; }
+  std::filesystem::path tflite() const { return path / "model.tflite"; }
+  std::filesystem::path float_tflite() const { return path / "model_float.tflite"; }
   std::filesystem::path c_sources() const { return path / "c"; }
   std::filesystem::path examples() const { return path / "examples.safetensors"; }
   std::filesystem::path sources() const { return path / "data.json"; }
