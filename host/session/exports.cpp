@@ -198,8 +198,7 @@ fs::path export_onnx(const StoredRun& run, const ExportOptions& asked) {
 }
 
 fs::path export_tflite(const StoredRun& run, const ExportOptions& asked) {
-  fs::path path =
-      prepare_model_file(run, asked, run.folder.tflite(), run.folder.float_tflite());
+  fs::path path = prepare_model_file(run, asked, run.folder.tflite(), run.folder.float_tflite());
   const TfliteFile file =
       tflite_file(run.network, run.model.metadata(), run.config.task.reconstructs());
   asked.output.empty() ? replace_file(path, file.bytes) : write_output(path, file.bytes);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <functional>
 
@@ -104,7 +105,14 @@ Id Builder::floats(Id tensor) {
 
 Id Builder::quantized(Id tensor, const Element& element) {
   if (element_of(tensor) == element) return tensor;
-  return op(kQuantize, {tensor}, shape_of(tensor), {}, element);
+  if (is_int8(tensor) || !is_constant(tensor))
+    return op(kQuantize, {tensor}, shape_of(tensor), {}, element);
+  std::vector<int8_t> levels;
+  for (const float number : numbers_of(tensor)) {
+    const float steps = static_cast<float>(element.zero) + std::nearbyint(number / element.scale);
+    levels.push_back(static_cast<int8_t>(std::fmin(std::fmax(steps, -128.0F), 127.0F)));
+  }
+  return constant(shape_of(tensor), levels, element);
 }
 
 Id Builder::reshaped(Id tensor, const Shape& shape) {

@@ -1,5 +1,5 @@
-// Adds tensors and operators to a graph. What is asked for twice is added once, and no tensor has
-// more than the four dimensions that all of TFLite Micro's kernels take.
+// Adds tensors and operators to a graph. What is asked for twice is added once, and no value's
+// tensor has more than the four dimensions that all of TFLite Micro's kernels take.
 #pragma once
 
 #include <map>

@@ -46,14 +46,19 @@ Operands broadcast(Writer& out, std::vector<Value> inputs) {
     return out.is_constant(x.tensor) ? 0 : sdk::element_count(x.shape);
   });
   if (std::optional<Operands> operands = as_they_lie(out, inputs, lead)) return *operands;
-  const Shape order = out.order_of(lead);
   std::vector<Shape> shapes;
   shapes.reserve(inputs.size() + 1);
-  for (const Value& x : inputs) shapes.push_back(reordered(x.shape, order));
-  shapes.push_back(reordered(out.out_shape(), order));
-  if (rank > 4) shapes = merged_for_broadcast(shapes);
+  for (const Value& x : inputs) shapes.push_back(x.shape);
+  shapes.push_back(out.out_shape());
+  Shape order = out.order_of(lead);
+  if (rank > 4) {
+    order = grouped_for_broadcast(order, shapes);
+    shapes = merged_for_broadcast(shapes, order);
+  } else {
+    for (Shape& shape : shapes) shape = reordered(shape, order);
+  }
   if (shapes[0].size() > 4)
-    out.refuse("broadcasts over more than the 4 dimensions that TFLite Micro takes",
+    out.refuse("broadcasts in more than the 4 ways that TFLite Micro takes",
                "expand an input to the output's shape first, or export to C or ONNX");
   Operands operands{{}, tensor_shape(shapes.back()), layout_of(out.out_shape(), order)};
   for (size_t k = 0; k < inputs.size(); ++k)
@@ -90,22 +95,32 @@ Value write_batch_norm(Writer& out) {
   return write_arithmetic(out, kAdd, {scaled, by_channel(affine.shift)});
 }
 
+// Rounding keeps the order of numbers, so it may come first.
+Value write_extreme(Writer& out, const Builtin& builtin) {
+  Operands x = broadcast(out, out.inputs());
+  const bool in_integers = std::ranges::all_of(x.tensors, [&](Id tensor) {
+    return (out.is_int8(tensor) || out.is_constant(tensor)) &&
+           out.rounds_from(out.element_of(tensor).scale);
+  });
+  const Element element = in_integers ? out.take_rounding() : Element();
+  for (Id& tensor : x.tensors)
+    tensor = in_integers ? out.quantized(tensor, element) : out.floats(tensor);
+  return {out.out_shape(), out.op(builtin, x.tensors, x.shape), x.layout};
+}
+
 // A comparison gives booleans in TFLite, and 1 or 0 in a program.
-Value write_choice(Writer& out) {
+Value write_less(Writer& out) {
+  const Operands x = in_floats(out, broadcast(out, out.inputs()));
+  const Id truth = out.op(kLess, x.tensors, x.shape, {}, Element{Type::boolean});
+  return {out.out_shape(), out.op(kCast, {truth}, x.shape, {}, Element()), x.layout};
+}
+
+Value write_where(Writer& out) {
   Operands x = in_floats(out, broadcast(out, out.inputs()));
-  const std::string& op = out.node().op;
-  const Element boolean{Type::boolean};
-  Id y = 0;
-  if (op == "less") {
-    y = out.op(kCast, {out.op(kLess, x.tensors, x.shape, {}, boolean)}, x.shape, {}, Element());
-  } else if (op == "where") {
-    Id& condition = x.tensors[0];
-    condition = out.op(kNotEqual, {condition, out.real(0)}, out.shape_of(condition), {}, boolean);
-    y = out.op(kSelect, x.tensors, x.shape, {}, Element());
-  } else {
-    y = out.op(op == "maximum" ? kMaximum : kMinimum, x.tensors, x.shape);
-  }
-  return {out.out_shape(), y, x.layout};
+  Id& condition = x.tensors[0];
+  condition = out.op(kNotEqual, {condition, out.real(0)}, out.shape_of(condition), {},
+                     Element{Type::boolean});
+  return {out.out_shape(), out.op(kSelect, x.tensors, x.shape, {}, Element()), x.layout};
 }
 
 // TFLite has no erf. This is tanh(x p(x^2)), with p fitted for the least largest error, 6e-8.
@@ -124,9 +139,12 @@ Id error_function(Writer& out, Id x) {
 
 std::optional<Id> unary_result(Writer& out, Id x) {
   static const std::map<std::string, const Builtin*> alike{
-      {"abs", &kAbs},   {"elu", &kElu},     {"exp", &kExp},          {"log", &kLog},
-      {"relu6", &kRelu6}, {"round", &kRound},      {"sigmoid", &kLogistic},
-      {"sin", &kSin},   {"sqrt", &kSqrt},   {"hardswish", &kHardSwish}, {"tanh", &kTanh}};
+      {"abs", &kAbs},          {"elu", &kElu},
+      {"exp", &kExp},          {"log", &kLog},
+      {"relu6", &kRelu6},      {"round", &kRound},
+      {"sigmoid", &kLogistic}, {"sin", &kSin},
+      {"sqrt", &kSqrt},        {"hardswish", &kHardSwish},
+      {"tanh", &kTanh}};
   const sdk::Node& node = out.node();
   if (node.op == "relu") return out.map(kRelu, {x});
   if (alike.contains(node.op)) return out.map(*alike.at(node.op), {out.floats(x)});
@@ -149,7 +167,10 @@ std::optional<Value> write_elementwise(Writer& out) {
   const std::string& op = out.node().op;
   if (arithmetic.contains(op)) return write_arithmetic(out, *arithmetic.at(op), out.inputs());
   if (op == "batch_norm") return write_batch_norm(out);
-  if (op == "less" || op == "where" || op == "maximum" || op == "minimum") return write_choice(out);
+  if (op == "maximum") return write_extreme(out, kMaximum);
+  if (op == "minimum") return write_extreme(out, kMinimum);
+  if (op == "less") return write_less(out);
+  if (op == "where") return write_where(out);
   const Value x = out.input();
   const std::optional<Id> y = unary_result(out, x.tensor);
   if (!y) return std::nullopt;

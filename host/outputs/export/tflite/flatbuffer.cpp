@@ -52,21 +52,27 @@ Field whole(size_t number) {
   return Option(static_cast<int32_t>(number));
 }
 
-Reference quantization_table(Bytes& bytes, const Tensor& tensor) {
+// Lists of zero points, by their length and their value. Tensors share them, since they would take
+// 16 bytes of flash for each channel of a layer.
+using ZeroLists = std::map<std::pair<size_t, int32_t>, Reference>;
+
+Reference quantization_table(Bytes& bytes, const Tensor& tensor, ZeroLists& lists) {
   std::vector<float> scales = tensor.channels.scales;
   if (tensor.element.scale > 0) scales = {tensor.element.scale};
   if (scales.empty()) return {};
-  const std::vector<int64_t> zeros(scales.size(), tensor.element.zero);
+  Reference& zeros = lists[{scales.size(), tensor.element.zero}];
+  if (zeros.IsNull())
+    zeros = list_of(bytes, std::vector<int64_t>(scales.size(), tensor.element.zero));
   // min, max, scale, zero_point, the two of details, quantized_dimension
-  return table(bytes, {Reference(), Reference(), list_of(bytes, scales), list_of(bytes, zeros),
-                       Reference(), Reference(), Option(tensor.channels.dim)});
+  return table(bytes, {Reference(), Reference(), list_of(bytes, scales), zeros, Reference(),
+                       Reference(), Option(tensor.channels.dim)});
 }
 
 // The file's buffer 0 is empty, and stands for none.
-Reference tensor_table(Bytes& bytes, const Tensor& tensor) {
+Reference tensor_table(Bytes& bytes, const Tensor& tensor, ZeroLists& lists) {
   const std::vector<int32_t> shape(tensor.shape.begin(), tensor.shape.end());
   return table(bytes, {list_of(bytes, shape), tensor.element.type, Option(tensor.buffer + 1),
-                       text_of(bytes, tensor.name), quantization_table(bytes, tensor)});
+                       text_of(bytes, tensor.name), quantization_table(bytes, tensor, lists)});
 }
 
 Reference buffer_table(Bytes& bytes, const std::string& content) {
@@ -97,9 +103,10 @@ Reference code_table(Bytes& bytes, const Graph& graph, const Builtin& builtin) {
 
 // Adds the builtins to `used` in the order of their codes' tables.
 Reference subgraph_table(Bytes& bytes, const Graph& graph, std::vector<const Builtin*>& used) {
+  ZeroLists lists;
   std::vector<Reference> tensors;
   tensors.reserve(graph.tensors.size());
-  for (const Tensor& tensor : graph.tensors) tensors.push_back(tensor_table(bytes, tensor));
+  for (const Tensor& tensor : graph.tensors) tensors.push_back(tensor_table(bytes, tensor, lists));
   std::vector<Reference> operators;
   for (const Operator& each : graph.operators) {
     const size_t code = std::ranges::find(used, each.builtin) - used.begin();
@@ -137,11 +144,11 @@ std::string serialized(const Graph& graph, const std::string& description) {
   codes.reserve(used.size());
   for (const Builtin* builtin : used) codes.push_back(code_table(bytes, graph, *builtin));
   const std::vector signatures{signature_table(bytes, graph)};
-  bytes.Finish(table(bytes, {Option(kSchemaVersion), list_of(bytes, codes),
-                             list_of(bytes, subgraphs), text_of(bytes, description),
-                             list_of(bytes, buffers), Reference(), list_of(bytes, metadata),
-                             list_of(bytes, signatures)}),
-               "TFL3");
+  bytes.Finish(
+      table(bytes, {Option(kSchemaVersion), list_of(bytes, codes), list_of(bytes, subgraphs),
+                    text_of(bytes, description), list_of(bytes, buffers), Reference(),
+                    list_of(bytes, metadata), list_of(bytes, signatures)}),
+      "TFL3");
   return {reinterpret_cast<const char*>(bytes.GetBufferPointer()), bytes.GetSize()};
 }
 

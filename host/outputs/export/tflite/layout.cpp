@@ -1,10 +1,22 @@
 #include "outputs/export/tflite/layout.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <ranges>
 
 namespace trainhost::tflite {
+namespace {
+
+// For each shape, whether it has more than one position in this dimension.
+std::vector<bool> which_vary(const std::vector<Shape>& shapes, int64_t dim) {
+  std::vector<bool> vary;
+  vary.reserve(shapes.size());
+  for (const Shape& shape : shapes) vary.push_back(shape[dim] > 1);
+  return vary;
+}
+
+}  // namespace
 
 Shape plain_order(size_t rank) {
   Shape order(rank);
@@ -94,19 +106,24 @@ std::vector<int64_t> places_of(const Layout& layout) {
   return places;
 }
 
-std::vector<Shape> merged_for_broadcast(const std::vector<Shape>& shapes) {
+Shape grouped_for_broadcast(Shape order, const std::vector<Shape>& shapes) {
+  std::map<std::vector<bool>, size_t> groups;  // numbered as they first appear
+  for (const int64_t dim : order) groups.try_emplace(which_vary(shapes, dim), groups.size());
+  std::ranges::stable_sort(order, {}, [&](int64_t dim) { return groups[which_vary(shapes, dim)]; });
+  return order;
+}
+
+std::vector<Shape> merged_for_broadcast(const std::vector<Shape>& shapes, const Shape& order) {
   std::vector<Shape> merged(shapes.size());
   std::vector<bool> before;
-  for (size_t dim = 0; dim < shapes[0].size(); ++dim) {
-    std::vector<bool> varies;
-    varies.reserve(shapes.size());
-    for (const Shape& shape : shapes) varies.push_back(shape[dim] > 1);
-    if (std::ranges::count(varies, true) == 0) continue;
+  for (const int64_t dim : order) {
+    std::vector<bool> vary = which_vary(shapes, dim);
+    if (std::ranges::count(vary, true) == 0) continue;
     for (size_t k = 0; k < shapes.size(); ++k) {
-      if (varies != before) merged[k].push_back(1);
+      if (vary != before) merged[k].push_back(1);
       merged[k].back() *= shapes[k][dim];
     }
-    before = std::move(varies);
+    before = std::move(vary);
   }
   return merged;
 }

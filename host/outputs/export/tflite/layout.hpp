@@ -41,8 +41,9 @@ Layout joined(const std::vector<Layout>& parts, const Shape& order);
 // Each element's place in the tensor.
 std::vector<int64_t> places_of(const Layout& layout);
 
-// Shapes of one rank that broadcast as these do, with neighbours that broadcast alike as one
-// dimension.
-std::vector<Shape> merged_for_broadcast(const std::vector<Shape>& shapes);
+// These two are of shapes of one rank. The first puts the dimensions that broadcast alike side by
+// side, and the second makes one dimension of such neighbours.
+Shape grouped_for_broadcast(Shape order, const std::vector<Shape>& shapes);
+std::vector<Shape> merged_for_broadcast(const std::vector<Shape>& shapes, const Shape& order);
 
 }  // namespace trainhost::tflite

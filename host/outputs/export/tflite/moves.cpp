@@ -2,7 +2,6 @@
 #include <trainhost/sdk/primitives.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 
 #include "model/primitive_values.hpp"
@@ -84,8 +83,8 @@ Id concatenated(Writer& out, const std::vector<Id>& parts, int32_t axis) {
 Value write_concat(Writer& out) {
   const std::vector<Value> inputs = out.inputs();
   const Along along(out, *std::ranges::max_element(inputs, {}, [&](const Value& x) {
-    return out.is_constant(x.tensor) ? 0 : sdk::element_count(x.shape);
-  }));
+                      return out.is_constant(x.tensor) ? 0 : sdk::element_count(x.shape);
+                    }));
   const bool in_integers = std::ranges::all_of(inputs, [&](const Value& x) {
     return out.is_int8(x.tensor) && out.rounds_from(out.element_of(x.tensor).scale);
   });
@@ -130,22 +129,12 @@ Id gathered_positions(Writer& out, const Value& positions, int64_t size) {
   return out.op(kCast, {within}, shape, {}, Element{Type::int32});
 }
 
-// Rows that are rounded as soon as they are looked up come from a table that is rounded already.
-Id rounded_table(Writer& out, Id table) {
-  const Element element = out.take_rounding();
-  std::vector<int8_t> levels;
-  for (const float number : out.numbers_of(table)) {
-    const float level = static_cast<float>(element.zero) + std::nearbyint(number / element.scale);
-    levels.push_back(static_cast<int8_t>(std::clamp(level, -128.0F, 127.0F)));
-  }
-  return out.constant(out.shape_of(table), levels, element);
-}
-
 Value write_gather(Writer& out) {
   const Value x = out.input();
   const Along along(out, x);
   Id table = along.tensor_of(out, x);
-  if (out.is_constant(table) && out.rounding()) table = rounded_table(out, table);
+  // Rows that are rounded as soon as they are looked up come from a table that is rounded already.
+  if (out.is_constant(table) && out.rounding()) table = out.quantized(table, out.take_rounding());
   Shape shape = x.shape;
   int64_t& size = shape[out.node().integer("dim")];
   const Id positions = gathered_positions(out, out.input(1), size);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/quantization_steps.hpp"
 #include "outputs/export/tflite/writer.hpp"
 
 namespace trainhost::tflite {
@@ -24,6 +25,17 @@ std::vector<Whole> levels_of(const std::vector<float>& numbers, const std::vecto
   for (size_t i = 0; i < numbers.size(); ++i)
     levels[i] = static_cast<Whole>(std::lround(numbers[i] / steps[i / row]));
   return levels;
+}
+
+// A batch norm that was folded in here may have left a step of 0, or one too fine for the bias.
+std::vector<float> usable_steps(const Kernel& kernel, double input_scale) {
+  constexpr double kHighestBiasLevel = 0x1p30;
+  std::vector<float> steps = kernel.steps;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const double least = std::abs(kernel.bias[i]) / input_scale / kHighestBiasLevel;
+    steps[i] = std::max(steps[i], static_cast<float>(std::max(least, kLeastStep)));
+  }
+  return steps;
 }
 
 // The kernel that reads a vector in one layout, and gives one in another.
@@ -66,40 +78,52 @@ Value write_linear(Writer& out, const Kernel& kernel) {
   return value_in_order(out.out_shape(), y, order);
 }
 
-// Both runtimes want the second matrix transposed, and would do that themselves.
+Shape leading_dims(const Shape& shape) {
+  return {shape.begin(), shape.end() - 2};
+}
+
+// `right` is transposed, as both runtimes want it. Leading dimensions broadcast in three ways at
+// most, and BATCH_MATMUL takes as many.
+Value multiply_matrices(Writer& out, const Value& left, const Value& right) {
+  const int64_t rank = std::ssize(left.shape);
+  std::vector batches{leading_dims(left.shape), leading_dims(right.shape),
+                      leading_dims(out.out_shape())};
+  Shape order = plain_order(rank - 2);
+  if (rank > 4) {
+    order = grouped_for_broadcast(order, batches);
+    batches = merged_for_broadcast(batches, order);
+  }
+  order.insert(order.end(), {rank - 2, rank - 1});
+  const auto with_matrix = [](Shape batch, const Shape& whole) {
+    batch.insert(batch.end(), whole.end() - 2, whole.end());
+    return batch.size() > 4 ? batch : tensor_shape(batch);
+  };
+  const Id a = out.floats(out.arranged(left, order, with_matrix(batches[0], left.shape)));
+  const Id b = out.floats(out.arranged(right, order, with_matrix(batches[1], right.shape)));
+  const Shape shape = with_matrix(batches[2], out.out_shape());
+  const Id y = out.op(kBatchMatmul, {a, b}, shape, {false, true});
+  return value_in_order(out.out_shape(), out.reshaped(y, tensor_shape(shape)), order);
+}
+
 Value write_matmul(Writer& out) {
   std::vector<Value> inputs = out.inputs();
-  const size_t rank = out.out_shape().size();
+  const int64_t rank = std::ssize(out.out_shape());
+  const bool has_all_dims = std::ssize(inputs[0].shape) == rank;
   for (Value& x : inputs) x.shape.insert(x.shape.begin(), rank - x.shape.size(), 1);
-  const Value& left = inputs[0];
-  const Value right =
-      out.permuted(inputs[1], with_last(plain_order(rank), static_cast<int64_t>(rank) - 2));
-  const auto leading = [](const Shape& shape) { return Shape(shape.begin(), shape.end() - 2); };
-  if (out.is_constant(right.tensor) && sdk::element_count(leading(right.shape)) == 1 &&
-      out.input().shape.size() == rank) {
-    return write_linear(out, {out.numbers_of(out.arranged(right, plain_order(rank))),
-                              std::vector<float>(out.out_shape().back())});
-  }
-  std::vector batches{leading(left.shape), leading(right.shape), leading(out.out_shape())};
-  if (rank > 4) batches = merged_for_broadcast(batches);
-  if (batches[0].size() > 2)
-    out.refuse("broadcasts its matrices over more than 2 dimensions",
-               "expand an input's leading dimensions to the output's first, or export to C or ONNX");
-  const auto shape_of = [&](size_t k, const Shape& whole) {
-    batches[k].insert(batches[k].end(), whole.end() - 2, whole.end());
-    return tensor_shape(batches[k]);
-  };
-  const Id a = out.floats(out.arranged(left, plain_order(rank), shape_of(0, left.shape)));
-  const Id b = out.floats(out.arranged(right, plain_order(rank), shape_of(1, right.shape)));
-  const Id y = out.op(kBatchMatmul, {a, b}, shape_of(2, out.out_shape()), {false, true});
-  return value_in_order(out.out_shape(), y, plain_order(rank));
+  const Value right = out.permuted(inputs[1], with_last(plain_order(rank), rank - 2));
+  if (!has_all_dims || !out.is_constant(right.tensor) ||
+      sdk::element_count(leading_dims(right.shape)) > 1)
+    return multiply_matrices(out, inputs[0], right);
+  return write_linear(out, {out.numbers_of(out.arranged(right, plain_order(rank))),
+                            std::vector<float>(out.out_shape().back())});
 }
 
 }  // namespace
 
 Kernel kernel_of(const Network& network, const sdk::Node& node) {
   Kernel kernel{network.variable(node, 0), network.bias_of(node)};
-  if (node.attributes.contains("weight_bits")) kernel.steps = network.weights[node.variables.back()];
+  if (node.attributes.contains("weight_bits"))
+    kernel.steps = network.weights[node.variables.back()];
   return kernel;
 }
 
@@ -108,15 +132,17 @@ Product prepare_product(Writer& out, Id x, const Kernel& kernel, const Shape& sh
   const auto in_place = [&](const auto& weights) {
     return dim == 0 ? weights : by_column(weights, kernel.bias.size());
   };
-  std::vector<float> units = kernel.steps;
-  for (float& unit : units) unit *= out.element_of(x).scale;
-  if (units.empty() || !out.is_int8(x) || !out.rounds_from(std::ranges::max(units))) {
+  const float scale = out.element_of(x).scale;
+  const std::vector steps = out.is_int8(x) ? usable_steps(kernel, scale) : std::vector<float>();
+  std::vector<float> units = steps;
+  for (float& unit : units) unit *= scale;
+  if (units.empty() || !out.rounds_from(std::ranges::max(units))) {
     return {{out.floats(x), out.constant(shape, in_place(kernel.weights)),
              out.constant(outputs, kernel.bias)},
             out.take_ending(false)};
   }
-  const std::vector weights = in_place(levels_of<int8_t>(kernel.weights, kernel.steps));
-  return {{x, out.constant(shape, weights, {Type::int8}, {kernel.steps, dim}),
+  const std::vector weights = in_place(levels_of<int8_t>(kernel.weights, steps));
+  return {{x, out.constant(shape, weights, {Type::int8}, {steps, dim}),
            out.constant(outputs, levels_of<int32_t>(kernel.bias, units), {Type::int32}, {units})},
           out.take_ending(true)};
 }

@@ -9,6 +9,7 @@
 #include "base/json.hpp"
 #include "model/fixed_values.hpp"
 #include "model/quantized_rewrite.hpp"
+#include "outputs/export/tflite/norms.hpp"
 #include "outputs/export/tflite/writer.hpp"
 
 namespace trainhost::tflite {
@@ -112,6 +113,7 @@ TfliteFile tflite_file(const Network& network, const Metadata& metadata, bool re
   Network plain = is_quantized(network.program) ? network : folded(with_plain_weights(network));
   if (std::optional<Network> own = in_forms(plain.program, plain.weights, tflite::has_form))
     plain = std::move(*own);
+  if (is_quantized(plain.program)) plain = tflite::with_norms_in_products(plain);
   const tflite::Entry entry = tflite::entry_of(plain.program);
   TfliteFile file;
   if (entry.norm != nullptr)

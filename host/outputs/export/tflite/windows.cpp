@@ -37,12 +37,10 @@ Window window_of(Writer& out, const Shape& kernel) {
   Window window;
   for (size_t dim = 0; dim < kernel.size(); ++dim) {
     const auto of = [&](const char* name) { return static_cast<int32_t>(out.list(name)[dim]); };
-    window[dim + 2 - kernel.size()] = {static_cast<int32_t>(from[dim + 1]),
-                                       static_cast<int32_t>(out.out_shape()[dim + 1]),
-                                       static_cast<int32_t>(kernel[dim]),
-                                       of("stride"),
-                                       has_dilation ? of("dilation") : 1,
-                                       of("padding")};
+    window[dim + 2 - kernel.size()] = {
+        static_cast<int32_t>(from[dim + 1]), static_cast<int32_t>(out.out_shape()[dim + 1]),
+        static_cast<int32_t>(kernel[dim]),   of("stride"),
+        has_dilation ? of("dilation") : 1,   of("padding")};
   }
   return window;
 }
@@ -87,16 +85,16 @@ Value convolve(Writer& out, const Window& window, Kernel kernel, int64_t groups)
   const int64_t fan_in = out.input().shape[0] / groups;
   const int64_t taps = int64_t{down.kernel} * across.kernel;
   const std::vector<float> weights = kernel.weights;
-  const std::vector<int64_t> places =
-      places_of(layout_of({outputs, fan_in, taps}, {0, 2, 1}));
+  const std::vector<int64_t> places = places_of(layout_of({outputs, fan_in, taps}, {0, 2, 1}));
   for (size_t i = 0; i < weights.size(); ++i) kernel.weights[places[i]] = weights[i];
 
   const std::optional<Padding> padding = own_padding(window);
   const Id x = padding ? input_image(out) : padded(out, input_image(out), window);
   const bool is_depthwise = groups > 1 && fan_in == 1;
   const auto [inputs, ending] =
-      is_depthwise ? prepare_product(out, x, kernel, {1, down.kernel, across.kernel, outputs}, 3)
-                   : prepare_product(out, x, kernel, {outputs, down.kernel, across.kernel, fan_in}, 0);
+      is_depthwise
+          ? prepare_product(out, x, kernel, {1, down.kernel, across.kernel, outputs}, 3)
+          : prepare_product(out, x, kernel, {outputs, down.kernel, across.kernel, fan_in}, 0);
   Options options{padding.value_or(Padding::valid), across.stride, down.stride};
   if (is_depthwise) options.emplace_back(static_cast<int32_t>(outputs / groups));
   options.insert(options.end(), {ending.activation, across.dilation, down.dilation});

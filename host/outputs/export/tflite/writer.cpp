@@ -24,12 +24,31 @@ Element element_of(const Network& network, const sdk::Node& quantizer) {
 }
 
 bool has_form(const sdk::Program& program, const sdk::Node& node) {
-  static const std::set<std::string> ops{
-      "abs",        "add",        "avg_pool1d",      "avg_pool2d",      "batch_norm",
-      "clamp",      "conv1d",     "conv2d",          "constant_pad",    "flatten",
-      "hardswish",  "leaky_relu", "global_avg_pool", "global_max_pool", "linear",
-      "max_pool1d", "max_pool2d", "maximum",         "mean",            "minimum",
-      "relu",       "relu6",      "sigmoid",         "softmax",         "subtract"};
+  static const std::set<std::string> ops{"abs",
+                                         "add",
+                                         "avg_pool1d",
+                                         "avg_pool2d",
+                                         "batch_norm",
+                                         "clamp",
+                                         "conv1d",
+                                         "conv2d",
+                                         "constant_pad",
+                                         "flatten",
+                                         "hardswish",
+                                         "leaky_relu",
+                                         "global_avg_pool",
+                                         "global_max_pool",
+                                         "linear",
+                                         "max_pool1d",
+                                         "max_pool2d",
+                                         "maximum",
+                                         "mean",
+                                         "minimum",
+                                         "relu",
+                                         "relu6",
+                                         "sigmoid",
+                                         "softmax",
+                                         "subtract"};
   if (node.op == "elu") return node.real("alpha") == 1;
   if (node.op != "upsample") return ops.contains(node.op);
   // At other factors than whole ones, the runtimes do not all pick the same nearest neighbour.
