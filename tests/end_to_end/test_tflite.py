@@ -59,7 +59,7 @@ def test_every_zoo_model_exports(trainhost, file):
     model = check_files(
         trainhost, trainhost.train(keys | training(training_epochs=1, batch_size=4))
     )
-    if "NPU" in file.stem or "mlperf" in file.stem:
+    if any(part in file.stem for part in ("NPU", "mlperf", "inception", "resnet", "tcn")):
         assert model.is_all_integers
         assert "TRANSPOSE" not in model.operators
 
@@ -154,11 +154,27 @@ def test_a_batch_norm_after_a_concat_or_a_relu_leaves_the_products_in_int8(train
         return graph.call("batch_norm", [x, *norm], x.numbers * factor + numbers[1], dim=1)
 
     x = graph.concat([graph.dense(graph.input, "a", 5), graph.dense(graph.input, "b", 3)], 1)
+    x = graph.concat([graph.dense(graph.input, "first", 2), x], 1)
     x = graph.dense(graph.apply("relu", normalized(x)), "c", 8)
     output = graph.dense(normalized(graph.apply("relu", x)), "head", 3)
     model = check_files(trainhost, train_graph(trainhost, graph, output, training(output_int=True)))
     assert model.is_all_integers
     assert {"MAXIMUM", "MINIMUM"} < set(model.operators)
+
+
+def test_a_causal_convolution_of_one_channel_needs_no_reshape(trainhost):
+    layers = [conv("conv1d", 4, 3, padding="causal"), "relu", "global_avg_pool", "linear"]
+    model = check_files(trainhost, train_layers(trainhost, layers, [1, 16]))
+    assert model.operators == ["PAD", "CONV_2D", "MEAN", "FULLY_CONNECTED"]
+
+
+def test_a_model_file_exports_without_data(trainhost):
+    graph = Parts(normal(5))
+    output = graph.apply("erf", graph.dense(graph.input, "first", 40))
+    graph.save(trainhost.folder / "net.safetensors", output)
+    trainhost("export", "net.safetensors", "--format=tflite", "--output=m.tflite")
+    for found in TfliteModel(trainhost.folder / "m.tflite").in_both(graph.input.numbers):
+        assert_allclose(found, output.numbers, rtol=0, atol=2e-6)
 
 
 def test_an_embeddings_table_is_int8_and_its_positions_are_clamped(trainhost):

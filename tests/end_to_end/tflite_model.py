@@ -2,12 +2,17 @@
 
 import copy
 import json
+import platform
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
-from tflite_micro.python.tflite_micro import runtime
+
+# TFLite Micro's wheel is for no other platform.
+HAS_MICRO = (platform.system(), platform.machine()) == ("Linux", "x86_64")
+if HAS_MICRO:
+    from tflite_micro.python.tflite_micro import runtime
 
 NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 ARENA = 32 << 20
@@ -150,7 +155,7 @@ class TfliteModel:
         return self.in_litert(samples, Simulation(self.content, nudge).content())
 
     def in_both(self, samples):
-        return self.in_litert(samples), self.in_micro(samples)
+        return [self.in_litert(samples), *([self.in_micro(samples)] if HAS_MICRO else [])]
 
 
 def export_tflite(trainhost, run, *flags):

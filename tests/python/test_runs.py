@@ -132,6 +132,7 @@ def test_exports_and_the_command_on_a_run_of_arrays(command):
     folder = run.export("c")
     subprocess.run(["cc", "-std=c99", *folder.glob("*.c"), "-lm", "-o", "self_test"], check=True)
     subprocess.run(["./self_test"], check=True)
+    assert run.export("tflite", "m.tflite").read_bytes()[4:8] == b"TFL3"
     assert run.export("onnx", "m.onnx").read_bytes() == (run.folder / "model.onnx").read_bytes()
     with pytest.raises(trainhost.InputError, match="exists already"):
         run.export("onnx", "m.onnx")

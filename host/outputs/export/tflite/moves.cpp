@@ -16,17 +16,25 @@ constexpr size_t kMostJoined = 10;  // by one CONCATENATION of TFLite Micro's
 class Along {
  public:
   Along(const Writer& out, const Value& x)
-      : dim_(out.node().integer("dim")),
-        order_(out.order_of(x)),
-        place_(std::ranges::find(order_, dim_) - order_.begin()) {
-    const int64_t rank = std::ssize(order_);
-    axis = static_cast<int32_t>(rank > 4 ? 2 : place_ + std::ssize(tensor_shape(x.shape)) - rank);
+      : dim_(out.node().integer("dim")), order_(out.order_of(x)), sizes_(out.shape_of(x.tensor)) {
+    const Shape stored = reordered(x.shape, order_);
+    const int64_t place = std::ranges::find(order_, dim_) - order_.begin();
+    const sdk::AroundDim around = sdk::around_dim(stored, place);
+    // The tensor keeps its shape if the dimension is one of its own.
+    for (axis = 0; axis < std::ssize(sizes_) && around.size > 1; ++axis) {
+      const sdk::AroundDim own = sdk::around_dim(sizes_, axis);
+      if (own.outer == around.outer && own.size == around.size) return;
+    }
+    const int64_t rank = std::ssize(stored);
+    sizes_ = rank > 4 ? Shape{1, around.outer, around.size, around.inner} : tensor_shape(stored);
+    axis = static_cast<int32_t>(rank > 4 ? 2 : place + std::ssize(sizes_) - rank);
   }
 
+  // The tensor's shape for a value that differs from the first in this dimension alone.
   Shape shape_of(const Shape& shape) const {
-    if (shape.size() <= 4) return tensor_shape(reordered(shape, order_));
-    const sdk::AroundDim around = sdk::around_dim(reordered(shape, order_), place_);
-    return {1, around.outer, around.size, around.inner};
+    Shape sizes = sizes_;
+    sizes[axis] = shape[dim_];
+    return sizes;
   }
   Id tensor_of(Writer& out, const Value& x) const {
     return out.arranged(x, order_, shape_of(x.shape));
@@ -40,11 +48,11 @@ class Along {
  private:
   int64_t dim_;
   Shape order_;
-  int64_t place_;
+  Shape sizes_;
 };
 
 Value write_slice(Writer& out) {
-  const Value x = out.input();
+  Value x = out.input();
   if (x.shape == out.out_shape()) return x;
   const Along along(out, x);
   const Id from = along.tensor_of(out, x);

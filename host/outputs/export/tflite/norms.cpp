@@ -26,27 +26,32 @@ class NormMover {
       if (new_inputs.contains(&node)) copy.inputs = {new_inputs.at(&node)};
       const Rounding rounding = rounding_after(users_, node);
       if (node.op != "batch_norm" || rounding.quantizer == nullptr) continue;
-      const sdk::Node* before = sole_source(node.inputs[0]);
-      if (before == nullptr || !follows_product(*before)) continue;
-      if (before->op == "concat" && before->integer("dim") == 0)
-        new_inputs[rounding.quantizer] = before_concat(*before, node, rounding);
-      if (before->op == "relu" && rounding.clamp == nullptr)
-        new_inputs[rounding.quantizer] = before_relu(*before, node, rounding);
+      const int32_t input = node.inputs[0];
+      if (joins_products(input)) {
+        new_inputs[rounding.quantizer] = in_parts(input, node, 0, rounding);
+      } else if (rounding.clamp == nullptr && comes_from(input, "relu") &&
+                 is_sums(sources_[input]->inputs[0])) {
+        new_inputs[rounding.quantizer] = before_relu(*sources_[input], node, rounding);
+      }
     }
     drop_unused(new_);
     return folded(new_);
   }
 
  private:
-  // The node that gives a value with one user; else null.
-  const sdk::Node* sole_source(int32_t value) const {
-    return users_[value] == nullptr ? nullptr : sources_[value];
+  // These three are false of a value that has several users.
+  bool comes_from(int32_t value, std::string_view op) const {
+    return users_[value] != nullptr && sources_[value] != nullptr && sources_[value]->op == op;
   }
 
-  bool follows_product(const sdk::Node& node) const {
-    return std::ranges::any_of(node.inputs, [&](int32_t value) {
-      return sole_source(value) != nullptr && is_product(*sole_source(value));
-    });
+  bool is_sums(int32_t value) const {
+    return users_[value] != nullptr && sources_[value] != nullptr && is_product(*sources_[value]);
+  }
+
+  bool joins_products(int32_t value) const {
+    return comes_from(value, "concat") && sources_[value]->integer("dim") == 0 &&
+           std::ranges::any_of(sources_[value]->inputs,
+                               [&](int32_t part) { return is_sums(part) || joins_products(part); });
   }
 
   int32_t add(sdk::Node node, std::vector<int32_t> inputs, sdk::Shape shape) {
@@ -80,14 +85,16 @@ class NormMover {
     return add_after(value, *rounding.quantizer);
   }
 
-  int32_t before_concat(const sdk::Node& concat, const sdk::Node& norm, const Rounding& rounding) {
+  // The same, for each part of a concat by itself.
+  int32_t in_parts(int32_t value, const sdk::Node& norm, int64_t first, const Rounding& rounding) {
+    if (!joins_products(value)) return normed_and_rounded(value, norm, first, rounding);
     std::vector<int32_t> parts;
-    int64_t first = 0;
-    for (const int32_t part : concat.inputs) {
-      parts.push_back(normed_and_rounded(part, norm, first, rounding));
+    for (const int32_t part : sources_[value]->inputs) {
+      parts.push_back(in_parts(part, norm, first, rounding));
       first += old_.program.values[part].shape[0];
     }
-    return add(concat, parts, old_.program.output_of(concat).shape);
+    return add_after(add(*sources_[value], parts, old_.program.values[value].shape),
+                     *rounding.quantizer);
   }
 
   // factor * relu(x) + shift is factor * x + shift, but no less than the shift, or no more where
