@@ -31,10 +31,12 @@
   - mypy
   - shellcheck
   # Oracles, as their makers publish them: Arm's CMSIS-DSP, OpenCV without its windows,
-  # TensorBoard's reader, and ONNX's checker and runtime.
+  # TensorBoard's reader, ONNX's checker and runtime, LiteRT and TensorFlow Lite Micro.
   - pip:
+      - ai-edge-litert
       - cmsisdsp==1.10.*
       - onnx
       - onnxruntime
       - opencv-python-headless
       - tensorboard
+      - tflite-micro; sys_platform == "linux" and platform_machine == "x86_64"

@@ -14,6 +14,7 @@ dependencies:
   - yaml-cpp >=0.8
   - nlohmann_json
   - fast_float
+  - flatbuffers
   - libarchive * lgpl*
   - libcurl
   - libonnx
