@@ -13,6 +13,7 @@ namespace trainhost {
 std::string_view trimmed(std::string_view text);
 // ASCII letters only.
 std::string lowercase(std::string_view text);
+std::string uppercase(std::string_view text);
 // Split at white space.
 std::vector<std::string> words_of(std::string_view text);
 void replace_all(std::string& text, std::string_view from, std::string_view to);

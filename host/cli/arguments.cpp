@@ -59,6 +59,9 @@ po::options_description describe_options(Arguments& into) {
   add("folds", po::value(&into.folds)->value_name("K"), "for cv (default: 5)");
   add("future", po::bool_switch(&into.wants_future),
       "for predict: only the forecast past the data's end, a dated line a step");
+  add("events", po::value(&into.events)->value_name("FILE"),
+      "for evaluate: score one long recording as a stream, against this table of start, end and "
+      "label");
   add("format", po::value(&into.format)->value_name("onnx|c|tflite|arduino|zephyr|npu"),
       "for export");
   add("prefix", po::value(&into.prefix)->value_name("NAME"),

@@ -16,6 +16,7 @@ struct Arguments {
   bool wants_version = false;
   std::string file;  // the first operand: a config, a run or a plugin
   std::string data;
+  std::string events;
   std::string format;
   std::string prefix = "model";
   std::vector<std::string> runs;  // of report, or the configs of bench

@@ -108,7 +108,7 @@ const std::vector<Command>& commands() {
       {"evaluate",
        run_and_data,
        "score a trained run on labelled data",
-       {"backend", "set", "plugin-dir", "float", "json"},
+       {"backend", "set", "plugin-dir", "float", "json", "events"},
        evaluate_command},
       {"export",
        {"RUN --format F", "a run folder", 1},

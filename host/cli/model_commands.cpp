@@ -64,7 +64,10 @@ int predict_command(const Arguments& arguments) {
 
 int evaluate_command(const Arguments& arguments) {
   if (arguments.json) set_verbosity("quiet");
-  const std::string json = open_model(arguments).evaluate(std::filesystem::path(arguments.data));
+  const std::filesystem::path data = arguments.data;
+  const TrainedModel model = open_model(arguments);
+  const std::string json = arguments.events.empty() ? model.evaluate(data)
+                                                    : model.evaluate_stream(data, arguments.events);
   if (arguments.json) fmt::print("{}\n", json);
   return 0;
 }
@@ -81,7 +84,7 @@ int export_command(const Arguments& arguments) {
   const ExportOptions asked{arguments.output, arguments.overwrite, arguments.embeds_samples,
                             arguments.prefix};
   if (is_model_file(arguments.file)) {
-    convert_model_file(arguments.file, chosen, asked, arguments.options());
+    convert_model_file(arguments.file, chosen, asked, arguments.options(), arguments.overrides);
   } else {
     open_model(arguments).export_model(chosen, asked);
   }

@@ -10,6 +10,7 @@
 #include "config/yaml.hpp"
 #include "data/features/audio.hpp"
 #include "data/features/frame_chain.hpp"
+#include "data/streams.hpp"
 #include "formats/series.hpp"
 
 namespace trainhost {
@@ -97,14 +98,8 @@ double usual_stride(const DataSettings& config, const Corpus& corpus) {
 
 // ", label: NAME" for a class that stands for no sound of interest, where the data has one.
 std::string label_of_blanks(const Corpus& corpus) {
-  static const std::set<std::string> names{"background", "backgroundnoise", "noise", "silence"};
-  for (const std::string& label : corpus.labels) {
-    std::string word = lowercase(label);
-    std::erase_if(word,
-                  [](char letter) { return letter == '_' || letter == '-' || letter == ' '; });
-    if (names.contains(word)) return ", label: " + yaml_text(label);
-  }
-  return "";
+  const auto found = std::ranges::find_if(corpus.labels, names_background);
+  return found == corpus.labels.end() ? "" : ", label: " + yaml_text(*found);
 }
 
 // For a model that listens through a sliding window, where a word may stand anywhere or be absent.

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "base/failure.hpp"
 #include "base/suggestion.hpp"
 #include "base/text.hpp"
-#include "data/features/audio.hpp"
 
 namespace trainhost {
 
@@ -18,9 +19,67 @@ int64_t sound_stream_hop(const InferenceSettings& config) {
   return hop * std::max<int64_t>(1, std::llround(values / static_cast<double>(hop)));
 }
 
+SlidingClips::SlidingClips(const InferenceSettings& config, const std::filesystem::path& file,
+                           int64_t channels)
+    : config_(config), features_(config), hop_(sound_stream_hop(config)), powers_(channels) {
+  const Sound sound = features_.read(file, file.string());
+  const double values =
+      static_cast<double>(sound.series.length) * config.sampling_rate / sound.rate;
+  sound_ = features_.clip_of(sound, std::llround(values));
+  if (std::ssize(sound_) != channels)
+    reject("{}: has {}, and the model takes {}; give it sound like its training data",
+           file.string(), counted(std::ssize(sound_), "channel"), channels);
+  if (length() < features_.clip_length()) {
+    reject("{}: lasts {}, and a stream's first result comes after {} ms; give a longer recording",
+           file.string(), format_duration(seconds()), config.audio_duration_ms);
+  }
+}
+
+double SlidingClips::end_of(int64_t clip) const {
+  return static_cast<double>((clip * hop_) + features_.clip_length()) / config_.sampling_rate;
+}
+
+std::vector<float> SlidingClips::features_of(int64_t clip) {
+  std::vector<std::vector<double>> values;
+  double peak = 0;
+  for (const std::vector<double>& channel : sound_) {
+    const auto own = std::span(channel).subspan(clip * hop_, features_.clip_length());
+    for (const double value : values.emplace_back(own.begin(), own.end()))
+      peak = std::max(peak, std::abs(value));
+  }
+  if (config_.audio_feature == "RAW") return features_.features_of(std::move(values), {});
+  const double gain = config_.normalize_audio && peak > 0 ? 1 / (peak * peak) : 1;
+  const int64_t first = clip * hop_ / features_.hop();
+  const int64_t dropped = first - std::exchange(first_frame_, first);
+  std::vector<float> features;
+  for (size_t channel = 0; channel < values.size(); ++channel) {
+    std::deque<std::vector<double>>& frames = powers_[channel];
+    frames.erase(frames.begin(), frames.begin() + std::min<int64_t>(dropped, std::ssize(frames)));
+    while (std::ssize(frames) < features_.shape()[0])
+      frames.push_back(features_.band_powers(values[channel], std::ssize(frames)));
+    std::vector<double> powers;
+    for (const std::vector<double>& frame : frames) {
+      for (const double power : frame) powers.push_back(power * gain);
+    }
+    features_.add_cepstra(std::move(powers), {}, features);
+  }
+  return features;
+}
+
+bool names_background(const std::string& label) {
+  static const std::set<std::string> names{"background", "backgroundnoise", "noise", "silence"};
+  std::string word = lowercase(label);
+  std::erase_if(word, [](char letter) { return letter == '_' || letter == '-' || letter == ' '; });
+  return names.contains(word);
+}
+
 std::vector<bool> detectable_labels(const InferenceSettings& config,
                                     std::span<const std::string> labels) {
   std::vector<bool> is_detectable(labels.size(), true);
+  if (config.background_labels == std::vector<std::string>{"auto"}) {
+    for (size_t i = 0; i < labels.size(); ++i) is_detectable[i] = !names_background(labels[i]);
+    return is_detectable;
+  }
   for (const std::string& background : config.background_labels) {
     const auto found = std::ranges::find(labels, background);
     if (found == labels.end()) {
@@ -32,10 +91,11 @@ std::vector<bool> detectable_labels(const InferenceSettings& config,
   return is_detectable;
 }
 
-Detector::Detector(const InferenceSettings& config, std::span<const std::string> labels)
+Detector::Detector(const InferenceSettings& config, std::span<const std::string> labels,
+                   double threshold)
     : is_detectable_(detectable_labels(config, labels)),
       smoothing_(config.stream_smoothing),
-      threshold_(static_cast<float>(config.stream_threshold)),
+      threshold_(static_cast<float>(threshold)),
       recent_(labels.size() * smoothing_) {}
 
 int64_t Detector::add(std::span<const double> probabilities) {

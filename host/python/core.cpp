@@ -190,6 +190,11 @@ class Model {
     return call(std::move(reporter), [&] { return model_.evaluate(data.data()); });
   }
 
+  std::string evaluate_stream(const fs::path& recording, const fs::path& events,
+                              nb::object reporter) {
+    return call(std::move(reporter), [&] { return model_.evaluate_stream(recording, events); });
+  }
+
   fs::path export_model(ExportFormat format, const fs::path& output, bool overwrites,
                         bool embeds_samples, const std::string& prefix, nb::object reporter) {
     return call(std::move(reporter), [&] {
@@ -271,6 +276,7 @@ void define(nb::module_& module) {
       .def_prop_ro("columns", &Model::columns)
       .def("predict", &Model::predict)
       .def("evaluate", &Model::evaluate)
+      .def("evaluate_stream", &Model::evaluate_stream)
       .def("export", &Model::export_model);
 }
 

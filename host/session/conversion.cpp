@@ -40,7 +40,8 @@ class ScratchFolder {
 
 // It is a run of no epochs on made-up samples, which also give the C its self-test.
 std::filesystem::path convert_model_file(const std::filesystem::path& file, ExportFormat format,
-                                         const ExportOptions& asked, const Options& options) {
+                                         const ExportOptions& asked, const Options& options,
+ const std::vector<std::string>& overrides) {
   if (asked.output.empty())
     reject("{}: is a model and no run, so its export needs --output", file.string());
   const std::optional<ImportedModel> model =
@@ -73,7 +74,7 @@ std::filesystem::path convert_model_file(const std::filesystem::path& file, Expo
                      Array{{kMadeUpSamples, outputs}, std::span(y)}},
               silent)
           .train({.output = scratch.path, .overrides = {"model.path=" + yaml_text(file.string())}});
-  return TrainedModel(run.folder, options).export_model(format, asked);
+  return TrainedModel(run.folder, options, false, overrides).export_model(format, asked);
 }
 
 }  // namespace trainhost

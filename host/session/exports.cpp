@@ -9,6 +9,7 @@
 #include "config/programs.hpp"
 #include "model/fixed_values.hpp"
 #include "model/quantized_rewrite.hpp"
+#include "outputs/export/c_packages.hpp"
 #include "outputs/export/c_prefix.hpp"
 #include "outputs/export/generated_examples.hpp"
 #include "outputs/export/onnx.hpp"
@@ -144,22 +145,32 @@ void warn_of_what_is_left(const StoredRun& run) {
 
 }  // namespace
 
-fs::path export_c(const StoredRun& run, const ExportOptions& asked, const Options& options) {
+Examples fitting_examples(const StoredRun& run, const Exported& model) {
+  Examples examples = run.examples();
+  const int64_t count = examples.count;
+  if (count < 1 || std::ssize(examples.inputs) != count * model.input_size() ||
+      std::ssize(examples.raw) != count * model.fitted.channels * RawShape(model).rows()) {
+    reject("{}: does not fit the run's model and config.yaml; restore those as the run wrote them",
+           run.folder.examples().string());
+  }
+  return examples;
+}
+
+fs::path export_c(const StoredRun& run, ExportFormat format, const ExportOptions& asked,
+                  const Options& options) {
   check_prefix(asked.prefix);
   Config config = run.config;
   config.stop_command = {};  // which only training runs
   withhold_programs(config, options.allows_programs);
-  fs::path folder = asked.output.empty() ? run.folder.c_sources() : asked.output;
+  std::string kind = format == ExportFormat::arduino ? "arduino" : "zephyr";
+  if (format == ExportFormat::c) kind = "cmake";
+  const fs::path usual =
+      format == ExportFormat::c ? run.folder.c_sources() : run.folder.path / kind;
+  fs::path folder = asked.output.empty() ? usual : asked.output;
   const Network network =
       is_quantized(run.network.program) ? run.network : folded(with_plain_weights(run.network));
   const Exported model{run.config, run.model.fitted, network, run.model.calibration};
-  Golden golden{run.examples(), {}, {}};
-  const int64_t count = golden.examples.count;
-  if (count < 1 || std::ssize(golden.examples.inputs) != count * model.input_size() ||
-      std::ssize(golden.examples.raw) != count * model.fitted.channels * RawShape(model).rows()) {
-    reject("{}: does not fit the run's model and config.yaml; restore those as the run wrote them",
-           run.folder.examples().string());
-  }
+  Golden golden{fitting_examples(run, model), {}, {}};
   if (!asked.embeds_samples) golden.examples = generate_examples(model, golden.examples);
   if (!model.fitted.encoding.empty()) golden.examples = encode_examples(model, golden.examples);
   golden.outputs = Inference(run.network, run.config, options).outputs_for(golden.examples.inputs);
@@ -167,16 +178,13 @@ fs::path export_c(const StoredRun& run, const ExportOptions& asked, const Option
   golden.answers = golden_answers(run, model, golden);
   const Target target = describe_target(config);
   const Firmware firmware = firmware_for(model, target);
-  std::map<std::string, std::string> sources = firmware.program.files();
-  sources["self_test.c"] = c_self_test(model, golden);
-  std::map<std::string, std::string> files;
-  for (const auto& [name, text] : sources)
-    files[prefixed_file(name, asked.prefix)] = with_prefix(text, asked.prefix);
+  const auto files = c_package(kind, firmware, c_self_test(model, golden), asked.prefix);
   for (const auto& [name, text] : files) check_free(asked, folder / name);
-  std::error_code error;  // the first write reports that
-  fs::create_directories(folder, error);
-  for (const auto& [name, text] : files)
+  for (const auto& [name, text] : files) {
+    std::error_code error;  // the write reports that
+    fs::create_directories((folder / name).parent_path(), error);
     asked.output.empty() ? replace_file(folder / name, text) : write_output(folder / name, text);
+  }
   warn_of_what_is_left(run);
 
   const std::string form = is_quantized(network.program) ? "quantized" : "float";

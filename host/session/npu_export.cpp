@@ -14,6 +14,7 @@
 #include "outputs/export/npu/rules.hpp"
 #include "outputs/export/onnx.hpp"
 #include "session/announcements.hpp"
+#include "session/exports.hpp"
 #include "session/inference.hpp"
 
 namespace trainhost {
@@ -134,12 +135,7 @@ std::filesystem::path export_npu(const StoredRun& run, const ExportOptions& aske
   if (!review.obstacle.empty())
     reject("{}: {}; export it as onnx or c", run.folder.path.string(), review.obstacle);
   const Exported model{run.config, run.model.fitted, run.network, run.model.calibration};
-  const Examples examples = run.examples();
-  if (examples.count < 1 || std::ssize(examples.inputs) != examples.count * model.input_size() ||
-      std::ssize(examples.raw) != examples.count * model.fitted.channels * RawShape(model).rows()) {
-    reject("{}: does not fit the run's model and config.yaml; restore those as the run wrote them",
-           run.folder.examples().string());
-  }
+  const Examples examples = fitting_examples(run, model);
   const NpuFolder folder = asked.output.empty() ? run.folder.npu() : NpuFolder{asked.output};
   const NpuForm form = npu_form(model);
   Inference inference(form.network, run.config, options);

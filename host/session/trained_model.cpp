@@ -12,6 +12,7 @@
 #include "session/npu_export.hpp"
 #include "session/positions.hpp"
 #include "session/predictions.hpp"
+#include "session/stream_scores.hpp"
 
 namespace trainhost {
 namespace {
@@ -126,13 +127,23 @@ std::string TrainedModel::evaluate(const Data& data) const {
   });
 }
 
+std::string TrainedModel::evaluate_stream(const std::filesystem::path& recording,
+                                          const std::filesystem::path& events) const {
+  return library_call(
+      options_, [&] { return json_text(score_stream(*run_, recording, events, options_), 2); });
+}
+
 std::filesystem::path TrainedModel::export_model(ExportFormat format,
                                                  const ExportOptions& options) const {
   return library_call(options_, [&] {
+    const bool is_c = format == ExportFormat::c || format == ExportFormat::arduino ||
+                      format == ExportFormat::zephyr;
+    if (!is_c && options.prefix != ExportOptions().prefix)
+      reject("--prefix names the C of --format c, arduino and zephyr; leave it out");
     if (format == ExportFormat::npu) return export_npu(*run_, options, options_);
     if (format == ExportFormat::tflite) return export_tflite(*run_, options);
-    return format == ExportFormat::c ? export_c(*run_, options, options_)
-                                     : export_onnx(*run_, options);
+    if (format == ExportFormat::onnx) return export_onnx(*run_, options);
+    return export_c(*run_, format, options, options_);
   });
 }
 

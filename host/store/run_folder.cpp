@@ -9,6 +9,7 @@
 #include <cstring>
 #include <ctime>
 #include <fstream>
+#include <set>
 
 #include "base/clock.hpp"
 #include "base/failure.hpp"
@@ -79,6 +80,27 @@ fs::path newest_run(const fs::path& parent, std::string name) {
   return found.empty() ? fs::path() : std::ranges::max(found);
 }
 
+// Adds those of these files that trainhost wrote, and then their folders. No link is followed.
+void add_written_sources(const fs::path& folder, const std::string& names,
+                         std::vector<fs::path>& all) {
+  std::set<fs::path, std::greater<>> folders;
+  for (const std::string& name : words_of(names)) {
+    std::vector<fs::path> above{folder};
+    for (const fs::path& part : fs::path(name).parent_path()) above.push_back(above.back() / part);
+    std::error_code unreadable;
+    if (std::ranges::any_of(above,
+                            [&](const fs::path& each) { return fs::is_symlink(each, unreadable); }))
+      continue;
+    std::string first_line;
+    std::ifstream file(folder / name);
+    std::getline(file, first_line);
+    if (first_line.find("Written by trainhost") == std::string::npos) continue;
+    all.push_back(folder / name);
+    folders.insert(above.begin(), above.end());
+  }
+  all.insert(all.end(), folders.begin(), folders.end());
+}
+
 }  // namespace
 
 bool RunFolder::holds_run() const {
@@ -118,17 +140,16 @@ std::vector<fs::path> NpuFolder::own_files() const {
 std::vector<fs::path> RunFolder::exports() const {
   std::vector<fs::path> all{quantized_weights(), onnx(), float_onnx(), tflite(), float_tflite()};
   for (const fs::path& file : npu().own_files()) all.push_back(file);
-  std::error_code unreadable;
-  if (fs::is_symlink(c_sources(), unreadable)) return all;
-  const size_t others = all.size();
-  for (const char* name : {"model.h", "model.c", "features.c", "self_test.c"}) {
-    std::string first_line;
-    std::ifstream file(c_sources() / name);
-    std::getline(file, first_line);
-    if (first_line.find("Written by trainhost") != std::string::npos)
-      all.push_back(c_sources() / name);
-  }
-  if (all.size() > others) all.push_back(c_sources());
+  add_written_sources(
+      c_sources(), "model.h model.c features.c stream.c self_test.c CMakeLists.txt example/main.c",
+      all);
+  const std::string sources = "src/model.h src/model.c src/features.c src/stream.c ";
+  add_written_sources(path / "arduino", sources + "library.properties examples/Run/Run.ino", all);
+  add_written_sources(path / "zephyr",
+                      sources +
+                          "CMakeLists.txt Kconfig zephyr/module.yml sample/CMakeLists.txt "
+                          "sample/prj.conf sample/src/main.c sample/src/self_test.c",
+                      all);
   return all;
 }
 

@@ -1,26 +1,38 @@
-"""The exported C on emulated Cortex-M cores, and its predicted sizes. Run: ./dev verify target"""
+"""The exported C on emulated Cortex-M cores, and what was predicted of it. Run: ./dev verify target"""
 
 import shutil
 import subprocess
 
 import pytest
+from numpy.testing import assert_array_equal
 
-from tests.end_to_end.exported import STRICT, export_c
+from tests.end_to_end import test_kernels, test_streams
+from tests.end_to_end.exported import export_c
+from tests.end_to_end.firmware import (
+    CORES,
+    SEMIHOSTED,
+    STARTUP,
+    Firmware,
+    count_instructions,
+    cross_compile,
+    emulate,
+    sources_of,
+)
+from tests.end_to_end.made_up import write_prices
 from tests.end_to_end.program import ROOT, Program, training
+from tests.end_to_end.random_models import train_random_model
 from tests.end_to_end.test_export import (
     CHAINS,
     FAMILIES,
+    INT8,
     OWN,
     follow_guide,
     train_case,
     train_chain,
 )
+from tests.end_to_end.test_kernels import export_for, export_least_ram, export_unmeasured
 
-# A Cortex-M3 runs the M0+'s instructions, and its board has room for the largest model.
-CORES = {
-    "cortex-m4": (["-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"], "mps2-an386"),
-    "cortex-m0plus": ([], "mps2-an385"),
-}
+SUPPORT = ROOT / "tests/support"
 
 
 @pytest.fixture
@@ -31,47 +43,15 @@ def trainhost(tmp_path):
     return Program(tmp_path)
 
 
-def build(folder, cpu, *arguments):
-    flags = [f"-mcpu={cpu}", "-mthumb", *CORES[cpu][0], *STRICT, "-Os"]
-    subprocess.run(["arm-none-eabi-gcc", *flags, *arguments], cwd=folder, check=True)
-
-
 def assert_passes_in_qemu(folder, cpu):
-    sources = [*folder.glob("*.c"), ROOT / "docs/qemu_startup.c"]
-    build(
-        folder,
-        cpu,
-        *sources,
-        "--specs=rdimon.specs",
-        "-Wl,--section-start=.vectors=0",
-        "-lm",
-        "-o",
-        "test.elf",
-    )
-    words = [
-        "qemu-system-arm",
-        "-M",
-        CORES[cpu][1],
-        "-nographic",
-        "-semihosting",
-        "-kernel",
-        "test.elf",
-    ]
-    done = subprocess.run(
-        words,
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=300,
-        check=False,
-    )
-    assert (done.returncode, done.stdout.splitlines()[-1:]) == (0, ["the self-test passed"]), done
+    sources = [*folder.glob("*.c"), STARTUP]
+    cross_compile(folder, cpu, "-Os", *sources, *SEMIHOSTED, "-lm", "-o", "test.elf")
+    assert emulate(folder, cpu, "test.elf").splitlines()[-1] == "the self-test passed"
 
 
 def assert_sizes(folder, cpu, reported):
     for part in ("model", "features"):
-        build(folder, cpu, "-c", f"{part}.c")
+        cross_compile(folder, cpu, "-Os", "-c", f"{part}.c")
         lines = subprocess.check_output(["arm-none-eabi-size", f"{part}.o"], cwd=folder, text=True)
         text, data, bss = map(int, lines.splitlines()[1].split()[:3])
         sizes = reported[part]
@@ -79,9 +59,18 @@ def assert_sizes(folder, cpu, reported):
         assert sizes["read_write"] == pytest.approx(data + bss, rel=0.05), part
 
 
+def assert_estimates(trainhost, run, cpu, *flags):
+    """Of all that a sample takes, and of all that a stream's result does."""
+    counts, sizes = count_instructions(trainhost, run.folder, cpu, *flags)
+    estimates = sizes["estimated_instructions"]
+    for parts in (["features", "model"], ["stream"] * ("stream" in counts)):
+        count = sum(counts[part] for part in parts)
+        assert sum(estimates[part] for part in parts) == pytest.approx(count, rel=0.15), parts
+
+
 @pytest.mark.parametrize("name", [*FAMILIES, *OWN])
-def test_each_family_passes_and_has_the_size_that_was_predicted(trainhost, name):
-    cpu = sorted(CORES)[len(name) % 2]
+def test_each_family_passes_and_has_the_size_and_time_that_were_predicted(trainhost, name):
+    cpu = CORES[len(name) % 3]
     keys = {"common.target_cpu": cpu}
     # From a run without the stage, so that both sizes are the untrained model's.
     predicted = train_case(trainhost, name, keys | training(quantization=0)).summary["target"]
@@ -91,15 +80,78 @@ def test_each_family_passes_and_has_the_size_that_was_predicted(trainhost, name)
         folder = export_c(trainhost, run, *flags)
         assert_passes_in_qemu(folder, cpu)
         assert_sizes(folder, cpu, predicted[form])
+        assert_estimates(trainhost, run, cpu, *flags)
 
 
 @pytest.mark.parametrize("cpu", CORES)
 @pytest.mark.parametrize("chain", CHAINS)
-def test_each_feature_passes_and_has_the_size_that_was_predicted(trainhost, chain, cpu):
+def test_each_feature_passes_and_has_the_size_and_time_that_were_predicted(trainhost, chain, cpu):
     run = train_chain(trainhost, chain, {"common.target_cpu": cpu})
     folder = export_c(trainhost, run)
     assert_passes_in_qemu(folder, cpu)
     assert_sizes(folder, cpu, run.summary["target"]["float"])
+    assert_estimates(trainhost, run, cpu)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_model_gives_predicts_bits_on_each_core(trainhost, seed):
+    run, x, expected = train_random_model(trainhost, seed)
+    export = export_least_ram if seed % 5 == 4 else export_unmeasured
+    level = ["-O2", "-Os", "-O0", "-O3"][seed % 4]
+    for cpu in CORES:
+        assert_array_equal(Firmware(export(trainhost, run, cpu), cpu, level).answers(x), expected)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_narrow_weights_give_the_same_bits_on_each_core(trainhost, seed):
+    run, x, expected = test_kernels.narrow_model(trainhost, seed)
+    found = [Firmware(export_unmeasured(trainhost, run, cpu), cpu).answers(x) for cpu in CORES]
+    test_kernels.assert_like_predict(found[0], expected)
+    assert_array_equal(found[1:], found[:-1])
+
+
+@pytest.mark.parametrize("length", test_kernels.LENGTHS)
+def test_a_spectrum_of_any_length_is_numpys_on_each_core(trainhost, length):
+    test_kernels.check_spectrum(trainhost, length, ["cortex-m3", *CORES], is_emulated=True)
+
+
+@pytest.mark.parametrize("cpu", CORES)
+@pytest.mark.parametrize("name", [*test_streams.SERIES, *test_streams.SOUNDS])
+def test_a_stream_gives_the_results_of_whole_windows(trainhost, name, cpu):
+    check = test_streams.check_series if name in test_streams.SERIES else test_streams.check_sound
+    check(trainhost, name, cpu, is_emulated=True)
+
+
+SAMPLES = {
+    "table": lambda trainhost: trainhost.train(
+        write_prices(trainhost) | INT8 | training(model_name="mlp") | {"common.task_type": "regression"}
+    ),
+    "image": lambda trainhost: test_kernels.train_on_images(trainhost, ["batch_norm"])[0],
+    "spectra": lambda trainhost: train_chain(trainhost, "binned", training(model_name="CLS_4k_NPU") | INT8),
+    "sound": lambda trainhost: test_streams.train_on_beeps(
+        trainhost, training(model_name="DSCNN_NPU", training_epochs=1) | INT8
+    ),
+    "floats": lambda trainhost: train_case(trainhost, "FCST_LSTM8", training(quantization=0)),
+}
+
+
+@pytest.mark.parametrize("cpu", CORES)
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_a_model_that_fits_links_and_runs_in_that_much_memory(trainhost, kind, cpu):
+    config = SAMPLES[kind](trainhost).folder / "config.yaml"
+    run = trainhost.train({"common.target_cpu": cpu}, config=config)
+    target = run.summary["target"]
+    flash, ram = (target[target["deployed"]][f"{memory}_bytes"] for memory in ("flash", "ram"))
+    folder = export_for(trainhost, run, cpu, f"target_flash={flash}", f"target_ram={ram}")
+    cross_compile(folder, cpu, "-Os", "-I.", "-c", SUPPORT / "bare_firmware.c")
+    words = ["-Os", "bare_firmware.o", *sources_of(folder), "-lm", "--specs=nano.specs"]
+    words += ["-nostartfiles", f"-Wl,--gc-sections,--defsym=RAM_BYTES={ram}"]
+    words += ["-o", "bare"]
+    script = ["-T", SUPPORT / "bare_firmware.ld"]
+    cross_compile(folder, cpu, *words, f"-Wl,--defsym=FLASH_BYTES={flash}", *script)
+    emulate(folder, cpu, "bare")
+    with pytest.raises(subprocess.CalledProcessError):
+        cross_compile(folder, cpu, *words, f"-Wl,--defsym=FLASH_BYTES={flash * 9 // 10}", *script)
 
 
 def test_the_whole_guide_works(trainhost):

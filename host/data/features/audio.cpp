@@ -105,21 +105,23 @@ std::vector<AudioFeatures::Band> AudioFeatures::mel_bands() const {
   return bands;
 }
 
-void AudioFeatures::add_mfcc(const Values& clip, const Masks& masks,
-                             std::vector<float>& features) const {
-  Values levels;  // [frame][band], in decibels
-  Values frame(frame_length_);
-  for (int64_t index = 0; index < shape_[0]; ++index) {
-    for (int64_t i = 0; i < frame_length_; ++i) frame[i] = window_[i] * clip[(index * hop_) + i];
-    const Spectrum spectrum = fourier_transform(frame, frame.size());
-    for (const Band& band : bands_) {
-      double power = 0;
-      for (size_t i = 0; i < band.weights.size(); ++i) {
-        power += band.weights[i] * std::norm(spectrum[band.first_bin + i]);
-      }
-      levels.push_back(10 * std::log10(std::max(power, 1e-10)));
-    }
+Values AudioFeatures::band_powers(const Values& clip, int64_t frame) const {
+  Values values(frame_length_);
+  for (int64_t i = 0; i < frame_length_; ++i) values[i] = window_[i] * clip[(frame * hop_) + i];
+  const Spectrum spectrum = fourier_transform(values, values.size());
+  Values powers;
+  for (const Band& band : bands_) {
+    double& power = powers.emplace_back();
+    for (size_t i = 0; i < band.weights.size(); ++i)
+      power += band.weights[i] * std::norm(spectrum[band.first_bin + i]);
   }
+  return powers;
+}
+
+void AudioFeatures::add_cepstra(Values powers, const Masks& masks,
+                                std::vector<float>& features) const {
+  Values levels = std::move(powers);  // in decibels
+  for (double& level : levels) level = 10 * std::log10(std::max(level, 1e-10));
   const double floor = std::ranges::max(levels) - 80;
   for (double& level : levels) level = std::max(level, floor);
   const int64_t bands = config_.n_mels;
@@ -140,7 +142,7 @@ Sound AudioFeatures::read(const std::filesystem::path& file, const std::string& 
   return read_sound(file, name, keeps_rate ? std::nullopt : std::optional(config_.sampling_rate));
 }
 
-std::vector<Values> AudioFeatures::clip_of(const Sound& sound) const {
+std::vector<Values> AudioFeatures::clip_of(const Sound& sound, int64_t length) const {
   const Series& series = sound.series;
   std::vector<Values> clips(config_.mono ? 1 : series.channels, Values(series.length));
   const double share = config_.mono ? 1 / static_cast<double>(series.channels) : 1;
@@ -150,7 +152,7 @@ std::vector<Values> AudioFeatures::clip_of(const Sound& sound) const {
     }
   }
   for (Values& clip : clips)
-    clip = resampled(std::move(clip), sound.rate, config_.sampling_rate, clip_length_);
+    clip = resampled(std::move(clip), sound.rate, config_.sampling_rate, length);
   return clips;
 }
 
@@ -164,9 +166,12 @@ std::vector<float> AudioFeatures::features_of(std::vector<Values> clip, const Ma
     for (double& value : channel) value /= config_.normalize_audio && peak > 0 ? peak : 1;
     if (config_.audio_feature == "RAW") {
       features.insert(features.end(), channel.begin(), channel.end());
-    } else {
-      add_mfcc(channel, masks, features);
+      continue;
     }
+    Values powers;
+    for (int64_t frame = 0; frame < shape_[0]; ++frame)
+      std::ranges::copy(band_powers(channel, frame), std::back_inserter(powers));
+    add_cepstra(std::move(powers), masks, features);
   }
   return features;
 }

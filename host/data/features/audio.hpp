@@ -26,8 +26,17 @@ class AudioFeatures {
   // The steps from a file to its features, between which a copy is augmented. A clip is
   // [channel][clip_length]: mixed, resampled and cut or padded, but not yet scaled to its peak.
   Sound read(const std::filesystem::path& file, const std::string& name) const;
-  std::vector<std::vector<double>> clip_of(const Sound& sound) const;
+  std::vector<std::vector<double>> clip_of(const Sound& sound) const {
+    return clip_of(sound, clip_length_);
+  }
+  std::vector<std::vector<double>> clip_of(const Sound& sound, int64_t length) const;
   std::vector<float> features_of(std::vector<std::vector<double>> clip, const Masks& masks) const;
+
+  // The two steps of one channel's MFCCs: a frame's power in each band, and the rest from those of
+  // all frames, which are [frame][band].
+  std::vector<double> band_powers(const std::vector<double>& clip, int64_t frame) const;
+  void add_cepstra(std::vector<double> powers, const Masks& masks,
+                   std::vector<float>& features) const;
 
   // The tables of an MFCC, for an export.
   struct Band {
@@ -41,8 +50,6 @@ class AudioFeatures {
 
  private:
   std::vector<Band> mel_bands() const;
-  void add_mfcc(const std::vector<double>& clip, const Masks& masks,
-                std::vector<float>& features) const;
 
   const FeatureSettings& config_;
   int64_t clip_length_;

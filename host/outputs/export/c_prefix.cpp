@@ -16,11 +16,6 @@ bool is_in_c_name(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
 }
 
-std::string capitals(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  return text;
-}
-
 std::string prefixed_name(std::string_view name, std::string_view after,
                           const std::string& prefix) {
   static const std::set<std::string_view> switches{"MODEL_DOUBLE", "MODEL_FLOAT", "MODEL_SILENT",
@@ -30,10 +25,10 @@ std::string prefixed_name(std::string_view name, std::string_view after,
   if (is_file && name == kUsualPrefix) return prefix;
   if (is_file && (name == "features" || name == "stream" || name == "self_test"))
     return prefixed_file(std::string(name), prefix);
-  if (name == "TRAINHOST_MODEL_H") return "TRAINHOST_" + capitals(prefix) + "_H";
+  if (name == "TRAINHOST_MODEL_H") return "TRAINHOST_" + uppercase(prefix) + "_H";
   const std::string rest(name.substr(std::min(name.size(), kUsualPrefix.size())));
   if (name.starts_with("model_")) return prefix + rest;
-  if (name.starts_with("MODEL_") && !switches.contains(name)) return capitals(prefix) + rest;
+  if (name.starts_with("MODEL_") && !switches.contains(name)) return uppercase(prefix) + rest;
   return std::string(name);
 }
 

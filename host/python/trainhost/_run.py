@@ -134,6 +134,15 @@ class Run:
             scores: dict[str, Any] = json.loads(self._model.evaluate(data, Reporter(False)))
         return scores
 
+    def evaluate_stream(
+        self, recording: str | os.PathLike[str], events: str | os.PathLike[str]
+    ) -> dict[str, Any]:
+        """The misses and false alarms in a long recording, as `evaluate --events` gives them."""
+        with self._lock:
+            text = self._model.evaluate_stream(Path(recording), Path(events), Reporter(False))
+        scores: dict[str, Any] = json.loads(text)
+        return scores
+
     def export(
         self,
         format: Literal["onnx", "c", "tflite", "arduino", "zephyr", "npu"],

@@ -53,6 +53,9 @@ class TrainedModel {
                             const std::function<void(std::string_view)>& write) const;
   // Scores labelled data. Returns the JSON of `trainhost evaluate --json`.
   std::string evaluate(const Data& data) const;
+  // Scores the model as a stream over one long recording. Returns the JSON of `--events`.
+  std::string evaluate_stream(const std::filesystem::path& recording,
+                              const std::filesystem::path& events) const;
   // Returns the ONNX or TFLite file, or the folder of the C sources or of the NPU's files.
   std::filesystem::path export_model(ExportFormat format, const ExportOptions& options = {}) const;
 

@@ -1,0 +1,5 @@
+# Written by trainhost @VERSION@.
+name: trainhost_@NAME@
+build:
+  cmake: .
+  kconfig: Kconfig
