@@ -16,7 +16,7 @@ import yaml
 from PIL import Image
 from scipy.io import wavfile
 
-from tests.end_to_end.firmware import CORES, count_instructions
+from tests.end_to_end.firmware import CORES, count_instructions, review_target
 from tests.end_to_end.program import Program, features, training
 
 Keys = dict[str, Any]
@@ -64,7 +64,9 @@ class Bench:
 
     def measure(self, name: str, run: Path, cpu: str, part: str) -> tuple[int, Keys]:
         """The count of that part, and what `check` says of the model."""
-        counts, sizes = count_instructions(self.trainhost, run, cpu)
+        counts = count_instructions(self.trainhost, run, cpu)
+        review = review_target(self.trainhost, run, cpu)
+        sizes = review[review["deployed"]]
         self.errors.append(sizes["estimated_instructions"][part] / counts[part] - 1)
         self.require(abs(self.errors[-1]) <= MOST_ESTIMATE_ERROR, f"the estimate of {name} on {cpu}")
         return counts[part], sizes
@@ -104,8 +106,10 @@ def model_rows(bench: Bench) -> Iterator[list[str]]:
         row = [name, f"{counts['cortex-m0plus'][0]:,}"]
         for cpu, most in MOST_OF_CMSIS_NN.items():
             row.append(bench.beside(name, cpu, counts[cpu][0], PEERS["models"][name][cpu], most))
+        sizes = counts["cortex-m4"][1]
+        sizes["ram_bytes"] -= sizes["stack_bytes"]  # which TFLM's figure leaves out
         for memory, peer in PEERS["memory"][name].items():
-            used = counts["cortex-m4"][1][f"{memory}_bytes"]
+            used = sizes[f"{memory}_bytes"]
             row.append(bench.beside(f"the {memory} of {name}", "cortex-m4", used, peer, 1))
         yield row
 

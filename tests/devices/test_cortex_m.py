@@ -30,8 +30,9 @@ from tests.end_to_end.test_export import (
     train_case,
     train_chain,
 )
-from tests.end_to_end.test_kernels import export_for, export_least_ram, export_unmeasured
+from tests.end_to_end.test_kernels import export_for, export_with_less_ram, export_unmeasured
 
+MOST_COUNTED = 4e8  # SysTick runs over soon after
 SUPPORT = ROOT / "tests/support"
 
 
@@ -59,10 +60,12 @@ def assert_sizes(folder, cpu, reported):
         assert sizes["read_write"] == pytest.approx(data + bss, rel=0.05), part
 
 
-def assert_estimates(trainhost, run, cpu, *flags):
+def assert_estimates(trainhost, run, cpu, reported, *flags):
     """Of all that a sample takes, and of all that a stream's result does."""
-    counts, sizes = count_instructions(trainhost, run.folder, cpu, *flags)
-    estimates = sizes["estimated_instructions"]
+    estimates = reported["estimated_instructions"]
+    if estimates["model"] > MOST_COUNTED:
+        return
+    counts = count_instructions(trainhost, run.folder, cpu, *flags)
     for parts in (["features", "model"], ["stream"] * ("stream" in counts)):
         count = sum(counts[part] for part in parts)
         assert sum(estimates[part] for part in parts) == pytest.approx(count, rel=0.15), parts
@@ -80,7 +83,7 @@ def test_each_family_passes_and_has_the_size_and_time_that_were_predicted(trainh
         folder = export_c(trainhost, run, *flags)
         assert_passes_in_qemu(folder, cpu)
         assert_sizes(folder, cpu, predicted[form])
-        assert_estimates(trainhost, run, cpu, *flags)
+        assert_estimates(trainhost, run, cpu, predicted[form], *flags)
 
 
 @pytest.mark.parametrize("cpu", CORES)
@@ -90,16 +93,20 @@ def test_each_feature_passes_and_has_the_size_and_time_that_were_predicted(train
     folder = export_c(trainhost, run)
     assert_passes_in_qemu(folder, cpu)
     assert_sizes(folder, cpu, run.summary["target"]["float"])
-    assert_estimates(trainhost, run, cpu)
+    assert_estimates(trainhost, run, cpu, run.summary["target"]["float"])
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_a_random_model_gives_predicts_bits_on_each_core(trainhost, seed):
     run, x, expected = train_random_model(trainhost, seed)
-    export = export_least_ram if seed % 5 == 4 else export_unmeasured
+    export = export_with_less_ram if seed % 5 == 4 else export_unmeasured
     level = ["-O2", "-Os", "-O0", "-O3"][seed % 4]
     for cpu in CORES:
         assert_array_equal(Firmware(export(trainhost, run, cpu), cpu, level).answers(x), expected)
+
+
+def test_inputs_at_a_half_round_as_they_do_in_predict_on_each_core(trainhost):
+    test_kernels.check_halves(trainhost, CORES, is_emulated=True)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -94,17 +94,19 @@ class Firmware:
 
 
 def count_instructions(trainhost, run, cpu, *flags):
-    """The counts of a run's C at -O2, and what `check` says of it before any training."""
-    settings = [f"--set=common.target_cpu={cpu}"]
-    review = json.loads(trainhost("check", run / "config.yaml", *settings, "--json").out)["target"]
+    """Of a run's features, of its model with the answers, and of a stream's result, at -O2."""
     folder = run / f"counted-{cpu}{''.join(flags)}"
-    settings += ["--set=common.target_compiler=none", *flags]
+    settings = [f"--set=common.target_cpu={cpu}", "--set=common.target_compiler=none", *flags]
     trainhost("export", run, "--format=c", "--output", folder, *settings)
     sources = [*sources_of(folder), ROOT / "tests/support/count_instructions.c", STARTUP]
-    if cpu == "cortex-m55":
-        sources.append("-Wl,-Tbss=0x21000000")  # its first memory has only 512 KiB
+    sources.append("-Wl,-Tdata=0x20010000")  # the first memory of the M55 has only 512 KiB
     cross_compile(folder, cpu, "-O2", "-std=gnu99", "-I.", *sources, *SEMIHOSTED, "-lm", "-ocount")
     words = emulate(folder, cpu, "count", "-icount", "shift=0").split()
     assert "overflow" not in words
-    counts = dict(zip(words[::2], map(int, words[1::2]), strict=True))
-    return counts, review["float" if "--float" in flags else review["deployed"]]
+    return dict(zip(words[::2], map(int, words[1::2]), strict=True))
+
+
+def review_target(trainhost, run, cpu, *more):
+    """What `check` says of the run's config, and so before any training."""
+    words = [run / "config.yaml", f"--set=common.target_cpu={cpu}", "--json", *more]
+    return json.loads(trainhost("check", *words).out)["target"]

@@ -5,6 +5,7 @@ import numpy as np
 from tests.end_to_end.program import features, training
 
 MLP = training(model_name="mlp")
+LINEAR = {"model.layers": ["flatten", "linear"]}
 
 
 def frames(size, **more):

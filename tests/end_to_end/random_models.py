@@ -94,6 +94,12 @@ class Drawing:
         return [*layers, *self.pick([], [], hidden), "linear"]
 
 
+def predicted_values(trainhost, run, x):
+    np.savez(trainhost.folder / "x.npz", x=x)
+    table = pd.read_csv(io.StringIO(trainhost("predict", run.folder, "x.npz").out))
+    return table.to_numpy()[:, 2:].astype("float32")
+
+
 def train_random_model(trainhost, seed, keys=()):
     """Returns the run, some inputs, and what `predict` gives for them. The last layer's sums are
     not rounded, so that a wrong level before it shows."""
@@ -106,6 +112,4 @@ def train_random_model(trainhost, seed, keys=()):
     own |= training(auto_quantization=False, num_threads=1)
     run = trainhost.train(own | dict(keys))
     x[::2] *= 3  # these saturate
-    np.save(trainhost.folder / "x.npy", x)
-    table = pd.read_csv(io.StringIO(trainhost("predict", run.folder, "x.npy").out))
-    return run, x, table.to_numpy()[:, 2:8].astype("float32")
+    return run, x, predicted_values(trainhost, run, x)

@@ -77,7 +77,7 @@ def check_exports(trainhost, run, *flags):
     """The golden outputs are the plugin's own."""
     folder = export_c(trainhost, run, *flags)
     assert_passes(folder, "-fsanitize=address,undefined", "-fno-sanitize-recover")
-    assert not re.search(r"alloc\(|#include <(?!math|stdint)", (folder / "model.c").read_text())
+    assert not re.search(r"alloc\(|#include <(?!math|stdint|arm_mve)", (folder / "model.c").read_text())
     file = run.folder / "model.onnx"
     if flags:
         trainhost("export", run.folder, "--format=onnx", *flags)
@@ -112,8 +112,14 @@ def test_narrow_weights_are_packed_and_give_the_same_outputs(trainhost, weights,
     assert max(np.abs(each).max() for each in levels) in range(
         2 ** (weights - 2), 2 ** (weights - 1)
     )
-    sizes = re.findall(r"th_byte weights_\d+\[(\d+)\]", (run.folder / "c/model.c").read_text())
-    assert list(map(int, sizes)) == [-(-each.size * weights // 8) for each in levels]
+    # A row is padded to 4 weights, or to 16 in a linear layer, and a narrow layer by 3 bytes more.
+    sizes = re.findall(r"_t weights_\d+\[(\d+)\]", (run.folder / "c/model.c").read_text())
+    multiples = [4 if each.ndim > 2 else 16 for each in levels]
+    rows = [-(-each[0].size // n) * n for each, n in zip(levels, multiples, strict=True)]
+    assert list(map(int, sizes)) == [
+        len(each) * row * weights // 8 + 3 * (weights < 8)
+        for each, row in zip(levels, rows, strict=True)
+    ]
 
 
 def test_the_scores_are_those_of_both_exports_and_the_layers_between_are_whole_numbers(trainhost):
@@ -130,7 +136,7 @@ def test_the_scores_are_those_of_both_exports_and_the_layers_between_are_whole_n
     body = (folder / "model.c").read_text().partition("void model_run")[2].partition("\n}")[0]
     first, *middle, last = re.findall(r"^  (\w+)", body, re.M)
     assert (first, last) == ("th_quantize", "th_dequantize")
-    assert all(call.endswith(("_levels", "_bytes")) for call in middle)
+    assert all(call.endswith(("_levels", "_bytes", "_rows")) for call in middle)
 
 
 def test_every_run_has_an_onnx_file_with_its_labels_and_preprocessing(trainhost):

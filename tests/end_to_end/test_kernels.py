@@ -11,10 +11,10 @@ from PIL import Image
 from scipy.signal import get_window
 
 from tests.end_to_end.exported import export_c, onnx_outputs
-from tests.end_to_end.firmware import CORES, Firmware
-from tests.end_to_end.made_up import MLP, frames, tone, write_recordings
+from tests.end_to_end.firmware import CORES, Firmware, review_target
+from tests.end_to_end.made_up import LINEAR, frames, tone, write_recordings
 from tests.end_to_end.program import SMALL, features, training
-from tests.end_to_end.random_models import train_random_model
+from tests.end_to_end.random_models import predicted_values, train_random_model
 
 
 def export_for(trainhost, run, cpu, *settings):
@@ -32,12 +32,11 @@ def arena_bytes(folder):
     return int(re.search(r"th_byte bytes\[(\d+)\]", (folder / "model.c").read_text())[1])
 
 
-def export_least_ram(trainhost, run, cpu):
-    """With a byte less of RAM than the fastest code takes."""
-    words = [f"--set=common.target_cpu={cpu}", "--set=common.target_compiler=none"]
-    checked = trainhost("check", run.folder / "config.yaml", *words, "--json")
-    ram = int(re.search(r'"quantized": {.*?"ram_bytes": (\d+)', checked.out, re.S)[1])
-    return export_unmeasured(trainhost, run, cpu, f"target_ram={ram - 1}")
+def export_with_less_ram(trainhost, run, cpu, saved=1):
+    """For a budget that is under what the fastest code takes."""
+    review = review_target(trainhost, run.folder, cpu, "--set=common.target_compiler=none")
+    ram = review["quantized"]["ram_bytes"]
+    return export_unmeasured(trainhost, run, cpu, f"target_ram={ram - saved}")
 
 
 @pytest.mark.sampled(7)
@@ -45,7 +44,7 @@ def export_least_ram(trainhost, run, cpu):
 def test_a_random_model_gives_predicts_bits(trainhost, seed):
     run, x, expected = train_random_model(trainhost, seed)
     cpu = CORES[seed % 3]
-    for folder in (export_unmeasured(trainhost, run, cpu), export_least_ram(trainhost, run, cpu)):
+    for folder in (export_unmeasured(trainhost, run, cpu), export_with_less_ram(trainhost, run, cpu)):
         assert_array_equal(Firmware(folder).answers(x), expected)
 
 
@@ -75,11 +74,11 @@ def test_a_lack_of_ram_shrinks_the_arena_and_changes_no_output(trainhost):
     keys = SMALL | {"model.layers": [*layers, "global_avg_pool", "linear"]}
     run = trainhost.train(keys | training(quantization=1, quantization_epochs=1))
     fast = export_unmeasured(trainhost, run, "cortex-m4")
-    small = export_least_ram(trainhost, run, "cortex-m4")
-    assert arena_bytes(small) < arena_bytes(fast) / 2
+    smaller, least = (export_with_less_ram(trainhost, run, "cortex-m4", n) for n in (1, 2500))
+    assert arena_bytes(least) + 2500 <= arena_bytes(fast) > arena_bytes(smaller)
     x = np.random.default_rng(0).normal(size=(8, 2, 32))
     expected = onnx_outputs(run.folder / "model.onnx", x)
-    for folder in (fast, small):
+    for folder in (fast, smaller, least):
         assert_array_equal(Firmware(folder).outputs(x), expected)
 
 
@@ -120,7 +119,7 @@ def check_spectrum(trainhost, length, cores, is_emulated):
     has_window = LENGTHS.index(length) % 2 == 1 and length > 3
     transforms = ["WINDOWING"] * has_window + ["FFT_FE", "ABS"]
     keys = write_recordings(trainhost, {"a": tone(1, length), "b": tone(2, length)}, 3)
-    keys |= frames(length, feat_ext_transform=transforms) | MLP | training(training_epochs=0)
+    keys |= frames(length, feat_ext_transform=transforms) | LINEAR | training(training_epochs=0)
     run = trainhost.train(keys)
     noise = np.random.default_rng(length).normal(size=length)
     loud = 1000 * np.sin(0.3 * np.arange(length)) + noise
@@ -141,3 +140,29 @@ def check_spectrum(trainhost, length, cores, is_emulated):
 @pytest.mark.parametrize("length", LENGTHS)
 def test_a_spectrum_of_any_length_is_numpys(trainhost, length):
     check_spectrum(trainhost, length, CORES[:2], is_emulated=False)
+
+
+def check_halves(trainhost, cores, is_emulated):
+    """Inputs that a leading batch norm brings within a few floats of a half between two levels."""
+    random = np.random.default_rng(0)
+    x = 5 + 3 * random.normal(size=(24, 1, 64))
+    np.savez(trainhost.folder / "d.npz", x=x, y=random.normal(size=(24, 6)))
+    keys = {"dataset.input_data_path": "d.npz", "common.task_type": "regression"}
+    keys |= {"model.layers": ["batch_norm", "flatten", "linear"]}
+    run = trainhost.train(keys | training(quantization=1, quantization_epochs=1, batch_size=4))
+    folders = [export_unmeasured(trainhost, run, cpu) for cpu in cores]
+    source = (folders[0] / "model.c").read_text()
+    factor, shift = (
+        float(re.search(rf"float {name}_\d+\[1\] = {{\s+(.+)f,", source)[1])
+        for name in ("factors", "shifts")
+    )
+    step = float(re.search(r"  th_quantize\(.*, ([^,]+)f, &grid", source)[1]) / (1.5 * 2**23)
+    x = np.float32(((random.integers(-100, 100, (50, 1, 64)) + 0.5) * step - shift) / factor)
+    x = (x.view("int32") + random.integers(-1, 2, x.shape, "int32")).view("float32")
+    for cpu, folder in zip(cores, folders, strict=True):
+        found = Firmware(folder, cpu if is_emulated else None).answers(x)
+        assert_array_equal(found, predicted_values(trainhost, run, x), err_msg=cpu)
+
+
+def test_inputs_at_a_half_round_as_they_do_in_predict(trainhost):
+    check_halves(trainhost, CORES[:1], is_emulated=False)

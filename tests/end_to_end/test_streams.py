@@ -12,7 +12,7 @@ from scipy.io import wavfile
 
 from tests.end_to_end.exported import STRICT, export_c
 from tests.end_to_end.firmware import CORES, Firmware
-from tests.end_to_end.made_up import MLP, frames, tone, write_recordings
+from tests.end_to_end.made_up import LINEAR, MLP, frames, tone, write_recordings
 from tests.end_to_end.program import features, training
 from tests.end_to_end.test_export import Q15, SPECTRUM
 from tests.end_to_end.test_kernels import export_unmeasured
@@ -100,7 +100,7 @@ def beeps(times, seconds, channels=1):
 
 def check_sound(trainhost, name, cpu, is_emulated):
     channels = 2 if name == "stereo" else 1
-    run = train_on_beeps(trainhost, features(**SOUNDS[name]), channels)
+    run = train_on_beeps(trainhost, features(**SOUNDS[name]) | LINEAR, channels)
     sound = beeps([(0.4, 500), (1.3, 2000)], 2, channels)
     sound[6000:9500] = 0
     firmware = Firmware(export_unmeasured(trainhost, run, cpu), cpu if is_emulated else None)

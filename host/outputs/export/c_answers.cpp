@@ -127,7 +127,7 @@ std::string anomaly_body(const InferenceSettings& config) {
   return fmt::format(R"(  answers[0] = 0;
   for (int32_t i = 0; i < MODEL_OUTPUT_SIZE; ++i) {{
     const float error = output[i] - input[i % MODEL_INPUT_SIZE];
-    answers[0] += {} / MODEL_OUTPUT_SIZE;
+    answers[0] += {} * (1.0f / MODEL_OUTPUT_SIZE);
   }}
 )",
                      config.anomaly_score == "mse" ? "error * error" : "fabsf(error)");
@@ -150,10 +150,9 @@ void add_answers(const Exported& model, CUnit& unit) {
   unit.begin("answers", "");
   const Operations softmax{
       .plain = 14, .adds = 4, .products = 1, .quotients = 1, .comparisons = 1, .exponentials = 2};
-  unit.spend((config.task.predicts_labels()
-                  ? softmax
-                  : Operations{.plain = 7, .adds = 2, .products = 1, .quotients = 1}) *
-             model.output_size());
+  unit.spend(
+      (config.task.predicts_labels() ? softmax : Operations{.plain = 5, .adds = 2, .products = 2}) *
+      model.output_size());
   if (config.task.classifies()) {
     define(kAnswersSignature, probabilities_body(config.ensemble_size));
   } else if (config.task.is_multilabel()) {

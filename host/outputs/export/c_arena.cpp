@@ -14,6 +14,8 @@ namespace {
 // Stands on both sides of a buffer's number. No text of the user's has it, since c_string escapes
 // it.
 constexpr char kBufferMark = '\1';
+// An order takes the square of the buffers in steps, and an unrolled recurrence has many.
+constexpr size_t kMostBuffersForSearch = 1000;
 
 }  // namespace
 
@@ -59,22 +61,49 @@ int64_t Arena::lowest_offset(const Chain& chain, const std::vector<const Span*>&
   return offset;
 }
 
-void Arena::place_in_array(std::vector<Chain> chains, CUnit& unit) {
-  std::ranges::stable_sort(chains, std::greater(), [](const Chain& chain) {
-    return std::ranges::max(chain, {}, &Span::bytes)->bytes();
-  });
+int64_t Arena::place_in_order(const std::vector<Chain>& chains) {
   std::vector<const Span*> placed;
   int64_t size = 0;
-  bool has_bytes = false;
   for (const Chain& chain : chains) {
     const int64_t offset = lowest_offset(chain, placed);
     for (Span* buffer : chain) {
       buffer->offset = offset;
       placed.push_back(buffer);
       size = std::max(size, offset + buffer->bytes() + buffer->after);
-      has_bytes = has_bytes || buffer->holds_bytes;
     }
   }
+  return size;
+}
+
+// The largest first is usually best, but no order always is.
+int64_t Arena::place_well(const std::vector<Chain>& chains) {
+  using Rank = int64_t (*)(const Chain&);
+  constexpr Rank kBySize = [](const Chain& chain) {
+    return std::ranges::max(chain, {}, &Span::bytes)->bytes();
+  };
+  constexpr std::array<Rank, 4> kRanks{
+      kBySize,
+      [](const Chain& chain) {
+        return kBySize(chain) * (1 + chain.back()->last - chain[0]->first);
+      },
+      [](const Chain& chain) { return chain.back()->last > chain[0]->first ? kBySize(chain) : 0; },
+      [](const Chain& chain) { return int64_t{chain.back()->last} - chain[0]->first; }};
+  std::vector<Chain> best;
+  int64_t least = INT64_MAX;
+  for (const Rank rank : kRanks) {
+    std::vector<Chain> sorted = chains;
+    std::ranges::stable_sort(sorted, std::greater(), rank);
+    const int64_t size = place_in_order(sorted);
+    if (chains.size() > kMostBuffersForSearch) return size;
+    if (size < least) std::tie(least, best) = std::tie(size, sorted);
+  }
+  return place_in_order(best);
+}
+
+void Arena::place_in_array(const std::vector<Chain>& chains, CUnit& unit) {
+  const int64_t size = place_well(chains);
+  const bool has_bytes =
+      std::ranges::any_of(chains, [](const Chain& chain) { return chain[0]->holds_bytes; });
   const std::string array = has_bytes ? unit.variables("arena", CType::arena, size) + ".bytes"
                                       : unit.variables("arena", CType::float32, size / 4);
   for (Span* buffer : chains | std::views::join) {

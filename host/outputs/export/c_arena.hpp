@@ -58,7 +58,10 @@ class Arena {
   using Chain = std::vector<Span*>;
 
   static int64_t lowest_offset(const Chain& chain, const std::vector<const Span*>& placed);
-  static void place_in_array(std::vector<Chain> chains, CUnit& unit);
+  // These two return the size of the array.
+  static int64_t place_in_order(const std::vector<Chain>& chains);
+  static int64_t place_well(const std::vector<Chain>& chains);
+  static void place_in_array(const std::vector<Chain>& chains, CUnit& unit);
 
   std::vector<Span> buffers_;
   std::vector<int64_t> changes_;  // of the bytes in use, at each step

@@ -16,6 +16,12 @@ namespace {
 // th_bins_q15 has 32 bits for its sums.
 constexpr int64_t kWidestWholeBin = 65535;
 
+// A compiler multiplies in place of a division by a power of two.
+Operations division_by(double divisor) {
+  return std::exp2(std::ilogb(divisor)) == divisor ? Operations{.products = 1}
+                                                   : Operations{.quotients = 1};
+}
+
 // Between two transforms, the values are reals at `x`, which each writes to `values_`. After one of
 // the Q15 transforms they are whole numbers at `wholes_`, until another kind needs them.
 class ChainWriter {
@@ -30,15 +36,15 @@ class ChainWriter {
   // The body of model_frame, which writes to y.
   std::string write() {
     if (chain_.steps().empty()) {
-      work_ +=
-          config_.scale == 1 ? Operations{.plain = 4} * size_ : Operations{.plain = 4, .quotients = 1} * size_;
+      work_ += config_.scale == 1 ? Operations{.plain = 2, .loops = 1} * size_
+                                  : Operations{.plain = 2, .loops = 1, .quotients = 1} * size_;
       return c_loop(size_, "y[i] = " + c_scaled(config_, "frame[i]"));
     }
     int64_t most = std::max(size_, bins_for(size_));
     for (const FrameChain::Step& step : chain_.steps()) most = std::max(most, kept_outputs(step));
     values_ = unit_.variables("values", CType::real, most);
     code_ = fmt::format("  const th_real* x = th_reals(frame, {}, {});\n", size_, values_);
-    if (config_.scale != 1) map(c_scaled(config_, "x[i]"), {.quotients = 1});
+    if (config_.scale != 1) map(c_scaled(config_, "x[i]"), division_by(config_.scale));
     for (const FrameChain::Step& step : chain_.steps()) {
       code_ += fmt::format("  /* {} */\n", step.name);
       if (!write_whole_step(step)) write_real_step(step);
@@ -72,7 +78,7 @@ class ChainWriter {
 
   void map(const std::string& formula, const Operations& each) {
     code_ += c_loop(count_, fmt::format("{}[i] = {}", values_, formula));
-    work_ += (each + Operations{.plain = 4}) * count_;
+    work_ += (each + Operations{.plain = 2, .loops = 1}) * count_;
     rewind();
   }
 
@@ -86,7 +92,8 @@ class ChainWriter {
     if (!wholes_.empty()) return;
     wholes_ = unit_.variables("wholes", CType::int16, count_);
     if (rounds)
-      return call(Operations{.plain = 9, .adds = 1} * count_, "th_to_q15(x, {}, {})", count_, wholes_);
+      return call(Operations{.plain = 9, .adds = 1} * count_, "th_to_q15(x, {}, {})", count_,
+                  wholes_);
     code_ += c_loop(count_, wholes_ + "[i] = th_narrowed(x[i])");
     work_ += Operations{.plain = 5, .comparisons = 2, .conversions = 1} * count_;
   }
@@ -109,7 +116,8 @@ class ChainWriter {
     const int64_t pairs = size / 2;
     const int64_t bits = std::countr_zero(static_cast<uint64_t>(pairs));
     return Operations{.plain = has_simd() ? 62.0 : 190.0} * (bits / 2 * pairs / 4) +
-           Operations{.plain = 26} * (bits % 2 * pairs) + Operations{.plain = has_simd() ? 20.0 : 48.0} * pairs;
+           Operations{.plain = 26} * (bits % 2 * pairs) +
+           Operations{.plain = has_simd() ? 20.0 : 48.0} * pairs;
   }
 
   Operations q15_magnitude_work(int64_t count) const {
@@ -130,8 +138,8 @@ class ChainWriter {
       call(q15_transform_work(size_), "th_real_q15({}, {}, {})", record, wholes_, outputs / 2);
     } else if (step.name == "Q15_SCALE") {
       make_whole(false);
-      call(Operations{.plain = has_simd() ? 6.0 : 8.0} * outputs, "th_shift_q15({}, {}, {})", wholes_,
-           outputs, config_.q15_scale_factor);
+      call(Operations{.plain = has_simd() ? 6.0 : 8.0} * outputs, "th_shift_q15({}, {}, {})",
+           wholes_, outputs, config_.q15_scale_factor);
     } else if (step.name == "Q15_MAG") {
       make_whole(false);
       call(q15_magnitude_work(outputs), "th_magnitudes_q15({}, {}, {})", wholes_, outputs,
@@ -180,7 +188,8 @@ class ChainWriter {
     work_ += prices_.powers(spectrum_size_, !window_.empty()) + prices_.roots(half);
     count_ = std::min(half, outputs);
     if (config_.has_transform("ROUND_OFF")) {
-      const Operations each{.plain = 45, .adds = 4, .products = 2, .quotients = 2, .conversions = 1};
+      const Operations each{
+          .plain = 55, .adds = 2, .products = 2, .quotients = 0.5, .conversions = 1};
       call(each * half, "th_rounded_magnitudes({}, x, {})", fourier, divisor);
       rewind();
     } else {
@@ -202,7 +211,8 @@ class ChainWriter {
          "th_bins(x, {}, {}, {}, {}, {})", config_.min_bin, count_, outputs, width, values_);
     count_ = outputs;
     rewind();
-    if (config_.normalize_bin && width > 1) map(fmt::format("x[i] / {}", width), {.quotients = 1});
+    if (config_.normalize_bin && width > 1)
+      map(fmt::format("x[i] / {}", width), division_by(static_cast<double>(width)));
     if (is_q15) map("th_saturated(TH_MATH(floor)(x[i]))", {.plain = 20, .comparisons = 2});
   }
 
@@ -212,9 +222,9 @@ class ChainWriter {
     const double threshold = config_.log_threshold;
     const bool adds = threshold >= 1e-37;
     const Operations scaling{.adds = adds ? 1.0 : 0.0,
-                       .products = prices_.is_fixed() ? 2.0 : 1.0,
-                       .comparisons = 1,
-                       .conversions = prices_.is_fixed() ? 1.0 : 0.0};
+                             .products = prices_.is_fixed() ? 2.0 : 1.0,
+                             .comparisons = 1,
+                             .conversions = prices_.is_fixed() ? 1.0 : 0.0};
     map(fmt::format("x[i] == 0 ? {} : {} * th_log(x[i]{})",
                     c_real(factor * std::log(std::max(threshold, 1e-300))), c_real(factor),
                     adds ? " + " + c_real(threshold) : ""),
@@ -238,7 +248,8 @@ class ChainWriter {
            Operations{.plain = 9} * config_.fft_size;
   }
   Operations entropy_work() const {
-    return (Operations{.plain = 8, .products = 1, .multiply_adds = 2, .quotients = 1, .comparisons = 1} +
+    return (Operations{
+                .plain = 8, .products = 1, .multiply_adds = 2, .quotients = 1, .comparisons = 1} +
             prices_.logarithm()) *
            (config_.fft_size / 2);
   }
@@ -252,7 +263,9 @@ class ChainWriter {
     const std::string padded = unit_.variables("padded", CType::real, count_ + 7);
     const std::string window = fmt::format("{} + i * {}, {}", padded, hop, length);
     std::string start = fmt::format("th_kurtoses({}, {}", window, config_.chunk_size);
-    Operations each = Operations{.plain = 18, .adds = 6, .products = 3, .quotients = 4} * length;
+    Operations each =
+        Operations{.plain = 6, .loops = 3, .adds = 4, .products = 3, .quotients = 2.5} *
+        (length / config_.chunk_size * config_.chunk_size);
     if (name == "PIR_FE") {
       start = fmt::format("th_pir({}, {}, {}, {}", own_fourier(), window, config_.chunk_size,
                           spacing());
@@ -267,7 +280,7 @@ class ChainWriter {
                           c_real(config_.sampling_rate));
       each = q15_transform_work(size) + q15_magnitude_work(size / 2) +
              Operations{.plain = 24, .products = 1, .comparisons = 2, .conversions = 1} * size +
-             Operations{.plain = 16, .adds = 1, .comparisons = 6} * length +
+             Operations{.plain = 12, .adds = 1, .comparisons = 4} * length +
              Operations{.plain = 30, .adds = 2, .quotients = 1, .conversions = 1} * int64_t{25};
     }
     code_ +=
@@ -282,7 +295,7 @@ class ChainWriter {
   bool write_statistic(std::string_view name, int64_t outputs) {
     if (name == "ZCR_FE" || name == "SLOPE_FE") {
       const bool is_slope = name == "SLOPE_FE";
-      call(Operations{.plain = 9, .adds = is_slope ? 1.0 : 0.0, .comparisons = 2.5} * count_,
+      call(Operations{.plain = 13, .adds = is_slope ? 3.0 : 0.0, .comparisons = 3} * count_,
            "th_{}(x, {}, {})", is_slope ? "slope_changes" : "zero_crossings", count_, values_);
     } else if (name == "ENT_FE" || name == "DOM_FE") {
       const std::string fourier = own_fourier();
@@ -308,7 +321,8 @@ class ChainWriter {
       write_window();
     } else if (name == "RAW_FE") {
       if (config_.dc_remove) {
-        call(Operations{.plain = 7, .adds = 3} * count_, "th_remove_mean(x, {}, {})", count_, values_);
+        call(Operations{.plain = 3, .loops = 2, .adds = 3} * count_, "th_remove_mean(x, {}, {})",
+             count_, values_);
         rewind();
       }
     } else if (name == "FFT_FE") {

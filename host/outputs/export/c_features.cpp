@@ -20,7 +20,7 @@ std::string by_channel(const Exported& model, const std::vector<double>& offsets
     return numbers.size() == 1 ? c_real(numbers[0])
                                : unit.constants(name, CType::real, numbers) + "[channel]";
   };
-  unit.spend(Operations{.plain = 4, .adds = 1, .quotients = 1} * model.input_size() +
+  unit.spend(Operations{.plain = 2, .loops = 1, .adds = 1, .quotients = 1} * model.input_size() +
              Operations{.plain = 5} * model.fitted.channels);
   const std::string offset = pick("offsets", offsets);
   return fmt::format(R"(  for (int32_t channel = 0; channel < MODEL_CHANNELS; ++channel) {{
@@ -40,8 +40,10 @@ std::string normalization(const Exported& model, CUnit& unit) {
                       unit);
   if (fitted.normalize != "per_sample") return "  (void)input;\n";
   const int64_t parts = model.input_size() == fitted.channels ? 1 : fitted.channels;
-  unit.spend(Operations{.plain = 10, .adds = 6, .products = 1, .multiply_adds = 1, .quotients = 1} *
-             model.input_size());
+  unit.spend(
+      Operations{
+          .plain = 4, .loops = 3, .adds = 6, .products = 1, .multiply_adds = 1, .quotients = 1} *
+      model.input_size());
   return c_loop(parts,
                 fmt::format("th_standardize(input + i * {0}, {0})", model.input_size() / parts));
 }
@@ -78,7 +80,8 @@ std::string whole_sample(const Exported& model, CUnit& unit) {
     return by_channel(model, config.image_mean, config.image_scale, "raw[i] / (th_real)255", unit);
   }
   std::string value = c_scaled(config, "raw[i]");
-  unit.spend(Operations{.plain = 4, .quotients = config.scale == 1 ? 0.0 : 1.0} * model.input_size());
+  unit.spend(Operations{.plain = 4, .quotients = config.scale == 1 ? 0.0 : 1.0} *
+             model.input_size());
   if (!model.fitted.encoding.empty()) {
     std::vector<double> fills;
     for (const ColumnCode& code : model.fitted.encoding) fills.push_back(code.fill);

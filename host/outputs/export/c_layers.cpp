@@ -8,14 +8,16 @@ namespace {
 
 // Of th_linear for one row.
 Operations linear_work(int64_t inputs, int64_t outputs) {
-  return (Operations{.plain = 4, .multiply_adds = 1} * inputs + Operations{.plain = 11, .adds = 1}) * outputs;
+  return (Operations{.plain = 2, .loops = 1, .multiply_adds = 1} * inputs +
+          Operations{.plain = 11, .adds = 1}) *
+         outputs;
 }
 
 // Of a pool that takes `each` for a tap.
 Operations pool_work(const SlidingWindows& windows, const Operations& each) {
   const int64_t rows = windows.down.taps_within();
-  return Operations{.plain = 70, .divisions = 2} * windows.places() +
-         (Operations{.plain = 12} * windows.places() +
+  return Operations{.plain = 14} * windows.places() +
+         (Operations{.plain = 9} * windows.places() +
           Operations{.plain = 6} * (rows * windows.across.outputs) +
           each * (rows * windows.across.taps_within())) *
              windows.channels;
@@ -45,7 +47,7 @@ void write_move(LayerWriter& out) {
   const int64_t zero = grid == nullptr ? 0 : zero_of(*grid);
   const std::string x = out.as_stored();
   const std::string y = out.output(grid != nullptr, node.op == "relu");
-  Operations each{.plain = 5};
+  Operations each{.plain = 3, .loops = 1};
   if (node.op == "relu") {
     out.line("for (int32_t i = 0; i < {0}; ++i) {2}[i] = {1}[i] > {3} ? {1}[i] : {3};", out.count(),
              x, y, zero);
@@ -55,14 +57,14 @@ void write_move(LayerWriter& out) {
     out.line("th_pad{}({}, {}, {}, {}, {:d}, {}, {}, {});", kind,
              sdk::element_count(shape) / shape.back(), shape.back(), node.integers("padding")[0],
              node.integers("padding")[1], node.text("mode") != "constant", zero, x, y);
-    each = {.plain = 12};
   } else if (node.op == "upsample") {
     out.line("th_repeat{}({}, {}, {});", kind, out.windows().record(out.unit), x, y);
     each = {.plain = 7, .divisions = 1};
   } else {
     out.line("th_max_pool{}({}, {}, {});", kind, out.windows().record(out.unit), x, y);
-    return out.spend(pool_work(
-        out.windows(), grid == nullptr ? Operations{.plain = 3, .comparisons = 1} : Operations{.plain = 6}));
+    return out.spend(pool_work(out.windows(), grid == nullptr
+                                                  ? Operations{.plain = 3, .comparisons = 1}
+                                                  : Operations{.plain = 6}));
   }
   out.spend(each * out.count());
 }
@@ -98,7 +100,7 @@ void write_attention(LayerWriter& out) {
   const Operations score{
       .plain = 30, .adds = 4, .products = 1, .quotients = 2, .comparisons = 1, .exponentials = 2};
   out.spend(linear_work(width, 4 * width) * positions + score * (pairs * heads) +
-            Operations{.plain = 9.5, .multiply_adds = 2} * (pairs * width) +
+            Operations{.plain = 5.5, .loops = 2, .multiply_adds = 2} * (pairs * width) +
             Operations{.plain = 10} * out.count());
 }
 
@@ -123,7 +125,10 @@ void write_recurrent(LayerWriter& out) {
                direction * hidden * (keeps_sequence ? steps : 1));
       const int64_t gates = node.op == "lstm" ? 4 : 3;
       const int64_t inputs = level == 0 ? out.in_shape()[0] : directions * hidden;
-      const Operations gate{.plain = 28, .adds = 4, .products = 1, .quotients = 1, .exponentials = 1.4};
+      // A compiler builds the sizes into a function that has one caller.
+      const double setup = directions * node.integer("num_layers") > 1 ? 62 : 36;
+      const Operations gate{
+          .plain = setup, .adds = 4, .products = 1, .quotients = 1, .exponentials = 1.1};
       out.spend((linear_work(inputs + hidden, gates) + gate * gates) * (hidden * steps));
     }
     x = y;
@@ -137,9 +142,10 @@ void write_norm(LayerWriter& out) {
     const std::array weights{out.variable(0), out.variable(1)};
     out.line("th_layer_norm({}, {}, {}, {}, {}, {}, {});", out.count() / shape.back(), shape.back(),
              c_float(out.node().real("eps")), weights[0], weights[1], x, out.output(false, true));
-    const Operations each{.plain = 12, .adds = 4, .products = 2, .multiply_adds = 1, .quotients = 2};
-    return out.spend(each * out.count() +
-                     Operations{.plain = 20, .quotients = 1, .roots = 1} * (out.count() / shape.back()));
+    const Operations each{
+        .plain = 12, .adds = 4, .products = 2, .multiply_adds = 1, .quotients = 2};
+    return out.spend(each * out.count() + Operations{.plain = 20, .quotients = 1, .roots = 1} *
+                                              (out.count() / shape.back()));
   }
   const Affine affine = batch_norm_affine(out.network, out.node());
   const std::string factors = out.unit.constants("factors", CType::float32, affine.factor);
@@ -152,13 +158,19 @@ void write_norm(LayerWriter& out) {
 
 Operations float_convolution_work(const SlidingWindows& windows) {
   const int64_t inputs = windows.channels / windows.groups;
-  const int64_t rows = windows.down.taps_within();
-  const Operations channel =
-      Operations{.plain = 22, .divisions = 1, .adds = 1} * windows.places() +
-      (Operations{.plain = 9} * windows.places() + Operations{.plain = 11} * (rows * windows.across.outputs) +
-       Operations{.plain = 5, .multiply_adds = 1} * (rows * windows.across.taps_within())) *
-          inputs;
-  return Operations{.plain = 80, .divisions = 2} * windows.places() + channel * windows.out_channels;
+  const int64_t outputs = windows.out_channels / windows.groups;
+  const int64_t rows = windows.down.taps_within() * windows.across.outputs;
+  const int64_t taps = windows.down.taps_within() * windows.across.taps_within();
+  const int64_t runs = inputs >= windows.across.kernel ? taps : rows * inputs;
+  const Operations window = Operations{.plain = 54} * windows.places() +
+                            Operations{.plain = 12} * rows + Operations{.plain = 14} * runs;
+  const Operations four =
+      window + Operations{.plain = 10.5, .loops = 1, .multiply_adds = 3.75} * (taps * inputs);
+  const Operations one =
+      window + Operations{.plain = 4, .loops = 1, .multiply_adds = 1} * (taps * inputs);
+  return Operations{.plain = 150, .divisions = 2} * windows.places() +
+         (four * (outputs / 4) + one * (outputs % 4)) * windows.groups +
+         Operations{.plain = 7, .adds = 1} * (windows.places() * windows.out_channels);
 }
 
 bool has_c_form(const sdk::Program& program, const sdk::Node& node) {
@@ -178,15 +190,15 @@ void write_layer(LayerWriter& out) {
     const std::string x = out.floats();
     out.line("th_{}({}, {}, {});", op == "upsample" ? "interpolate" : "average_pool",
              out.windows().record(out.unit), x, out.output(false));
-    const Operations interpolation{.plain = 30,
-                             .adds = 10,
-                             .products = 1,
-                             .multiply_adds = 3,
-                             .quotients = 1,
-                             .comparisons = 1,
-                             .conversions = 4};
+    const Operations interpolation{.plain = 16,
+                                   .adds = 8,
+                                   .products = 1,
+                                   .multiply_adds = 3,
+                                   .quotients = 1,
+                                   .comparisons = 1,
+                                   .conversions = 4};
     out.spend(op == "upsample" ? interpolation * out.count()
-                               : pool_work(out.windows(), {.plain = 3, .adds = 1}) +
+                               : pool_work(out.windows(), {.plain = 1, .loops = 1, .adds = 1}) +
                                      Operations{.quotients = 1} * out.count());
   } else if (op == "concat") {
     write_concat(out);

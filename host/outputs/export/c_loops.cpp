@@ -106,8 +106,9 @@ void Loops::write(const std::vector<std::string>& statements, size_t repeated) {
   // An access takes an instruction, and each loop two, with more to start the one within it.
   const auto arrays = static_cast<double>(arguments_.size());
   const int64_t rounds = sdk::element_count(shape_);
-  out_.spend(Operations{.plain = 2 + (repeated == SIZE_MAX ? arrays : 1.5)} * rounds +
-             Operations{.plain = 4 + arrays} * (1 + (dims.empty() ? 0 : rounds / shape_[dims.back()])));
+  out_.spend(Operations{.plain = repeated == SIZE_MAX ? arrays : 1.5, .loops = 1} * rounds +
+             Operations{.plain = 4 + arrays} *
+                 (1 + (dims.empty() ? 0 : rounds / shape_[dims.back()])));
 }
 
 }  // namespace trainhost

@@ -37,7 +37,7 @@ void write_constant_pad(LayerWriter& out) {
            node.integer("after") * from.inner,
            grid == nullptr ? c_float(node.real("value")) : std::to_string(zero_of(*grid)), x,
            out.output(grid != nullptr));
-  out.spend(Operations{.plain = 12} * out.count());
+  out.spend(Operations{.plain = 3, .loops = 1} * out.count());
 }
 
 void write_amax(LayerWriter& out) {
@@ -56,7 +56,8 @@ void write_sum(LayerWriter& out) {
   write_reduction(
       out, x, out.output(false), "float total = 0;", "total += {0};",
       out.node().op == "sum" ? "total" : "total / " + c_float(static_cast<double>(terms)));
-  out.spend((Operations{.adds = 1} * terms + Operations{.quotients = out.node().op == "sum" ? 0.0 : 1.0}) *
+  out.spend((Operations{.adds = 1} * terms +
+             Operations{.quotients = out.node().op == "sum" ? 0.0 : 1.0}) *
             out.count());
 }
 
@@ -71,7 +72,8 @@ void write_matmul(LayerWriter& out) {
   loops.write(
       {fmt::format("{} = th_dot(&{}, &{}, {}, {});", loops.written(out.output(false), false), row,
                    column, out.in_shape().back(), out.out_shape().back())});
-  out.spend(Operations{.plain = 5, .multiply_adds = 1} * (out.count() * out.in_shape().back()));
+  out.spend(Operations{.plain = 3, .loops = 1, .multiply_adds = 1} *
+            (out.count() * out.in_shape().back()));
 }
 
 void write_convolution(LayerWriter& out) {
@@ -116,8 +118,8 @@ void write_queries(LayerWriter& out) {
                            operands[0], operands[1], operands[2], operands[3],
                            node.inputs.size() > 3 && out.in_shape(3).back() > 1, work,
                            loops.written(out.output(false), false, rows(whole, true)))});
-  const Operations products =
-      Operations{.plain = 4.5, .multiply_adds = 1} * (out.in_shape().back() + whole.back());
+  const Operations products = Operations{.plain = 2.5, .loops = 1, .multiply_adds = 1} *
+                              (out.in_shape().back() + whole.back());
   out.spend((products + kSoftmaxWork + Operations{.plain = 14, .products = 1}) *
             (keys * out.count() / whole.back()));
 }

@@ -41,13 +41,16 @@ Operations single_work(const Build& build, const PackedProduct& product, int64_t
 // Of th_arrange, and of th_multiply for each row up to its sums.
 Operations tile_work(const Build& build, int64_t depth, int64_t rows) {
   if (build.kernels() == Kernels::dsp)
-    return Operations{.exact = 4} * (depth + 2) + (Operations{.exact = 3.5} * depth + Operations{.exact = 9}) * rows;
+    return Operations{.exact = 4} * (depth + 2) +
+           (Operations{.exact = 3.5} * depth + Operations{.exact = 9}) * rows;
   if (build.kernels() == Kernels::helium) {
     const int64_t chunks = (depth + 15) / 16;
     return Operations{.exact = 13} * (chunks + 1) +
            (Operations{.exact = 10} * chunks + Operations{.exact = 9}) * rows;
   }
-  return (Operations{.exact = build.core.is_small() ? 20.0 : 12.0} * depth + Operations{.plain = 18}) * rows;
+  return (Operations{.exact = build.core.is_small() ? 16.2 : 9.8} * depth +
+          Operations{.plain = 18}) *
+         rows;
 }
 
 void write_dense(LayerWriter& out, const Rounding& rounding) {
@@ -193,7 +196,8 @@ class ConvolutionWriter {
       const double each = has_words ? 10.5 : 12;
       work += Operations{.plain = is_run ? 3.8 : each} * (width_ == 1 ? depth / 2 : depth);
       work += Operations{.plain = 60} + Operations{.plain = 7} * (edges * (windows_.taps() + 6));
-      if (edges > 0 || !is_in_row || count < kTileWidth) work += Operations{.plain = 42} * (count + 1);
+      if (edges > 0 || !is_in_row || count < kTileWidth)
+        work += Operations{.plain = 42} * (count + 1);
     }
     const int64_t padded = (windows_.places() * windows_.taps()) -
                            (windows_.down.taps_within() * windows_.across.taps_within());
@@ -203,9 +207,11 @@ class ConvolutionWriter {
 
   Operations emitting(const PackedProduct& product, int64_t rows) const {
     if (width_ == 1)
-      return (single_work(out_.build, product, rows) + Operations{.plain = 18} * (rows + 2)) * places();
+      return (single_work(out_.build, product, rows) + Operations{.plain = 18} * (rows + 2)) *
+             places();
     const int64_t tiles = rounded_up(places(), kTileWidth) / kTileWidth;
-    Operations work = (tile_work(out_.build, product.depth(), rows) + Operations{.plain = 70}) * tiles;
+    Operations work =
+        (tile_work(out_.build, product.depth(), rows) + Operations{.plain = 70}) * tiles;
     if (!product.is_shifted()) {
       return work + (product.unpacking() + Operations{.plain = 36}) * (tiles * rows) +
              (product.putting() + Operations{.plain = 22}) * (places() * rows);
@@ -241,7 +247,7 @@ void write_quantized_product(LayerWriter& out, const Rounding& rounding) {
   if (rows == 1) return write_dense(out, rounding);
   // Each row is a window.
   const SlidingWindows windows{.out_channels = out.out_shape().back(),
-                        .across = {rows * inputs, rows, inputs, inputs}};
+                               .across = {rows * inputs, rows, inputs, inputs}};
   ConvolutionWriter(out, rounding, windows, true).write();
 }
 

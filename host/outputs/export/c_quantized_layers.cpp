@@ -3,6 +3,7 @@
 #include <trainhost/sdk/quantization.hpp>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/failure.hpp"
@@ -13,12 +14,11 @@
 namespace trainhost {
 namespace {
 
-// th_divided has 32 bits for 512 times this.
-constexpr int64_t kMostAveragedLevels = int64_t{1} << 21;
+// Their sum has 32 bits.
+constexpr int64_t kMostAveragedLevels = int64_t{1} << 22;
 
-// Of th_stored with th_shifted, and of th_divided.
+// Of th_stored with th_shifted.
 constexpr Operations kWideRounding{.plain = 35};
-constexpr Operations kLevelDivision{.plain = 38, .divisions = 1};
 
 // A ReLU before the rounding only raises the lowest level, and a ReLU6 also lowers the highest.
 sdk::Levels levels_after(const LayerWriter& out, const Rounding& rounding) {
@@ -77,8 +77,7 @@ void write_rounding(LayerWriter& out, const Rounding& rounding) {
   out.line("th_quantize({}, {}, {}, {}, {}, {}, {}, {});", channels, out.count() / channels,
            factors, shifts, rounding_constant(out, *rounding.quantizer), grid_record(out, rounding),
            x, y);
-  // Without an FPU, a fused multiply-add goes by way of doubles.
-  const double fused = out.build.core.has_fpu() ? 2 : 2.7;
+  const double fused = out.build.core.has_fpu() ? 2 : 1.15;
   const Operations each{.plain = 11, .adds = 1, .multiply_adds = has_norm ? fused : 0};
   out.spend((has_vectors(out) ? Operations{.plain = 4.3} : each) * out.count() +
             Operations{.plain = 15} * channels);
@@ -174,34 +173,41 @@ std::string ratio_record(LayerWriter& out, const Rounding& rounding, int64_t ter
            out.node().name, out.node().op, terms, kMostAveragedLevels);
   }
   const int shift = shift_between(out.step_of(*out.grid_of()), out.step_of(*rounding.quantizer));
-  // Beyond these, every sum but 0 saturates, or rounds to 0.
-  const int64_t factor = std::min(int64_t{1} << std::max(-shift, 0), 256 * divisor);
-  divisor = std::min(divisor << std::max(shift, 0), 512 * terms);
-  const int64_t most = std::min(255 * terms, (256 * divisor / factor) + 1);
-  return out.unit.record("th_ratio", {fmt::format("{}, {}, {}, {{{}}}", most, factor, divisor,
-                                                  grid_fields(out, rounding))});
+  const bool is_exact = std::has_single_bit(static_cast<uint64_t>(divisor));
+  const int whole_shift = shift + std::countr_zero(static_cast<uint64_t>(divisor));
+  const bool shifts = is_exact && whole_shift > 0 && whole_shift <= 30;
+  const Operations in_floats{.plain = 16, .adds = 1, .products = 1, .conversions = 1};
+  out.spend((shifts ? Operations{.plain = 30} : in_floats) * out.count());
+  return out.unit.record("th_ratio", {std::to_string(shifts ? whole_shift : 0),
+                                      c_float(std::ldexp(1 / static_cast<float>(divisor), -shift)),
+                                      "{" + grid_fields(out, rounding) + "}"});
+}
+
+// Of th_total.
+Operations total_work(const LayerWriter& out, int64_t count) {
+  const bool has_words = out.build.kernels() != Kernels::portable;
+  return Operations{.plain = 2, .loops = 1} * (has_words ? (count / 4) + (count % 4) : count) +
+         Operations{.plain = 6};
 }
 
 void write_average(LayerWriter& out, const Rounding& rounding) {
   const sdk::Node& node = out.node();
   const int64_t zero = zero_of(*out.grid_of());
   const std::string y = out.rounded_output(rounding);
-  out.spend(kLevelDivision * out.count());
   if (node.op.starts_with("avg_pool")) {
     const SlidingWindows windows = out.windows();
     out.line("th_average_levels({}, {}, {}, {}, {});", windows.record(out.unit), zero,
              ratio_record(out, rounding, windows.taps(), windows.taps()), out.as_stored(), y);
-    return out.spend(Operations{.plain = 70, .divisions = 2} * windows.places() +
-                     Operations{.plain = 4} *
-                         (out.count() * (windows.taps() + (3 * windows.down.kernel))));
+    const Operations row = total_work(out, windows.across.kernel) + Operations{.plain = 2};
+    return out.spend(Operations{.plain = 18} * windows.places() +
+                     row * (out.count() * windows.down.kernel));
   }
   const int64_t terms = sdk::element_count(out.in_shape()) / out.count();
   const std::string ratio = ratio_record(out, rounding, terms, node.op == "sum" ? 1 : terms);
   if (node.op == "global_avg_pool") {
     out.line("th_average_rows({}, {}, {}, {}, {}, {});", out.count(), terms, zero, ratio,
              out.as_stored(), y);
-    const bool has_words = out.build.kernels() != Kernels::portable;
-    return out.spend(Operations{.plain = has_words ? 1.3 : 4} * (out.count() * terms));
+    return out.spend(total_work(out, terms) * out.count());
   }
   write_reduction(out, out.as_stored(), y, "int32_t total = 0;",
                   fmt::format("total += (int32_t){{0}} - {};", zero),

@@ -109,7 +109,7 @@ std::string fourier_record(CUnit& unit, int64_t size, const std::vector<double>&
 }
 
 Operations SpectrumCosts::waves(double plain, double adds, double products) const {
-  if (has_lanes()) return {.plain = (plain + adds + products) * 1.2 / kLanes};
+  if (has_lanes()) return {.plain = (plain + adds + products) * 1.35 / kLanes};
   if (is_fixed()) return {.plain = plain + adds, .exact = products * (core_.is_small() ? 15 : 5)};
   // Half of the products are fused with an add.
   return {.plain = plain + adds + (products / 2)};
@@ -128,7 +128,8 @@ Operations SpectrumCosts::powers(int64_t size, bool has_window) const {
   const int64_t pairs = pairs_of(size);
   Operations work{.plain = 90, .adds = 1, .products = 4, .conversions = 1};
   work +=
-      (is_fixed() ? Operations{.plain = 50} + waves(0, 0, has_window ? 1 : 0) : waves(5, 1, 0)) * size;
+      (is_fixed() ? Operations{.plain = 50} + waves(0, 0, has_window ? 1 : 0) : waves(5, 1, 0)) *
+      size;
   int64_t blocks = 1;
   for (const int64_t radix : radices_of(pairs)) {
     const int64_t gap = pairs / blocks / radix;

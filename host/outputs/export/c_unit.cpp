@@ -35,7 +35,7 @@ constexpr std::array<CTypeFacts, 12> kCTypes{{{"th_byte", 1},
 constexpr double kBytesForACharacter = 0.5;
 
 constexpr const char* kAlignment = R"(#ifdef __GNUC__
-#define TH_ALIGNED __attribute__((aligned(4)))
+#define TH_ALIGNED __attribute__((aligned(8)))
 #else
 #define TH_ALIGNED
 #endif
@@ -145,7 +145,7 @@ int64_t CUnit::bytes_of(const Array& array) const {
 
 std::string CUnit::definitions() const {
   const auto has = [&](CType type) { return std::ranges::count(arrays_, type, &Array::type) > 0; };
-  std::string text = has(CType::weight) ? kAlignment : "";
+  std::string text = has(CType::weight) || has(CType::wave) ? kAlignment : "";
   if (has(CType::offset))
     text += fmt::format("typedef {} th_offset;\n\n", has_long_offsets_ ? "int32_t" : "uint16_t");
   return text;
@@ -159,9 +159,10 @@ std::string CUnit::declarations(bool with_numbers) const {
                           array.count, array.count / 4, array.name);
       continue;
     }
-    text += fmt::format("static {}{} {}[{}]{}", array.numbers.empty() ? "" : "const ",
-                        kCTypes.at(static_cast<size_t>(array.type)).name, array.name, array.count,
-                        array.type == CType::weight ? " TH_ALIGNED" : "");
+    text +=
+        fmt::format("static {}{} {}[{}]{}", array.numbers.empty() ? "" : "const ",
+                    kCTypes.at(static_cast<size_t>(array.type)).name, array.name, array.count,
+                    array.type == CType::weight || array.type == CType::wave ? " TH_ALIGNED" : "");
     if (with_numbers && !array.numbers.empty()) {
       text += " = {";
       size_t line_end = 0;

@@ -7,15 +7,18 @@
 namespace trainhost {
 namespace {
 
-constexpr std::array kKindsOfWork{&Operations::plain,         &Operations::exact,     &Operations::divisions,
-                                  &Operations::long_products, &Operations::adds,      &Operations::products,
-                                  &Operations::multiply_adds, &Operations::quotients, &Operations::comparisons,
-                                  &Operations::conversions,   &Operations::roots,     &Operations::exponentials};
+constexpr std::array kKindsOfWork{
+    &Operations::plain,       &Operations::exact,         &Operations::loops,
+    &Operations::divisions,   &Operations::long_products, &Operations::adds,
+    &Operations::products,    &Operations::multiply_adds, &Operations::quotients,
+    &Operations::comparisons, &Operations::conversions,   &Operations::roots,
+    &Operations::exponentials};
 
 // These were counted under QEMU, for GCC 12 at -O2 with its own library and newlib.
-constexpr Operations kWithFpu{1, 1, 1, 1, 1, 1, 1, 1, 4, 2, 5, 65};
-constexpr Operations kWithoutFpu{1, 1, 1, 1, 50, 35, 85, 130, 35, 25, 260, 1000};
-constexpr Operations kSmallCore{1.4, 1, 50, 45, 70, 120, 190, 380, 45, 45, 330, 2700};
+constexpr Operations kWithFpu{1, 1, 2, 1, 1, 1, 1, 1, 1, 4, 2, 5, 65};
+constexpr Operations kWithHelium{0.94, 1, 1, 1, 1, 1, 1, 1, 1, 3.5, 2, 5, 42};
+constexpr Operations kWithoutFpu{1, 1, 2, 1, 1, 50, 35, 85, 130, 35, 25, 260, 1000};
+constexpr Operations kSmallCore{1.35, 1, 2.6, 50, 45, 62, 110, 180, 370, 45, 40, 310, 2500};
 
 // TI's own cores are priced as Arm's, since nothing here runs them.
 constexpr std::array kCores{Core{"cortex-m0plus", Kernels::portable, "", 48e6, 1.4, kSmallCore},
@@ -23,8 +26,8 @@ constexpr std::array kCores{Core{"cortex-m0plus", Kernels::portable, "", 48e6, 1
                             Core{"cortex-m4", Kernels::dsp, "fpv4-sp-d16", 80e6, 1.6, kWithFpu},
                             Core{"cortex-m7", Kernels::dsp, "fpv5-sp-d16", 400e6, 1.0, kWithFpu},
                             Core{"cortex-m33", Kernels::dsp, "fpv5-sp-d16", 100e6, 1.6, kWithFpu},
-                            Core{"cortex-m55", Kernels::helium, "auto", 160e6, 1.4, kWithFpu},
-                            Core{"cortex-m85", Kernels::helium, "auto", 480e6, 1.1, kWithFpu},
+                            Core{"cortex-m55", Kernels::helium, "auto", 160e6, 1.4, kWithHelium},
+                            Core{"cortex-m85", Kernels::helium, "auto", 480e6, 1.1, kWithHelium},
                             Core{"cortex-r5", Kernels::dsp, "vfpv3-d16", 400e6, 1.2, kWithFpu},
                             Core{"c28x", Kernels::portable, "", 120e6, 2.0, kWithFpu, 2},
                             Core{"c29x", Kernels::portable, "", 200e6, 1.0, kWithFpu}};

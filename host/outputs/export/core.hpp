@@ -15,6 +15,7 @@ enum class Kernels : uint8_t { portable, dsp, helium };
 struct Operations {
   double plain = 0;          // Thumb-2 instructions that a compiler writes
   double exact = 0;          // instructions that were counted for the core at hand
+  double loops = 0;          // rounds of an innermost loop
   double divisions = 0;      // of whole numbers
   double long_products = 0;  // of 64 bits
   double adds = 0;           // this and the rest are of floats
@@ -38,7 +39,7 @@ struct Core {
   std::string_view fpu;  // as GCC's -mfpu names it; empty for none
   double usual_hertz = 0;
   double cycles = 0;  // that an instruction of these kernels is taken to need
-  Operations prices;        // in instructions
+  Operations prices;  // in instructions
   int char_bytes = 1;
 
   bool is_arm() const { return name.starts_with("cortex"); }

@@ -29,6 +29,8 @@ constexpr uint64_t kMostCompiledBytes = uint64_t{8} << 20U;
 // it where no compiler says.
 constexpr uint64_t kLibraryStackBytes = 256;
 constexpr uint64_t kEstimatedStackBytes = 1024;
+// Another program links the sections in another order.
+constexpr uint64_t kAlignmentBytes = 32;
 
 // Empty if it is neither a path nor on the PATH.
 fs::path find_program(const std::string& name) {
@@ -157,7 +159,7 @@ void compile(const CProgram& program, const Target& target, TargetSizes& sizes) 
     const uint64_t own = measured.model.*part + measured.features.*part + measured.stream.*part;
     measured.libraries.*part = all.*part - std::min(all.*part, own);
   }
-  measured.initial_values = workshop.initial_values;
+  measured.flash_overhead = workshop.initial_values + kAlignmentBytes;
   measured.stack =
       kLibraryStackBytes + stack_in(workshop.folder / "stream.su") +
       std::max(stack_in(workshop.folder / "model.su"), stack_in(workshop.folder / "features.su"));

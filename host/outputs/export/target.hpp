@@ -29,7 +29,8 @@ struct TargetSizes {
   Footprint features;
   Footprint stream;
   Footprint libraries;  // what the linker adds for floating point and <math.h>; 0 in an estimate
-  uint64_t initial_values = 0;  // of the libraries' variables, which are in flash too
+  // The flash of the libraries' initial values, and of the gaps that aligning may leave.
+  uint64_t flash_overhead = 0;
   // The caller's: a stream, or else a sample, the input, the output and the answers.
   uint64_t buffers = 0;
   uint64_t stack = 0;  // the most that a call takes
@@ -39,7 +40,7 @@ struct TargetSizes {
     return model.read_write + features.read_write + stream.read_write + libraries.read_write;
   }
   uint64_t flash() const {
-    return model.total() + features.total() + stream.total() + libraries.total() + initial_values -
+    return model.total() + features.total() + stream.total() + libraries.total() + flash_overhead -
            variables();
   }
   uint64_t ram() const { return variables() + buffers + stack; }

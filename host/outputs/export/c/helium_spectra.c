@@ -9,7 +9,7 @@ static void th_store_floats(const th_real* x, int32_t count, float* y) {
 #define th_turned(x, turn) vmulq_n_f32(x, turn)
 
 #define TH_LANES 4
-typedef float32x4_t __attribute__((aligned(4), may_alias)) th_lanes;
+typedef float32x4_t th_lanes;
 
 /* th_twist with a factor for each lane. */
 #define th_twist_lanes(pair, turns, offsets)                                           \

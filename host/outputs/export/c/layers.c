@@ -46,34 +46,62 @@ static th_taps th_taps_at(int32_t start, int32_t kernel, int32_t dilation, int32
   return taps;
 }
 
-static th_taps th_down(const th_window* w, int32_t place) {
-  return th_taps_at(place / w->out_width * w->stride_y - w->padding_y, w->kernel_y, w->dilation_y,
-                    w->height);
-}
+/* `count` inputs, and the steps between them and between their weights. */
+typedef struct th_run {
+  int32_t count, x_step, weight_step;
+} th_run;
 
-static th_taps th_across(const th_window* w, int32_t place) {
-  return th_taps_at(place % w->out_width * w->stride_x - w->padding_x, w->kernel_x, w->dilation_x,
-                    w->width);
+/* A window's products with `count` outputs, 1 or 4, whose weights are `row` apart. The window has
+ * three directions, of which the last is the longest. */
+static void th_window_sums(const th_run runs[3], int32_t count, int32_t row, const float* weights,
+                           const float* x, float sums[4]) {
+  const int32_t x_step = runs[2].x_step, weight_step = runs[2].weight_step;
+  float a = 0, b = 0, c = 0, d = 0;
+  for (int32_t i = 0; i < runs[0].count; ++i) {
+    for (int32_t j = 0; j < runs[1].count; ++j) {
+      const float *from = x + (i * runs[0].x_step + j * runs[1].x_step),
+                  *w = weights + (i * runs[0].weight_step + j * runs[1].weight_step);
+      int32_t rest = runs[2].count;
+      if (count == 4) {
+        for (; rest > 0; --rest, from += x_step, w += weight_step)
+          a += *from * w[0], b += *from * w[row], c += *from * w[2 * row], d += *from * w[3 * row];
+      } else {
+        for (; rest > 0; --rest, from += x_step, w += weight_step) a += *from * *w;
+      }
+    }
+  }
+  sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
 }
 
 static void th_convolve(const th_window* w, const float* weights, const float* bias, const float* x,
                         float* y) {
-  const int32_t inputs = w->channels / w->groups, places = w->out_height * w->out_width;
+  const int32_t inputs = w->channels / w->groups, outputs = w->out_channels / w->groups,
+                places = w->out_height * w->out_width, plane = w->height * w->width,
+                taps = w->kernel_y * w->kernel_x, is_deep = inputs >= w->kernel_x;
   for (int32_t place = 0; place < places; ++place) {
-    const th_taps down = th_down(w, place), across = th_across(w, place);
-    for (int32_t out = 0; out < w->out_channels; ++out) {
-      const int32_t first = out / (w->out_channels / w->groups) * inputs;
-      float sum = 0;
-      for (int32_t in = 0; in < inputs; ++in) {
-        for (int32_t i = down.first; i < down.end; ++i) {
-          const float* row =
-              x + ((first + in) * w->height + down.start + i * w->dilation_y) * w->width;
-          const float* taps = weights + ((out * inputs + in) * w->kernel_y + i) * w->kernel_x;
-          for (int32_t j = across.first; j < across.end; ++j)
-            sum += taps[j] * row[across.start + j * w->dilation_x];
-        }
+    const th_taps down = th_taps_at(place / w->out_width * w->stride_y - w->padding_y, w->kernel_y,
+                                    w->dilation_y, w->height),
+                  across = th_taps_at(place % w->out_width * w->stride_x - w->padding_x,
+                                      w->kernel_x, w->dilation_x, w->width);
+    const int is_empty = down.first == down.end || across.first == across.end;
+    const int32_t top = down.start + down.first * w->dilation_y,
+                  corner =
+                      is_empty ? 0 : top * w->width + across.start + across.first * w->dilation_x,
+                  first_tap = is_empty ? 0 : down.first * w->kernel_x + across.first;
+    const th_run rows = {down.end - down.first, w->dilation_y * w->width, w->kernel_x},
+                 columns = {across.end - across.first, w->dilation_x, 1},
+                 channels = {inputs, plane, taps};
+    th_run runs[3];
+    runs[0] = rows, runs[2 - is_deep] = columns, runs[1 + is_deep] = channels;
+    for (int32_t group = 0, out = 0; group < w->groups; ++group) {
+      for (const int32_t end = out + outputs; out < end;) {
+        const int32_t count = end - out >= 4 ? 4 : 1;
+        float sums[4];
+        th_window_sums(runs, count, inputs * taps, weights + out * inputs * taps + first_tap,
+                       x + group * inputs * plane + corner, sums);
+        for (int32_t i = 0; i < count; ++i, ++out)
+          y[out * places + place] = bias ? sums[i] + bias[out] : sums[i];
       }
-      y[out * places + place] = bias ? sum + bias[out] : sum;
     }
   }
 }
@@ -92,36 +120,53 @@ static void th_linear(int32_t rows, int32_t inputs, int32_t outputs, const float
   }
 }
 
+/* The part of a pool's window that lies within a channel: `rows` of `width` from `first`. */
+typedef struct th_patch {
+  int32_t first, rows, width;
+} th_patch;
+
+static th_patch th_patch_at(const th_window* w, int32_t row, int32_t column) {
+  const int32_t top = row * w->stride_y - w->padding_y, left = column * w->stride_x - w->padding_x,
+                bottom = top + w->kernel_y, right = left + w->kernel_x;
+  th_patch patch;
+  patch.first = (top > 0 ? top : 0) * w->width + (left > 0 ? left : 0);
+  patch.rows = (bottom < w->height ? bottom : w->height) - (top > 0 ? top : 0);
+  patch.width = (right < w->width ? right : w->width) - (left > 0 ? left : 0);
+  return patch;
+}
+
 static void th_max_pool(const th_window* w, const th_element* x, th_element* y) {
   const int32_t places = w->out_height * w->out_width, channels = w->channels, pitch = w->width,
                 plane = w->height * pitch;
-  for (int32_t place = 0; place < places; ++place) {
-    const th_taps down = th_down(w, place), across = th_across(w, place);
-    const int32_t rows = down.end - down.first, width = across.end - across.first,
-                  first = (down.start + down.first) * pitch + across.start + across.first;
-    for (int32_t channel = 0; channel < channels; ++channel) {
-      const th_element* const corner = x + channel * plane + first;
-      th_element most = *corner;
-      for (int32_t i = 0; i < rows; ++i) {
-        for (const th_element *at = corner + i * pitch, *end = at + width; at != end; ++at)
-          most = *at > most ? *at : most;
+  for (int32_t row = 0; row < w->out_height; ++row) {
+    for (int32_t column = 0; column < w->out_width; ++column, ++y) {
+      const th_patch patch = th_patch_at(w, row, column);
+      for (int32_t channel = 0; channel < channels; ++channel) {
+        const th_element* const corner = x + channel * plane + patch.first;
+        th_element most = *corner;
+        for (int32_t i = 0; i < patch.rows; ++i) {
+          for (const th_element *at = corner + i * pitch, *end = at + patch.width; at != end; ++at)
+            most = *at > most ? *at : most;
+        }
+        y[channel * places] = most;
       }
-      y[channel * places + place] = most;
     }
   }
 }
 
 static void th_average_pool(const th_window* w, const float* x, float* y) {
   const int32_t places = w->out_height * w->out_width, plane = w->height * w->width;
-  for (int32_t place = 0; place < places; ++place) {
-    const th_taps down = th_down(w, place), across = th_across(w, place);
-    for (int32_t channel = 0; channel < w->channels; ++channel) {
-      float sum = 0;
-      for (int32_t i = down.first; i < down.end; ++i) {
-        for (int32_t j = across.first; j < across.end; ++j)
-          sum += x[channel * plane + (down.start + i) * w->width + across.start + j];
+  for (int32_t row = 0; row < w->out_height; ++row) {
+    for (int32_t column = 0; column < w->out_width; ++column, ++y) {
+      const th_patch patch = th_patch_at(w, row, column);
+      for (int32_t channel = 0; channel < w->channels; ++channel) {
+        const float* const corner = x + channel * plane + patch.first;
+        float sum = 0;
+        for (int32_t i = 0; i < patch.rows; ++i) {
+          for (int32_t j = 0; j < patch.width; ++j) sum += corner[i * w->width + j];
+        }
+        y[channel * places] = sum / (float)(w->kernel_y * w->kernel_x);
       }
-      y[channel * places + place] = sum / (float)(w->kernel_y * w->kernel_x);
     }
   }
 }
@@ -162,10 +207,9 @@ static void th_interpolate(const th_window* w, const float* x, float* y) {
 static void th_pad(int32_t rows, int32_t width, int32_t before, int32_t after, int replicates,
                    th_element fill, const th_element* x, th_element* y) {
   for (int32_t row = 0; row < rows; ++row, x += width) {
-    for (int32_t i = -before; i < width + after; ++i) {
-      const int32_t nearest = i < 0 ? 0 : i < width ? i : width - 1;
-      *y++ = replicates || nearest == i ? x[nearest] : fill;
-    }
+    for (int32_t i = 0; i < before; ++i) *y++ = replicates ? x[0] : fill;
+    for (int32_t i = 0; i < width; ++i) *y++ = x[i];
+    for (int32_t i = 0; i < after; ++i) *y++ = replicates ? x[width - 1] : fill;
   }
 }
 

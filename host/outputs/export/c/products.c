@@ -99,14 +99,20 @@ static void th_multiply(const th_rows* job) {
     const int_least8_t* weights = job->weights + out * job->pitch;
     const th_byte* x = job->tile;
     int32_t a = job->bias[out], b = a, c = a, d = a;
+#define TH_STEP(k)                                     \
+  weight = weights[k];                                 \
+  a += weight * ((int32_t)x[4 * (k)] - TH_CENTRE);     \
+  b += weight * ((int32_t)x[4 * (k) + 1] - TH_CENTRE); \
+  c += weight * ((int32_t)x[4 * (k) + 2] - TH_CENTRE); \
+  d += weight * ((int32_t)x[4 * (k) + 3] - TH_CENTRE)
     do {
-      const int32_t weight = *weights++;
-      a += weight * ((int32_t)x[0] - TH_CENTRE);
-      b += weight * ((int32_t)x[1] - TH_CENTRE);
-      c += weight * ((int32_t)x[2] - TH_CENTRE);
-      d += weight * ((int32_t)x[3] - TH_CENTRE);
-      x += 4;
-    } while (x != end);
+      int32_t weight;
+      TH_STEP(0);
+      TH_STEP(1);
+      TH_STEP(2);
+      TH_STEP(3);
+      weights += 4;
+    } while ((x += 16) != end);
     if (job->shifts) {
       const int32_t shift = job->shifts[out];
       th_narrow(a, shift), th_narrow(b, shift), th_narrow(c, shift), th_narrow(d, shift);

@@ -30,20 +30,6 @@ static void th_limit(int32_t count, int32_t low, int32_t high, th_byte* y) {
     *y = (th_byte)(*y < low ? low : *y > high ? high : *y);
 }
 
-/* sum * factor / divisor. A sum over `most` saturates anyway, and is cut so as not to overflow. */
-typedef struct th_ratio {
-  uint32_t most, factor, divisor;
-  th_grid grid;
-} th_ratio;
-
-static th_byte th_divided(const th_ratio* ratio, int32_t sum) {
-  const uint32_t whole = (uint32_t)(sum < 0 ? -sum : sum);
-  const uint32_t size = (whole < ratio->most ? whole : ratio->most) * ratio->factor;
-  uint32_t result = size / ratio->divisor;
-  if (2 * (size - result * ratio->divisor) + (result & 1) > ratio->divisor) ++result;
-  return th_stored(&ratio->grid, sum < 0 ? -(int32_t)result : (int32_t)result);
-}
-
 /* `offset` is 1.5 * 2^23 steps. Adding it rounds to a step, and leaves the level in the low bits.
  */
 static th_byte th_rounded(th_grid grid, float offset, float value) {
@@ -54,6 +40,41 @@ static th_byte th_rounded(th_grid grid, float offset, float value) {
   return (th_byte)(bits - base + grid.zero);
 }
 
+/* From a sum to its mean's level: a shift where that is exact, and else the float that training
+ * multiplies by, whose last bit decides some halves. */
+typedef struct th_ratio {
+  int32_t shift;
+  float share;
+  th_grid grid;
+} th_ratio;
+
+static th_byte th_divided(const th_ratio* ratio, int32_t sum) {
+  const int32_t shift = ratio->shift;
+  volatile float level; /* so that the product is rounded before anything is added */
+  if (shift > 0)
+    return th_stored(&ratio->grid,
+                     (sum + ((int32_t)1 << (shift - 1)) - 1 + ((sum >> shift) & 1)) >> shift);
+  level = (float)sum * ratio->share;
+  return th_rounded(ratio->grid, 12582912.0f, level);
+}
+
+/* The bits of x * factor + shift + offset, where the first two are one step, as in training. */
+static int32_t th_normalized_bits(float x, float factor, float shift, float offset) {
+#ifdef __SOFTFP__
+  /* That step goes by way of doubles here. Two steps do as well, unless the result is within a
+   * 128th of a half, or the shift is so large that their error could be. */
+  const int32_t base = th_bits(offset), fine = base - ((int32_t)8 << 23);
+  const uint32_t level =
+      (uint32_t)th_bits(x * factor + shift + th_float_of(fine)) - (uint32_t)fine + 65536 + 129;
+  if (level < 131072 && (level & 255) > 2 &&
+      (th_bits(shift) & 0x7FFFFFFF) < base - ((int32_t)10 << 23))
+    return base + (int32_t)((level - 1) >> 8) - 256;
+#else
+  (void)th_float_of;
+#endif
+  return th_bits(fmaf(x, factor, shift) + offset);
+}
+
 /* With `factors` and `shifts`, it applies a batch norm first. */
 static void th_quantize(int32_t channels, int32_t length, const float* factors, const float* shifts,
                         float offset, const th_grid* grid, const float* x, th_byte* y) {
@@ -62,7 +83,7 @@ static void th_quantize(int32_t channels, int32_t length, const float* factors, 
   for (int32_t channel = 0; channel < channels; ++channel) {
     const float factor = factors ? factors[channel] : 1, shift = factors ? shifts[channel] : 0;
     for (const float* end = x + length; x != end; ++x) {
-      int32_t bits = th_bits((factors ? fmaf(*x, factor, shift) : *x) + offset);
+      int32_t bits = factors ? th_normalized_bits(*x, factor, shift, offset) : th_bits(*x + offset);
       if (bits < low) bits = low;
       if (bits > high) bits = high;
       *y++ = (th_byte)(bits + rest);
@@ -97,15 +118,15 @@ static void th_average_rows(int32_t rows, int32_t length, int32_t zero, const th
 static void th_average_levels(const th_window* w, int32_t zero, const th_ratio* ratio,
                               const th_byte* x, th_byte* y) {
   const int32_t places = w->out_height * w->out_width, plane = w->height * w->width;
-  for (int32_t place = 0; place < places; ++place) {
-    const th_taps down = th_down(w, place), across = th_across(w, place);
-    const int32_t rows = down.end - down.first, width = across.end - across.first,
-                  first = (down.start + down.first) * w->width + across.start + across.first;
-    for (int32_t channel = 0; channel < w->channels; ++channel) {
-      int32_t sum = -zero * rows * width;
-      for (int32_t i = 0; i < rows; ++i)
-        sum += th_total(x + channel * plane + first + i * w->width, width);
-      y[channel * places + place] = th_divided(ratio, sum);
+  for (int32_t row = 0; row < w->out_height; ++row) {
+    for (int32_t column = 0; column < w->out_width; ++column, ++y) {
+      const th_patch patch = th_patch_at(w, row, column);
+      for (int32_t channel = 0; channel < w->channels; ++channel) {
+        int32_t sum = -zero * patch.rows * patch.width;
+        for (int32_t i = 0; i < patch.rows; ++i)
+          sum += th_total(x + channel * plane + patch.first + i * w->width, patch.width);
+        y[channel * places] = th_divided(ratio, sum);
+      }
     }
   }
 }
