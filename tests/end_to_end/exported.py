@@ -39,6 +39,11 @@ def golden(folder, name):
     return np.array(text[1].replace("f", "").split(",")[:-1], "float32")
 
 
+def sizes_in(folder):
+    defines = re.findall(r"#define MODEL_(\w+) (\d+)\s", (folder / "model.h").read_text())
+    return {name: int(size) for name, size in defines}
+
+
 class CModel:
     def __init__(self, folder):
         sources = [folder / "model.c", folder / "features.c"]
@@ -47,8 +52,7 @@ class CModel:
             check=True,
         )
         self.library = ctypes.CDLL(folder / "model.so")
-        defines = re.findall(r"#define MODEL_(\w+) (\d+)\n", (folder / "model.h").read_text())
-        self.sizes = {name: int(size) for name, size in defines}
+        self.sizes = sizes_in(folder)
 
     def call(self, function, size, *inputs):
         """On each row of the inputs."""

@@ -1,13 +1,12 @@
 """An export as a program, on this machine or on an emulated Cortex-M."""
 
 import json
-import re
 import subprocess
 from types import SimpleNamespace
 
 import numpy as np
 
-from tests.end_to_end.exported import STRICT
+from tests.end_to_end.exported import STRICT, golden, sizes_in
 from tests.end_to_end.program import ROOT
 
 # A Cortex-M3 runs the M0+'s instructions, and its board has room for the largest model.
@@ -53,9 +52,7 @@ class Firmware:
     CALLS = ("outputs", "features", "answers", "pixels", "push", "push_int16")
 
     def __init__(self, folder, cpu=None, *flags):
-        self.folder, self.cpu = folder, cpu
-        defines = re.findall(r"#define MODEL_(\w+) (\d+)\b", (folder / "model.h").read_text())
-        self.sizes = {name: int(size) for name, size in defines}
+        self.folder, self.cpu, self.sizes = folder, cpu, sizes_in(folder)
         words = [*sources_of(folder), ROOT / "tests/support/firmware_driver.c", "-I.", "-lm"]
         words += ["-o", "driver", *flags]
         if cpu:
@@ -98,6 +95,8 @@ def count_instructions(trainhost, run, cpu, *flags):
     folder = run / f"counted-{cpu}{''.join(flags)}"
     settings = [f"--set=common.target_cpu={cpu}", "--set=common.target_compiler=none", *flags]
     trainhost("export", run, "--format=c", "--output", folder, *settings)
+    sample = golden(folder, "raw")[: sizes_in(folder)["RAW_SIZE"]]
+    (folder / "sample.inc").write_text(",".join(map(str, sample)).replace("nan", "NAN"))
     sources = [*sources_of(folder), ROOT / "tests/support/count_instructions.c", STARTUP]
     sources.append("-Wl,-Tdata=0x20010000")  # the first memory of the M55 has only 512 KiB
     cross_compile(folder, cpu, "-O2", "-std=gnu99", "-I.", *sources, *SEMIHOSTED, "-lm", "-ocount")

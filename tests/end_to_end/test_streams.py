@@ -86,7 +86,8 @@ def train_on_beeps(trainhost, keys=(), channels=1):
             clip[start : start + 1200] += beep(random, hertz, channels=channels)
             wavfile.write(trainhost.folder / f"data/{label}/{index}.wav", RATE, np.int16(clip))
     own = {"dataset.input_data_path": "data", "common.task_type": "audio_classification"}
-    own |= {"dataset.normalize": "zscore"} | features(audio_duration_ms=300) | MLP
+    own |= {"dataset.normalize": "zscore"} | features(audio_duration_ms=300)
+    own |= {} if "model.layers" in keys else MLP
     return trainhost.train(own | training(training_epochs=30, batch_size=8) | dict(keys))
 
 

@@ -1,5 +1,6 @@
 /* Prints the instructions of an export's calls. Under QEMU's -icount, time is instructions, so
  * SysTick counts them, in a unit that a loop of known length gives. */
+#include <math.h>
 #include <stdio.h>
 
 #include "model.h"
@@ -7,8 +8,11 @@
 #define SYSTICK ((volatile uint32_t*)0xE000E010) /* control, reload and current value */
 #define KNOWN_INSTRUCTIONS 2000000
 
-static float raw[MODEL_RAW_SIZE], input[MODEL_INPUT_SIZE], output[MODEL_OUTPUT_SIZE],
-    answers[MODEL_ANSWERS];
+/* A sample like the training data, since software floating point is quicker for some values. */
+static const float raw[MODEL_RAW_SIZE] = {
+#include "sample.inc"
+};
+static float input[MODEL_INPUT_SIZE], output[MODEL_OUTPUT_SIZE], answers[MODEL_ANSWERS];
 
 static void known_loop(void) {
   uint32_t rounds = KNOWN_INSTRUCTIONS / 2;
@@ -25,14 +29,13 @@ static void model(void) {
 }
 
 #ifdef MODEL_STREAMS
+#define STORED_ROWS 256
 static model_stream stream;
+static int16_t rows[STORED_ROWS][MODEL_CHANNELS];
 
 static void next_result(void) {
-  static int16_t rows[256 + MODEL_CHANNELS];
   static uint32_t pushed;
-  for (int i = 0; pushed == 0 && i < 256 + MODEL_CHANNELS; ++i)
-    rows[i] = (int16_t)(raw[i % MODEL_RAW_SIZE] * 100);
-  while (!model_push_int16(&stream, rows + pushed++ % 256)) {
+  while (!model_push_int16(&stream, rows[pushed++ % STORED_ROWS])) {
   }
 }
 #endif
@@ -55,14 +58,14 @@ static void report(const char* name, void (*call)(void)) {
 }
 
 int main(void) {
-  uint32_t state = 12345;
-  for (int32_t i = 0; i < MODEL_RAW_SIZE; ++i) {
-    state = state * 1103515245 + 12345;
-    raw[i] = (float)(state >> 8) / 0x800000 - 1;
-  }
   report("features", features);
   report("model", model);
 #ifdef MODEL_STREAMS
+  for (int i = 0; i < STORED_ROWS * MODEL_CHANNELS; ++i) {
+    const float value = raw[i % MODEL_CHANNELS * MODEL_ROWS + i / MODEL_CHANNELS % MODEL_ROWS];
+    rows[i / MODEL_CHANNELS][i % MODEL_CHANNELS] =
+        (int16_t)(fabsf(value) < 8 ? 100 * value : value);
+  }
   model_start(&stream);
   next_result();
   report("stream", next_result);

@@ -30,11 +30,11 @@ void write_product(LayerWriter& out) {
   if (out.node().op == "linear") {
     out.line("th_linear({}, {}, {}, {}, {}, {}, {});", out.count() / out.out_shape().back(),
              out.in_shape().back(), out.out_shape().back(), weights, bias, x, out.output(false));
-    out.spend(linear_work(out.in_shape().back(), out.count()));
+    out.spend_on_products(linear_work(out.in_shape().back(), out.count()));
   } else {
     out.line("th_convolve({}, {}, {}, {}, {});", out.windows().record(out.unit), weights, bias, x,
              out.output(false));
-    out.spend(float_convolution_work(out.windows()));
+    out.spend_on_products(float_convolution_work(out.windows()));
   }
 }
 
@@ -165,7 +165,7 @@ Operations float_convolution_work(const SlidingWindows& windows) {
   const Operations window = Operations{.plain = 54} * windows.places() +
                             Operations{.plain = 12} * rows + Operations{.plain = 14} * runs;
   const Operations four =
-      window + Operations{.plain = 10.5, .loops = 1, .multiply_adds = 3.75} * (taps * inputs);
+      window + Operations{.plain = 10.5, .loops = 1, .multiply_adds = 4} * (taps * inputs);
   const Operations one =
       window + Operations{.plain = 4, .loops = 1, .multiply_adds = 1} * (taps * inputs);
   return Operations{.plain = 150, .divisions = 2} * windows.places() +

@@ -82,7 +82,7 @@ void write_convolution(LayerWriter& out) {
   const std::string x = out.floats();
   out.line("th_convolve({}, {}, {}, {}, {});", out.windows().record(out.unit), weights, bias, x,
            out.output(false));
-  out.spend(float_convolution_work(out.windows()));
+  out.spend_on_products(float_convolution_work(out.windows()));
 }
 
 void write_softmax(LayerWriter& out) {

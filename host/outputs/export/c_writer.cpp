@@ -27,12 +27,15 @@ LayerWriter::LayerWriter(const Network& source, const Build& target, CUnit& file
       users_(sole_users(source.program)),
       sources_(grids_.size()),
       uses_(grids_.size()),
+      is_rectified_(grids_.size()),
       places_(grids_.size()),
       pixel_levels_(std::move(levels)) {
   ++uses_[source.program.outputs[0]];
   for (const sdk::Node& layer : source.program.nodes) {
     if (layer.inputs.empty()) sources_[layer.outputs[0]] = &layer;
     for (const int32_t value : layer.inputs) ++uses_[value];
+    is_rectified_[layer.outputs[0]] =
+        layer.op.starts_with("relu") || (only_moves(layer) && is_rectified_[layer.inputs[0]]);
   }
   const int32_t input = source.program.inputs[0];
   assign(input, {arena_.add_outside("input", sdk::element_count(shape_of(input)))});
@@ -193,6 +196,13 @@ LayerWriter::Place LayerWriter::float_place(int32_t value) {
        zero_of(*grids_[value]), address(own), address(converted));
   spend(Operations{.plain = 5, .products = 1, .conversions = 1} * size);
   return converted;
+}
+
+void LayerWriter::spend_on_products(Operations work) {
+  constexpr double kShareWithZeros = 0.78;
+  if (!build.core.has_fpu() && is_rectified_[node_->inputs[0]])
+    work.multiply_adds *= kShareWithZeros;
+  spend(work);
 }
 
 void LayerWriter::add_margins(int64_t before, int64_t after) {

@@ -95,6 +95,9 @@ class LayerWriter {
   std::string variable(size_t position) { return stored(node_->variables.at(position)); }
   std::string variable_of(const sdk::Node& layer) { return stored(layer.variables.at(0)); }
   SlidingWindows windows() const { return windows_of(network.program, *node_); }
+  // Adds to the layer's work, for its products with the first input. Without an FPU, a ReLU's zeros
+  // make those quicker.
+  void spend_on_products(Operations work);
   void spend(const Operations& work) { unit.spend(work); }
 
   template <class... Arguments>
@@ -122,10 +125,11 @@ class LayerWriter {
   std::string body_of(const std::string& code);
   void add_functions();
 
-  std::vector<const sdk::Node*> grids_;  // these five are by the value
+  std::vector<const sdk::Node*> grids_;  // these six are by the value
   SoleUsers users_;
   std::vector<const sdk::Node*> sources_;
   std::vector<int64_t> uses_;
+  std::vector<bool> is_rectified_;
   std::vector<std::optional<Place>> places_;
   Arena arena_;
   std::map<Arena::Buffer, int64_t> readers_;  // that are still to come

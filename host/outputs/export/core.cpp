@@ -18,7 +18,7 @@ constexpr std::array kKindsOfWork{
 constexpr Operations kWithFpu{1, 1, 2, 1, 1, 1, 1, 1, 1, 4, 2, 5, 65};
 constexpr Operations kWithHelium{0.94, 1, 1, 1, 1, 1, 1, 1, 1, 3.5, 2, 5, 42};
 constexpr Operations kWithoutFpu{1, 1, 2, 1, 1, 50, 35, 85, 130, 35, 25, 260, 1000};
-constexpr Operations kSmallCore{1.35, 1, 2.6, 50, 45, 62, 110, 180, 370, 45, 40, 310, 2500};
+constexpr Operations kSmallCore{1.35, 1, 2.6, 50, 45, 62, 110, 186, 370, 45, 40, 310, 2500};
 
 // TI's own cores are priced as Arm's, since nothing here runs them.
 constexpr std::array kCores{Core{"cortex-m0plus", Kernels::portable, "", 48e6, 1.4, kSmallCore},

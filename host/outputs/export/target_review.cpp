@@ -33,8 +33,11 @@ Network untrained(const Model& model) {
 
 Network quantized(const Network& network, const Scheme& scheme) {
   Network rounded = with_fake_quantization(network, scheme);
+  // Steps that were all alike would let the compiler share code that trained ones do not.
+  int count = 0;
   for (const sdk::Node& node : rounded.program.nodes) {
-    if (node.op == "fake_quantize") rounded.weights[node.variables[1]] = {4};
+    if (node.op == "fake_quantize")
+      rounded.weights[node.variables[1]] = {std::ldexp(3.0F, count++ % 3)};
   }
   update_weight_steps(rounded);
   update_activation_steps(rounded);
