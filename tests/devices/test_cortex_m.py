@@ -1,14 +1,18 @@
 """The exported C on emulated Cortex-M cores, and what was predicted of it. Run: ./dev verify target"""
 
+import json
+import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from numpy.testing import assert_array_equal
 
 from tests.end_to_end import test_kernels, test_streams
-from tests.end_to_end.exported import export_c
+from tests.end_to_end.exported import STRICT, export_c
 from tests.end_to_end.firmware import (
+    BOARDS,
     CORES,
     SEMIHOSTED,
     STARTUP,
@@ -27,6 +31,7 @@ from tests.end_to_end.test_export import (
     INT8,
     OWN,
     follow_guide,
+    follow_page,
     train_case,
     train_chain,
 )
@@ -71,6 +76,7 @@ def assert_estimates(trainhost, run, cpu, reported, *flags):
         assert sum(estimates[part] for part in parts) == pytest.approx(count, rel=0.15), parts
 
 
+@pytest.mark.sampled(14)
 @pytest.mark.parametrize("name", [*FAMILIES, *OWN])
 def test_each_family_passes_and_has_the_size_and_time_that_were_predicted(trainhost, name):
     cpu = CORES[len(name) % 3]
@@ -86,6 +92,7 @@ def test_each_family_passes_and_has_the_size_and_time_that_were_predicted(trainh
         assert_estimates(trainhost, run, cpu, predicted[form], *flags)
 
 
+@pytest.mark.sampled(10)
 @pytest.mark.parametrize("cpu", CORES)
 @pytest.mark.parametrize("chain", CHAINS)
 def test_each_feature_passes_and_has_the_size_and_time_that_were_predicted(trainhost, chain, cpu):
@@ -96,6 +103,7 @@ def test_each_feature_passes_and_has_the_size_and_time_that_were_predicted(train
     assert_estimates(trainhost, run, cpu, run.summary["target"]["float"])
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("seed", range(40))
 def test_a_random_model_gives_predicts_bits_on_each_core(trainhost, seed):
     run, x, expected = train_random_model(trainhost, seed)
@@ -109,6 +117,39 @@ def test_inputs_at_a_half_round_as_they_do_in_predict_on_each_core(trainhost):
     test_kernels.check_halves(trainhost, CORES, is_emulated=True)
 
 
+def test_a_large_input_gives_predicts_bits_in_the_dsp_kernels(trainhost):
+    test_kernels.check_large_input(trainhost, ["cortex-m4"], is_emulated=True)
+
+
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("cpu", CORES)
+def test_clang_builds_the_kernels_and_the_features(trainhost, cpu):
+    """Arm's and TI's compilers are made from it."""
+    keys = training(model_name="DSCNN_NPU", training_epochs=1) | INT8
+    runs = [test_streams.train_on_beeps(trainhost, keys)]
+    shutil.rmtree(trainhost.folder / "data")
+    runs.append(train_chain(trainhost, "q15_radix_four"))
+    math = subprocess.check_output(["arm-none-eabi-gcc", "-M", "-include", "math.h", "-xc", "/dev/null"], text=True)
+    headers = Path(next(word for word in math.split() if word.endswith("/math.h"))).parent
+    for run in runs:
+        folder = export_unmeasured(trainhost, run, cpu)
+        words = ["--no-default-config", "--target=arm-none-eabi", f"-mcpu={cpu}", "-fshort-enums"]
+        words += [*(BOARDS[cpu][0] or ["-mfloat-abi=soft"]), *STRICT, "-O2", "-idirafter", headers]
+        subprocess.run(["clang", *words, "-c", *folder.glob("*.c")], cwd=folder, check=True)
+        objects = [*folder.glob("*.o"), STARTUP, "-Wl,-z,noexecstack"]
+        cross_compile(folder, cpu, *objects, *SEMIHOSTED, "-lm", "-o", "test.elf")
+        assert emulate(folder, cpu, "test.elf").splitlines()[-1] == "the self-test passed"
+
+
+@pytest.mark.sampled(5)
+@pytest.mark.parametrize("cpu", ["m3", "m7", "m33", "m85", "r5"])
+def test_the_other_cores_kernels_compile(trainhost, cpu):
+    keys = {"common.target_cpu": f"cortex-{cpu}"}
+    sizes = train_case(trainhost, "MobileNetV1_58k_NPU", keys).summary["target"]["quantized"]
+    assert not sizes["code_is_estimate"]
+
+
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("seed", range(8))
 def test_narrow_weights_give_the_same_bits_on_each_core(trainhost, seed):
     run, x, expected = test_kernels.narrow_model(trainhost, seed)
@@ -117,11 +158,13 @@ def test_narrow_weights_give_the_same_bits_on_each_core(trainhost, seed):
     assert_array_equal(found[1:], found[:-1])
 
 
+@pytest.mark.sampled(11)
 @pytest.mark.parametrize("length", test_kernels.LENGTHS)
 def test_a_spectrum_of_any_length_is_numpys_on_each_core(trainhost, length):
     test_kernels.check_spectrum(trainhost, length, ["cortex-m3", *CORES], is_emulated=True)
 
 
+@pytest.mark.sampled(14)
 @pytest.mark.parametrize("cpu", CORES)
 @pytest.mark.parametrize("name", [*test_streams.SERIES, *test_streams.SOUNDS])
 def test_a_stream_gives_the_results_of_whole_windows(trainhost, name, cpu):
@@ -142,6 +185,7 @@ SAMPLES = {
 }
 
 
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("cpu", CORES)
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_a_model_that_fits_links_and_runs_in_that_much_memory(trainhost, kind, cpu):
@@ -163,3 +207,21 @@ def test_a_model_that_fits_links_and_runs_in_that_much_memory(trainhost, kind, c
 
 def test_the_whole_guide_works(trainhost):
     assert follow_guide(trainhost, skipped="\0").count("the self-test passed") == 2
+
+
+@pytest.mark.long
+def test_the_keyword_spotter_hears_what_evaluate_does(trainhost):
+    clips = ROOT.parent / "shared/data/spoken-digits.tar.xz"
+    if not clips.exists():
+        pytest.skip(f"{clips} is absent")
+    shutil.unpack_archive(clips, trainhost.folder, filter="data")
+    (trainhost.folder / "spoken-digits").rename(trainhost.folder / "digits")
+    files = {"yaml": "digits.yaml", "python": "mix.py", "c": "listen.c"}
+    printed = follow_page(trainhost, "keywords.md", files, "spotter")
+    heard = re.findall(r"^([\d.]+) s: (\d) ", printed, re.M)
+    words = ["runs/digits", "long.wav", "--events=words.csv", "--json"]
+    scores = json.loads(trainhost("evaluate", *words).out)
+    listed = [(f"{each['time']:.2f}", each["label"]) for each in scores["detections"]]
+    # Features in floats may tip a level, and with it a mean that is just at the threshold.
+    assert len(set(heard) ^ set(listed)) <= 2
+    assert scores["found"] >= 20

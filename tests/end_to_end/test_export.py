@@ -44,8 +44,8 @@ MOVING = [
     {"op": "pad", "padding": [1, 2], "mode": "replicate"},
     {"op": "avg_pool1d", "kernel_size": 3, "stride": 1, "padding": 1},
     "transpose",
-    {"op": "linear", "out_features": 3},
-    {"op": "subtract", "branches": [[], [{"op": "linear", "out_features": 3}, "relu6"]]},
+    {"op": "linear", "out_features": 5},
+    {"op": "subtract", "branches": [[], [{"op": "linear", "out_features": 5}, "relu6"]]},
     {"op": "concat", "dim": 1, "branches": [[], ["relu"]]},
     "global_max_pool",
     "linear",
@@ -307,18 +307,16 @@ def test_export_replaces_nothing_unasked(trainhost):
     ).read_bytes()
 
 
-def follow_guide(trainhost, skipped):
-    """Runs its commands, but for those that mention `skipped`, and returns what they print."""
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/microcontroller.md").read_text(), re.S)
-    write_series(trainhost)
-    (trainhost.folder / "data").rename(trainhost.folder / "fan")
+def follow_page(trainhost, page, files, export, skipped="\0"):
+    """Runs its commands, but for those that mention `skipped`, and returns what they print. `files`
+    names the block of each other language, and the C's is compiled against the folder `export`."""
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
     (trainhost.folder / "qemu_startup.c").symlink_to(ROOT / "docs/qemu_startup.c")
-    files = {"yaml": "fan.yaml", "c": "classify.c"}
     for language, text in blocks:
         if language in files:
             (trainhost.folder / files[language]).write_text(text)
     script = "".join(text for language, text in blocks if language == "sh" and skipped not in text)
-    script += f"cc {' '.join(STRICT)} -Ifirmware -c classify.c"
+    script += f"cc {' '.join(STRICT)} -I{export} -c {files['c']}"
     environment = trainhost.environment | {"PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
     return subprocess.check_output(
         ["sh", "-ec", script],
@@ -328,6 +326,13 @@ def follow_guide(trainhost, skipped):
         stdin=subprocess.DEVNULL,
         timeout=600,
     )
+
+
+def follow_guide(trainhost, skipped):
+    write_series(trainhost)
+    (trainhost.folder / "data").rename(trainhost.folder / "fan")
+    files = {"yaml": "fan.yaml", "c": "classify.c"}
+    return follow_page(trainhost, "microcontroller.md", files, "firmware", skipped)
 
 
 def test_the_guide_works_as_far_as_this_machine_goes(trainhost):

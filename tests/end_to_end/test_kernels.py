@@ -91,6 +91,24 @@ def test_layers_that_can_work_in_place_share_their_memory(trainhost):
     assert arena_bytes(export_c(trainhost, run)) < 1.1 * 32 * 20 * 20
 
 
+def check_large_input(trainhost, cores, is_emulated):
+    """Its offsets need more than 16 bits."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(12, 4, 150, 150)).astype("float32")
+    np.savez(trainhost.folder / "d.npz", x=x, y=random.normal(size=(12, 2)))
+    layers = [{"op": "conv2d", "out_channels": 2, "kernel_size": 3, "stride": 16, "padding": 1}]
+    keys = {"dataset.input_data_path": "d.npz", "common.task_type": "regression"}
+    keys |= {"model.layers": [*layers, "flatten", "linear"]}
+    run = trainhost.train(keys | training(quantization=1, quantization_epochs=0, training_epochs=1))
+    for cpu in cores:
+        found = Firmware(export_unmeasured(trainhost, run, cpu), cpu if is_emulated else None)
+        assert_array_equal(found.answers(x[:2]), predicted_values(trainhost, run, x[:2]))
+
+
+def test_a_large_input_gives_predicts_bits(trainhost):
+    check_large_input(trainhost, ["cortex-m4"], is_emulated=False)
+
+
 def train_on_images(trainhost, first):
     pixels = np.random.default_rng(0).integers(0, 256, (12, 6, 9, 3), "uint8")
     for index, image in enumerate(pixels):

@@ -154,7 +154,7 @@ def test_layers_that_share_a_weight_quantize_and_share_it_still(trainhost):
     for _ in range(3):
         x = graph.apply("relu", graph.linear(x, weight, bias))
     run = check_graph(trainhost, graph, x, 0.05)
-    assert len(re.findall(r"th_byte weights_", (run.folder / "c/model.c").read_text())) == 1
+    assert len(re.findall(r"int_least8_t weights_", (run.folder / "c/model.c").read_text())) == 1
     constants = onnx.load(run.folder / "model.onnx").graph.initializer
     assert [list(own.dims) for own in constants].count([7, 7]) == 1
 

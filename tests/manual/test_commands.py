@@ -125,6 +125,17 @@ def microcontroller(reader):
     shutil.copy(reader.prefix / "share/doc/trainhost/docs/qemu_startup.c", reader.folder)
 
 
+def keywords(reader):
+    clips = FAN.parent / "spoken-digits.tar.xz"
+    if not clips.exists():
+        pytest.skip(f"{clips} is absent")
+    shutil.unpack_archive(clips, reader.folder, filter="data")
+    (reader.folder / "spoken-digits").rename(reader.folder / "digits")
+    for language, name in (("yaml", "digits.yaml"), ("python", "mix.py")):
+        (reader.folder / name).write_text(blocks("keywords.md", language)[0])
+    shutil.copy(reader.prefix / "share/doc/trainhost/docs/qemu_startup.c", reader.folder)
+
+
 def library(reader):
     for language, name in (("cmake", "CMakeLists.txt"), ("cpp", "classify.cpp")):
         (reader.folder / name).write_text(blocks("library.md", language)[0])
@@ -155,7 +166,9 @@ READINGS = {
     "data.md": (data, "prices.csv,BE,2016-12-31 00:00:00,1,"),
     "devices.md": (devices, "ranks    4,"),
     "export.md": (Reader.have_runs, "accuracy"),
+    "firmware.md": (Reader.have_runs, "100% tests passed"),
     "install.md": (install, "accuracy"),
+    "keywords.md": (keywords, " s: 5 ("),
     "library.md": (library, "p(1) of the last row: "),
     "microcontroller.md": (microcontroller, "passed"),
     "modelzoo.md": (Reader.have_data, "accuracy"),

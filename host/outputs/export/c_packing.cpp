@@ -33,7 +33,7 @@ PackedProduct::PackedProduct(LayerWriter& out, const Rounding& rounding, int64_t
     const double unit = steps[i] * out.step_of(*out.grid_of());
     Row& row = rows_.emplace_back();
     for (const float weight : std::span(weights).subspan(i * inputs_, inputs_))
-      row.levels.push_back(raised * std::llround(weight / steps[i]));
+      row.levels.push_back(static_cast<int8_t>(raised * std::llround(weight / steps[i])));
     row.bias = raised * std::llround(biases[i] / unit);
     row.factor = unit / out_step / static_cast<double>(raised);
   }
@@ -59,7 +59,7 @@ bool PackedProduct::fold_rounding(Row& row) const {
   };
   // A channel that training has switched off may have any step at all.
   if (byte_of(least) == byte_of(most)) {
-    row = {std::vector<int64_t>(inputs_), 2 * byte_of(least), 0.5, 1};
+    row = {std::vector<int8_t>(inputs_), 2 * byte_of(least), 0.5, 1};
     return true;
   }
   row.shift = -std::ilogb(row.factor);
@@ -69,15 +69,17 @@ bool PackedProduct::fold_rounding(Row& row) const {
   return most + added < INT32_MAX;
 }
 
-std::vector<int64_t> PackedProduct::packed_weights() const {
+std::vector<int16_t> PackedProduct::packed_weights() const {
   const int64_t bytes = pitch_ * bits_ / 8;
   const bool reads_past = is_narrow() && out_.build.kernels() != Kernels::portable;
-  std::vector<int64_t> packed((std::ssize(rows_) * bytes) + (reads_past ? kUnpackingMargin : 0));
+  std::vector<int16_t> packed((std::ssize(rows_) * bytes) + (reads_past ? kUnpackingMargin : 0));
   for (int64_t row = 0; row < std::ssize(rows_); ++row) {
-    for (int64_t i = 0; i < inputs_; ++i)
-      packed[(row * bytes) + (i % bytes)] |= (rows_[row].levels[i] & 255) >> (i / bytes * bits_);
+    for (int64_t i = 0; i < inputs_; ++i) {
+      int16_t& byte = packed[(row * bytes) + (i % bytes)];
+      byte = static_cast<int16_t>(byte | ((rows_[row].levels[i] & 255) >> (i / bytes * bits_)));
+    }
   }
-  for (int64_t& byte : packed) byte = (byte ^ 128) - 128;
+  for (int16_t& byte : packed) byte = static_cast<int16_t>((byte ^ 128) - 128);
   return packed;
 }
 
@@ -123,7 +125,8 @@ Operations PackedProduct::unpacking() const {
   const int64_t parts = 8 / bits_;
   if (out_.build.kernels() == Kernels::portable)
     return Operations{.plain = 7} * pitch_ + Operations{.plain = 7} * (parts + 4);
-  return Operations{.plain = 6} * (parts * (((pitch_ / parts) + 3) / 4)) + Operations{.plain = 7} * (parts + 4);
+  return Operations{.plain = 6} * (parts * (((pitch_ / parts) + 3) / 4)) +
+         Operations{.plain = 7} * (parts + 4);
 }
 
 Operations PackedProduct::putting() const {

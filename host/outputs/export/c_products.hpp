@@ -35,14 +35,14 @@ class PackedProduct {
 
  private:
   struct Row {
-    std::vector<int64_t> levels;
+    std::vector<int8_t> levels;
     int64_t bias = 0;
     double factor = 0;  // from the sum to the output's steps, or to floats
     int64_t shift = 0;
   };
 
   bool fold_rounding(Row& row) const;
-  std::vector<int64_t> packed_weights() const;
+  std::vector<int16_t> packed_weights() const;
 
   LayerWriter& out_;
   Rounding rounding_;

@@ -84,30 +84,19 @@ void write_rounding(LayerWriter& out, const Rounding& rounding) {
   write_pixel_table(out, rounding, affine, y);
 }
 
-// A sum of terms, each a byte times a power of two, as th_narrow rounds it.
+// A sum or a difference of two levels, each times a factor, is a multiple of `unit`.
 struct LevelSum {
-  std::vector<int64_t> factors;
-  int64_t offset = 0;
-  int64_t shift = 0;
+  std::array<int64_t, 2> factors{};
+  double unit = 0;
 };
 
-// Empty if it does not fit 32 bits.
-std::optional<LevelSum> sum_of_inputs(const LayerWriter& out, const Rounding& rounding,
-                                      bool subtracts) {
-  const std::array<size_t, 2> inputs{0, 1};
-  const double out_step = out.step_of(*rounding.quantizer);
-  double unit = out_step / 2;
-  for (const size_t input : inputs) unit = std::min(unit, out.step_of(*out.grid_of(input)));
-  LevelSum sum{{}, 0, std::ilogb(out_step / unit)};
-  if (sum.shift > 21) return std::nullopt;
-  sum.offset = rounding_offset(zero_of(*rounding.quantizer), sum.shift);
-  for (const size_t input : inputs) {
-    const double factor = out.step_of(*out.grid_of(input)) / unit;
-    if (factor > 0x1p21) return std::nullopt;
-    sum.factors.push_back(static_cast<int64_t>(subtracts && input == 1 ? -factor : factor));
-    sum.offset -= sum.factors.back() * zero_of(*out.grid_of(input));
-  }
-  return sum;
+LevelSum sum_of_inputs(const LayerWriter& out) {
+  std::array steps{out.step_of(*out.grid_of(0)), out.step_of(*out.grid_of(1))};
+  // An input whose step is far finer than the other's adds nothing.
+  const bool has_both = std::ranges::min(steps) >= std::ranges::max(steps) * 0x1p-20;
+  const double unit = has_both ? std::ranges::min(steps) : std::ranges::max(steps);
+  if (out.node().op == "subtract" || out.node().op == "minus") steps[1] = -steps[1];
+  return {{static_cast<int64_t>(steps[0] / unit), static_cast<int64_t>(steps[1] / unit)}, unit};
 }
 
 void write_join(LayerWriter& out, const Rounding& rounding) {
@@ -147,22 +136,23 @@ void write_wide_pairs(LayerWriter& out, const Rounding& rounding, const std::str
 }
 
 void write_addition(LayerWriter& out, const Rounding& rounding) {
-  const bool subtracts = out.node().op == "subtract" || out.node().op == "minus";
-  const std::optional<LevelSum> sum = sum_of_inputs(out, rounding, subtracts);
-  if (sum && out.in_shape(0) == out.in_shape(1)) {
-    const std::string y = out.rounded_output(rounding, out.node().inputs);
-    out.line("th_add_levels({}, {}, {}, {}, {}, {}, {}, {});", out.count(), out.as_stored(0),
-             sum->factors[0], out.as_stored(1), sum->factors[1], sum->offset, sum->shift, y);
-    out.spend(Operations{.plain = has_vectors(out) ? 4.0 : 12.0} * out.count());
-    return write_limit(out, rounding, y, out.count());
-  }
-  const std::array steps{out.step_of(*out.grid_of(0)), out.step_of(*out.grid_of(1))};
-  // An input whose step is far finer than the other's adds nothing.
-  const double unit = std::max(std::ranges::min(steps), std::ranges::max(steps) * 0x1p-20);
-  write_wide_pairs(out, rounding,
-                   fmt::format("{{0}} * {:.0f} {} {{1}} * {:.0f}", std::floor(steps[0] / unit),
-                               subtracts ? '-' : '+', std::floor(steps[1] / unit)),
-                   unit);
+  const auto [factors, unit] = sum_of_inputs(out);
+  // Below -9, every sum but 0 saturates all the same.
+  const int shift = std::max(shift_between(unit, out.step_of(*rounding.quantizer)), -9);
+  const int64_t raised = int64_t{1} << std::max(1 - shift, 0);
+  const bool fits = shift <= 21 && raised * std::max(factors[0], std::abs(factors[1])) <= 1 << 20;
+  if (!fits || out.in_shape(0) != out.in_shape(1))
+    return write_wide_pairs(out, rounding,
+                            fmt::format("{{0}} * {} + {{1}} * {}", factors[0], factors[1]), unit);
+  int64_t offset = rounding_offset(zero_of(*rounding.quantizer), std::max(shift, 1));
+  for (const size_t input : {0, 1})
+    offset -= raised * factors.at(input) * zero_of(*out.grid_of(input));
+  const std::string y = out.rounded_output(rounding, out.node().inputs);
+  out.line("th_add_levels({}, {}, {}, {}, {}, {}, {}, {});", out.count(), out.as_stored(0),
+           raised * factors[0], out.as_stored(1), raised * factors[1], offset, std::max(shift, 1),
+           y);
+  out.spend(Operations{.plain = has_vectors(out) ? 4.0 : 12.0} * out.count());
+  write_limit(out, rounding, y, out.count());
 }
 
 // The address of a th_ratio for sums of `terms` levels, which are divided by `divisor`.

@@ -31,8 +31,8 @@ constexpr std::array<CTypeFacts, 12> kCTypes{{{"th_byte", 1},
                                               {"th_wave", 4},
                                               {"th_turn", 4},
                                               {"th_byte", 1}}};
-// The bytes of Thumb-2 at -Os, for each character of code that is no space.
-constexpr double kBytesForACharacter = 0.5;
+// A character of code that is no space takes fewer bytes of Thumb-2 than this, at -Os.
+constexpr double kBytesForACharacter = 0.3;
 
 constexpr const char* kAlignment = R"(#ifdef __GNUC__
 #define TH_ALIGNED __attribute__((aligned(8)))

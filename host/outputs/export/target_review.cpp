@@ -239,7 +239,9 @@ void admit_to_target(const Json& review) {
     logger().info("{:<9}{}", std::exchange(lead, ""), line);
   const std::vector<std::string> findings = target_findings(review);
   if (review.at("refused") == true) fail(ExitCode::refused, "{}", fmt::join(findings, "\n"));
-  if (review.at("fits") == false) return logger().warn("{}", fmt::join(findings, "\n"));
+  const Json& sizes = review.at(review.at("deployed").get<std::string>());
+  if (review.at("fits") == false || !keeps_up(sizes))
+    return logger().warn("{}", fmt::join(findings, "\n"));
   for (const std::string& line : findings) logger().info("         {}", line);
 }
 

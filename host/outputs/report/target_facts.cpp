@@ -51,7 +51,7 @@ void add_times(const Json& review, std::vector<std::string>& lines) {
     lines.push_back(fmt::format(
         "A stream gives a result each {}, which takes an estimated {:.0f}% of the core{}.",
         format_duration(between), std::ceil(100 * taken / between),
-        taken > between ? ", so it cannot keep up; use a longer hop" : ""));
+        !keeps_up(sizes) ? ", so it cannot keep up; use a longer hop" : ""));
   }
   if (sizes.at("saves_ram") == true)
     lines.emplace_back("Its largest layers take a slower form, to fit the RAM.");
@@ -70,6 +70,11 @@ std::string describe_large_layer(const Json& layer) {
 }
 
 }  // namespace
+
+bool keeps_up(const Json& sizes) {
+  return !sizes.contains("seconds_between_results") ||
+         sizes.at("estimated_stream_seconds") <= sizes.at("seconds_between_results");
+}
 
 TextTable layer_table(const Json& review) {
   TextTable table{{"Layer", "op", "constants", "RAM in use", "est. instructions", "est. time"}};

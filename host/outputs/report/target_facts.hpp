@@ -11,6 +11,8 @@ namespace trainhost {
 
 // `review` has "float", "quantized" or both.
 TextTable size_table(const Json& review);
+// False if one form's stream is estimated to need more time than it has.
+bool keeps_up(const Json& sizes);
 // Of the form that is deployed.
 TextTable layer_table(const Json& review);
 // Whether it fits, and if not, its largest layers and what to do.
