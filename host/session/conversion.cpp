@@ -41,7 +41,7 @@ class ScratchFolder {
 // It is a run of no epochs on made-up samples, which also give the C its self-test.
 std::filesystem::path convert_model_file(const std::filesystem::path& file, ExportFormat format,
                                          const ExportOptions& asked, const Options& options,
- const std::vector<std::string>& overrides) {
+                                         const std::vector<std::string>& overrides) {
   if (asked.output.empty())
     reject("{}: is a model and no run, so its export needs --output", file.string());
   const std::optional<ImportedModel> model =

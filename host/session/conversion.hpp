@@ -10,6 +10,6 @@ namespace trainhost {
 // output unchanged. Returns what was written.
 std::filesystem::path convert_model_file(const std::filesystem::path& file, ExportFormat format,
                                          const ExportOptions& asked, const Options& options,
- const std::vector<std::string>& overrides);
+                                         const std::vector<std::string>& overrides);
 
 }  // namespace trainhost

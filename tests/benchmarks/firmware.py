@@ -40,7 +40,10 @@ MODELS = {
 }
 # The input's shape, and each convolution's outputs, kernel, stride and groups.
 ODD_SHAPES = {
-    "3 to 19 channels of 101": ([3, 101], [(5, 5, 1, 1), (7, 3, 2, 1), (13, 3, 1, 1), (19, 3, 2, 1)]),
+    "3 to 19 channels of 101": (
+        [3, 101],
+        [(5, 5, 1, 1), (7, 3, 2, 1), (13, 3, 1, 1), (19, 3, 2, 1)],
+    ),
     "1 to 27 channels of 125": ([1, 125], [(9, 7, 2, 1), (11, 5, 1, 1), (27, 3, 2, 1)]),
     "1 to 11 channels of 15 by 13": ([1, 15, 13], [(5, 3, 1, 1), (11, 3, 2, 1), (7, 3, 1, 1)]),
     "separable, of 17 by 9": ([3, 17, 9], [(13, 3, 1, 1), (13, 3, 1, 13), (21, 1, 1, 1)]),
@@ -68,7 +71,9 @@ class Bench:
         review = review_target(self.trainhost, run, cpu)
         sizes = review[review["deployed"]]
         self.errors.append(sizes["estimated_instructions"][part] / counts[part] - 1)
-        self.require(abs(self.errors[-1]) <= MOST_ESTIMATE_ERROR, f"the estimate of {name} on {cpu}")
+        self.require(
+            abs(self.errors[-1]) <= MOST_ESTIMATE_ERROR, f"the estimate of {name} on {cpu}"
+        )
         return counts[part], sizes
 
     def require(self, holds: bool, what: str) -> None:
@@ -94,7 +99,14 @@ def generated(shape: list[int], classes: int) -> Keys:
 
 
 def model_rows(bench: Bench) -> Iterator[list[str]]:
-    yield ["int8 model", "M0+", "M4 (of CMSIS-NN)", "M55 (of CMSIS-NN)", "Flash (of TFLM)", "RAM (of TFLM)"]
+    yield [
+        "int8 model",
+        "M0+",
+        "M4 (of CMSIS-NN)",
+        "M55 (of CMSIS-NN)",
+        "Flash (of TFLM)",
+        "RAM (of TFLM)",
+    ]
     for name, (shape, classes) in MODELS.items():
         keys = generated(shape, classes)
         if shape[0] == 3 and len(shape) == 3:
@@ -127,7 +139,9 @@ def odd_rows(bench: Bench) -> Iterator[list[str]]:
             channels = outputs
         products += 3 * channels
         keys = {"model.layers": [*layers, "global_avg_pool", "linear"]}
-        count, _ = bench.measure(name, bench.train(generated(shape, 3) | INT8 | keys), "cortex-m4", "model")
+        count, _ = bench.measure(
+            name, bench.train(generated(shape, 3) | INT8 | keys), "cortex-m4", "model"
+        )
         bench.require(count <= MOST_A_MULTIPLY_ADD * products, name)
         yield [name, f"{products:,}", f"{count / products:.2f}"]
 
@@ -141,7 +155,9 @@ def feature_keys(name: str, folder: Path) -> Keys:
             np.savetxt(file.with_suffix(".csv"), random.uniform(-1, 1, CHAINS[name][0]))
         else:
             rate = 1000 * int(name.split()[2])
-            wavfile.write(file.with_suffix(".wav"), rate, random.integers(-9999, 9999, rate, "int16"))
+            wavfile.write(
+                file.with_suffix(".wav"), rate, random.integers(-9999, 9999, rate, "int16")
+            )
     keys: Keys = {"common.task_type": "audio_classification"}
     if name in CHAINS:
         keys = features(feat_ext_transform=CHAINS[name][1])
@@ -153,7 +169,10 @@ def feature_rows(bench: Bench) -> Iterator[list[str]]:
     for name, peers in PEERS["features"].items():
         run = bench.train(feature_keys(name, bench.trainhost.folder / name))
         counts = {cpu: bench.measure(name, run, cpu, "features")[0] for cpu in CORES}
-        yield [name, *(bench.beside(name, c, counts[c], peers[c], MOST_OF_CMSIS_DSP) for c in CORES)]
+        yield [
+            name,
+            *(bench.beside(name, c, counts[c], peers[c], MOST_OF_CMSIS_DSP) for c in CORES),
+        ]
 
 
 TABLES = {"models": model_rows, "odd": odd_rows, "features": feature_rows}
@@ -170,7 +189,9 @@ def main() -> int:
                 if index == 0:
                     print("|---" * len(row) + "|")
             print()
-    print(f"The estimates are from {min(bench.errors):+.0%} to {max(bench.errors):+.0%} of the counts.")
+    print(
+        f"The estimates are from {min(bench.errors):+.0%} to {max(bench.errors):+.0%} of the counts."
+    )
     for miss in bench.misses:
         print("MISSED:", miss)
     return 1 if set(bench.misses) - KNOWN_MISSES else 0

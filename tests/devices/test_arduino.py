@@ -79,7 +79,9 @@ def test_the_example_builds_and_the_library_passes_its_self_test(trainhost, kind
     sketch.parent.mkdir()
     sketch.write_text(CHECKED)
     self_test = (export_c(trainhost, run, "--prefix=fan") / "fan_self_test.c").read_text()
-    (sketch.parent / "test.c").write_text(f"#define MODEL_SILENT\n#define MODEL_NO_MAIN\n{self_test}")
+    (sketch.parent / "test.c").write_text(
+        f"#define MODEL_SILENT\n#define MODEL_NO_MAIN\n{self_test}"
+    )
     words = ["simavr", "-m", "atmega2560", "-f", "16000000", build(trainhost, sketch)]
     done = subprocess.run(words, capture_output=True, text=True, timeout=120, check=True)
     assert "passed" in done.stdout + done.stderr

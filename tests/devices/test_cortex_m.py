@@ -35,7 +35,7 @@ from tests.end_to_end.test_export import (
     train_case,
     train_chain,
 )
-from tests.end_to_end.test_kernels import export_for, export_with_less_ram, export_unmeasured
+from tests.end_to_end.test_kernels import export_for, export_unmeasured, export_with_less_ram
 
 MOST_COUNTED = 4e8  # SysTick runs over soon after
 SUPPORT = ROOT / "tests/support"
@@ -129,7 +129,9 @@ def test_clang_builds_the_kernels_and_the_features(trainhost, cpu):
     runs = [test_streams.train_on_beeps(trainhost, keys)]
     shutil.rmtree(trainhost.folder / "data")
     runs.append(train_chain(trainhost, "q15_radix_four"))
-    math = subprocess.check_output(["arm-none-eabi-gcc", "-M", "-include", "math.h", "-xc", "/dev/null"], text=True)
+    math = subprocess.check_output(
+        ["arm-none-eabi-gcc", "-M", "-include", "math.h", "-xc", "/dev/null"], text=True
+    )
     headers = Path(next(word for word in math.split() if word.endswith("/math.h"))).parent
     for run in runs:
         folder = export_unmeasured(trainhost, run, cpu)
@@ -174,10 +176,15 @@ def test_a_stream_gives_the_results_of_whole_windows(trainhost, name, cpu):
 
 SAMPLES = {
     "table": lambda trainhost: trainhost.train(
-        write_prices(trainhost) | INT8 | training(model_name="mlp") | {"common.task_type": "regression"}
+        write_prices(trainhost)
+        | INT8
+        | training(model_name="mlp")
+        | {"common.task_type": "regression"}
     ),
     "image": lambda trainhost: test_kernels.train_on_images(trainhost, ["batch_norm"])[0],
-    "spectra": lambda trainhost: train_chain(trainhost, "binned", training(model_name="CLS_4k_NPU") | INT8),
+    "spectra": lambda trainhost: train_chain(
+        trainhost, "binned", training(model_name="CLS_4k_NPU") | INT8
+    ),
     "sound": lambda trainhost: test_streams.train_on_beeps(
         trainhost, training(model_name="DSCNN_NPU", training_epochs=1) | INT8
     ),

@@ -36,7 +36,9 @@ def test_the_layers_add_up_to_the_estimate_and_the_clock_scales_it(trainhost):
 
 def test_a_model_that_is_too_slow_is_refused_before_training(trainhost):
     refused = trainhost.train(UNMEASURED | {"common.target_latency": "100us"}, code=4)
-    assert re.search(r"takes too long. Its slowest layers are \w+ \(conv1d, .* [mu]s\)", refused.err)
+    assert re.search(
+        r"takes too long. Its slowest layers are \w+ \(conv1d, .* [mu]s\)", refused.err
+    )
     assert not refused.weights_file.exists()
     assert trainhost.train(UNMEASURED | {"common.target_latency": "0.1s"}).summary["target"]["fits"]
     in_floats = UNMEASURED | training(quantization=0) | {"common.target_latency": "1ms"}

@@ -77,7 +77,9 @@ def check_exports(trainhost, run, *flags):
     """The golden outputs are the plugin's own."""
     folder = export_c(trainhost, run, *flags)
     assert_passes(folder, "-fsanitize=address,undefined", "-fno-sanitize-recover")
-    assert not re.search(r"alloc\(|#include <(?!math|stdint|arm_mve)", (folder / "model.c").read_text())
+    assert not re.search(
+        r"alloc\(|#include <(?!math|stdint|arm_mve)", (folder / "model.c").read_text()
+    )
     file = run.folder / "model.onnx"
     if flags:
         trainhost("export", run.folder, "--format=onnx", *flags)

@@ -69,7 +69,9 @@ def test_a_prefix_must_be_a_free_name_in_c(trainhost):
     for prefix in ("2x", "a-b", "../a", "_a", "th", "math", "x" * 41, "ü"):
         words = ["export", run.folder, "--format=c", f"--prefix={prefix}"]
         assert "--prefix" in trainhost(*words, code=2).err
-    assert "leave it out" in trainhost("export", run.folder, "--format=onnx", "--prefix=a", code=2).err
+    assert (
+        "leave it out" in trainhost("export", run.folder, "--format=onnx", "--prefix=a", code=2).err
+    )
     assert not (run.folder / "c").exists()
 
 

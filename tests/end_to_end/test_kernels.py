@@ -44,7 +44,10 @@ def export_with_less_ram(trainhost, run, cpu, saved=1):
 def test_a_random_model_gives_predicts_bits(trainhost, seed):
     run, x, expected = train_random_model(trainhost, seed)
     cpu = CORES[seed % 3]
-    for folder in (export_unmeasured(trainhost, run, cpu), export_with_less_ram(trainhost, run, cpu)):
+    for folder in (
+        export_unmeasured(trainhost, run, cpu),
+        export_with_less_ram(trainhost, run, cpu),
+    ):
         assert_array_equal(Firmware(folder).answers(x), expected)
 
 
@@ -141,7 +144,9 @@ def check_spectrum(trainhost, length, cores, is_emulated):
     run = trainhost.train(keys)
     noise = np.random.default_rng(length).normal(size=length)
     loud = 1000 * np.sin(0.3 * np.arange(length)) + noise
-    x = np.float32([noise, noise * 1e-9, noise * 1e12, loud, 2048 + noise, 0 * noise, 0 * noise + 7])
+    x = np.float32(
+        [noise, noise * 1e-9, noise * 1e12, loud, 2048 + noise, 0 * noise, 0 * noise + 7]
+    )
     window = get_window("hann", length, fftbins=False) if has_window else 1
     expected = np.abs(np.fft.fft(x.astype(float) * window))
     peaks = 1e-30 + expected.max(1, keepdims=True)
@@ -150,7 +155,9 @@ def check_spectrum(trainhost, length, cores, is_emulated):
         found = Firmware(folder, cpu if is_emulated else None).features(x)
         assert_allclose(found / peaks, expected / peaks, rtol=0, atol=1e-5, err_msg=cpu)
         if not has_window:  # an offset costs the other bins no precision
-            assert_allclose(found[4, 1:], expected[4, 1:], rtol=0, atol=1e-5 * expected[4, 1:].max())
+            assert_allclose(
+                found[4, 1:], expected[4, 1:], rtol=0, atol=1e-5 * expected[4, 1:].max()
+            )
             assert not found[6, 1:].any()
 
 

@@ -26,7 +26,10 @@ SERIES = {
     "with_gaps": ({"hop": 45}, "per_sample"),
     "skipping": (JOINED | {"hop": 9, "frame_skip": 5}, "none"),
     "skipping_less": (JOINED | {"hop": 40, "frame_skip": 2}, "per_sample"),
-    "q15": ({"feat_ext_transform": Q15, "feature_size_per_frame": 8, "scale": 512, "hop": 8}, "none"),
+    "q15": (
+        {"feat_ext_transform": Q15, "feature_size_per_frame": 8, "scale": 512, "hop": 8},
+        "none",
+    ),
     "thinned": (SLOWER | {"sampling_rate": 3, "new_sr": 1, "resampling": "plain"}, "none"),
     "between_rows": (SLOWER | {"sampling_rate": 250, "new_sr": 100}, "zscore"),
 }

@@ -1,6 +1,6 @@
 /* The least program that uses an export, with no start-up code but its own. bare_firmware.ld gives
- * it just the memory that the pre-flight named. QEMU ends with 0 if the stack has stayed in what the
- * variables left of that. */
+ * it just the memory that the pre-flight named. QEMU ends with 0 if the stack has stayed in what
+ * the variables left of that. */
 #include "model.h"
 
 extern uint32_t data_source[], data_start[], data_end[], variables_end[], stack_top[];

@@ -168,17 +168,22 @@ class DepthwiseWriter {
 
   Operations channel_work() const {
     const bool has_words = out_.build.kernels() != Kernels::portable && across_.size >= 4;
-    const Operations copy = Operations{.plain = 5} *
-                      (down_.size * (has_words ? ((across_.size + 3) / 4) + 1 : across_.size + 1));
+    const Operations copy =
+        Operations{.plain = 5} *
+        (down_.size * (has_words ? ((across_.size + 3) / 4) + 1 : across_.size + 1));
     const int64_t fours = (across_.outputs + kOutputsAtOnce - 1) / kOutputsAtOnce;
     const int64_t taps = windows_.taps();
-    const Operations narrowing = product_.is_shifted() ? Operations{.plain = 7} : product_.putting();
-    Operations row = (Operations{.plain = 2.3} * taps + Operations{.plain = 4} + narrowing) * across_.outputs;
+    const Operations narrowing =
+        product_.is_shifted() ? Operations{.plain = 7} : product_.putting();
+    Operations row =
+        (Operations{.plain = 2.3} * taps + Operations{.plain = 4} + narrowing) * across_.outputs;
     if (has_lanes()) {
-      row = (Operations{.plain = holds_weights() ? 3.0 : 4.2} * taps + Operations{.plain = 15}) * fours;
+      row = (Operations{.plain = holds_weights() ? 3.0 : 4.2} * taps + Operations{.plain = 15}) *
+            fours;
     } else if (!holds_weights()) {
       const bool shares_inputs = across_.stride == across_.dilation;
-      row = (Operations{.plain = shares_inputs ? 8.0 : 10.0} * taps + Operations{.plain = 8} * down_.kernel) *
+      row = (Operations{.plain = shares_inputs ? 8.0 : 10.0} * taps +
+             Operations{.plain = 8} * down_.kernel) *
                 fours +
             narrowing * across_.outputs;
     }

@@ -86,13 +86,14 @@ std::string add_sound(const Exported& model, const Core& core, CUnit& unit) {
   const int64_t frames = model.fitted.channels * features.shape()[0];
   Operations frame = prices.powers(std::ssize(features.window()), true);
   for (const AudioFeatures::Band& band : features.bands())
-    frame += prices.band_power(std::ssize(band.weights)) + prices.logarithm() + Operations{.plain = 34};
+    frame +=
+        prices.band_power(std::ssize(band.weights)) + prices.logarithm() + Operations{.plain = 34};
   unit.spend(frame * frames);
   unit.begin("cepstra", "");
-  unit.spend(
-      (Operations{.plain = 11} * config.n_mels +
-       (prices.weighted(config.n_mels) + Operations{.products = 1, .conversions = 1}) * config.n_mfcc) *
-      frames);
+  unit.spend((Operations{.plain = 11} * config.n_mels +
+              (prices.weighted(config.n_mels) + Operations{.products = 1, .conversions = 1}) *
+                  config.n_mfcc) *
+             frames);
   unit.add_code(
       fmt::format(R"({} {{
   const int32_t at = channel * MODEL_FRAMES + index;

@@ -206,7 +206,8 @@ void add_labels(const Exported& model, CUnit& unit) {
 }  // namespace
 
 CProgram c_program(const Exported& model, const Build& build) {
-  constexpr std::array kVariants{CVariant::none, CVariant::dsp, CVariant::helium};  // by the Kernels
+  constexpr std::array kVariants{CVariant::none, CVariant::dsp,
+                                 CVariant::helium};  // by the Kernels
   const std::string start =
       is_quantized(model.network.program)
           ? fmt::format("#define TH_CENTRE {}\n\n", centre_of(build.kernels()))
