@@ -189,9 +189,7 @@ def main() -> int:
                 if index == 0:
                     print("|---" * len(row) + "|")
             print()
-    print(
-        f"The estimates are from {min(bench.errors):+.0%} to {max(bench.errors):+.0%} of the counts."
-    )
+    print(f"Estimates are from {min(bench.errors):+.0%} to {max(bench.errors):+.0%} of the counts.")
     for miss in bench.misses:
         print("MISSED:", miss)
     return 1 if set(bench.misses) - KNOWN_MISSES else 0

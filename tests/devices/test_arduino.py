@@ -1,5 +1,5 @@
-"""The Arduino library, built by Arduino's builder for a Mega 2560, whose int has 16 bits, and run in
-simavr. Run: ./dev verify target"""
+"""The Arduino library, built by Arduino's builder for a Mega 2560, whose int has 16 bits, and run
+in simavr. Run: ./dev verify target"""
 
 import re
 import shutil

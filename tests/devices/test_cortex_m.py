@@ -1,4 +1,4 @@
-"""The exported C on emulated Cortex-M cores, and what was predicted of it. Run: ./dev verify target"""
+"""The exported C on emulated Cortex-M cores, beside its predictions. Run: ./dev verify target"""
 
 import json
 import re

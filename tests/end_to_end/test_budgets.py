@@ -1,4 +1,4 @@
-"""The estimates of time, and the code that a budget picks. tests/devices compares them with counts."""
+"""The estimates of time, and the code that a budget picks. tests/devices has the counts."""
 
 import re
 
