@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 #include "data/streams.hpp"
+#include "formats/cells.hpp"
 #include "formats/csv.hpp"
 
 namespace trainhost {
@@ -39,12 +40,19 @@ std::array<size_t, 3> event_columns(const Table& table) {
   if (named != 3 && !is_in_order)
     reject("{}: has {}; {}, or the header must name start, end and label", table.name,
            counted(std::ssize(table.columns), "column"), kEventsForm);
-  for (const size_t column : {places[0], places[1]}) {
-    if (table.columns[column].type != Column::Type::number)
-      reject("{}: {} must hold numbers; {}", table.name, table.describe_column(column),
-             kEventsForm);
-  }
   return places;
+}
+
+double time_in(const Table& table, size_t place, int64_t row) {
+  const Column& column = table.columns[place];
+  std::optional<double> time;
+  if (column.type == Column::Type::number) time = column.numbers[row];
+  if (column.type == Column::Type::text)
+    time = number_of(column.texts[column.codes[row]], column.decimal_mark);
+  if (!time || !std::isfinite(*time))
+    reject("{}: {} has no number; {}", table.place_of(row), table.describe_column(place),
+           kEventsForm);
+  return *time;
 }
 
 }  // namespace
@@ -62,9 +70,9 @@ std::vector<MarkedEvent> read_events(const std::filesystem::path& file,
   const Column texts = as_texts(table.columns[names]);
   const std::vector<bool> is_detectable = detectable_labels(config, labels);
   for (int64_t row = 0; row < table.rows; ++row) {
-    const double start = table.columns[starts].numbers[row];
-    const double end = table.columns[ends].numbers[row];
-    if (std::isnan(start + end) || start < 0 || end < start)
+    const double start = time_in(table, starts, row);
+    const double end = time_in(table, ends, row);
+    if (start < 0 || end < start)
       reject("{}: an event must start at 0 or later, and end no sooner; {}", table.place_of(row),
              kEventsForm);
     if (start > length) {
@@ -72,6 +80,7 @@ std::vector<MarkedEvent> read_events(const std::filesystem::path& file,
              table.place_of(row), start, length, config.sampling_rate == 1 ? "rows" : "seconds");
     }
     const std::string& written = texts.texts[texts.codes[row]];
+    if (written.empty()) reject("{}: has no label; {}", table.place_of(row), kEventsForm);
     const bool is_known = std::ranges::count(labels, written) > 0;
     const std::optional<std::string> label = is_known ? written : config.mapped_label(written);
     if (!label) continue;

@@ -16,8 +16,7 @@ FILES = 10  # of each class
 # Its 3 x 128 x 128 input alone is more than its device's RAM.
 TOO_LARGE = {"coffee_bean_classification/config_MSPM0"}
 TOO_LARGE_WITH_BUFFERS = {
-    f"{name}/config_MSPM0"
-    for name in ("ecg_classification", "google_speech_command", "reg_washing_machine")
+    f"{name}/config_MSPM0" for name in ("ecg_classification", "reg_washing_machine")
 }
 # Within a few bytes of its limit, so that the compiler decides.
 BORDERLINE = "electrical_fault/config_MSPM0"

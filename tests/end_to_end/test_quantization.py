@@ -235,7 +235,8 @@ def test_without_a_compiler_weights_and_arena_are_exact_and_code_is_an_estimate(
     labels = 4 * (4 + len(run.summary["data"]["labels"][0]) + 1)
     assert sizes["float"]["model"]["read_only"] == 4 * run.summary["parameters"] + labels
     assert sizes["float"]["model"]["read_write"] == 4 * (64 + 64)
-    assert sizes["quantized"]["model"]["read_write"] == 64 + 64
+    # The DSP extension widens a layer's inputs to 16 bits.
+    assert sizes["quantized"]["model"]["read_write"] == 64 + 64 + 2 * 64
     assert sizes["quantized"]["flash_bytes"] < sizes["float"]["flash_bytes"] / 2
     assert sizes["float"]["code_is_estimate"]
     assert "code is an estimate" in run.out

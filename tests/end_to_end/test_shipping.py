@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import subprocess
 
 import numpy as np
 import onnx
@@ -87,9 +88,14 @@ def test_the_bit_search_narrows_until_the_model_fits(trainhost, search):
 
 def test_ram_counts_the_callers_buffers_and_the_stack(trainhost):
     keys = UNMEASURED | {"dataset.synthetic": {"samples": 40, "shape": [1, 1000], "classes": 4}}
-    sizes = trainhost.train(keys | {"common.target_ram": "1MiB"}).summary["target"]["float"]
+    run = trainhost.train(keys | {"common.target_ram": "1MiB"})
+    sizes = run.summary["target"]["float"]
+    size = f'_Static_assert(sizeof(model_stream) == {sizes["buffer_bytes"]}, "");'
+    words = ["cc", "-fsyntax-only", "-include", export_c(trainhost, run) / "model.h", "-xc", "-"]
+    subprocess.run(words, input=size, text=True, check=True)
     variables = sizes["model"]["read_write"] + sizes["features"]["read_write"]
-    assert sizes["ram_bytes"] == variables + 4 * (1000 + 1000 + 4 + 4) + 1024
+    assert sizes["ram_bytes"] == variables + sizes["buffer_bytes"] + 1024
+    assert sizes["buffer_bytes"] > 4 * (1000 + 1000 + 4 + 4)
     assert "does not fit" in trainhost.train(keys | {"common.target_ram": "8KiB"}, code=4).err
 
 

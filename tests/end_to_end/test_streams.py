@@ -192,7 +192,8 @@ def test_bad_events_are_named(trainhost):
         ("long.csv", "4,8,rattle\n9,8,rattle\n", "e.csv:2: an event must start"),
         ("long.csv", "400,800,rattle\n", "give the times in seconds"),
         ("long.csv", "4,rattle\n", "has 2 columns"),
-        ("long.csv", "rattle,4,8\nrattle,9,10\n", "must hold numbers"),
+        ("long.csv", "rattle,4,8\nrattle,9,10\n", "e.csv:1: column 1 has no number"),
+        ("long.csv", "4,8,rattle\n9,,rattle\n", "e.csv:2: column 2 has no number"),
         ("data", "4,8,rattle\n", "is no file"),
     ):
         (trainhost.folder / "e.csv").write_text(events)

@@ -95,7 +95,7 @@ static void th_convolve(const th_window* w, const float* weights, const float* b
     runs[0] = rows, runs[2 - is_deep] = columns, runs[1 + is_deep] = channels;
     for (int32_t group = 0, out = 0; group < w->groups; ++group) {
       for (const int32_t end = out + outputs; out < end;) {
-        const int32_t count = end - out >= 4 ? 4 : 1;
+        const int32_t count = outputs >= 4 && end - out >= 4 ? 4 : 1;
         float sums[4];
         th_window_sums(runs, count, inputs * taps, weights + out * inputs * taps + first_tap,
                        x + group * inputs * plane + corner, sums);
