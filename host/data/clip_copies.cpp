@@ -42,7 +42,8 @@ struct ClipCopier {
                           .hex();
     });
     Digest all;
-    all.add(yaml_flow(*config.augmenters)).add(std::to_string(config.seed));
+    all.add(config.augmenters ? yaml_flow(*config.augmenters) : "")
+        .add(std::to_string(config.seed));
     for (const std::string& label : corpus.labels) all.add(label);
     for (const SourceDigest& source : backgrounds.sources) all.add(source.digest);
     for (const std::string& digest : digests) all.add(digest);

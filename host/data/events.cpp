@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "base/failure.hpp"
 #include "base/suggestion.hpp"
@@ -26,6 +27,25 @@ FormatSettings format_of_events(const FormatSettings& config) {
   return format;
 }
 
+// Audacity gives a label's range of frequencies a line of its own, which starts with a backslash.
+std::string without_frequencies(const std::string& text) {
+  std::string kept;
+  for (const auto line : std::views::split(text, '\n')) {
+    if (!line.empty() && line.front() != '\\') kept.append(line.begin(), line.end());
+    kept += '\n';
+  }
+  return kept;
+}
+
+// A recording of nothing but background has none, and its file may still have the header.
+bool has_no_events(std::string_view text) {
+  constexpr std::string_view kEmptyCells = " \t\n,;\"";
+  const std::string header = lowercase(text.substr(0, text.find('\n')));
+  const bool has_header = header.find("start") != std::string::npos &&
+                          header.find_first_of("0123456789") == std::string::npos;
+  return text.find_first_not_of(kEmptyCells, has_header ? header.size() : 0) == std::string::npos;
+}
+
 std::array<size_t, 3> event_columns(const Table& table) {
   std::array<size_t, 3> places{0, 1, 2};
   const std::array names{"start", "end", "label"};
@@ -35,6 +55,12 @@ std::array<size_t, 3> event_columns(const Table& table) {
     if (found == names.end()) continue;
     places.at(found - names.begin()) = column;
     ++named;
+  }
+  for (const Column& column : table.columns) {
+    const std::string name = lowercase(column.name);
+    if (named < 3 && (name.starts_with("dur") || name.starts_with("len")))
+      reject("{}: has {}; {}, so add the start to that, and call it end", table.name,
+             quote(column.name), kEventsForm);
   }
   const bool is_in_order = table.columns.size() == 3 && places == std::array<size_t, 3>{0, 1, 2};
   if (named != 3 && !is_in_order)
@@ -59,12 +85,11 @@ double time_in(const Table& table, size_t place, int64_t row) {
 
 std::vector<MarkedEvent> read_events(const std::filesystem::path& file,
                                      const InferenceSettings& config,
-                                     std::span<const std::string> labels, double length) {
-  const std::string text = read_text_file(file);
+                                     std::span<const std::string> labels,
+                                     const StreamResults& results) {
+  const std::string text = without_frequencies(read_text_file(file));
   std::vector<MarkedEvent> events;
-  // A recording of nothing but background has no events, and may still have the header.
-  if (text.find_first_of("0123456789") == std::string::npos && std::ranges::count(text, '\n') <= 1)
-    return events;
+  if (has_no_events(text)) return events;
   const Table table = parse_csv(text, file.string(), format_of_events(config));
   const auto [starts, ends, names] = event_columns(table);
   const Column texts = as_texts(table.columns[names]);
@@ -75,9 +100,12 @@ std::vector<MarkedEvent> read_events(const std::filesystem::path& file,
     if (start < 0 || end < start)
       reject("{}: an event must start at 0 or later, and end no sooner; {}", table.place_of(row),
              kEventsForm);
-    if (start > length) {
-      reject("{}: starts at {:g}, and the recording ends at {:g}; give the times in {}",
-             table.place_of(row), start, length, config.sampling_rate == 1 ? "rows" : "seconds");
+    // A series' last rows may fill no frame.
+    if (end > results.length + results.window) {
+      reject(
+          "{}: ends at {:g}, and the recording at {:g}; give the times in {} from the recording's "
+          "start",
+          table.place_of(row), end, results.length, config.sampling_rate == 1 ? "rows" : "seconds");
     }
     const std::string& written = texts.texts[texts.codes[row]];
     if (written.empty()) reject("{}: has no label; {}", table.place_of(row), kEventsForm);
@@ -86,8 +114,8 @@ std::vector<MarkedEvent> read_events(const std::filesystem::path& file,
     if (!label) continue;
     const auto found = std::ranges::find(labels, *label);
     if (found == labels.end())
-      reject("{}: the model has no class {}; {}", table.place_of(row), quote(*label),
-             suggest(*label, labels));
+      reject("{}: the model has no class {}, and dataset.label_map does not leave it out; {}",
+             table.place_of(row), quote(*label), suggest(*label, labels));
     if (is_detectable[found - labels.begin()])
       events.push_back({start, end, found - labels.begin()});
   }
@@ -106,14 +134,14 @@ EventScores score_events(const StreamResults& results, std::vector<MarkedEvent> 
   std::vector<size_t> open;  // the events that have started, and may still be heard
   size_t started = 0;
   EventScores scores;
+  const int64_t smoothing = stream_smoothing(config);
   Detector detector(config, labels, threshold);
   for (int64_t i = 0; i < std::ssize(results.ends); ++i) {
     const int64_t label =
         detector.add(std::span(results.probabilities).subspan(i * labels.size(), labels.size()));
     if (label < 0) continue;
     Detection& detection = scores.detections.emplace_back(Detection{results.ends[i], label});
-    const double since =
-        results.ends[std::max<int64_t>(0, i + 1 - config.stream_smoothing)] - results.window;
+    const double since = results.ends[std::max<int64_t>(0, i + 1 - smoothing)] - results.window;
     while (started < events.size() && events[started].start <= detection.time)
       open.push_back(started++);
     std::erase_if(open, [&](size_t event) { return events[event].end < since; });

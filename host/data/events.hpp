@@ -17,12 +17,6 @@ struct MarkedEvent {
   int64_t label = 0;
 };
 
-// A table of start, end and label, by those names or else in that order. Events of a background
-// are left out. `length` is the recording's.
-std::vector<MarkedEvent> read_events(const std::filesystem::path& file,
-                                     const InferenceSettings& config,
-                                     std::span<const std::string> labels, double length);
-
 // A model's results for one window after another.
 struct StreamResults {
   double window = 0;                  // the length of one
@@ -30,6 +24,13 @@ struct StreamResults {
   std::vector<double> ends;           // of the windows
   std::vector<double> probabilities;  // [result][label]
 };
+
+// A table of start, end and label, by those names or else in that order. Events of a background
+// are left out.
+std::vector<MarkedEvent> read_events(const std::filesystem::path& file,
+                                     const InferenceSettings& config,
+                                     std::span<const std::string> labels,
+                                     const StreamResults& results);
 
 struct Detection {
   enum class Kind : uint8_t { found, repeat, false_alarm };

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/failure.hpp"
+#include "base/log.hpp"
 #include "base/suggestion.hpp"
 #include "base/text.hpp"
 
@@ -17,6 +18,27 @@ int64_t sound_stream_hop(const InferenceSettings& config) {
   const double values = config.stream_hop.value_or(kUsualSeconds) * config.sampling_rate;
   if (values > kMostValues) config.reject("testing.stream_hop", "this is too long; write 100ms");
   return hop * std::max<int64_t>(1, std::llround(values / static_cast<double>(hop)));
+}
+
+int64_t stream_smoothing(const InferenceSettings& config) {
+  if (config.stream_smoothing || !wants_audio_features(config))
+    return config.stream_smoothing.value_or(3);
+  // A word must lie whole in all of the clips that are averaged.
+  const double results = 0.3 * static_cast<double>(AudioFeatures(config).clip_length()) /
+                         static_cast<double>(sound_stream_hop(config));
+  return std::clamp<int64_t>(static_cast<int64_t>(results + 1e-9), 1, 256);
+}
+
+void warn_of_stream_hop(const InferenceSettings& config, bool is_sound) {
+  if (!config.stream_hop) return;
+  if (!is_sound) {
+    logger().warn("testing.stream_hop is for sound; a series has a result at each {}",
+                  feature_key("hop"));
+  } else if (*config.stream_hop * 1000 > static_cast<double>(config.audio_duration_ms)) {
+    logger().warn(
+        "testing.stream_hop is {}, so the sound between two clips of {} ms is never heard",
+        format_duration(*config.stream_hop), config.audio_duration_ms);
+  }
 }
 
 SlidingClips::SlidingClips(const InferenceSettings& config, const std::filesystem::path& file,
@@ -94,7 +116,7 @@ std::vector<bool> detectable_labels(const InferenceSettings& config,
 Detector::Detector(const InferenceSettings& config, std::span<const std::string> labels,
                    double threshold)
     : is_detectable_(detectable_labels(config, labels)),
-      smoothing_(config.stream_smoothing),
+      smoothing_(stream_smoothing(config)),
       threshold_(static_cast<float>(threshold)),
       recent_(labels.size() * smoothing_) {}
 

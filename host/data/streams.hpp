@@ -14,6 +14,11 @@ namespace trainhost {
 // The values of sound between two results, which is a whole number of hops between frames.
 int64_t sound_stream_hop(const InferenceSettings& config);
 
+// The results that a detection averages.
+int64_t stream_smoothing(const InferenceSettings& config);
+// Warns of a testing.stream_hop that has no effect, or that leaves sound unheard.
+void warn_of_stream_hop(const InferenceSettings& config, bool is_sound);
+
 // The clips of a long sound that a stream has results for.
 class SlidingClips {
  public:

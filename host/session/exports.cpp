@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "config/programs.hpp"
+#include "data/streams.hpp"
 #include "model/fixed_values.hpp"
 #include "model/quantized_rewrite.hpp"
 #include "outputs/export/c_packages.hpp"
@@ -133,6 +134,12 @@ void drop_borderline_examples(const StoredRun& run, const Options& options, Gold
   examples.count = std::ranges::count(changes, fewest);
 }
 
+// An earlier model's source would be built with this one's header.
+void remove_own_source(const fs::path& file) {
+  std::error_code left;
+  if (is_written_by_trainhost(file)) fs::remove(file, left);
+}
+
 void warn_of_what_is_left(const StoredRun& run) {
   const DataSettings& config = run.config;
   if (run.model.fitted.input_kind == "image" && !config.feat_ext_transform.empty())
@@ -185,14 +192,23 @@ fs::path export_c(const StoredRun& run, ExportFormat format, const ExportOptions
     fs::create_directories((folder / name).parent_path(), error);
     asked.output.empty() ? replace_file(folder / name, text) : write_output(folder / name, text);
   }
+  if (!firmware.program.stream)
+    remove_own_source(folder / (kind == "cmake" ? "" : "src") /
+                      prefixed_file("stream.c", asked.prefix));
   warn_of_what_is_left(run);
+  warn_of_stream_hop(config, model.fitted.input_kind == "audio");
 
   const std::string form = is_quantized(network.program) ? "quantized" : "float";
   const Json review = review_firmware(firmware, target, form);
   logger().info("wrote the {} model to {}; for {}, it takes:", form, folder.string(),
                 target.core.name);
   for (const std::string& line : table_lines(size_table(review))) logger().info("  {}", line);
-  for (const std::string& line : target_findings(review)) logger().info("  {}", line);
+  const std::vector<std::string> findings = target_findings(review);
+  if (config.target_check && (review.at("fits") == false || !keeps_up(review.at(form)))) {
+    logger().warn("{}", fmt::join(findings, "\n"));
+  } else {
+    for (const std::string& line : findings) logger().info("  {}", line);
+  }
   return folder;
 }
 

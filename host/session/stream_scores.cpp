@@ -61,6 +61,12 @@ StreamResults slide_over_sound(const StoredRun& run, const std::filesystem::path
 StreamResults slide_over_series(StoredRun& run, const std::filesystem::path& file,
                                 const Options& options) {
   const Dataset dataset = load_unanswered(run, file, false);
+  if (dataset.survey.gaps > 0) {
+    reject(
+        "{}: has gaps in its times, and events are placed by its rows; cut it there, or raise "
+        "dataset.max_gap",
+        file.string());
+  }
   const Exported model{run.config, run.model.fitted, run.network, run.model.calibration};
   const double rate = run.config.sampling_rate;
   const double rows = static_cast<double>(RawShape(model).rows()) * run.config.downsample_ratio();
@@ -134,9 +140,8 @@ Json score_stream(StoredRun& run, const std::filesystem::path& recording,
   }
   const StreamResults results = is_sound ? slide_over_sound(run, recording, options)
                                          : slide_over_series(run, recording, options);
-  // A series' last rows may fill no frame.
-  const std::vector<MarkedEvent> marked =
-      read_events(events, config, labels, results.length + results.window);
+  warn_of_stream_hop(config, is_sound);
+  const std::vector<MarkedEvent> marked = read_events(events, config, labels, results);
   const auto seconds = config.sampling_rate == 1 ? std::nullopt : std::optional(results.length);
   const EventScores scores = score_events(results, marked, config, labels, config.stream_threshold);
   const auto found = static_cast<double>(scores.count(Detection::Kind::found));

@@ -91,10 +91,7 @@ void add_written_sources(const fs::path& folder, const std::string& names,
     if (std::ranges::any_of(above,
                             [&](const fs::path& each) { return fs::is_symlink(each, unreadable); }))
       continue;
-    std::string first_line;
-    std::ifstream file(folder / name);
-    std::getline(file, first_line);
-    if (first_line.find("Written by trainhost") == std::string::npos) continue;
+    if (!is_written_by_trainhost(folder / name)) continue;
     all.push_back(folder / name);
     folders.insert(above.begin(), above.end());
   }
@@ -102,6 +99,13 @@ void add_written_sources(const fs::path& folder, const std::string& names,
 }
 
 }  // namespace
+
+bool is_written_by_trainhost(const fs::path& file) {
+  std::error_code unreadable;
+  std::string first_line;
+  if (fs::is_regular_file(file, unreadable)) std::getline(std::ifstream(file), first_line);
+  return first_line.find("Written by trainhost") != std::string::npos;
+}
 
 bool RunFolder::holds_run() const {
   std::string start(kLogHeading.size(), ' ');

@@ -70,6 +70,9 @@ struct RunFolder {
   std::vector<std::filesystem::path> files() const;
 };
 
+// Whether a source's first line says so.
+bool is_written_by_trainhost(const std::filesystem::path& file);
+
 // Removes a run's files, and its folder unless the user has put something there.
 void remove_run(const RunFolder& run);
 

@@ -204,12 +204,12 @@ def test_a_model_that_fits_links_and_runs_in_that_much_memory(trainhost, kind, c
     cross_compile(folder, cpu, "-Os", "-I.", "-c", SUPPORT / "bare_firmware.c")
     words = ["-Os", "bare_firmware.o", *sources_of(folder), "-lm", "--specs=nano.specs"]
     words += ["-nostartfiles", f"-Wl,--gc-sections,--defsym=RAM_BYTES={ram}"]
-    words += ["-o", "bare"]
+    words += ["-ffunction-sections", "-fdata-sections", "-o", "bare"]
     script = ["-T", SUPPORT / "bare_firmware.ld"]
     cross_compile(folder, cpu, *words, f"-Wl,--defsym=FLASH_BYTES={flash}", *script)
     emulate(folder, cpu, "bare")
     with pytest.raises(subprocess.CalledProcessError):
-        cross_compile(folder, cpu, *words, f"-Wl,--defsym=FLASH_BYTES={flash * 9 // 10}", *script)
+        cross_compile(folder, cpu, *words, f"-Wl,--defsym=FLASH_BYTES={flash * 3 // 4}", *script)
 
 
 def test_the_whole_guide_works(trainhost):

@@ -64,3 +64,16 @@ def test_a_lack_of_flash_takes_the_portable_kernels_and_changes_no_output(trainh
     assert ["vmladava" in (each / "model.c").read_text() for each in (fast, small)] == [True, False]
     x = np.random.default_rng(0).normal(size=(8, 2, 32))
     assert_array_equal(Firmware(small).outputs(x), Firmware(fast).outputs(x))
+
+
+def test_an_export_warns_of_a_budget_that_it_misses(trainhost):
+    run = trainhost.train(UNMEASURED)
+    warning = trainhost("export", run.folder, "--format=c", "--set=common.target_flash=1KiB").err
+    assert "It does not fit" in warning
+    assert "its own buffers" not in warning
+
+
+def test_a_devices_buffers_count_where_the_ram_is_given(trainhost):
+    keys = UNMEASURED | {"common.target_device": "MSPM0G3507", "common.target_cpu": "cortex-m0+"}
+    ram = trainhost.train(keys).summary["target"]["quantized"]["ram_bytes"]
+    assert "It does not fit" in trainhost.train(keys | {"common.target_ram": ram - 900}, code=4).err

@@ -109,3 +109,12 @@ def test_training_anew_removes_the_packages_of_the_old_weights_and_nothing_else(
     assert not (run.folder / "c").exists()
     assert not (run.folder / "zephyr").exists()
     assert [file.name for file in (run.folder / "arduino").rglob("*")] == ["src", "mine.c"]
+
+
+def test_a_model_without_a_stream_leaves_none_of_the_one_that_it_replaces(trainhost):
+    table = write_prices(trainhost) | MLP | {"common.task_type": "regression"}
+    for keys, has_stream in ((SMALL, True), (table, False)):
+        trainhost(
+            "export", trainhost.train(keys).folder, "--format=arduino", "--output=a", "--overwrite"
+        )
+        assert (trainhost.folder / "a/src/stream.c").exists() == has_stream

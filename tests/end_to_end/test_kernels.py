@@ -145,7 +145,7 @@ def check_spectrum(trainhost, length, cores, is_emulated):
     noise = np.random.default_rng(length).normal(size=length)
     loud = 1000 * np.sin(0.3 * np.arange(length)) + noise
     x = np.float32(
-        [noise, noise * 1e-9, noise * 1e12, loud, 2048 + noise, 0 * noise, 0 * noise + 7]
+        [noise, noise * 1e-9, noise * 1e12, loud, 101325 + noise, 0 * noise, 0 * noise + 7]
     )
     window = get_window("hann", length, fftbins=False) if has_window else 1
     expected = np.abs(np.fft.fft(x.astype(float) * window))
@@ -153,12 +153,13 @@ def check_spectrum(trainhost, length, cores, is_emulated):
     for cpu in cores:
         folder = export_unmeasured(trainhost, run, cpu)
         found = Firmware(folder, cpu if is_emulated else None).features(x)
-        assert_allclose(found / peaks, expected / peaks, rtol=0, atol=1e-5, err_msg=cpu)
-        if not has_window:  # an offset costs the other bins no precision
-            assert_allclose(
-                found[4, 1:], expected[4, 1:], rtol=0, atol=1e-5 * expected[4, 1:].max()
-            )
-            assert not found[6, 1:].any()
+        # Fixed point keeps a bit free for each doubling of the length.
+        share = 2e-6 + 4e-9 * length
+        assert_allclose(found / peaks, expected / peaks, rtol=0, atol=share, err_msg=cpu)
+        # An offset costs the other bins no precision, even where it leaks through a window.
+        noise_size = np.sqrt(length) * 3
+        assert_allclose(found[4, 1:], expected[4, 1:], rtol=1e-6, atol=1e-5 * noise_size)
+        assert has_window or not found[6, 1:].any()
 
 
 @pytest.mark.sampled(3)

@@ -137,7 +137,7 @@ def counts_in(scores):
 
 
 def test_evaluate_counts_the_misses_and_false_alarms_that_the_c_has(trainhost):
-    run = train_on_beeps(trainhost, {"testing.stream_hop": "40ms"})
+    run = train_on_beeps(trainhost, {"testing.stream_hop": "40ms", "testing.stream_smoothing": 3})
     sound = beeps([(1, 500), (2.5, 2000), (4, 2000), (6, 500)], 9)
     wavfile.write(trainhost.folder / "long.wav", RATE, sound)
     # One beep is marked as the other kind, one is not marked, and one mark has no beep.
@@ -159,7 +159,12 @@ def test_evaluate_counts_the_misses_and_false_alarms_that_the_c_has(trainhost):
     lines = subprocess.check_output([folder / "run"], input=sound.tobytes()).decode().splitlines()
     assert [line.split()[2] for line in lines] == [label for _, label in heard]
 
-    assert counts_in(scores_of(trainhost, run, "long.wav", "start,end,label\n")) == [0, 0, 0, 4]
+    for nothing in ("", "\n\n", "start,end,label\n,,\n\n"):
+        assert counts_in(scores_of(trainhost, run, "long.wav", nothing)) == [0, 0, 0, 4]
+    with_range = "1\t1.15\tlow\n\\\t100\t900\n6\t6.15\tlow\n"
+    assert counts_in(scores_of(trainhost, run, "long.wav", with_range)) == [2, 2, 0, 2]
+    seldom = ["--set=testing.stream_hop=140ms", "--set=testing.stream_smoothing=auto"]
+    assert scores_of(trainhost, run, "long.wav", marks, *seldom)["found"] == 2
     named = "Label,Note,End,Start\nlow,x,1.15,1\n"
     assert counts_in(scores_of(trainhost, run, "long.wav", named)) == [1, 1, 0, 3]
     deaf = scores_of(trainhost, run, "long.wav", marks, "--set=testing.background_labels=[low]")
@@ -194,6 +199,8 @@ def test_bad_events_are_named(trainhost):
         ("long.csv", "4,rattle\n", "has 2 columns"),
         ("long.csv", "rattle,4,8\nrattle,9,10\n", "e.csv:1: column 1 has no number"),
         ("long.csv", "4,8,rattle\n9,,rattle\n", "e.csv:2: column 2 has no number"),
+        ("long.csv", "0,5000,rattle\n", "ends at 5000, and the recording at 20"),
+        ("long.csv", "start,duration,label\n4,5,rattle\n", "call it end"),
         ("data", "4,8,rattle\n", "is no file"),
     ):
         (trainhost.folder / "e.csv").write_text(events)

@@ -182,21 +182,28 @@ class ChainWriter {
 
   // FFT_FE and all up to ABS, which leaves `outputs` of the magnitudes.
   void write_spectrum(int64_t outputs) {
-    const std::string fourier = fourier_record(unit_, spectrum_size_, window_, values_);
+    const bool has_window = !window_.empty();
+    const bool rounds = config_.has_transform("ROUND_OFF");
+    const std::string fourier =
+        fourier_record(unit_, {spectrum_size_, window_, has_window}, values_);
     const int64_t half = (spectrum_size_ / 2) + 1;
     const int64_t divisor = config_.has_transform("NORMALIZE") ? size_ : 1;
-    work_ += prices_.powers(spectrum_size_, !window_.empty()) + prices_.roots(half);
-    count_ = std::min(half, outputs);
-    if (config_.has_transform("ROUND_OFF")) {
-      const Operations each{
-          .plain = 55, .adds = 2, .products = 2, .quotients = 0.5, .conversions = 1};
-      call(each * half, "th_rounded_magnitudes({}, x, {})", fourier, divisor);
-      rewind();
+    if (rounds || has_window) {
+      Operations each{.plain = 12,
+                      .products = 3,
+                      .multiply_adds = has_window ? 3.0 : 1.0,
+                      .conversions = prices_.is_fixed() ? 2.0 : 0.0};
+      if (rounds) each += {.plain = 36, .quotients = 0.5};
+      call(prices_.transform(spectrum_size_, has_window) + each * half,
+           "th_real_magnitudes({}, x, {})", fourier, rounds ? divisor : 0);
     } else {
-      call({}, "th_magnitudes({}, x)", fourier);
-      rewind();
-      if (divisor > 1) map("x[i] * " + c_real(1 / static_cast<double>(divisor)), {.products = 1});
+      call(prices_.powers(spectrum_size_, false), "th_magnitudes({}, x)", fourier);
     }
+    work_ += prices_.roots(half);
+    count_ = std::min(half, outputs);
+    rewind();
+    if (divisor > 1 && !rounds)
+      map("x[i] * " + c_real(1 / static_cast<double>(divisor)), {.products = 1});
     if (outputs > half) {
       code_ += c_loop(outputs - half, fmt::format("{0}[{1} + i] = {0}[{2} - i]", values_, half,
                                                   spectrum_size_ - half));
@@ -238,7 +245,7 @@ class ChainWriter {
 
   std::string own_fourier() {
     const int64_t size = config_.fft_size;
-    return fourier_record(unit_, size, {},
+    return fourier_record(unit_, {size},
                           unit_.variables("bins", CType::real, std::max(size, bins_for(size))));
   }
 

@@ -13,10 +13,16 @@ std::string real_definitions();
 // A statement of a function's body, for each i below the count.
 std::string c_loop(int64_t count, const std::string& statement);
 
-// The address of a th_fourier, whose bins go to the array `bins`. `window` may be empty. The work
-// area has room for at least `least_work` waves.
-std::string fourier_record(CUnit& unit, int64_t size, const std::vector<double>& window,
-                           const std::string& bins, int64_t least_work = 0);
+struct FourierPlan {
+  int64_t size = 0;
+  std::vector<double> window{};
+  // Whether the values may have an offset under that window, for th_real_magnitudes to add back.
+  bool has_leakage = false;
+  int64_t least_work = 0;  // the waves that the work area must have room for
+};
+
+// The address of a th_fourier, whose bins go to the array `bins`.
+std::string fourier_record(CUnit& unit, const FourierPlan& plan, const std::string& bins);
 // What an array of its bins must hold.
 int64_t bins_for(int64_t size);
 
@@ -25,6 +31,7 @@ class SpectrumCosts {
  public:
   SpectrumCosts(const Core& core, const CUnit& unit) : core_(core), unit_(unit) {}
 
+  Operations transform(int64_t size, bool has_window) const;
   Operations powers(int64_t size, bool has_window) const;
   Operations roots(int64_t count) const;
   Operations logarithm() const;

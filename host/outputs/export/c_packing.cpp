@@ -33,7 +33,7 @@ PackedProduct::PackedProduct(LayerWriter& out, const Rounding& rounding, int64_t
     const double unit = steps[i] * out.step_of(*out.grid_of());
     Row& row = rows_.emplace_back();
     for (const float weight : std::span(weights).subspan(i * inputs_, inputs_))
-      row.levels.push_back(static_cast<int8_t>(raised * std::llround(weight / steps[i])));
+      row.levels.push_back(static_cast<int16_t>(raised * std::llround(weight / steps[i])));
     row.bias = raised * std::llround(biases[i] / unit);
     row.factor = unit / out_step / static_cast<double>(raised);
   }
@@ -59,7 +59,7 @@ bool PackedProduct::fold_rounding(Row& row) const {
   };
   // A channel that training has switched off may have any step at all.
   if (byte_of(least) == byte_of(most)) {
-    row = {std::vector<int8_t>(inputs_), 2 * byte_of(least), 0.5, 1};
+    row = {std::vector<int16_t>(inputs_), 2 * byte_of(least), 0.5, 1};
     return true;
   }
   row.shift = -std::ilogb(row.factor);

@@ -35,7 +35,7 @@ class PackedProduct {
 
  private:
   struct Row {
-    std::vector<int8_t> levels;
+    std::vector<int16_t> levels;
     int64_t bias = 0;
     double factor = 0;  // from the sum to the output's steps, or to floats
     int64_t shift = 0;

@@ -30,7 +30,7 @@ std::string mel_record(const Exported& model, const AudioFeatures& features, CUn
   const int64_t length = std::ssize(features.window());
   const std::string bins = unit.variables("bins", CType::real, bins_for(length));
   return unit.record("th_mel",
-                     {fourier_record(unit, length, features.window(), bins, config.n_mels),
+                     {fourier_record(unit, {length, features.window(), false, config.n_mels}, bins),
                       fmt::format("{}, {}, {}", features.shape()[0], config.n_mels, config.n_mfcc),
                       unit.constants("bands", CType::offset, bands),
                       unit.constants("weights", CType::turn, weights),

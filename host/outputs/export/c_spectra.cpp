@@ -8,6 +8,7 @@
 #include <numbers>
 #include <ranges>
 
+#include "data/features/fft.hpp"
 #include "outputs/export/c_features.hpp"
 
 namespace trainhost {
@@ -85,8 +86,14 @@ int64_t bins_for(int64_t size) {
   return in_whole_vectors((size / 2) + 1);
 }
 
-std::string fourier_record(CUnit& unit, int64_t size, const std::vector<double>& window,
-                           const std::string& bins, int64_t least_work) {
+std::string fourier_record(CUnit& unit, const FourierPlan& plan, const std::string& bins) {
+  const int64_t size = plan.size;
+  std::vector<double> leakage;
+  if (plan.has_leakage) {
+    for (const std::complex<double> bin : fourier_transform(plan.window, size))
+      leakage.insert(leakage.end(), {bin.real(), bin.imag()});
+    leakage.resize(2 * ((size / 2) + 1));
+  }
   const int64_t pairs = pairs_of(size);
   const bool has_lanes = unit.variant == CVariant::helium;
   const FourierPasses passes = add_passes(unit, pairs);
@@ -103,9 +110,10 @@ std::string fourier_record(CUnit& unit, int64_t size, const std::vector<double>&
   const int64_t waves = 2 * (pairs + (spare * (has_lanes ? kLanes : 1)));
   return unit.record(
       "th_fourier",
-      {std::to_string(size), passes.first, unit.constants("window", CType::turn, window),
-       unit.constants("turns", CType::turn, turns), unit.constants("order", CType::offset, order),
-       unit.variables("work", CType::wave, std::max(waves, least_work)), bins});
+      {std::to_string(size), passes.first, unit.constants("window", CType::turn, plan.window),
+       unit.constants("turns", CType::turn, turns), unit.constants("leakage", CType::real, leakage),
+       unit.constants("order", CType::offset, order),
+       unit.variables("work", CType::wave, std::max(waves, plan.least_work)), bins});
 }
 
 Operations SpectrumCosts::waves(double plain, double adds, double products) const {
@@ -124,7 +132,7 @@ Operations SpectrumCosts::butterfly(int64_t radix, bool is_twisted) const {
   return twists + waves((5 * parts) + 4, kAdds.at(radix), kProducts.at(radix));
 }
 
-Operations SpectrumCosts::powers(int64_t size, bool has_window) const {
+Operations SpectrumCosts::transform(int64_t size, bool has_window) const {
   const int64_t pairs = pairs_of(size);
   Operations work{.plain = 90, .adds = 1, .products = 4, .conversions = 1};
   work +=
@@ -138,7 +146,12 @@ Operations SpectrumCosts::powers(int64_t size, bool has_window) const {
     blocks *= radix;
   }
   work += size % 2 == 0 ? waves(20, 10, 4) * (pairs / 2) : Operations{.plain = 6} * size;
-  return work + (is_fixed() ? waves(65, 1, 2) : waves(8, 1, 3)) * ((size / 2) + 1);
+  return work;
+}
+
+Operations SpectrumCosts::powers(int64_t size, bool has_window) const {
+  return transform(size, has_window) +
+         (is_fixed() ? waves(65, 1, 2) : waves(8, 1, 3)) * ((size / 2) + 1);
 }
 
 Operations SpectrumCosts::roots(int64_t count) const {

@@ -157,27 +157,28 @@ class StreamWriter {
 
   std::string detection() {
     const std::vector<bool> is_heard = detectable_labels(config_, model_.fitted.labels);
-    macros_ += fmt::format(
-        "#define MODEL_NONE (-1)\n#ifndef MODEL_DETECTION_THRESHOLD\n#define "
-        "MODEL_DETECTION_THRESHOLD {}\n#endif\n",
-        c_float(config_.stream_threshold));
+    const int64_t smoothing = stream_smoothing(config_);
+    macros_ += "#define MODEL_NONE (-1)\n";
+    add_field(results_, "float", "threshold", 0, "",
+              "of a detection; you may change it after model_start");
+    start_ += fmt::format("  stream->threshold = {};\n", c_float(config_.stream_threshold));
     add_field(results_, "float", "means", model_.answers(), "MODEL_ANSWERS",
-              fmt::format("of the latest {} answers", config_.stream_smoothing));
+              fmt::format("of the latest {} answers", smoothing));
     add_field(results_, "int32_t", "label", 0, "",
               "the one of model_labels that is detected, or MODEL_NONE");
     add_field(results_, "int32_t", "is_new", 0, "", "1 if this result is the first to detect it");
-    add_field(own_, "float", "recent", model_.answers() * config_.stream_smoothing);
+    add_field(own_, "float", "recent", model_.answers() * smoothing);
     add_field(own_, "int32_t", "oldest");
     start_ += "  stream->label = MODEL_NONE;\n";
     return c_loop(model_.answers(),
                   "stream->recent[stream->oldest * MODEL_ANSWERS + i] = stream->answers[i]") +
            fmt::format(R"(  stream->oldest = (stream->oldest + 1) % {0};
-  const int32_t label = th_detect(stream->recent, {0}, MODEL_ANSWERS, {1}, MODEL_DETECTION_THRESHOLD,
+  const int32_t label = th_detect(stream->recent, {0}, MODEL_ANSWERS, {1}, stream->threshold,
                                   stream->label, stream->means);
   stream->is_new = label != MODEL_NONE && label != stream->label;
   stream->label = label;
 )",
-                       config_.stream_smoothing, unit_.constants("heard", CType::byte, is_heard));
+                       smoothing, unit_.constants("heard", CType::byte, is_heard));
   }
 
   // The body of model_push, for rows that are not at the model's rate.

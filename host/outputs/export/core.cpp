@@ -58,6 +58,7 @@ std::vector<std::string> core_names() {
 }
 
 const Core& core_named(std::string_view name) {
+  if (name.starts_with("cortex-m0")) name = "cortex-m0plus";  // which has the same instructions
   const auto* const found = std::ranges::find(kCores, name, &Core::name);
   if (found == kCores.end()) throw std::logic_error("a core is missing from the table");
   return *found;

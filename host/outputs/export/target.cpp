@@ -16,6 +16,7 @@
 #include "base/text.hpp"
 #include "config/yaml.hpp"
 #include "model/quantized_rewrite.hpp"
+#include "outputs/export/c_features.hpp"
 
 namespace trainhost {
 namespace {
@@ -61,7 +62,9 @@ void read_device(const TargetSettings& config, Target& target) {
   }
   if ((target.flash && target.ram) || !config.target_check) return;
   config.reject("common.target_device",
-                fmt::format("{} is not known; give target_flash and target_ram, or {}",
+                fmt::format("{} is not known. For a chip that is not TI's, leave this out, since "
+                            "it brings ModelZoo's defaults, and set target_cpu, target_flash and "
+                            "target_ram. For another of TI's, add the last two, or {}",
                             quote(config.target_device), suggest(config.target_device, names)));
 }
 
@@ -151,7 +154,8 @@ void compile(const CProgram& program, const Target& target, TargetSizes& sizes) 
     linked.insert(linked.begin(), name + ".o");
     return workshop.build({"-c", "-fstack-usage", name + ".c"}, name + ".o");
   };
-  TargetSizes measured{object("model"), object("features"), {}, {}, 0, sizes.buffers, 0, false};
+  TargetSizes measured{object("model"), object("features"), {}, {}, 0, sizes.buffers, 0,
+                       false,           sizes.unlinked};
   if (program.stream) measured.stream = object("stream");
   const Footprint all = workshop.build(linked, "all.elf");
   for (uint64_t Footprint::* part :
@@ -187,6 +191,7 @@ Firmware measure(const Exported& model, const Target& target, const Build& build
   if (program.stream) sizes.stream = program.stream->unit.footprint(char_bytes);
   sizes.buffers = buffer_bytes(model, program, char_bytes);
   sizes.stack = kEstimatedStackBytes;
+  if (has_cepstra(model)) sizes.unlinked = spectrogram_bytes(model);
   if (target.compiler.empty() || sizes.model.read_only > kMostCompiledBytes) return firmware;
   try {
     compile(program, target, sizes);
@@ -213,6 +218,7 @@ Target describe_target(const TargetSettings& config) {
                 0,
                 {}};
   if (!config.target_device.empty()) read_device(config, target);
+  target.has_own_buffers = !target.name.empty() && !config.target_ram;
   if (config.target_cpu != "auto") target.core = core_named(config.target_cpu);
   target.hertz =
       config.target_clock.value_or(target.hertz > 0 ? target.hertz : target.core.usual_hertz);

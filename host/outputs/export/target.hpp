@@ -17,6 +17,9 @@ struct Target {
   std::optional<double> latency;  // in seconds
   double hertz = 0;
   std::filesystem::path compiler;  // empty if there is none for it
+  // ModelZoo's configs are made for TI's firmware, whose buffers are not the floats that this C
+  // takes. So the buffers and the stack alone do not refuse one by its device's RAM.
+  bool has_own_buffers = false;
 };
 
 // Whether the config names a device, a CPU or a limit.
@@ -35,6 +38,7 @@ struct TargetSizes {
   uint64_t buffers = 0;
   uint64_t stack = 0;  // the most that a call takes
   bool is_estimate = true;
+  uint64_t unlinked = 0;  // the variables of model_features, where a stream does without those
 
   uint64_t variables() const {
     return model.read_write + features.read_write + stream.read_write + libraries.read_write;
@@ -43,7 +47,7 @@ struct TargetSizes {
     return model.total() + features.total() + stream.total() + libraries.total() + flash_overhead -
            variables();
   }
-  uint64_t ram() const { return variables() + buffers + stack; }
+  uint64_t ram() const { return variables() - unlinked + buffers + stack; }
 };
 
 // The C as it is written for a target.

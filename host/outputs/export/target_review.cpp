@@ -71,10 +71,8 @@ bool fits(const Firmware& firmware, const Target& target) {
   return fits_memory(firmware.sizes, target) && is_in_time(firmware, target);
 }
 
-// ModelZoo's configs are made for TI's firmware, whose buffers are not the floats that this C
-// takes. So the buffers and the stack alone do not refuse one of them.
 bool lacks_memory(TargetSizes sizes, const Target& target) {
-  if (!target.name.empty()) sizes.buffers = sizes.stack = 0;
+  if (target.has_own_buffers) sizes.buffers = sizes.stack = 0;
   return !fits_memory(sizes, target);
 }
 
@@ -187,7 +185,7 @@ Json start_review(const Target& target, const std::string& form) {
 Json review_firmware(const Firmware& firmware, const Target& target, const std::string& form) {
   Json review = start_review(target, form);
   judge(firmware, target, review);
-  review["refused"] = false;
+  review["refused"] = is_refused(firmware, target);
   return review;
 }
 

@@ -51,7 +51,9 @@ void add_times(const Json& review, std::vector<std::string>& lines) {
     lines.push_back(fmt::format(
         "A stream gives a result each {}, which takes an estimated {:.0f}% of the core{}.",
         format_duration(between), std::ceil(100 * taken / between),
-        !keeps_up(sizes) ? ", so it cannot keep up; use a longer hop" : ""));
+        !keeps_up(sizes)
+            ? ", so it cannot keep up; raise its hop, which for sound is testing.stream_hop"
+            : ""));
   }
   if (sizes.at("saves_ram") == true)
     lines.emplace_back("Its largest layers take a slower form, to fit the RAM.");
@@ -137,8 +139,10 @@ std::vector<std::string> target_findings(const Json& review) {
   if (!ram.is_null() && sizes.at("ram_bytes") > ram) rounding = "";  // weights are not in RAM
   if (is_slow) rounding = "set common.target_clock if yours is faster, ";
   if (form == "float") rounding = "set training.quantization: 1, ";
+  const bool lacks_only_buffers = field(review, "/refused") == false && !is_slow &&
+                                  field(review, "/largest_layers/0").contains("ram_bytes");
   lines.push_back(
-      field(review, "/refused") == false
+      lacks_only_buffers
           ? "This C needs a smaller model or input; firmware with its own buffers may not."
           : fmt::format("Use a smaller model or input, {}or skip this check with "
                         "common.target_check: false.",

@@ -73,13 +73,15 @@ static th_real th_load(const th_fourier* f, const th_real* x, th_real level) {
   }
   base = th_whole(level, most);
   for (int32_t i = 0; i < size; ++i) {
-    const th_wave own = th_whole(x[i], most) - base;
-    y[i] = f->window ? th_turned(own, f->window[i]) : own;
+    y[i] = th_whole(x[i], most) - base;
     mean += (uint32_t)(y[i] < 0 ? -y[i] : y[i]) >> size_bits;
   }
   shift = 3 + size_bits - th_headroom(mean);
-  for (int32_t i = 0; i < size; ++i)
-    y[i] = shift > 0 ? ((y[i] >> (shift - 1)) + 1) >> 1 : y[i] * ((int32_t)1 << -shift);
+  for (int32_t i = 0; i < size; ++i) {
+    const th_wave own =
+        shift > 0 ? ((y[i] >> (shift - 1)) + 1) >> 1 : y[i] * ((int32_t)1 << -shift);
+    y[i] = f->window ? th_turned(own, f->window[i]) : own;
+  }
   return th_scaled_float(1, most - 155 + shift);
 }
 

@@ -56,16 +56,15 @@ static th_real th_load(const th_fourier* f, const th_real* x, th_real level) {
   const th_turn* window = f->window;
   float* y = f->work;
   for (const th_real* end = x + f->size; x != end; x += 8, y += 8) {
-    const float32x4_t re = vldrwq_gather_shifted_offset_f32(x, even),
-                      im = vldrwq_gather_shifted_offset_f32(x + 1, even);
+    float32x4_t re = vsubq_n_f32(vldrwq_gather_shifted_offset_f32(x, even), level),
+                im = vsubq_n_f32(vldrwq_gather_shifted_offset_f32(x + 1, even), level);
     if (window) {
-      vstrwq_f32(y, vmulq_f32(re, vldrwq_gather_shifted_offset_f32(window, even)));
-      vstrwq_f32(y + 4, vmulq_f32(im, vldrwq_gather_shifted_offset_f32(window + 1, even)));
+      re = vmulq_f32(re, vldrwq_gather_shifted_offset_f32(window, even));
+      im = vmulq_f32(im, vldrwq_gather_shifted_offset_f32(window + 1, even));
       window += 8;
-    } else {
-      vstrwq_f32(y, vsubq_n_f32(re, level));
-      vstrwq_f32(y + 4, vsubq_n_f32(im, level));
     }
+    vstrwq_f32(y, re);
+    vstrwq_f32(y + 4, im);
   }
   return 1;
 }

@@ -186,24 +186,25 @@ static void th_radix_odd(const th_pass* pass, th_pair* x) {
   }
 }
 
-/* `window` may be null. `turns` are th_split's, and `order` has the place of each bin up to half
- * the size. The results go to `bins`. */
+/* `window` may be null, as may `leakage`, which has the window's own bins. `turns` are th_split's,
+ * and `order` has the place of each bin up to half the size. The results go to `bins`. */
 typedef struct th_fourier {
   int32_t size;
   const th_pass* passes;
   const th_turn *window, *turns;
+  const th_real* leakage;
   const th_offset* order;
   th_wave* work;
   th_real* bins;
 } th_fourier;
 
-/* Fills the work area with x times the window, or else with x - level. Returns their unit. */
+/* Fills the work area with x - level, times any window. Returns their unit. */
 static th_real th_load(const th_fourier* f, const th_real* x, th_real level) {
   const th_real* const end = x + f->size;
   const th_turn* window = f->window;
   th_wave* y = f->work;
   if (window) {
-    while (x != end) *y++ = *x++ * *window++;
+    while (x != end) *y++ = (*x++ - level) * *window++;
   } else {
     while (x != end) *y++ = *x++ - level;
   }
@@ -226,10 +227,11 @@ static void th_split(const th_fourier* f) {
   }
 }
 
-/* Returns the unit of the bins in the work area, and gives bin 0 apart. A constant adds only to
- * that one, and is left out of the transform, where its rounding would fill the others. */
+/* Returns the unit of the bins in the work area, and gives bin 0 apart. The first value is taken
+ * off all of them, since an offset's rounding would fill the other bins. Under a window, that needs
+ * the leakage, which the caller adds. */
 static th_real th_transform(const th_fourier* f, const th_real* x, th_real* first) {
-  const th_real level = f->window ? 0 : x[0];
+  const th_real level = f->window && !f->leakage ? 0 : x[0];
   th_real unit = th_load(f, x, level);
   for (int32_t i = f->size % 2 ? f->size - 1 : -1; i >= 0; --i) {
     f->work[2 * i] = f->work[i];
@@ -240,7 +242,7 @@ static th_real th_transform(const th_fourier* f, const th_real* x, th_real* firs
     th_split(f);
     unit /= 2;
   }
-  *first = (th_real)f->work[0] * unit + (th_real)f->size * level;
+  *first = (th_real)f->work[0] * unit + (f->leakage ? f->leakage[0] : (th_real)f->size) * level;
   return unit;
 }
 
@@ -267,14 +269,19 @@ static void th_magnitudes(const th_fourier* f, const th_real* x) {
   th_roots(f->bins, f->size / 2 + 1);
 }
 
-/* The same, where both parts of a bin are divided, and then rounded to whole numbers. */
-static void th_rounded_magnitudes(const th_fourier* f, const th_real* x, th_real divisor) {
-  th_real first;
+/* The same in reals, which is slower. It adds any leakage. Unless `divisor` is 0, both parts of a
+ * bin are divided by that, and rounded to whole numbers. */
+static void th_real_magnitudes(const th_fourier* f, const th_real* x, th_real divisor) {
+  const th_real level = x[0], *const leakage = f->leakage;
+  th_real first, *const bins = f->bins;
   const th_real unit = th_transform(f, x, &first);
   for (int32_t bin = 0; bin <= f->size / 2; ++bin) {
     const th_wave* const at = f->work + f->order[bin] + f->order[bin] / TH_LANES * TH_LANES;
-    const th_real re = TH_MATH(rint)((bin == 0 ? first : (th_real)at[0] * unit) / divisor),
-                  im = TH_MATH(rint)((th_real)at[TH_LANES] * unit / divisor);
-    f->bins[bin] = TH_MATH(sqrt)(re * re + im * im);
+    th_real re = (th_real)at[0] * unit, im = (th_real)at[TH_LANES] * unit;
+    if (leakage) re += level * leakage[2 * bin], im += level * leakage[2 * bin + 1];
+    if (bin == 0) re = first;
+    if (divisor != 0) re = TH_MATH(rint)(re / divisor), im = TH_MATH(rint)(im / divisor);
+    bins[bin] = re * re + im * im;
   }
+  th_roots(bins, f->size / 2 + 1);
 }

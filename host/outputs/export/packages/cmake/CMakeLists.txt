@@ -10,8 +10,8 @@ add_library(trainhost::@NAME@ ALIAS trainhost_@NAME@)
 target_include_directories(trainhost_@NAME@ PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_features(trainhost_@NAME@ PUBLIC c_std_99)
 if(CMAKE_C_COMPILER_ID MATCHES "^(GNU|Clang|AppleClang)$")
-  # Without a build type, CMake would ask for no optimisation at all.
-  target_compile_options(trainhost_@NAME@ PRIVATE -ffunction-sections -fdata-sections $<$<CONFIG:>:-O2>)
+  set(TRAINHOST_OPTIMIZATION -Os CACHE STRING "-Os has the flash that trainhost reports, and -O2 its time")
+  target_compile_options(trainhost_@NAME@ PRIVATE ${TRAINHOST_OPTIMIZATION} -ffunction-sections -fdata-sections)
   target_link_libraries(trainhost_@NAME@ PUBLIC m)
 endif()
 

@@ -2,6 +2,7 @@
  * 16-bit values with no header, in this machine's byte order. All else is numbers as text, with no
  * names: for a stream, one row after another, and for other models, the values of `raw`. */
 #include <stdio.h>
+#include <string.h>
 
 #include "model.h"
 
@@ -15,7 +16,7 @@ static int read_numbers(FILE* file, float* numbers, int32_t count) {
 #endif
 
 #ifndef MODEL_NONE
-static void print_answers(const float answers[MODEL_ANSWERS]) {
+static void print_all(const float answers[MODEL_ANSWERS]) {
   for (int32_t i = 0; i < MODEL_ANSWERS; ++i)
     printf("%g%c", (double)answers[i], i + 1 < MODEL_ANSWERS ? ' ' : '\n');
 }
@@ -35,7 +36,7 @@ static void report(const model_stream* stream, long rows) {
   printf("%s (%.0f%%)\n", model_labels[stream->label],
          (double)(100 * stream->means[stream->label]));
 #else
-  print_answers(stream->answers);
+  print_all(stream->answers);
 #endif
 }
 
@@ -62,7 +63,7 @@ static void run(FILE* file) {
     model_features(raw, input);
     model_run(input, output);
     model_answers(input, output, answers);
-    print_answers(answers);
+    print_all(answers);
   }
 }
 #endif
@@ -73,6 +74,15 @@ int main(int count, char** arguments) {
     perror(arguments[1]);
     return 1;
   }
+#ifdef MODEL_SOUND
+  char start[4];
+  if (file != stdin && fread(start, 4, 1, file) == 1 && memcmp(start, "RIFF", 4) == 0) {
+    fprintf(stderr, "%s is a WAV file; give its 16-bit values alone, at %ld Hz\n", arguments[1],
+            (long)MODEL_RATE);
+    return 1;
+  }
+  if (file != stdin) rewind(file);
+#endif
   run(file);
   if (feof(file)) return 0;
   fputs("the input has something that is no number; leave out any header and text\n", stderr);

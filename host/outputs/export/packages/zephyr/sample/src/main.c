@@ -11,7 +11,7 @@ static float read_sensor(int32_t index) {
   return 0;
 }
 
-static void print_answers(const float answers[MODEL_ANSWERS]) {
+static void print_all(const float answers[MODEL_ANSWERS]) {
   printk("answers in thousandths:");
   for (int32_t i = 0; i < MODEL_ANSWERS; ++i) printk(" %ld", (long)(answers[i] * 1000));
   printk("\n");
@@ -26,7 +26,7 @@ static void run(void) {
     for (int32_t channel = 0; channel < MODEL_CHANNELS; ++channel)
       row[channel] = read_sensor(channel);
     if (!model_push(&stream, row)) continue;
-    print_answers(stream.answers);
+    print_all(stream.answers);
 #ifdef MODEL_NONE
     if (stream.is_new) printk("%s\n", model_labels[stream.label]);
 #endif
@@ -42,7 +42,7 @@ static void run(void) {
     model_features(raw, input);
     model_run(input, output);
     model_answers(input, output, answers);
-    print_answers(answers);
+    print_all(answers);
   }
 }
 #endif
