@@ -208,8 +208,9 @@ def test_a_model_that_fits_links_and_runs_in_that_much_memory(trainhost, kind, c
     script = ["-T", SUPPORT / "bare_firmware.ld"]
     cross_compile(folder, cpu, *words, f"-Wl,--defsym=FLASH_BYTES={flash}", *script)
     emulate(folder, cpu, "bare")
+    constants = target[target["deployed"]]["model"]["read_only"]
     with pytest.raises(subprocess.CalledProcessError):
-        cross_compile(folder, cpu, *words, f"-Wl,--defsym=FLASH_BYTES={flash * 3 // 4}", *script)
+        cross_compile(folder, cpu, *words, f"-Wl,--defsym=FLASH_BYTES={constants}", *script)
 
 
 def test_the_whole_guide_works(trainhost):

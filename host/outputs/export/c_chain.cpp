@@ -195,7 +195,7 @@ class ChainWriter {
                       .conversions = prices_.is_fixed() ? 2.0 : 0.0};
       if (rounds) each += {.plain = 36, .quotients = 0.5};
       call(prices_.transform(spectrum_size_, has_window) + each * half,
-           "th_real_magnitudes({}, x, {})", fourier, rounds ? divisor : 0);
+           "th_real_magnitudes({}, x, {}, {})", fourier, divisor, rounds ? "TH_MATH(rint)" : "0");
     } else {
       call(prices_.powers(spectrum_size_, false), "th_magnitudes({}, x)", fourier);
     }

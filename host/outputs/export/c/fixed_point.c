@@ -48,9 +48,11 @@ static th_wave th_turned(th_wave x, th_turn turn) {
 #ifdef __thumb2__
   return (th_wave)(((int64_t)x * turn + ((int32_t)1 << 29)) >> 30);
 #else
-  /* A core such as the M0+ has only the low word of a product. */
-  const int32_t high = x >> 15, turn_high = turn >> 15;
-  return high * turn_high + ((high * (turn & 32767) + (x & 32767) * turn_high + 24576) >> 15);
+  /* A core such as the M0+ has only the low word of a product. That of the two low parts is left
+   * out, and its mean is added with the half that rounds. */
+  const int32_t high = x >> 15, turn_high = turn >> 15, turn_low = turn & 32767;
+  return high * turn_high +
+         ((high * turn_low + (x & 32767) * turn_high + (turn_low >> 1) + 16384) >> 15);
 #endif
 }
 

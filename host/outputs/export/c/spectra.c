@@ -269,9 +269,10 @@ static void th_magnitudes(const th_fourier* f, const th_real* x) {
   th_roots(f->bins, f->size / 2 + 1);
 }
 
-/* The same in reals, which is slower. It adds any leakage. Unless `divisor` is 0, both parts of a
- * bin are divided by that, and rounded to whole numbers. */
-static void th_real_magnitudes(const th_fourier* f, const th_real* x, th_real divisor) {
+/* The same in reals, which is slower. It adds any leakage. With `rounded`, both parts of a bin are
+ * divided, and then rounded by that. */
+static void th_real_magnitudes(const th_fourier* f, const th_real* x, th_real divisor,
+                               th_real (*rounded)(th_real)) {
   const th_real level = x[0], *const leakage = f->leakage;
   th_real first, *const bins = f->bins;
   const th_real unit = th_transform(f, x, &first);
@@ -280,7 +281,7 @@ static void th_real_magnitudes(const th_fourier* f, const th_real* x, th_real di
     th_real re = (th_real)at[0] * unit, im = (th_real)at[TH_LANES] * unit;
     if (leakage) re += level * leakage[2 * bin], im += level * leakage[2 * bin + 1];
     if (bin == 0) re = first;
-    if (divisor != 0) re = TH_MATH(rint)(re / divisor), im = TH_MATH(rint)(im / divisor);
+    if (rounded) re = rounded(re / divisor), im = rounded(im / divisor);
     bins[bin] = re * re + im * im;
   }
   th_roots(bins, f->size / 2 + 1);
