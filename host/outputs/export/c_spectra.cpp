@@ -118,7 +118,7 @@ std::string fourier_record(CUnit& unit, const FourierPlan& plan, const std::stri
 
 Operations SpectrumCosts::waves(double plain, double adds, double products) const {
   if (has_lanes()) return {.plain = (plain + adds + products) * 1.35 / kLanes};
-  if (is_fixed()) return {.plain = plain + adds, .exact = products * (core_.is_small() ? 15 : 5)};
+  if (is_fixed()) return {.plain = plain + adds, .exact = products * (core_.is_small() ? 19 : 5)};
   // Half of the products are fused with an add.
   return {.plain = plain + adds + (products / 2)};
 }
