@@ -9,6 +9,7 @@ namespace {
 
 Config recipe_for(const RecipeFacts& facts, const std::vector<std::string>& overrides = {}) {
   Config config = load_config(source_folder() / "configs/quickstart.yaml", overrides);
+  config.choose("training.augment_config", "none");  // chosen as the data is read
   choose_recipe(config, facts);
   return config;
 }
