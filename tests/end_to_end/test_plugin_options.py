@@ -92,7 +92,7 @@ def test_help_lists_them_without_opening_the_device(trainhost):
         "plugins.pretend.room: a whole number from 0 to 1000000 (default: 1000000)",
         "The most samples that it keeps.",
         "plugins.pretend.memory: a whole number (default: 0)",
-        "plugins.pretend.step_seconds: a number from 0 to 10 (default: 1e-06)",
+        "plugins.pretend.step_seconds: a number from 0 to 10 (default: 1e-08)",
         "plugins.pretend.reduces: true or false (default: true)",
         "plugins.pretend.mood: one of calm, eager, broken (default: calm)",
     ):

@@ -22,7 +22,7 @@ constexpr std::array kOptions{
     sdk::integer_option("room", 1'000'000, 0, 1'000'000, "The most samples that it keeps."),
     sdk::integer_option("memory", 0, 0, 0, "Its memory in bytes; 0 is unknown."),
     sdk::real_option("start_seconds", 4, 0, 1e6, "What it takes to start."),
-    sdk::real_option("step_seconds", 1e-6, 0, 10, "What a step takes; 0 gives no estimate."),
+    sdk::real_option("step_seconds", 1e-8, 0, 10, "What a step takes; 0 gives no estimate."),
     sdk::text_option("lacks", "", "An op that it declines."),
     sdk::switch_option("reduces", true, "Whether it adds up the ranks' gradients itself."),
     sdk::choice_option("mood", "calm", "calm eager broken", "broken refuses the options.")};
