@@ -2,11 +2,11 @@
 in simavr. Run: ./dev verify target"""
 
 import re
-import shutil
 import subprocess
 
 import pytest
 
+from tests.devices.tools import require_tools
 from tests.end_to_end.exported import export_c
 from tests.end_to_end.made_up import frames, tone, write_prices, write_recordings
 from tests.end_to_end.program import Program, features, training
@@ -42,9 +42,7 @@ CHAINS = {
 
 @pytest.fixture
 def trainhost(tmp_path):
-    for tool in ("arduino-builder", "simavr"):
-        if shutil.which(tool) is None:
-            pytest.fail(f"this check needs {tool}: see docs/contributing.md")
+    require_tools("arduino-builder", "simavr", page="docs/contributing.md")
     return Program(tmp_path)
 
 

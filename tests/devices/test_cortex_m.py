@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_array_equal
 
+from tests.devices.tools import require_tools
 from tests.end_to_end import test_kernels, test_streams
 from tests.end_to_end.exported import STRICT, export_c
 from tests.end_to_end.firmware import (
@@ -43,9 +44,7 @@ SUPPORT = ROOT / "tests/support"
 
 @pytest.fixture
 def trainhost(tmp_path):
-    for tool in ("arm-none-eabi-gcc", "qemu-system-arm"):
-        if shutil.which(tool) is None:
-            pytest.fail(f"this check needs {tool}: see docs/microcontroller.md")
+    require_tools("arm-none-eabi-gcc", "qemu-system-arm", page="docs/microcontroller.md")
     return Program(tmp_path)
 
 
