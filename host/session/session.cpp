@@ -109,13 +109,14 @@ struct Session::State {
   // Only then can other processes be given the same run.
   bool is_in_files() const { return !holds_arrays() && !std::holds_alternative<Yaml>(source); }
 
-  RunResult train(RunOptions run, Ranks& ranks) {
+  RunResult train(RunOptions run, Ranks& ranks, SideBySide* others) {
     Timeline timeline(run.profile);
     Config config = load(run);
     if (data && holds_arrays()) config.memory = &*data;
     if (config.num_gpus > 1 && !is_in_files())
       config.reject("training.num_gpus",
                     "each rank reads the config and the data itself; save both as files");
+    if (config.num_gpus > 1 && others != nullptr) others->forks.wait_until(0);
     if (config.num_gpus > 1 && launched_ranks() == 0) return train_as_ranks(config, options, run);
     ranks.set_timeout(config.rank_timeout);
     set_verbosity(config.verbosity);
@@ -123,7 +124,7 @@ struct Session::State {
       logger().warn("{}: sweep.parameters has no effect without `trainhost sweep`",
                     config.file.string());
     require_same_config(config, ranks);
-    return run_training(std::move(config), options, run, cache, chooser, ranks, timeline);
+    return run_training(std::move(config), options, run, cache, chooser, ranks, timeline, others);
   }
 };
 
@@ -148,6 +149,10 @@ std::vector<int64_t> Session::sample_shape(const std::vector<std::string>& overr
 }
 
 RunResult Session::train(const RunOptions& run) {
+  return train(run, nullptr);
+}
+
+RunResult Session::train(const RunOptions& run, SideBySide* others) {
   return library_call(state_->options, [&] {
     if (!run.catches_signals) note_interrupt(0);
     Ranks ranks;
@@ -156,7 +161,7 @@ RunResult Session::train(const RunOptions& run) {
     try {
       // Under mpirun or srun, each task that fits arrays of its own has a run of its own.
       if (state_->is_in_files()) ranks.join();
-      result = state_->train(run, ranks);
+      result = state_->train(run, ranks, others);
     } catch (const std::exception& error) {
       failure = as_failure(error);
     }

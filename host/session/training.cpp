@@ -42,6 +42,18 @@ Admission admit(const Setup& setup) {
   return admitted;
 }
 
+// A run is never refused for memory that the others will give back.
+Admission admit_beside(const Setup& setup, SideBySide& others) {
+  others.make_way_for(setup);
+  try {
+    return admit(setup);
+  } catch (const Failure& failure) {
+    if (failure.code() != ExitCode::refused || others.forks.running() == 0) throw;
+  }
+  others.forks.wait_until(0);
+  return admit(setup);
+}
+
 StartingPoint starting_point(const Setup& setup, std::optional<Checkpoint> checkpoint,
                              const RunIdentity& identity, const Plan& plan) {
   if (checkpoint) checkpoint->check(setup.config, setup.dataset, setup.model.program, identity);
@@ -98,8 +110,8 @@ void save_deployed(const RunFolder& folder, const std::optional<Quantized>& quan
 }  // namespace
 
 RunResult run_training(Config config, const Options& options, const RunOptions& run,
-                       DataCache& cache, BackendChooser& chooser, Ranks& ranks,
-                       Timeline& timeline) {
+                       DataCache& cache, BackendChooser& chooser, Ranks& ranks, Timeline& timeline,
+                       SideBySide* others) {
   Start start(run, config, ranks);
   if (start.is_finished) return {start.folder().path};
   if (!start.checkpoint && !config.skip_train) require_consent(config, options.allows_programs);
@@ -111,7 +123,8 @@ RunResult run_training(Config config, const Options& options, const RunOptions& 
   log_inputs(setup);
 
   phase.emplace(timeline, "compile");
-  Admission admitted = admit(setup);
+  Admission admitted = others == nullptr ? admit(setup) : admit_beside(setup, *others);
+  if (others != nullptr && !others->place(setup, admitted.memory)) return {};
   const Plan& plan = admitted.plan;
   if (!config.batch_size)
     config.set("training.batch_size", std::to_string(plan.batches.front().samples));

@@ -6,12 +6,15 @@
 #include "config/config.hpp"
 #include "session/backend_choice.hpp"
 #include "session/data_cache.hpp"
+#include "session/side_by_side.hpp"
 #include "train/timeline.hpp"
 
 namespace trainhost {
 
-// One run, from its loaded config to its finished folder. Every rank calls it.
+// One run, from its loaded config to its finished folder. Every rank calls it. With `others`, it
+// may leave the training to a copy of this process.
 RunResult run_training(Config config, const Options& options, const RunOptions& run,
-                       DataCache& cache, BackendChooser& chooser, Ranks& ranks, Timeline& timeline);
+                       DataCache& cache, BackendChooser& chooser, Ranks& ranks, Timeline& timeline,
+                       SideBySide* others);
 
 }  // namespace trainhost

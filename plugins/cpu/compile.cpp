@@ -52,7 +52,8 @@ std::unique_ptr<sdk::Executable> CpuDevice::compile(const sdk::Program& program,
                                                     const sdk::CompileOptions& options) {
   const BackendChoice choice = choose_backend(program, options, has_torch_);
   if (choice.name == "native")
-    return compile_native(program, options.max_samples, {threads_}, host());
+    return compile_native(program, options.max_samples,
+                          {.most = threads_, .running = running_threads_}, host());
 
   std::unique_ptr<sdk::Executable> executable =
       load_torch_backends(choice.describe())

@@ -58,6 +58,7 @@ class CpuDevice final : public kit::PolicyDevice {
 
  private:
   int threads_;
+  int running_threads_ = threads_;  // fewer where others share the cores
   bool has_torch_;
 };
 

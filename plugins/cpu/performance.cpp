@@ -47,7 +47,12 @@ ThDeviceInfo CpuDevice::describe() const {
 }
 
 void CpuDevice::configure(const ThPerformanceOptions& options) {
-  threads_ = choose_threads(options.threads, usable_cores(), read_group_limits(), options.sharers);
+  const int cores = usable_cores();
+  const GroupLimits limits = read_group_limits();
+  threads_ = choose_threads(options.threads, cores, limits, options.sharers);
+  running_threads_ =
+      options.sharers > 1 ? choose_threads(0, cores, limits, options.sharers) : threads_;
+  host().report_metric("thread_budget", threads_);
 }
 
 ThMemoryUsage CpuDevice::memory_usage() {

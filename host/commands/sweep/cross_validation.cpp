@@ -113,26 +113,30 @@ int run_cross_validation(const Request& request, int64_t count) {
   Json json = folds_json(count, folds, nullptr);
   std::vector<RunView> runs;
   TrialRunner runner(request, config.choices);
-  for (int64_t fold = 1; fold <= count; ++fold) {
-    replace_file(folder.folds(), json_text(json, 2) + "\n");
-    const RunFolder run = fold_folder(folder, fold);
-    const std::string error = runner.run(
-        run, {overrides.back(), fmt::format("dataset.fold={}", fold), "testing.enable=true"});
-    if (pending_interrupt() != 0) {
-      logger().warn("interrupted after {} folds; add --resume to go on", fold - 1);
-      return 128 + pending_interrupt();
-    }
+  const auto take = [&](int64_t fold, const std::string& error) {
     if (!error.empty()) reject("fold {} of {}: {}", fold, count, error);
+    const RunFolder run = fold_folder(folder, fold);
     const Json summary = read_json_file(run.summary());
     folds.push_back(fold_json(run, summary));
     json = folds_json(count, folds, summary);
+    replace_file(folder.folds(), json_text(json, 2) + "\n");
     const std::string metric = text_in(json.at("metric"));
     logger().info("fold {}/{}  {} {}  ({} test samples)", fold, count, metric,
                   format_metric(metric, number_in(field(summary, "/headline/score"))),
                   text_in(field(folds.back(), "/test/samples")));
     if (constexpr size_t kCompared = 8; runs.size() < kCompared) runs.push_back(read_run(run));
-  }
+  };
   replace_file(folder.folds(), json_text(json, 2) + "\n");
+  for (int64_t fold = 1; fold <= count && pending_interrupt() == 0; ++fold) {
+    runner.start(fold_folder(folder, fold),
+                 {overrides.back(), fmt::format("dataset.fold={}", fold), "testing.enable=true"},
+                 {count - fold + 1, count}, std::bind_front(take, fold));
+  }
+  runner.finish();
+  if (pending_interrupt() != 0) {
+    logger().warn("interrupted after {} folds; add --resume to go on", folds.size());
+    return 128 + pending_interrupt();
+  }
   const std::string way = text_in(json.at("split_by"));
   const std::string title =
       fmt::format("{} folds, {}{}", count, way == "stratified" ? "" : "by ", way);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <set>
 
@@ -97,15 +98,22 @@ std::vector<std::string> values_at(const Space& space, const Position& position)
 
 }  // namespace
 
+size_t costs_needed(std::string_view method, size_t count) {
+  if (method == "grid" || method == "random" || count < kRandomTrials) return 0;
+  return std::max(kRandomTrials, count + 1 - kGuidedAtOnce);
+}
+
 std::optional<Position> next_position(std::string_view method, const Space& space,
                                       std::span<const Outcome> earlier, uint64_t seed) {
   if (method == "grid") return grid_position(space, earlier.size());
   std::set<std::vector<std::string>> tried;
   for (const Outcome& trial : earlier) tried.insert(values_at(space, trial.position));
   std::vector<Outcome> ranked(earlier.begin(), earlier.end());
+  // A trial that may still be running counts as a bad one, which sends the next elsewhere.
+  for (Outcome& trial : std::span(ranked).subspan(costs_needed(method, earlier.size())))
+    trial.cost = std::numeric_limits<double>::infinity();
   std::ranges::stable_sort(ranked, {}, &Outcome::cost);
-  const bool is_guided =
-      method != "random" && earlier.size() >= kRandomTrials && std::isfinite(ranked.front().cost);
+  const bool is_guided = !ranked.empty() && std::isfinite(ranked.front().cost);
   // Without good trials, both densities are uniform.
   if (!is_guided) ranked.clear();
   const auto good_count =

@@ -68,6 +68,53 @@ void write_report(const RunFolder& folder, const Ledger& ledger) {
                Durability::unsynced);
 }
 
+// Until `planned` have ended, no other values are left, or an interrupt.
+void run_trials(const Request& request, const Config& config, const std::vector<Dimension>& space,
+                const RunFolder& folder, int64_t planned, Ledger& ledger) {
+  const auto take = [&](size_t index, const Position& position, const std::string& error) {
+    const RunFolder trial = trial_folder(folder, index);
+    Json summary = read_json_file(trial.summary());
+    if (!error.empty() && field(summary, "/error") != error) summary = nullptr;  // an earlier try's
+    ledger.set(index, position, summary, error);
+    logger().log(error.empty() ? spdlog::level::info : spdlog::level::warn, "{} {}",
+                 run_name(trial), ledger.describe(index));
+    if (config.report) write_report(folder, ledger);
+  };
+  TrialRunner runner(request, config.choices);
+  const auto start = [&](size_t index, const Position& position, SideBySide::Outlook outlook) {
+    if (pending_interrupt() != 0) return;
+    const std::vector<std::string> assignments = ledger.assignments(position);
+    logger().info("trial {}/{}  {}", index + 1, planned,
+                  without_secrets(fmt::format("{}", fmt::join(assignments, "  "))));
+    runner.start(trial_folder(folder, index), assignments, outlook,
+                 std::bind_front(take, index, position));
+  };
+  const std::vector<size_t> unstarted = ledger.unstarted();
+  int64_t left = std::ssize(unstarted);
+  for (const size_t index : unstarted)
+    start(index, ledger.outcomes()[index].position, {left--, planned});
+  runner.finish();
+
+  const std::string& method = config.sweep_method;
+  for (std::vector<Outcome> tried = ledger.outcomes(); std::ssize(tried) < planned;) {
+    const size_t index = tried.size();
+    const size_t needed = costs_needed(method, index);
+    runner.finish(index - needed);
+    if (pending_interrupt() != 0) break;
+    if (needed > 0) std::ranges::copy(ledger.outcomes(), tried.begin());
+    const std::optional<Position> position = next_position(method, space, tried, config.seed);
+    if (!position) {
+      logger().info("no other values are left to try");
+      break;
+    }
+    const int64_t remaining = planned - std::ssize(tried);
+    tried.push_back({*position});
+    start(index, *position,
+          {remaining, needed > 0 ? static_cast<int64_t>(kGuidedAtOnce) : planned});
+  }
+  runner.finish();
+}
+
 }  // namespace
 
 int run_sweep(const Request& request) {
@@ -95,32 +142,7 @@ int run_sweep(const Request& request) {
   logger().info("sweep    {}: {} trials by {}, {} of them done", folder.path.string(), planned,
                 config.sweep_method, ledger.size());
 
-  TrialRunner runner(request, config.choices);
-  const auto try_out = [&](size_t index, const Position& position) {
-    if (pending_interrupt() != 0) return;
-    const RunFolder trial = trial_folder(folder, index);
-    const std::vector<std::string> assignments = ledger.assignments(position);
-    logger().info("trial {}/{}  {}", index + 1, planned,
-                  without_secrets(fmt::format("{}", fmt::join(assignments, "  "))));
-    const std::string error = runner.run(trial, assignments);
-    if (pending_interrupt() != 0) return;
-    Json summary = read_json_file(trial.summary());
-    if (!error.empty() && field(summary, "/error") != error) summary = nullptr;  // an earlier try's
-    ledger.set(index, position, summary, error);
-    logger().log(error.empty() ? spdlog::level::info : spdlog::level::warn, "{} {}",
-                 run_name(trial), ledger.describe(index));
-    if (config.report) write_report(folder, ledger);
-  };
-  for (const size_t index : ledger.unstarted()) try_out(index, ledger.outcomes()[index].position);
-  while (std::cmp_less(ledger.size(), planned) && pending_interrupt() == 0) {
-    const std::optional<Position> position =
-        next_position(config.sweep_method, space, ledger.outcomes(), config.seed);
-    if (!position) {
-      logger().info("no other values are left to try");
-      break;
-    }
-    try_out(ledger.size(), *position);
-  }
+  run_trials(request, config, space, folder, planned, ledger);
 
   logger().info("");
   for (const std::string& line : table_lines(ledger.table())) logger().info("{}", line);

@@ -28,9 +28,11 @@ TrialRunner::TrialRunner(const Request& request, const ConfigValues& choices)
   unsetenv("MLFLOW_RUN_ID");  // or all the trials would go into that one run
 }
 
-std::string TrialRunner::run(const RunFolder& trial, const std::vector<std::string>& assignments) {
+void TrialRunner::start(const RunFolder& trial, const std::vector<std::string>& assignments,
+                        SideBySide::Outlook outlook, OnEnd on_end) {
   // Each trial reads the file anew, since a model that is varied brings its own defaults.
   if (read_bytes(file_) != config_text_) {
+    finish();
     reject(
         "{}: was edited during the sweep, whose trials would not be comparable; undo that, and add "
         "--resume",
@@ -42,27 +44,57 @@ std::string TrialRunner::run(const RunFolder& trial, const std::vector<std::stri
                  .catches_signals = true};
   run.overrides.insert(run.overrides.end(), assignments.begin(), assignments.end());
   run.overrides.insert(run.overrides.end(), {"sweep.parameters=", "sweep.trials="});
-  std::optional<Failure> failure;
+  Json report;
   try {
-    session_.train(run);
-  } catch (const Failure& thrown) {
-    failure = thrown;
+    runs_.train(session_, run, outlook);
+  } catch (const Failure& failure) {
+    report = {{"code", static_cast<int>(failure.code())}, {"error", failure.what()}};
   }
-  relay_warnings();
-  if (!failure || pending_interrupt() != 0) return "";
-  const ExitCode code = failure->code();
-  if (code == ExitCode::bad_input || code == ExitCode::refused || code == ExitCode::diverged)
-    return failure->what();
-  fail(code, "{}: {}; afterwards, add --resume to go on with the sweep", trial.path.string(),
-       failure->what());
+  // A signal to the copy alone stops the whole command too.
+  if (runs_.forks.is_copy() && pending_interrupt() != 0) report["interrupt"] = pending_interrupt();
+  report["warnings"] = std::exchange(warnings_, {});
+  if (runs_.forks.is_copy()) runs_.forks.exit(json_text(report));
+  started_.push_back({trial, std::move(on_end), runs_.last_fork, std::move(report)});
+  finish(started_.size());
 }
 
-void TrialRunner::relay_warnings() {
-  for (const std::string& warning : std::exchange(warnings_, {})) {
+void TrialRunner::finish(size_t all_but) {
+  for (; !started_.empty() && take_report(started_.front(), started_.size() > all_but);
+       started_.pop_front())
+    conclude(started_.front());
+}
+
+bool TrialRunner::take_report(Started& trial, bool waits) {
+  if (!trial.fork) return true;
+  const std::optional<Forks::Ending> ending = runs_.forks.take(*trial.fork, waits);
+  if (!ending) return false;
+  trial.report =
+      ending->exit_code == 0
+          ? Json::parse(ending->report)
+          : Json{{"code", static_cast<int>(ExitCode::unexpected)},
+                 {"error", fmt::format("its process ended with code {}; if it ran out of "
+                                       "memory, lower training.num_threads",
+                                       ending->exit_code)}};
+  return true;
+}
+
+void TrialRunner::conclude(const Started& trial) {
+  for (const Json& each : field(trial.report, "/warnings")) {
+    const std::string warning = each;
     if (!warning.starts_with("interrupted") &&
         warning.find("no effect here") == std::string::npos && warned_.insert(warning).second)
       logger().warn("{}", warning);
   }
+  if (pending_interrupt() == 0 && trial.report.contains("interrupt"))
+    note_interrupt(trial.report.at("interrupt"));
+  if (pending_interrupt() != 0) return;
+  if (!trial.report.contains("error")) return trial.on_end("");
+  const auto code = static_cast<ExitCode>(trial.report.at("code").get<int>());
+  const std::string error = trial.report.at("error");
+  if (code == ExitCode::bad_input || code == ExitCode::refused || code == ExitCode::diverged)
+    return trial.on_end(error);
+  fail(code, "{}: {}; afterwards, add --resume to go on with the sweep", trial.folder.path.string(),
+       error);
 }
 
 }  // namespace trainhost

@@ -26,7 +26,7 @@ class Native final : public sdk::Executable, private Planned {
          const sdk::Host& host)
       : Planned(program, max_samples, threads),
         program_(program),
-        team_(static_cast<int>(plan.threads)) {
+        team_(static_cast<int>(plan.threads), threads.running) {
     plan.arena.allocate();
     network.initialize();
     host.report_metric("threads", static_cast<double>(plan.threads));

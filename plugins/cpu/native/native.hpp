@@ -58,6 +58,8 @@ struct ThreadBudget {
   int most = 1;
   // Multiply-adds a step that pay for one more thread's waits and cache traffic.
   double work_for_each = 2e6;
+  // The threads that really run. Fewer work through the same parts, and so give the same bits.
+  int running = most;
 };
 
 // Whether the kernels cover a node. They cover every primitive.

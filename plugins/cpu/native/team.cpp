@@ -2,6 +2,7 @@
 
 #include <hwy/cache_control.h>
 
+#include <algorithm>
 #include <chrono>
 
 #ifdef __SSE2__
@@ -55,9 +56,10 @@ uint64_t Team::WaitQueue::await(const std::atomic<uint64_t>& count, uint64_t wan
   return count;
 }
 
-Team::Team(int size) : claims_(size), size_(size) {
+Team::Team(int size, int threads) : claims_(size), size_(size), threads_(std::min(size, threads)) {
   try {
-    for (int thread = 1; thread < size; ++thread) workers_.emplace_back(&Team::serve, this, thread);
+    for (int thread = 1; thread < threads_; ++thread)
+      workers_.emplace_back(&Team::serve, this, thread);
   } catch (...) {
     stop();
     throw;
@@ -90,6 +92,7 @@ void Team::run_phase() {
   const uint64_t parts = phase * (size_ - 1);
   workers_queue_.advance(phase_);
   function_(body_.data(), 0);
+  for (int part = 1; part < first_part(1); ++part) try_part(part, phase);
   // A look at a claim takes its cache line from the worker, who is most likely about to finish.
   if (spin_for(finished_parts_.value, parts, 64)) return;
   for (int part = size_ - 1; part > 0; --part) try_part(part, phase);
@@ -101,7 +104,7 @@ void Team::serve(int thread) {
   for (uint64_t phase = 0;;) {
     phase = workers_queue_.await(phase_, phase + 1, true);
     if (stopping_) return;
-    for (int part = thread; part < size_ && try_part(part, phase);) ++part;
+    for (int part = first_part(thread); part < size_ && try_part(part, phase);) ++part;
   }
 }
 

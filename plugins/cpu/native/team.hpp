@@ -1,6 +1,7 @@
-// Threads that share the phases of a step. A phase is cut into as many parts as there are threads.
-// Each thread takes its own part and then any that nobody has begun, so a thread that has lost its
-// core holds nothing up unless it is in the middle of a part. Who runs a part changes no result.
+// Threads that share the phases of a step. A phase is cut into a fixed number of parts, usually
+// one for each thread. Each takes its own and then any that nobody has begun, so a thread that has
+// lost its core holds nothing up unless it is in the middle of a part. Who runs a part changes no
+// result.
 #pragma once
 
 #include <array>
@@ -30,8 +31,8 @@ class WithoutDenormals {
 
 class Team {
  public:
-  // `size` counts the calling thread.
-  explicit Team(int size);
+  // `size` counts the parts. The `threads`, with the calling one, are at most as many.
+  Team(int size, int threads);
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
   ~Team();
@@ -42,7 +43,10 @@ class Team {
   template <class Body>
   void run(const Body& body) {
     static_assert(std::is_trivially_copyable_v<Body> && sizeof body <= sizeof body_);
-    if (size_ == 1) return body(0);
+    if (threads_ == 1) {
+      for (int part = 0; part < size_; ++part) body(part);
+      return;
+    }
     new (body_.data()) Body(body);
     function_ = [](const void* erased, int part) { (*static_cast<const Body*>(erased))(part); };
     run_phase();
@@ -70,6 +74,7 @@ class Team {
   void run_phase();
   // False if another thread has it.
   bool try_part(int part, uint64_t phase);
+  int first_part(int thread) const { return thread * size_ / threads_; }
   void serve(int thread);
   void stop();
 
@@ -82,6 +87,7 @@ class Team {
   std::vector<Count> claims_;  // by part, the last phase in which it was begun
   std::vector<std::thread> workers_;
   int size_;
+  int threads_;
   std::atomic<bool> stopping_{false};
 };
 

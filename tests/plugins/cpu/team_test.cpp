@@ -11,8 +11,8 @@ namespace {
 // With more threads than cores most parts are taken by another, and the pauses put workers to
 // sleep.
 TEST(Team, RunsEachPartOnceAPhase) {
-  for (const int size : {1, 2, 5, 64}) {
-    cpu::Team team(size);
+  for (const auto& [size, threads] : {std::pair{1, 1}, {2, 2}, {5, 5}, {64, 64}, {4, 1}, {7, 3}}) {
+    cpu::Team team(size, threads);
     std::vector<int> counts(size);
     for (int phase = 1; phase <= 2000; ++phase) {
       team.run([&](int part) { ++counts[part]; });
@@ -23,7 +23,7 @@ TEST(Team, RunsEachPartOnceAPhase) {
 }
 
 TEST(Team, WakesEveryThreadForPartsThatWaitForEachOther) {
-  cpu::Team team(4);
+  cpu::Team team(4, 4);
   std::this_thread::sleep_for(std::chrono::milliseconds(5));
   std::atomic<int> begun = 0;
   std::vector<std::thread::id> threads(4);

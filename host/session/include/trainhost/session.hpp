@@ -49,6 +49,8 @@ struct RunResult {
   int interrupt = 0;             // the signal that interrupted the run, or 0 if it has finished
 };
 
+class SideBySide;
+
 // One config and its data, trained once or several times. The data is loaded for the first run, and
 // again only for a run whose overrides change how it is prepared.
 class Session {
@@ -69,6 +71,9 @@ class Session {
   std::vector<int64_t> sample_shape(const std::vector<std::string>& overrides = {}) const;
 
  private:
+  friend class SideBySide;
+  RunResult train(const RunOptions& run, SideBySide* others);
+
   struct State;
   std::unique_ptr<State> state_;
 };
