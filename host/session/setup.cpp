@@ -20,6 +20,7 @@
 #include "store/migration.hpp"
 #include "store/transfer.hpp"
 #include "train/class_weights.hpp"
+#include "train/feed.hpp"
 #include "train/recipe.hpp"
 
 namespace trainhost {
@@ -310,8 +311,11 @@ std::optional<ThMemoryEstimate> Setup::estimate_memory(const sdk::CompileOptions
   const sdk::Program& program = model.program;
   const auto estimate = [&](const sdk::Program& stage_program,
                             const sdk::CompileOptions& its_options) {
-    return with_share_of_ram(device.preflight(stage_program, its_options),
-                             ranks.neighbours().size());
+    std::optional<ThMemoryEstimate> own = device.preflight(stage_program, its_options);
+    if (own && device.info().is_host_cpu != 0 && sdk::field_text(own->backend) == "native" &&
+        !ranks.are_several())
+      own->workspace_bytes += bytes_kept_on_host(config, dataset);
+    return with_share_of_ram(own, ranks.neighbours().size());
   };
   const std::optional<ThMemoryEstimate> first = estimate(program, options);
   if (!first || !quantizes()) return first;

@@ -27,10 +27,20 @@ void copy_samples(const Dataset& dataset, int64_t at_a_time, Executable& executa
 
 }  // namespace
 
+uint64_t bytes_kept_on_host(const TrainingSettings& config, const Dataset& dataset) {
+  constexpr uint64_t kMostBytes = uint64_t{32} << 20U;
+  const int64_t inputs = sdk::element_count(dataset.sample_shape);
+  const int64_t targets =
+      dataset.task.reconstructs() ? inputs : std::max<int64_t>(dataset.target_size(), 2);
+  const uint64_t bytes = dataset.training.size() * (inputs + targets) * sizeof(float);
+  return config.perturbation == 0 && !config.num_workers && bytes <= kMostBytes ? bytes : 0;
+}
+
 Feed::Feed(const TrainingSettings& config, const Dataset& dataset, const Replica& replica,
            std::span<const PlannedBatch> batches, int64_t epoch, size_t batch)
     : executable_(replica.executable) {
   if (suits_keeping(config, replica.ranks, batches) &&
+      (replica.device.info().is_host_cpu == 0 || bytes_kept_on_host(config, dataset) > 0) &&
       executable_.keep_samples(std::ssize(dataset.training))) {
     copy_samples(dataset, batches.front().samples, executable_);
     kept_.emplace(config, dataset, batches, epoch, batch);

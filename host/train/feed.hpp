@@ -10,6 +10,10 @@
 
 namespace trainhost {
 
+// The memory of the samples, if a device that computes in the host's is to keep them; else 0. They
+// are a second copy, in which frames no longer overlap, so only a small set is offered.
+uint64_t bytes_kept_on_host(const TrainingSettings& config, const Dataset& dataset);
+
 class Feed {
  public:
   // Starts at batches[batch] of `epoch`, both from 0. Copies the samples to a device that takes

@@ -16,6 +16,7 @@ add_library(trainhost_native STATIC
   kernels/optimizer.cpp
   kernels/panels.cpp
   kernels/pointwise.cpp
+  kernels/pooled.cpp
   kernels/pooling.cpp
   kernels/product.cpp
   kernels/stencil.cpp
@@ -28,6 +29,7 @@ add_library(trainhost_native STATIC
   operand.cpp
   ops.cpp
   plan.cpp
+  samples.cpp
   schedule.cpp
   stages/attention.cpp
   stages/attention_head.cpp
@@ -41,6 +43,7 @@ add_library(trainhost_native STATIC
   stages/layer_norm.cpp
   stages/linear.cpp
   stages/matmul.cpp
+  stages/pooled.cpp
   stages/pooling.cpp
   stages/rearranging.cpp
   stages/recurrent.cpp

@@ -3,14 +3,15 @@
 namespace trainhost::cpu {
 
 Activation::Activation(Plan& plan, const sdk::Shape& shape, Index blocks, Index stage, bool learns,
-                       Buffer<float> gradient)
+                       Buffer<float> values, Buffer<float> gradient)
     : lanes_(plan.lanes),
       channels_(shape.at(0)),
       length_(sdk::element_count(shape) / channels_),
       stage_(stage),
       learns_(learns),
-      values_(plan.arena.reserve<float>(Use::activations, blocks * elements() * lanes_)),
+      values_(values),
       gradient_(gradient.is_reserved() ? gradient : values_) {
+  values_.fit(blocks * elements() * lanes_);
   gradient_.fit(blocks * elements() * lanes_);
 }
 
@@ -20,6 +21,15 @@ void Activation::extend_tail(Plan& plan, const sdk::Program& program, size_t nod
   if (node.op == "relu") relu_ = true;
   if (node.op == "fake_quantize") quantizer_.emplace(plan, node);
   if (node.op == "dropout") dropout_.emplace(program, node_index, node.real("p"));
+}
+
+void Activation::borrow_tail(const Activation& lender) {
+  stage_ = lender.stage_;
+  if (lender.norm_) norm_.emplace(*lender.norm_);
+  if (lender.quantizer_) quantizer_.emplace(*lender.quantizer_);
+  relu_ = lender.relu_;
+  borrows_norm_ = norm_.has_value();
+  borrows_quantizer_ = quantizer_.has_value();
 }
 
 Activation Activation::with_channels(Index channels) const {
@@ -55,7 +65,7 @@ Activation::Access Activation::locate(const Pass& pass, const Region& region,
       (region.lines.size() == 1 || scratch.line == patch.line)) {
     patch.count *= std::exchange(patch.lines, 1);
     margins = {margins.above * width, margins.below * width};
-    if (!norm_ && patch.count == length_ && margins.before + margins.after == 0 &&
+    if (!norm_ && !pooled_ && patch.count == length_ && margins.before + margins.after == 0 &&
         scratch.stride == patch.stride)
       patch.count *= std::exchange(patch.channels, 1);
   }
@@ -111,7 +121,7 @@ kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Acc
                                TailParts& parts) const {
   if (drops_in_place(pass)) return {};
   kernels::Tail tail{.relu = relu_};
-  if (norm_) tail.norm = norm_->coefficients(pass, region.channels.first);
+  if (norm_) tail.norm = norm_->coefficients(region.channels.first);
   if (quantizer_) tail.grid = &(parts.grid = quantizer_->grid(pass));
   if (dropout_ && pass.step != nullptr)
     tail.dropout = &(parts.dropout = dropout_->from(pass, region.block, access.first_element));
@@ -120,7 +130,7 @@ kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Acc
 
 template <class Part>
 void Activation::written(const Pass& pass, const Part& part) const {
-  if (!drops_in_place(pass) && (!norm_ || !norm_->uses_batch_statistics(pass))) return;
+  if (!drops_in_place(pass) && (norm() == nullptr || !norm_->uses_batch_statistics(pass))) return;
   for_runs(pass, part, raw(part),
            [&](const Access& access, const Region& run, const kernels::Rows& /*raw*/) {
              if (norm_) return norm_->add_moments(pass, access.patch, run.channels.first);
@@ -155,10 +165,25 @@ void Activation::write_gradient(const Pass& pass, const Part& part, kernels::Row
 template <class Part>
 void Activation::read_gradient(const Pass& pass, const Part& part, kernels::Rows out) const {
   for_runs(pass, part, out, [&](const Access& access, const Region& run, const kernels::Rows& to) {
-    kernels::denormalize(access.patch,
-                         norm_ ? norm_->coefficients(pass, run.channels.first) : nullptr,
+    if (pooled_) return read_pooled_gradient(pass, access, run, to);
+    kernels::denormalize(access.patch, norm_ ? norm_->coefficients(run.channels.first) : nullptr,
                          access.margins, to);
   });
+}
+
+void Activation::read_pooled_gradient(const Pass& pass, const Access& access, const Region& run,
+                                      kernels::Rows out) const {
+  TailParts parts;
+  const kernels::Tail own = tail(pass, run, access, parts);
+  const kernels::Contest& contest = pooled_->contest;
+  const Index channel = ((run.block * channels_) + run.channels.first) * lanes_;
+  if (contest.windows == 0)
+    return kernels::denormalize_means(access.patch, own, pooled_->gradient.data() + channel,
+                                      access.margins, out);
+  kernels::denormalize_maxima(access.patch, own.norm, contest, access.first_element % length_,
+                              pooled_->gradient.data() + (channel * contest.windows),
+                              pooled_->winners.data() + (channel * contest.windows), access.margins,
+                              out);
 }
 
 template void Activation::written(const Pass&, const Region&) const;
@@ -170,9 +195,18 @@ template void Activation::write_gradient(const Pass&, const Span&, kernels::Rows
 template void Activation::read_gradient(const Pass&, const Region&, kernels::Rows) const;
 template void Activation::read_gradient(const Pass&, const Span&, kernels::Rows) const;
 
+float* Activation::stored_values(const Pass& pass, Range blocks) const {
+  const bool is_final = !has_tail() || is_rectified_ || drops_in_place(pass);
+  if (!is_final || pass.samples_in(blocks.end - 1) < lanes_) return nullptr;
+  return values_.data() + offset({blocks.first});
+}
+
+float* Activation::stored_gradient(Range blocks) const {
+  return norm_ ? nullptr : gradient_.data() + offset({blocks.first});
+}
+
 const float* Activation::values(const Pass& pass, const Span& span, float* scratch) const {
-  if ((!has_tail() || drops_in_place(pass)) && pass.samples_in(span.block) == lanes_)
-    return raw(span).data;
+  if (stored_values(pass, {span.block, span.block + 1}) != nullptr) return raw(span).data;
   read(pass, span, {scratch});
   return scratch;
 }
@@ -196,7 +230,7 @@ void Activation::prefetch(const Pass& pass, const Region& region, bool with_grad
   if (patch.lines != 1) return;  // part of a wide image
   const Index floats = patch.count * lanes_;
   ahead.add({patch.values, floats, patch.stride, patch.channels});
-  if (with_gradient) ahead.add({patch.gradient, floats, patch.stride, patch.channels});
+  if (with_gradient && !pooled_) ahead.add({patch.gradient, floats, patch.stride, patch.channels});
 }
 
 }  // namespace trainhost::cpu

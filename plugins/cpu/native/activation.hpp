@@ -5,12 +5,13 @@
 
 #include <trainhost/sdk/program.hpp>
 
+#include <memory>
 #include <optional>
 
 #include "native/batch_norm.hpp"
 #include "native/dropout.hpp"
 #include "native/kernels/lookahead.hpp"
-#include "native/kernels/pointwise.hpp"
+#include "native/kernels/pooled.hpp"
 #include "native/plan.hpp"
 #include "native/quantizer.hpp"
 
@@ -37,17 +38,31 @@ struct Span {
   Index stride = 0;
 };
 
+// What an activation's gradient is computed from, where a pool is its only reader. The pool's stage
+// fills it in.
+struct Pooled {
+  Buffer<float> gradient;    // of a max pool's raw values, or what each value of a mean gets
+  kernels::Contest contest;  // a mean has no windows
+  Buffer<uint8_t> winners;
+};
+
 class Activation {
  public:
   // `stage` makes it. `learns` is whether a gradient passes through it to any parameter. Others may
-  // use the `gradient` buffer too, in other phases. Without one, no gradient is ever written.
+  // use its buffers too, in other phases. Without a `gradient` buffer, none is ever written.
   Activation(Plan& plan, const sdk::Shape& shape, Index blocks, Index stage, bool learns,
-             Buffer<float> gradient);
+             Buffer<float> values, Buffer<float> gradient);
 
   // While planning.
   void extend_tail(Plan& plan, const sdk::Program& program, size_t node_index);
   // After that, if its stage has no more use for the raw values.
   void release_raw() { is_raw_needed_ = false; }
+  // Or if that stores them with the tail applied.
+  void note_rectified() { is_rectified_ = true; }
+  // Says that only a pool reads it, and that its gradient is only read as regions.
+  void leave_to_pool() { pooled_ = std::make_shared<Pooled>(); }
+  // Starts the tail as that of the activation that these are raw values of.
+  void borrow_tail(const Activation& lender);
   // The same memory and tail, which must have no batch norm unless the channels stay.
   Activation with_channels(Index channels) const;
 
@@ -63,8 +78,14 @@ class Activation {
   kernels::Rows packed(float* data, Index block_stride = 0) const {
     return {data, length_ * lanes_, block_stride};
   }
-  const BatchNorm* norm() const { return norm_ ? &*norm_ : nullptr; }
-  const Quantizer* quantizer() const { return quantizer_ ? &*quantizer_ : nullptr; }
+  // These two leave out what is borrowed.
+  const BatchNorm* norm() const { return norm_ && !borrows_norm_ ? &*norm_ : nullptr; }
+  const Quantizer* quantizer() const {
+    return quantizer_ && !borrows_quantizer_ ? &*quantizer_ : nullptr;
+  }
+  Pooled& pooled() const { return *pooled_; }
+  const Buffer<float>& gradient_buffer() const { return gradient_; }
+  bool has_only_relu() const { return relu_ && !norm_ && !quantizer_ && !dropout_; }
   // Whether anything, its own batch norm included, needs write_gradient to be called.
   bool needs_gradient(const Pass& pass) const { return learns_ && stage_ >= pass.first_to_learn; }
   // Batch statistics remove any bias before them, whose gradient is then exactly zero.
@@ -86,6 +107,18 @@ class Activation {
   void read(const Pass& pass, const Part& part, kernels::Rows out, float padding = 0) const;
   template <class Part = Region>
   void write_gradient(const Pass& pass, const Part& part, kernels::Rows in, bool accumulate) const;
+
+  // For a pool: calls body(patch, tail) on whole channels of one block.
+  template <class Body>
+  void with_tail(const Pass& pass, const Region& slab, const Body& body) const {
+    TailParts parts;
+    const Access access = locate(pass, slab, raw(slab));
+    body(access.patch, tail(pass, slab, access, parts));
+  }
+
+  // These return the place of some blocks in memory, or null where the tail has work to do on it.
+  float* stored_values(const Pass& pass, Range blocks) const;
+  float* stored_gradient(Range blocks) const;
 
   // These take a span of one row. They return its place in memory, where the tail would only copy
   // it, and otherwise `scratch`, which the first two have then read it into.
@@ -121,6 +154,8 @@ class Activation {
   bool drops_in_place(const Pass& pass) const {
     return dropout_ && pass.step != nullptr && !norm_ && !quantizer_ && !is_raw_needed_;
   }
+  void read_pooled_gradient(const Pass& pass, const Access& access, const Region& run,
+                            kernels::Rows out) const;
   Access locate(const Pass& pass, const Region& region, kernels::Rows scratch) const;
   kernels::Tail tail(const Pass& pass, const Region& region, const Access& access,
                      TailParts& parts) const;
@@ -134,6 +169,10 @@ class Activation {
   Buffer<float> gradient_;
   std::optional<BatchNorm> norm_;
   bool is_raw_needed_ = true;
+  bool is_rectified_ = false;
+  bool borrows_norm_ = false;
+  bool borrows_quantizer_ = false;
+  std::shared_ptr<Pooled> pooled_;
   bool relu_ = false;
   std::optional<Quantizer> quantizer_;
   std::optional<DropoutLayer> dropout_;

@@ -16,10 +16,15 @@ namespace {
 
 // Two cache lines, which prefetchers move as a pair.
 constexpr size_t kAlignment = 128;
+// Large buffers often have sizes that are powers of two. An odd gap keeps the tiles that a stage
+// takes from each of them out of each other's cache sets.
+constexpr size_t kLargeBytes = size_t{256} * 1024;
+constexpr size_t kLargeGap = 85 * kAlignment;
 
 // The gap after each copy is what lets AddressSanitizer see an overrun inside the arena.
 size_t stride_of(const Reservation& reservation) {
-  return ((reservation.bytes + kAlignment - 1) / kAlignment * kAlignment) + kAlignment;
+  const size_t gap = reservation.bytes < kLargeBytes ? kAlignment : kLargeGap;
+  return ((reservation.bytes + kAlignment - 1) / kAlignment * kAlignment) + gap;
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 // Batch norm's statistics. Each direction has three parts: threads add up their own tiles, publish
-// the totals and, in the next phase, each combines all totals into its own copy of the
-// coefficients.
+// the totals and, once all have, those are resolved into the channels' coefficients.
 #pragma once
 
 #include <trainhost/sdk/program.hpp>
@@ -14,6 +13,7 @@ class BatchNorm {
  public:
   BatchNorm(Plan& plan, const sdk::Node& node, Index channels, Index length);
 
+  Index channels() const { return channels_; }
   bool uses_batch_statistics(const Pass& pass) const {
     return pass.step != nullptr && pass.step->groups[mean_.group].frozen_statistics == 0;
   }
@@ -21,7 +21,7 @@ class BatchNorm {
   void add_moments(const Pass& pass, const kernels::Patch& patch, Index first_channel) const;
   void publish_moments(const Pass& pass) const;
   // Also moves the running statistics.
-  void resolve_forward(const Pass& pass) const;
+  void resolve_forward(const Pass& pass, Range channels) const;
 
   // For kernels::deactivate to add to.
   float* gradient_sums(const Pass& pass, Index channel) const {
@@ -29,10 +29,11 @@ class BatchNorm {
   }
   void publish_gradient_sums(const Pass& pass) const;
   // Also adds the gradients of the weight and the bias.
-  void resolve_backward(const Pass& pass) const;
+  void resolve_backward(const Pass& pass, Range channels) const;
 
-  const kernels::ChannelNorm* coefficients(const Pass& pass, Index channel) const {
-    return coefficients_.data(pass.thread) + channel;
+  void fetch_coefficients() const { prefetch(coefficients_.data(), channels_); }
+  const kernels::ChannelNorm* coefficients(Index channel) const {
+    return coefficients_.data() + channel;
   }
 
  private:
@@ -60,13 +61,13 @@ class BatchNorm {
   Placement bias_;
   Placement mean_;
   Placement variance_;
+  Buffer<kernels::ChannelNorm> coefficients_;
+  Buffer<Spread> spreads_;
   // One copy a thread of each:
   Buffer<float> sums_;    // two vectors a channel
   Buffer<float> totals_;  // two floats a channel
   Buffer<kernels::Pivot> pivots_;
   Buffer<Moments> moments_;
-  Buffer<kernels::ChannelNorm> coefficients_;
-  Buffer<Spread> spreads_;
 };
 
 }  // namespace trainhost::cpu

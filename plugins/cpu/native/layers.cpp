@@ -9,6 +9,8 @@
 namespace trainhost::cpu {
 namespace {
 
+constexpr Index kSmallElements = 1024;
+
 template <class Body>
 void for_sources(const Scheduled& stage, const Body& body) {
   for (const Source& source : stage.inputs) body(source);
@@ -72,12 +74,54 @@ class LayerBuilder {
            (source.stage < 0 ? source.is_parameter : learns_[source.stage]);
   }
 
-  // A gradient is needed from its last reader's backward pass to its own layer's.
-  Buffer<float> take_gradient() {
-    if (spare_gradients_.empty()) return plan_.arena.reserve<float>(Use::activations, 0);
-    const Buffer<float> gradient = spare_gradients_.back();
-    spare_gradients_.pop_back();
-    return gradient;
+  struct Gradient {
+    Buffer<float> buffer;
+    Index elements = 0;
+    size_t last_reader = 0;
+  };
+
+  // A gradient is needed from its last reader's backward pass to its own layer's. A small one
+  // does not share with one of another size, which would cost the threads a wait.
+  Gradient take_gradient(Index elements) {
+    auto spare = std::ranges::find(spare_gradients_, elements, &Gradient::elements);
+    if (spare == spare_gradients_.end() && elements > kSmallElements && !plan_.is_blockwise) {
+      spare = std::ranges::max_element(spare_gradients_, {}, &Gradient::elements);
+      if (spare != spare_gradients_.end())
+        layers[spare->last_reader].overwrites_other_blocks = true;
+    }
+    if (spare == spare_gradients_.end())
+      return {plan_.arena.reserve<float>(Use::activations, 0), elements};
+    const Gradient taken{spare->buffer, elements};
+    spare_gradients_.erase(spare);
+    return taken;
+  }
+
+  // Values are spent once their layer's backward pass is over. So the last large ones can lie where
+  // an earlier layer's gradient will, which keeps more of a step in the cache.
+  Buffer<float> values_for(Index index) {
+    const auto size_of = [](const Scheduled& stage) { return sdk::element_count(stage.shape); };
+    const auto spare =
+        std::ranges::find(spare_gradients_, size_of(stages_[index]), &Gradient::elements);
+    if (spare == spare_gradients_.end() || spare->elements <= kSmallElements ||
+        std::ranges::any_of(std::span(stages_).subspan(index + 1), [&](const Scheduled& later) {
+          return size_of(later) > kSmallElements;
+        }))
+      return plan_.arena.reserve<float>(Use::activations, 0);
+    return take_gradient(spare->elements).buffer;
+  }
+
+  // A convolution reads its max pool's gradient, which must therefore last until then.
+  Gradient gradient_for(Index index) {
+    const Scheduled& stage = stages_[index];
+    if (!learns_[index] || stage.make == make_publication) return {};
+    if (stage.make == make_pooled_maximum)
+      return std::exchange(gradients_[stage.inputs[0].stage], {});
+    if (!stage.is_pooled) return take_gradient(sdk::element_count(stage.shape));
+    const Scheduled& pool = *std::ranges::find_if(stages_, [&](const Scheduled& each) {
+      return !each.inputs.empty() && each.inputs[0].stage == index;
+    });
+    return pool.make == make_pooled_maximum ? take_gradient(sdk::element_count(pool.shape))
+                                            : Gradient();
   }
 
   Operand operand_of(const Source& source) {
@@ -91,21 +135,22 @@ class LayerBuilder {
     operand.activation = std::make_shared<Activation>(
         stored.with_channels(source.channels > 0 ? source.channels : stored.channels()));
     operand.accumulates = operand.learns && --writers_to_come_[source.stage] > 0;
-    if (operand.learns && !operand.accumulates && !plan_.is_blockwise)
-      spare_gradients_.push_back(gradients_[source.stage]);
+    const Gradient& gradient = gradients_[source.stage];
+    if (operand.learns && !operand.accumulates && gradient.buffer.is_reserved())
+      spare_gradients_.push_back({gradient.buffer, gradient.elements, layers.size()});
     return operand;
   }
 
   void add_layer(const Scheduled& stage) {
     const Index index = std::ssize(layers);
-    const bool has_gradient = learns_[index] && stage.make != make_publication;
-    gradients_.push_back(has_gradient ? take_gradient() : Buffer<float>());
+    gradients_.push_back(gradient_for(index));
+    const Buffer<float> values = values_for(index);
     std::vector<Operand> operands(stage.inputs.size());
     for (size_t i = operands.size(); i-- > 0;) operands[i] = operand_of(stage.inputs[i]);
     Layer& layer = layers.emplace_back(
         Activation(plan_, {stage.channels, sdk::element_count(stage.shape) / stage.channels},
-                   stage.is_shared ? 1 : plan_.max_blocks, index, learns_[index],
-                   gradients_.back()),
+                   stage.is_shared ? 1 : plan_.max_blocks, index, learns_[index], values,
+                   stage.is_pooled ? Buffer<float>() : gradients_.back().buffer),
         nullptr, stage.node_index, stage.is_shared);
     std::vector<Placement> weights;
     weights.reserve(stage.weights.size());
@@ -113,7 +158,11 @@ class LayerBuilder {
       weights.push_back(weight.scalars.value_or(Placement()));
     layer.stage = stage.make(plan_, {program_, stage.node, stage.node_index, operands, weights,
                                      stage.formula, stage.shape, layer.out});
-    for (const size_t node : stage.tail) layer.out.extend_tail(plan_, program_, node);
+    if (stage.is_pooled) layer.out.leave_to_pool();
+    if (stage.make == make_pooled_maximum) layer.out.borrow_tail(*operands[0].activation);
+    for (const size_t node : std::span(stage.tail).subspan(stage.borrowed))
+      layer.out.extend_tail(plan_, program_, node);
+    if (layer.stage->rectifies()) layer.out.note_rectified();
     if (!layer.stage->reads_output()) layer.out.release_raw();
     for (const int32_t variable : variables_of(program_, stage))
       layer.groups.push_back(program_.variables[variable].group);
@@ -128,8 +177,8 @@ class LayerBuilder {
   std::vector<Scheduled> stages_;
   std::vector<bool> learns_;
   std::vector<Index> writers_to_come_;  // of its gradient
-  std::vector<Buffer<float>> gradients_;
-  std::vector<Buffer<float>> spare_gradients_;
+  std::vector<Gradient> gradients_;
+  std::vector<Gradient> spare_gradients_;
 };
 
 }  // namespace

@@ -16,8 +16,11 @@ namespace trainhost::cpu {
 struct Layer {
   Activation out;
   std::unique_ptr<Stage> stage;
-  size_t node = 0;                // the input counts as the first node's
-  bool is_shared = false;         // it runs on a batch of one sample
+  size_t node = 0;         // the input counts as the first node's
+  bool is_shared = false;  // it runs on a batch of one sample
+  // It writes a gradient into a buffer that one of another size has just had, so that a block of
+  // the one overlaps other blocks of the other.
+  bool overwrites_other_blocks = false;
   std::vector<int32_t> groups{};  // of its variables and its tail's
 };
 

@@ -1,8 +1,7 @@
 #include "native/loss.hpp"
 
+#include <array>
 #include <map>
-
-#include "native/kernels/transpose.hpp"
 
 namespace trainhost::cpu {
 
@@ -74,22 +73,23 @@ void Loss::run(const Pass& pass) const {
   const Index each = output_.elements() / members_;
   const kernels::Rows outputs = output_.packed(plan_.scratch.input.data(pass.thread));
   float* targets = plan_.scratch.work.data(pass.thread);
+  const void* given = pass.batch->targets[0];
   double sum = penalty_ > 0 ? penalize(pass) : 0;
   pass.for_blocks([&](Index block) {
-    const Index first = block * pass.lanes;
     const Index samples = pass.samples_in(block);
     output_.read(pass, output_.whole(block), outputs);
-    if (kind_ != Kind::cross_entropy) {
-      kernels::transpose(static_cast<const float*>(pass.batch->targets[0]) + (first * answers_),
-                         answers_, samples, answers_, {targets, pass.lanes});
+    std::array<int64_t, kernels::kMostLanes> labels{};
+    if (kind_ == Kind::cross_entropy) {
+      for (Index lane = 0; lane < samples; ++lane)
+        labels[lane] = static_cast<const int64_t*>(given)[pass.row_of(block, lane)];
+    } else {
+      pass.take_samples(block, static_cast<const float*>(given), answers_, answers_, targets);
     }
     for (Index member = 0; member < members_; ++member) {
       float* own = outputs.data + (member * each * pass.lanes);
-      sum += kind_ != Kind::cross_entropy
-                 ? compare({own, targets, answers_, samples, factor})
-                 : kernels::cross_entropy(
-                       own, each, static_cast<const int64_t*>(pass.batch->targets[0]) + first,
-                       samples, factor, parameters_[0]);
+      sum += kind_ != Kind::cross_entropy ? compare({own, targets, answers_, samples, factor})
+                                          : kernels::cross_entropy(own, each, labels.data(),
+                                                                   samples, factor, parameters_[0]);
     }
     if (output_.needs_gradient(pass))
       output_.write_gradient(pass, output_.whole(block), outputs, false);

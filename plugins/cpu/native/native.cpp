@@ -4,6 +4,7 @@
 
 #include "native/network.hpp"
 #include "native/plan.hpp"
+#include "native/samples.hpp"
 #include "native/team.hpp"
 #include "native/update.hpp"
 
@@ -37,11 +38,28 @@ class Native final : public sdk::Executable, private Planned {
   std::string backend() const override { return "native"; }
 
   void forward_backward(const sdk::Batch& batch, const sdk::Step& step) override {
+    sdk::check_labels(program_, batch);
     train(&batch, step, false);
   }
   void apply_update(const sdk::Step& step) override { train(nullptr, step, true); }
   void train_step(const sdk::Batch& batch, const sdk::Step& step) override {
+    sdk::check_labels(program_, batch);
     train(&batch, step, true);
+  }
+  bool keep_samples(int64_t count) override try {
+    samples_.emplace(program_, count);
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+  void write_samples(int64_t first, const sdk::Batch& batch) override {
+    sdk::check_labels(program_, batch);
+    samples_.value().write(first, batch);
+  }
+  void train_on_rows(std::span<const int64_t> rows, int64_t first_place, const sdk::Step& step,
+                     bool updates) override {
+    const sdk::Batch batch = samples_.value().batch(std::ssize(rows), first_place);
+    train(&batch, step, updates, rows.data());
   }
   std::optional<ThResult> next_result(bool /*wait*/) override { return results_.pop(); }
 
@@ -64,7 +82,7 @@ class Native final : public sdk::Executable, private Planned {
     sdk::check_labels(program_, batch);
     LayerClock clock{std::vector<ThLayerTime>(program_.nodes.size() + 1)};
     const WithoutDenormals fast;
-    const Pass pass{0, plan.threads, plan.lanes, &batch, &step, &clock};
+    const Pass pass{0, plan.threads, plan.lanes, &batch, &step, nullptr, &clock};
     network.train(pass, team_);
     pass.on(team_, [&](const Pass& own) { update.gather_gradients(own); });
     for (size_t i = 0; i < program_.nodes.size(); ++i)
@@ -73,26 +91,30 @@ class Native final : public sdk::Executable, private Planned {
   }
 
  private:
-  void train(const sdk::Batch* batch, const sdk::Step& step, bool updates) {
+  void train(const sdk::Batch* batch, const sdk::Step& step, bool updates,
+             const int64_t* rows = nullptr) {
     const WithoutDenormals fast;
-    const Pass pass{0, plan.threads, plan.lanes, batch, &step};
+    const Pass pass{0, plan.threads, plan.lanes, batch, &step, rows};
     ThResult result{};
     result.update = step.settings.update;
     if (batch != nullptr) {
-      sdk::check_labels(program_, *batch);
       result.samples = batch->samples;
       result.loss_sum = network.train(pass, team_);
       losses_finite_ =
           (losses_finite_ || step.settings.accumulate == 0) && std::isfinite(result.loss_sum);
     }
-    pass.on(team_, [this, updates](const Pass& own) {
+    // Where the gradients' norm can decide nothing, the update does not wait for it.
+    const bool is_sure = updates && batch != nullptr && losses_finite_ &&
+                         step.settings.clip_norm <= 0 && plan.variables.are_gradients_bounded();
+    pass.on(team_, [this, updates, is_sure](const Pass& own) {
       if (own.batch != nullptr) update.gather_gradients(own);
       if (updates) update.measure(own);
+      if (is_sure) update.apply(own, 0);
     });
-    result.gradient_norm = updates ? update.gradient_norm() : 0;
-    result.outcome = sdk::update_outcome(losses_finite_, result.gradient_norm);
+    const double norm = result.gradient_norm = updates ? update.gradient_norm() : 0;
+    result.outcome = sdk::update_outcome(losses_finite_, norm);
     if (updates && result.outcome == TH_OUTCOME_DONE) {
-      pass.on(team_, [&](const Pass& own) { update.apply(own); });
+      if (!is_sure) pass.on(team_, [this, norm](const Pass& own) { update.apply(own, norm); });
       update.count_update(step);
     }
     results_.push(result);
@@ -100,6 +122,7 @@ class Native final : public sdk::Executable, private Planned {
 
   sdk::Program program_;
   Team team_;
+  std::optional<KeptSamples> samples_;
   bool losses_finite_ = true;  // in every batch of the current update
   sdk::ResultQueue results_;
 };
@@ -117,7 +140,8 @@ ThMemoryEstimate estimate_native_memory(const sdk::Program& program, int64_t max
   const Arena& arena = planned.plan.arena;
   ThMemoryEstimate estimate{};
   estimate.parameter_bytes = arena.bytes(Use::parameters);
-  estimate.gradient_bytes = arena.bytes(Use::gradients);
+  estimate.gradient_bytes =
+      arena.bytes(Use::gradients) - planned.plan.variables.untouched_gradient_bytes();
   estimate.optimizer_bytes = arena.bytes(Use::optimizer);
   estimate.activation_bytes = arena.bytes(Use::activations);
   estimate.workspace_bytes = arena.bytes(Use::workspace);

@@ -1,9 +1,10 @@
-// The order in which the team runs a program's stages.
+// The order in which the team runs a program's stages, and where its threads wait for each other.
 #pragma once
 
 #include <trainhost/sdk/program.hpp>
 
 #include <deque>
+#include <span>
 #include <vector>
 
 #include "native/layers.hpp"
@@ -29,22 +30,30 @@ class Network {
   bool is_fused(size_t node) const;
 
  private:
-  // Calls body(pass, phase), which calls phase(work) for each phase; work takes a thread's pass.
-  template <class Body>
-  void in_phases(const Pass& pass, Team& team, const Body& body) const;
-  // A norm's sums are published in the phase that ends them, and resolved in the next.
-  template <class Phase>
-  void forward(const Pass& pass, const Phase& phase) const;
-  template <class Phase>
-  void backward(const Pass& pass, const Phase& phase) const;
+  // One round of a stage in one direction. The loss counts as a layer after the last.
+  struct Task {
+    enum class Kind : uint8_t { forward, loss, backward };
+    Kind kind;
+    Index layer;
+    Index round = 0;
+    bool ends_layer = true;
+    bool waits = false;  // for all of the task before it, even where threads keep to their blocks
+  };
+
+  void add_tasks(Task::Kind kind, Index layer);
+  // In as few phases as it can. In inference, the loss's task copies the output instead.
+  void run(const Pass& pass, Team& team, std::span<const Task> tasks, float* output) const;
+  void run_task(Pass pass, const Task& task, float* output) const;
+  // The batch norm whose sums over the batch a task completes, if there is one.
+  const BatchNorm* summed_by(const Pass& pass, const Task& task) const;
   void copy_output(const Pass& pass, float* destination) const;
-  void resolve_forward(const Pass& pass, Index layer) const;
-  void publish_gradient_sums(const Pass& pass, Index layer) const;
   Index first_to_learn(const sdk::Step& step) const;
 
   const Plan& plan_;
   std::deque<Layer> layers_;
   Loss loss_;
+  std::vector<Task> tasks_;
+  size_t inference_tasks_ = 0;
   std::vector<bool> is_fused_;  // the nodes, and then the loss
 };
 

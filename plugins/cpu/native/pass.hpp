@@ -5,11 +5,12 @@
 #include <trainhost/sdk/executable.hpp>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <utility>
 #include <vector>
 
-#include "native/kernels/layout.hpp"
+#include "native/kernels/transpose.hpp"
 #include "native/team.hpp"
 
 namespace trainhost::cpu {
@@ -54,14 +55,25 @@ struct LayerClock {
   std::chrono::steady_clock::time_point last = std::chrono::steady_clock::now();
 };
 
-struct Pass {
+// Asks for memory that another thread has written. A loop would wait for it a line at a time.
+template <class Element>
+void prefetch(const Element* first, Index count) {
+  constexpr Index kLine = 64;
+  const char* bytes = reinterpret_cast<const char*>(first);
+  for (Index i = 0; i < count * Index{sizeof(Element)}; i += kLine) __builtin_prefetch(bytes + i);
+}
+
+// It has cache lines of its own, which stay with the other threads from phase to phase.
+struct alignas(64) Pass {
   Index thread = 0;
   Index threads = 1;
   Index lanes = 1;
   const sdk::Batch* batch = nullptr;  // null for an update alone
   const sdk::Step* step = nullptr;    // null for inference
+  const int64_t* rows = nullptr;      // of the batch's tensors, unless its samples are the first
   LayerClock* clock = nullptr;
   Index first_to_learn = 0;  // the stages before it are frozen, and need no gradients
+  Index round = 0;           // of a stage that has several
 
   // Adds the time since the last call to one layer's.
   void charge(size_t layer, double ThLayerTime::* direction) const {
@@ -74,6 +86,16 @@ struct Pass {
   Index blocks() const { return divide_up(batch->samples, lanes); }
   Index samples_in(Index block) const {
     return std::min<Index>(lanes, batch->samples - (block * lanes));
+  }
+  Index row_of(Index block, Index lane) const {
+    return rows == nullptr ? (block * lanes) + lane : rows[(block * lanes) + lane];
+  }
+  // Moves `count` floats of each of a block's samples, which are `stride` apart, into the lanes.
+  void take_samples(Index block, const float* all, Index stride, Index count, float* out) const {
+    std::array<const float*, kernels::kMostLanes> samples{};
+    for (Index lane = 0; lane < samples_in(block); ++lane)
+      samples[lane] = all + (row_of(block, lane) * stride);
+    kernels::transpose_rows(samples.data(), samples_in(block), count, out);
   }
   // This thread's part of `count` items. A fixed split makes every sum repeatable, and leaves a
   // block with the same thread, and in its cache, from layer to layer.
@@ -98,7 +120,7 @@ struct Pass {
   // Runs a phase: calls body(pass) with each thread's.
   template <class Body>
   void on(Team& team, const Body& body) const {
-    team.run([*this, body](int part) {
+    team.run([this, body](int part) {
       Pass own = *this;
       own.thread = part;
       if (part > 0) own.clock = nullptr;

@@ -11,7 +11,11 @@ namespace {
 // What an element's pointwise passes cost, in multiply-adds.
 constexpr double kWorkForAnElement = 8;
 constexpr double kWorkForACell = 300;  // of an LSTM or a GRU, at one step
-constexpr Index kTileBytes = Index{96} * 1024;
+
+// The vectors of a tile's scratch. CPUs with 8 lanes have the least L2 cache for theirs.
+Index tile_vectors(Index lanes) {
+  return lanes == 8 ? 3072 : 6144;
+}
 
 bool is_recurrent(const sdk::Node& node) {
   return node.op == "lstm" || node.op == "gru";
@@ -88,13 +92,13 @@ Plan::Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget)
 }
 
 Index Plan::cached_size(Index extent, Index vectors, Index least) const {
-  const Index in_cache = kTileBytes / (vectors * lanes * Index{sizeof(float)});
+  const Index in_cache = tile_vectors(lanes) / vectors;
   return divide_up(extent, divide_up(extent, std::max(in_cache, least)));
 }
 
 Index Plan::tile_size(Index extent, Index vectors, Index multiple) const {
   if (is_blockwise) return extent;
-  const Index in_cache = kTileBytes / (vectors * lanes * Index{sizeof(float)});
+  const Index in_cache = tile_vectors(lanes) / vectors;
   const Index for_threads = threads / std::gcd(threads, max_blocks);
   const Index tiles = round_up(divide_up(extent, std::max(in_cache, 4 * multiple)), for_threads);
   return std::min(extent, round_up(divide_up(extent, tiles), multiple));

@@ -14,14 +14,6 @@ namespace trainhost::cpu {
 // Weights beyond this many do not stay in the L2 cache, so it pays to fetch them less often.
 inline constexpr Index kWeightsInCache = Index{64} * 1024;
 
-// Fetches weights that other threads have written, if they fit the cache. A product would wait for
-// them a line at a time, where this asks for many at once.
-inline void fetch_weights(const Pass& pass, const float* weights, Index count) {
-  if (pass.threads == 1 || count > kWeightsInCache) return;
-  const volatile float* lines = weights;
-  for (Index i = 0; i < count; i += 16) static_cast<void>(float{lines[i]});
-}
-
 // Each thread's working memory for one tile. Every stage reuses it.
 struct Scratch {
   Buffer<float> input;

@@ -110,8 +110,27 @@ class Scheduler {
       home = *weight;
     } else {
       wire(stage, op.kind == Kind::regions);
+      if (stage.make == make_pooling) join_convolution(stage);
       home = add(std::move(stage));
     }
+  }
+
+  void join_convolution(Scheduled& pool) {
+    const sdk::Node& node = pool.node;
+    Scheduled& source = stages[pool.inputs[0].stage];
+    const bool is_maximum =
+        node.op.starts_with("max_pool") &&
+        sdk::element_count(node.integers("kernel_size")) < kernels::Contest::kNoTap;
+    if ((!is_maximum && node.op != "global_avg_pool") || source.make != make_convolution ||
+        pool.is_shared || fusion_.readers[fusion_.origins[node.inputs[0]]] > 1 ||
+        source.shape != pool.inputs[0].shape || source.channels != source.shape[0] ||
+        has_in_tail(source, "dropout"))
+      return;
+    source.is_pooled = true;
+    pool.make = is_maximum ? make_pooled_maximum : make_pooled_mean;
+    if (!is_maximum) return;
+    pool.tail = source.tail;
+    pool.borrowed = pool.tail.size();
   }
 
   // A weight's layout serves its transpose too.
@@ -178,8 +197,9 @@ class Scheduler {
   // A tail's order is batch norm, ReLU, fake quantization, dropout; a ReLU commutes with dropout.
   bool fits_tail(const Scheduled& stage, const sdk::Node& node) const {
     if (node.op == "batch_norm")
-      return stage.tail.empty() && (stage.channels == program_.input_of(node).shape.at(0) ||
-                                    (stage.takes_any_channels && stage.make != make_input));
+      return stage.tail.empty() && stage.make != make_pooled_maximum &&
+             (stage.channels == program_.input_of(node).shape.at(0) ||
+              (stage.takes_any_channels && stage.make != make_input));
     if (node.op != "dropout" && has_in_tail(stage, "fake_quantize")) return false;
     return node.op == "relu" || !has_in_tail(stage, "dropout");
   }

@@ -35,6 +35,8 @@ struct Scheduled {
   Index channels = shape.at(0);  // of its activation
   bool takes_any_channels = true;
   std::vector<size_t> tail{};
+  size_t borrowed = 0;     // of the tail's first nodes, from its input's
+  bool is_pooled = false;  // a pool is its only reader, and it gets no gradient buffer
 };
 
 // In the order of the forward pass; the last gives the program's output. Adds the constants and the

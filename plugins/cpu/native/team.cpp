@@ -94,7 +94,7 @@ void Team::run_phase() {
   function_(body_.data(), 0);
   for (int part = 1; part < first_part(1); ++part) try_part(part, phase);
   // A look at a claim takes its cache line from the worker, who is most likely about to finish.
-  if (spin_for(finished_parts_.value, parts, 64)) return;
+  if (spin_for(finished_parts_.value, parts, 128)) return;
   for (int part = size_ - 1; part > 0; --part) try_part(part, phase);
   callers_queue_.await(finished_parts_.value, parts, false);
 }

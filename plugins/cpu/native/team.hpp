@@ -38,7 +38,7 @@ class Team {
   ~Team();
 
   // Calls body(part) once for each part below the size, and returns when all are done. The body
-  // must not throw. It is copied, so that a thread finds all it needs in the cache lines that wake
+  // must not throw. It is copied, so that a thread finds all it needs in the cache line that wakes
   // it.
   template <class Body>
   void run(const Body& body) {
@@ -80,7 +80,7 @@ class Team {
 
   alignas(128) std::atomic<uint64_t> phase_{0};
   void (*function_)(const void* body, int part) = nullptr;
-  std::array<uint64_t, 14> body_{};
+  std::array<uint64_t, 6> body_{};
   Count finished_parts_;  // other than the first
   WaitQueue workers_queue_;
   WaitQueue callers_queue_;

@@ -38,8 +38,7 @@ void Update::measure(const Pass& pass) const {
   *squares_.data(pass.thread) = squares;
 }
 
-void Update::apply(const Pass& pass) const {
-  const double norm = gradient_norm();
+void Update::apply(const Pass& pass, double norm) const {
   for_ranges(pass, [&](int32_t group, Range range) {
     update_range(pass, group, range, norm);
     if (plan_.optimizer.ema_decay == 0) return;

@@ -13,8 +13,8 @@ class Update {
   void gather_gradients(const Pass& pass) const;
   // In that phase or a later one.
   void measure(const Pass& pass) const;
-  // In a later phase: clips, and runs the optimizer.
-  void apply(const Pass& pass) const;
+  // Clips by the gradients' `norm`, and runs the optimizer.
+  void apply(const Pass& pass, double norm) const;
 
   // After the phase of measure.
   double gradient_norm() const;

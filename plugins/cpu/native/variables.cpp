@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "native/kernels/optimizer.hpp"
 #include "native/kernels/transpose.hpp"
 
 namespace trainhost::cpu {
@@ -57,8 +58,10 @@ Variables::Variables(const sdk::Program& program, Index slot_count, Arena& arena
     : placements_(program.variables.size()),
       writers_(placements_.size(), program.loss.real_or("penalty", 0) > 0 ? 1 : 0),
       lanes_(lanes),
+      threads_(threads),
       values_(arena.reserve<float>(Use::parameters, 0)),
-      gradients_(arena.reserve<float>(Use::gradients, 0, threads)) {
+      gradients_(arena.reserve<float>(Use::gradients, 0, threads)),
+      is_bounded_(arena.reserve<bool>(Use::workspace, 1, threads)) {
   for (const sdk::Node& node : program.nodes) {
     for (const int32_t variable : node.variables) ++writers_.at(variable);
   }
@@ -126,6 +129,25 @@ void Variables::clear_gradients(const Pass& pass) const {
     const Range mine = pass.share(end - first);
     std::fill_n(gradients(0) + first + mine.first, mine.size(), 0.0F);
   }
+}
+
+void Variables::bound_gradients(const Pass& pass) const {
+  constexpr double kMostSquares = 1e24;
+  *is_bounded_.data(pass.thread) =
+      kernels::sum_of_squares(gradients(pass.thread), parameter_size_) < kMostSquares;
+}
+
+bool Variables::are_gradients_bounded() const {
+  for (Index thread = 0; thread < threads_; ++thread) {
+    if (!*is_bounded_.data(thread)) return false;
+  }
+  return true;
+}
+
+uint64_t Variables::untouched_gradient_bytes() const {
+  Index floats = 0;
+  for (const auto& [first, end] : shared_gradients_) floats += end - first;
+  return floats * (threads_ - 1) * sizeof(float);
 }
 
 float* Variables::array_of(const sdk::State& state) const {

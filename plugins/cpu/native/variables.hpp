@@ -81,6 +81,13 @@ class Variables {
   }
   // Before a backward pass.
   void clear_gradients(const Pass& pass) const;
+  // After one, if it is worth a pass over this thread's copy: looks whether that is far from
+  // overflow.
+  void bound_gradients(const Pass& pass) const;
+  // Whether every thread has found so, which makes the norm of their sum finite.
+  bool are_gradients_bounded() const;
+  // The threads' copies of the gradients that they share, which get no pages.
+  uint64_t untouched_gradient_bytes() const;
   // This thread's part of the parameters, in whole vectors.
   Range slice(const Pass& pass) const {
     return pass.share(parameter_size_ / pass.lanes).times(pass.lanes);
@@ -101,10 +108,12 @@ class Variables {
   std::vector<int> writers_;  // by variable, the nodes and penalties that add to its gradient
   std::map<Index, Index> shared_gradients_;  // from their starts to their ends
   Index lanes_;
+  Index threads_;
   Index size_ = 0;
   Index parameter_size_ = 0;
   Buffer<float> values_;
   Buffer<float> gradients_;
+  Buffer<bool> is_bounded_;  // one a thread
   Buffer<float> slots_;
   Buffer<int64_t> step_counts_;
 };

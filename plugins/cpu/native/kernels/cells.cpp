@@ -11,7 +11,8 @@ namespace trainhost::cpu::kernels::HWY_NAMESPACE {
 namespace {
 
 // In two loops, whose iterations overlap better than one long chain's.
-void advance_lstm(LstmCell cell, const float* bias, float* hidden) {
+void advance_lstm(const LstmCell& given_cell, const float* bias, float* hidden) {
+  const LstmCell cell = given_cell;
   const Index gate = cell.size * kLanes;
   for (Index unit = 0; unit < cell.size; ++unit) {
     float* gates = cell.gates + (unit * kLanes);
@@ -36,8 +37,9 @@ void advance_lstm(LstmCell cell, const float* bias, float* hidden) {
   }
 }
 
-void reverse_lstm(LstmCell cell, const float* hidden_gradient, float* state_gradient,
+void reverse_lstm(const LstmCell& given_cell, const float* hidden_gradient, float* state_gradient,
                   float* gate_gradients) {
+  const LstmCell cell = given_cell;
   const Index gate = cell.size * kLanes;
   for (Index i = 0; i < gate; i += kLanes) {
     const Vector input = load(cell.gates + i);
@@ -61,7 +63,8 @@ void reverse_lstm(LstmCell cell, const float* hidden_gradient, float* state_grad
   }
 }
 
-void advance_gru(GruCell cell, const float* recurrent, float* hidden) {
+void advance_gru(const GruCell& given_cell, const float* recurrent, float* hidden) {
+  const GruCell cell = given_cell;
   const Index gate = cell.size * kLanes;
   for (Index i = 0; i < 2 * gate; i += kLanes)
     store(sigmoid(hn::Add(load(cell.gates + i), load(recurrent + i))), cell.gates + i);
@@ -76,8 +79,9 @@ void advance_gru(GruCell cell, const float* recurrent, float* hidden) {
   }
 }
 
-void reverse_gru(GruCell cell, const float* hidden_gradient, float* earlier_gradient,
+void reverse_gru(const GruCell& given_cell, const float* hidden_gradient, float* earlier_gradient,
                  float* gate_gradients, float* recurrent_gradients) {
+  const GruCell cell = given_cell;
   const Index gate = cell.size * kLanes;
   for (Index i = 0; i < gate; i += kLanes) {
     const Vector reset = load(cell.gates + i);

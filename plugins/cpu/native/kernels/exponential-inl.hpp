@@ -21,8 +21,7 @@ struct Exponential {
     constexpr float kRounder = 0x1.8p23F;  // a sum with it keeps a whole number, in its low bits
     constexpr float kLog2High = 355.0F / 512;  // of so few bits that its product with n is exact
     constexpr auto kLog2Low = static_cast<float>(std::numbers::ln2 - kLog2High);
-    const Vector x =
-        hn::Or(hn::Clamp(given, splat(-87), splat(87)), hn::VecFromMask(kFloats, hn::IsNaN(given)));
+    const Vector x = at_most(at_least(given, splat(-87)), splat(87));
     const Vector biased = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(kRounder + 127));
     const Vector n = hn::Sub(biased, splat(kRounder + 127));
     const Vector r = hn::NegMulAdd(n, splat(kLog2Low), hn::NegMulAdd(n, splat(kLog2High), x));

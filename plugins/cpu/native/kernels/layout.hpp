@@ -34,6 +34,7 @@ struct Matrix {
   Matrix transposed() const { return {data, column, row}; }
 };
 
+inline constexpr Index kMostLanes = 16;
 // Floats in a vector of the instruction set in use.
 Index lanes();
 

@@ -29,6 +29,8 @@ class Lookahead {
     lines_a_call_ = std::min((lines_ / std::max<Index>(calls, 1)) + 1, kMostAtOnce);
   }
 
+  bool is_idle() const { return count_ == 0; }
+
   void fetch() {
     if (count_ == 0) return;
     Stream& stream = streams_[count_ - 1];

@@ -1,6 +1,7 @@
 #include "native/kernels/moves.hpp"
 
 #include <algorithm>
+#include <array>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "native/kernels/moves.cpp"
@@ -25,6 +26,20 @@ void copy_matrix(Matrix in, Index rows, Index columns, Matrix out, float factor,
 void add_lane_sums(const float* vectors, Index count, Index step, float* sums, Index sum_step) {
   for (Index i = 0; i < count; ++i)
     sums[i * sum_step] += hn::ReduceSum(kFloats, load(vectors + (i * step)));
+}
+
+void add_rows(const float* rows, Index count, Index stride, Index vectors, float* sums) {
+  for (Index i = 0; i < vectors * kLanes; i += kLanes) {
+    // Four chains, so that an addition does not wait for the last one.
+    std::array<Vector, 4> sum{load(sums + i), zero(), zero(), zero()};
+    Index row = 0;
+    for (; row + 4 <= count; row += 4) {
+      for (Index chain = 0; chain < 4; ++chain)
+        sum[chain] = hn::Add(sum[chain], load(rows + ((row + chain) * stride) + i));
+    }
+    for (; row < count; ++row) sum[0] = hn::Add(sum[0], load(rows + (row * stride) + i));
+    store(hn::Add(hn::Add(sum[0], sum[1]), hn::Add(sum[2], sum[3])), sums + i);
+  }
 }
 
 void spread(const float* scalars, Index count, Index step, float* vectors) {
@@ -71,6 +86,7 @@ namespace trainhost::cpu::kernels {
 
 HWY_EXPORT(copy_matrix);
 HWY_EXPORT(add_lane_sums);
+HWY_EXPORT(add_rows);
 HWY_EXPORT(spread);
 HWY_EXPORT(clear_spare_lanes);
 HWY_EXPORT(resample);
@@ -83,6 +99,10 @@ void copy_matrix(const Matrix& in, Index rows, Index columns, const Matrix& out,
 
 void add_lane_sums(const float* vectors, Index count, Index step, float* sums, Index sum_step) {
   HWY_DYNAMIC_DISPATCH(add_lane_sums)(vectors, count, step, sums, sum_step);
+}
+
+void add_rows(const float* rows, Index count, Index stride, Index vectors, float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_rows)(rows, count, stride, vectors, sums);
 }
 
 void spread(const float* scalars, Index count, Index step, float* vectors) {

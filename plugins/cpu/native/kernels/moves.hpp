@@ -12,6 +12,8 @@ void copy_matrix(const Matrix& in, Index rows, Index columns, const Matrix& out,
 // sums[i * sum_step] += the sum of the lanes of the vector at vectors + i * step. `sums` needs no
 // alignment.
 void add_lane_sums(const float* vectors, Index count, Index step, float* sums, Index sum_step = 1);
+// Adds up `count` rows of `vectors` each, which are `stride` apart, onto the row `sums`.
+void add_rows(const float* rows, Index count, Index stride, Index vectors, float* sums);
 // Vector i gets scalars[i * step] in each lane.
 void spread(const float* scalars, Index count, Index step, float* vectors);
 // Zeroes the lanes beyond the samples, where a logarithm or a quotient may have left anything.

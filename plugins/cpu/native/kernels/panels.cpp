@@ -15,34 +15,37 @@ namespace {
 template <int TileRows, int Width>
 HWY_NOINLINE void cover_rows(const PanelProduct& product, Index row) {
   const PanelProduct p = product;
-  for (; row + TileRows <= p.rows; row += TileRows) {
+  for (const Index end = row + rows_to_cover(p.rows - row, TileRows); row < end; row += TileRows) {
     const Matrix out{p.out + (row * p.out_step), p.out_step, kLanes};
     for (int r = 0; r < TileRows; ++r) {
       __builtin_prefetch(out.from(r, 0).data, 1);
       __builtin_prefetch(out.from(r, Width - 1).data, 1);
     }
-    Sums<TileRows, Width> sums([](int /*r*/, int /*c*/) HWY_ATTR { return zero(); });
+    Sums<TileRows, Width> sums;
+    sums.clear();
     for (const Run& run : p.runs) {
       const float* scalars = p.scalars + (row * p.row_step) + run.scalars;
       const float* vectors = p.panel + (run.row * Width * kLanes);
-      const float* end = vectors + (run.count * Width * kLanes);
+      const float* last = vectors + (run.count * Width * kLanes);
       do {
-        sums.add([&](int r) HWY_ATTR { return splat(scalars[r * p.row_step]); },
+        const Strided of_row(scalars, p.row_step);
+        sums.add([&](int r) HWY_ATTR { return splat(*of_row[r]); },
                  [&](int c) HWY_ATTR { return load(vectors + (c * kLanes)); });
         scalars += p.term_step;
         vectors += Width * kLanes;
-      } while (vectors != end);
+      } while (vectors != last);
     }
-    sums.store_in(out, p.accumulate);
+    p.accumulate ? sums.add_into(out) : sums.store_in(out);
   }
   if constexpr (TileRows > 1) {
-    if (row < p.rows) cover_rows<TileRows / 2, Width>(product, row);
+    if (row < p.rows) cover_rows<lower_tile(TileRows), Width>(product, row);
   }
 }
 
 void multiply_panel(const PanelProduct& product) {
-  static constexpr std::array kByWidth{cover_rows<8, 1>, cover_rows < kManyRegisters ? 8 : 4, 2 >,
-                                       cover_rows<4, 3>, cover_rows<4, kTileColumns>};
+  static constexpr std::array kByWidth{cover_rows<kTileRows[0], 1>, cover_rows<kTileRows[1], 2>,
+                                       cover_rows<kTileRows[2], 3>,
+                                       cover_rows<kTileRows[3], kTileColumns>};
   kByWidth[product.width - 1](product, 0);
 }
 

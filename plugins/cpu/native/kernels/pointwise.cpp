@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "native/kernels/pointwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include "native/kernels/vector-inl.hpp"
+#include "native/kernels/patches-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace trainhost::cpu::kernels::HWY_NAMESPACE {
@@ -38,114 +38,78 @@ HWY_INLINE Vector drop(Vector x, const Dropout& dropout, hn::Vec<Words> keys, In
   return hn::Mul(x, hn::IfThenZeroElse(dropped, splat(dropout.scale)));
 }
 
-struct Rounder {
-  explicit Rounder(const Grid& grid) : Rounder(splat(grid.step), grid.low, grid.high) {}
-  Rounder(Vector steps, float lowest, float highest)
-      : step(steps),
-        inverse(hn::IfThenZeroElse(hn::Eq(steps, zero()), hn::Div(splat(1), steps))),
-        low(splat(lowest)),
-        high(splat(highest)) {}
-
-  Vector level(Vector x) const { return hn::Round(hn::Mul(x, inverse)); }
-  Mask is_outside(Vector x) const { return hn::Or(hn::Lt(level(x), low), hn::Gt(level(x), high)); }
-
-  // A NaN stays one.
-  Vector rounded(Vector x) const {
-    const Mask stays = hn::Or(hn::Eq(step, zero()), hn::IsNaN(x));
-    return hn::IfThenElse(stays, x, hn::Mul(hn::Min(hn::Max(level(x), low), high), step));
-  }
-
-  Vector step;
-  Vector inverse;
-  Vector low;
-  Vector high;
-};
-
-HWY_INLINE void fill(float* to, Index count, Vector value) {
-  for (Index p = 0; p < count; ++p) store(value, to + (p * kLanes));
-}
-
-// Writes one channel with its margins. `value_at` takes an offset from the start of the patch.
-template <class ValueAt>
-HWY_INLINE void write_channel(const Patch& patch, Index channel, const Margins& margins, Rows out,
-                              const ValueAt& value_at) {
-  const Vector padding = splat(margins.fill);
-  const Index width = margins.before + patch.count + margins.after;
-  float* to = out.data + (channel * out.stride);
-  for (Index l = 0; l < margins.above; ++l, to += out.line) fill(to, width, padding);
-  for (Index l = 0; l < patch.lines; ++l, to += out.line) {
-    fill(to, margins.before, padding);
-    float* own = to + (margins.before * kLanes);
-    const Index start = (channel * patch.stride) + (l * patch.line);
-    HWY_UNROLL(2)
-    for (Index i = 0; i < patch.count * kLanes; i += kLanes) store(value_at(start + i), own + i);
-    fill(own + (patch.count * kLanes), margins.after, padding);
-  }
-  for (Index l = 0; l < margins.below; ++l, to += out.line) fill(to, width, padding);
-}
-
+// These two work on copies of their arguments, so that the compiler knows that no store changes
+// them.
 template <bool Norm, bool Relu, bool Round, bool Drop>
 struct Activate {
-  static void run(Patch patch, Tail tail, Margins margins, Rows out) {
+  static void run(const Patch& given, const Tail& tail, const Margins& given_margins,
+                  const Rows& given_out) {
+    const Patch patch = given;
+    const Margins margins = given_margins;
+    const Rows out = given_out;
     Vector peak = zero();
     const Mask real = first_lanes(patch.samples);
     const Dropout dropout = Drop ? *tail.dropout : Dropout();
     const auto keys = sample_keys(dropout);
     const Rounder rounder(Round ? *tail.grid : Grid());
     for (Index c = 0; c < patch.channels; ++c) {
-      const ChannelNorm norm = Norm ? tail.norm[c] : ChannelNorm();
+      const Normalizer norm(Norm ? tail.norm : nullptr, c);
+      const float* values = patch.values + (c * patch.stride);
       write_channel(patch, c, margins, out, [&](Index offset) HWY_ATTR {
-        Vector x = load(patch.values + offset);
-        if constexpr (Norm) {
-          x = hn::MulAdd(hn::Sub(x, splat(norm.mean)), splat(norm.scale), splat(norm.shift));
-        }
-        // Not a maximum, which would turn a NaN into 0 and hide a divergence.
-        if constexpr (Relu) x = hn::IfThenZeroElse(hn::Le(x, zero()), x);
+        Vector x = load(values + offset);
+        if constexpr (Norm) x = norm.forward(norm.centred(x));
+        if constexpr (Relu) x = at_least(x, zero());
         if constexpr (Round) {
-          peak = hn::Max(peak, hn::Abs(x));
+          peak = hn::Max(peak, Relu ? x : hn::Abs(x));
           x = rounder.rounded(x);
         }
-        if constexpr (Drop) x = drop(x, dropout, keys, offset);
+        if constexpr (Drop) x = drop(x, dropout, keys, (c * patch.stride) + offset);
         return hn::IfThenElseZero(real, x);
       });
     }
-    if constexpr (Round) {
-      float* peaks = tail.grid->peaks;
-      if (peaks != nullptr) store(hn::Max(load(peaks), hn::IfThenElseZero(real, peak)), peaks);
-    }
+    if constexpr (Round) keep_peak(*tail.grid, peak, patch.samples);
   }
 };
 
 template <bool Norm, bool Relu, bool Round, bool Drop>
 struct Deactivate {
-  static void run(Patch patch, Tail tail, Rows in, bool accumulate, float* sums) {
+  static void run(const Patch& given, const Tail& tail, const Rows& given_in, bool accumulate,
+                  float* sums) {
+    const Patch patch = given;
+    const Rows in = given_in;
     const Dropout dropout = Drop ? *tail.dropout : Dropout();
     const auto keys = sample_keys(dropout);
     const Rounder rounder(Round ? *tail.grid : Grid());
     for (Index c = 0; c < patch.channels; ++c) {
-      const ChannelNorm norm = Norm ? tail.norm[c] : ChannelNorm();
-      Vector sum = zero();
-      Vector weighted_sum = zero();
+      const Normalizer norm(Norm ? tail.norm : nullptr, c);
+      // Two chains of each sum, so that an iteration does not wait for the last one.
+      std::array<Vector, 2> sum{zero(), zero()};
+      std::array<Vector, 2> weighted_sum = sum;
+      const auto take = [&](Index chain, Index i, const float* from) HWY_ATTR {
+        Vector gradient = load(from);
+        const Vector centred = Norm ? norm.centred(load(patch.values + i)) : load(patch.values + i);
+        if constexpr (Drop) gradient = drop(gradient, dropout, keys, i);
+        const Vector y = Norm ? norm.forward(centred) : centred;
+        if constexpr (Round) gradient = hn::IfThenZeroElse(rounder.is_outside(y), gradient);
+        if constexpr (Relu) gradient = hn::IfThenZeroElse(hn::Le(y, zero()), gradient);
+        float* to = patch.gradient + i;
+        store(accumulate ? hn::Add(load(to), gradient) : gradient, to);
+        sum[chain] = hn::Add(sum[chain], gradient);
+        weighted_sum[chain] = hn::MulAdd(gradient, centred, weighted_sum[chain]);
+      };
       for (Index l = 0; l < patch.lines; ++l) {
-        const Index start = (c * patch.stride) + (l * patch.line);
+        Index i = (c * patch.stride) + (l * patch.line);
+        const Index end = i + (patch.count * kLanes);
         const float* from = in.data + (c * in.stride) + (l * in.line);
-        for (Index i = start; i < start + (patch.count * kLanes); i += kLanes, from += kLanes) {
-          Vector gradient = load(from);
-          const Vector centred = hn::Sub(load(patch.values + i), splat(norm.mean));
-          if constexpr (Drop) gradient = drop(gradient, dropout, keys, i);
-          const Vector y =
-              Norm ? hn::MulAdd(centred, splat(norm.scale), splat(norm.shift)) : centred;
-          if constexpr (Round) gradient = hn::IfThenZeroElse(rounder.is_outside(y), gradient);
-          if constexpr (Relu) gradient = hn::IfThenZeroElse(hn::Le(y, zero()), gradient);
-          float* to = patch.gradient + i;
-          store(accumulate ? hn::Add(load(to), gradient) : gradient, to);
-          sum = hn::Add(sum, gradient);
-          weighted_sum = hn::MulAdd(gradient, centred, weighted_sum);
+        for (; i + kLanes < end; i += 2 * kLanes, from += 2 * kLanes) {
+          take(0, i, from);
+          take(1, i + kLanes, from + kLanes);
         }
+        if (i < end) take(0, i, from);
       }
       if constexpr (Norm) {
-        add_to(sum, sums + (2 * c * kLanes));
-        add_to(weighted_sum, sums + (((2 * c) + 1) * kLanes));
+        add_to(hn::Add(sum[0], sum[1]), sums + (2 * c * kLanes));
+        add_to(hn::Add(weighted_sum[0], weighted_sum[1]), sums + (((2 * c) + 1) * kLanes));
       }
     }
   }
@@ -162,11 +126,12 @@ auto instance_for(const Tail& tail) {
                     (tail.grid != nullptr ? 2 : 0) + (tail.dropout != nullptr ? 1 : 0)];
 }
 
-void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows out) {
+void activate(const Patch& patch, const Tail& tail, const Margins& margins, const Rows& out) {
   instance_for<Activate>(tail)(patch, tail, margins, out);
 }
 
-void deactivate(const Patch& patch, const Tail& tail, Rows in, bool accumulate, float* sums) {
+void deactivate(const Patch& patch, const Tail& tail, const Rows& in, bool accumulate,
+                float* sums) {
   instance_for<Deactivate>(tail)(patch, tail, in, accumulate, sums);
 }
 
@@ -230,17 +195,17 @@ void deactivate_dropped(Patch patch, float scale, Rows in, bool accumulate) {
 void denormalize(Patch patch, const ChannelNorm* norms, Margins margins, Rows out) {
   const Mask real = first_lanes(patch.samples);
   for (Index c = 0; c < patch.channels; ++c) {
+    const float* gradient = patch.gradient + (c * patch.stride);
     if (norms == nullptr) {
       write_channel(patch, c, margins, out,
-                    [&](Index offset) HWY_ATTR { return load(patch.gradient + offset); });
+                    [&](Index offset) HWY_ATTR { return load(gradient + offset); });
       continue;
     }
-    const ChannelNorm norm = norms[c];
+    const Normalizer norm(norms, c);
+    const float* values = patch.values + (c * patch.stride);
     write_channel(patch, c, margins, out, [&](Index offset) HWY_ATTR {
-      const Vector centred = hn::Sub(load(patch.values + offset), splat(norm.mean));
-      const Vector scaled = hn::Mul(
-          hn::Sub(load(patch.gradient + offset), splat(norm.gradient_mean)), splat(norm.scale));
-      return hn::IfThenElseZero(real, hn::NegMulAdd(centred, splat(norm.gradient_slope), scaled));
+      return hn::IfThenElseZero(
+          real, norm.backward(norm.centred(load(values + offset)), load(gradient + offset)));
     });
   }
 }
@@ -307,11 +272,12 @@ HWY_EXPORT(denormalize);
 HWY_EXPORT(add_moments);
 HWY_EXPORT(round_weights);
 
-void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows out) {
+void activate(const Patch& patch, const Tail& tail, const Margins& margins, const Rows& out) {
   HWY_DYNAMIC_DISPATCH(activate)(patch, tail, margins, out);
 }
 
-void deactivate(const Patch& patch, const Tail& tail, Rows in, bool accumulate, float* sums) {
+void deactivate(const Patch& patch, const Tail& tail, const Rows& in, bool accumulate,
+                float* sums) {
   HWY_DYNAMIC_DISPATCH(deactivate)(patch, tail, in, accumulate, sums);
 }
 

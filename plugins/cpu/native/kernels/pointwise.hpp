@@ -65,11 +65,11 @@ struct Margins {
 };
 
 // out = tail(values)
-void activate(const Patch& patch, const Tail& tail, const Margins& margins, Rows out);
+void activate(const Patch& patch, const Tail& tail, const Margins& margins, const Rows& out);
 
 // gradient = `in` taken back through all but the norm, or with `accumulate` that added to it. With
 // a norm, adds that and its product with (value - mean) to `sums`, two vectors a channel.
-void deactivate(const Patch& patch, const Tail& tail, Rows in, bool accumulate, float* sums);
+void deactivate(const Patch& patch, const Tail& tail, const Rows& in, bool accumulate, float* sums);
 
 // Applies a dropout, after a ReLU if there is one, in the values' own place. An element that passes
 // no gradient becomes -0, which no other does, so that the backward pass needs no mask.

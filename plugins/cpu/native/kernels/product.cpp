@@ -17,18 +17,25 @@ struct ByScalars : Product {
   template <int TileRows, int TileColumns>
   HWY_INLINE void tile(Index row, Index column) const {
     const Matrix to = Matrix{out, rows.out, columns.out}.from(row, column);
-    Sums<TileRows, TileColumns> sums([&](int r, int c) HWY_ATTR {
-      if (accumulate) return load(to.from(r, c).data);
-      return bias == nullptr ? zero() : splat(bias[row + r]);
-    });
+    Sums<TileRows, TileColumns> sums;
+    if (accumulate) {
+      sums.start_from(to);
+    } else if (bias != nullptr) {
+      sums.start([&](int r, int /*c*/) HWY_ATTR { return splat(bias[row + r]); });
+    } else {
+      sums.clear();
+    }
     for (Index o = 0; o < outer.count; ++o) {
       const float* scalars = left + (row * rows.left) + (o * outer.left);
       const float* vectors = right + (column * columns.right) + (o * outer.right);
-      for (Index i = 0; i < inner.count; ++i, scalars += inner.left, vectors += inner.right) {
-        sums.add([&](int r) HWY_ATTR { return splat(scalars[r * rows.left]); },
-                 [&](int c) HWY_ATTR { return load(vectors + (c * columns.right)); });
+      for (Index i = inner.count; i > 0; --i, scalars += inner.left, vectors += inner.right) {
+        const Strided of_row(scalars, rows.left);
+        const Strided of_column(vectors, columns.right);
+        sums.add([&](int r) HWY_ATTR { return splat(*of_row[r]); },
+                 [&](int c) HWY_ATTR { return load(of_column[c]); });
       }
     }
+    if (rectifies) sums.rectify();
     sums.store_in(to);
   }
 };
@@ -37,11 +44,13 @@ struct ByLanes {
   template <int TileRows, int TileColumns>
   HWY_INLINE void tile(Index row, Index column) const {
     const Matrix to = p.out.from(row, column);
-    Sums<TileRows, TileColumns> sums(
-        [&](int r, int c) HWY_ATTR { return p.accumulate ? load(to.from(r, c).data) : zero(); });
+    Sums<TileRows, TileColumns> sums;
+    p.accumulate ? sums.start_from(to) : sums.clear();
     for (Index i = 0; i < p.inner; ++i) {
-      sums.add([&](int r) HWY_ATTR { return load(p.left.from(row + r, i).data); },
-               [&](int c) HWY_ATTR { return load(p.right.from(i, column + c).data); });
+      const Strided of_row(p.left.from(row, i).data, p.left.row);
+      const Strided of_column(p.right.from(i, column).data, p.right.column);
+      sums.add([&](int r) HWY_ATTR { return load(of_row[r]); },
+               [&](int c) HWY_ATTR { return load(of_column[c]); });
     }
     sums.store_in(to);
   }
@@ -52,7 +61,9 @@ struct ByLanes {
 };
 
 void multiply(const Product& whole) {
-  ByScalars product{whole};
+  if (whole.outer.count == 1 && whole.inner.count <= 2 * kTermsInCache)
+    return cover<ByScalars>(whole);
+  Product product = whole;
   if (product.outer.left == product.inner.count * product.inner.left &&
       product.outer.right == product.inner.count * product.inner.right)
     product.inner.count *= std::exchange(product.outer.count, 1);
@@ -60,7 +71,7 @@ void multiply(const Product& whole) {
   const Axis outer = product.outer;
   const Axis inner = product.inner;
   if (outer.count * inner.count <= 2 * kTermsInCache) {
-    cover(product);
+    cover<ByScalars>(product);
     return;
   }
   const Index inner_run = std::min(inner.count, std::max<Index>(kTermsInCache / outer.count, 16));
@@ -68,13 +79,14 @@ void multiply(const Product& whole) {
     product.left = whole.left + (first * inner.left);
     product.right = whole.right + (first * inner.right);
     product.inner.count = std::min(inner_run, inner.count - first);
-    cover(product);
+    product.rectifies = whole.rectifies && first + inner_run >= inner.count;
+    cover<ByScalars>(product);
     product.accumulate = true;
   }
 }
 
 void multiply_lanes(const LaneProduct& product) {
-  cover(ByLanes{product});
+  cover<ByLanes>(ByLanes{product});
 }
 
 }  // namespace

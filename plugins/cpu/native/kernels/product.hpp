@@ -26,6 +26,7 @@ struct Product {
   Axis inner{};
   const float* bias = nullptr;  // one scalar a row, added to the sum
   bool accumulate = false;      // add to `out`, in place of the bias
+  bool rectifies = false;       // applies a ReLU to the result
 };
 
 void multiply(const Product& product);

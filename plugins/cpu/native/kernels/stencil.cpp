@@ -19,22 +19,26 @@ template <bool ChannelsInLanes>
 struct Convolving {
   template <int TileRows, int TileColumns>
   HWY_INLINE void tile(Index row, Index column) const {
-    Sums<TileRows, TileColumns> sums([&](int r, int c) HWY_ATTR {
-      if (earlier.data != nullptr) return load(earlier.from(row + r, column + c).data);
-      if (bias == nullptr) return zero();
-      return ChannelsInLanes ? load(bias + ((column + c) * kLanes)) : splat(bias[row + r]);
-    });
+    Sums<TileRows, TileColumns> sums;
+    if (earlier.data != nullptr) {
+      sums.start_from(earlier.from(row, column));
+    } else if (bias != nullptr) {
+      sums.start([&](int r, int c) HWY_ATTR {
+        return ChannelsInLanes ? load(bias + ((column + c) * kLanes)) : splat(bias[row + r]);
+      });
+    } else {
+      sums.clear();
+    }
     if (ahead != nullptr) ahead->fetch();
-    const float* first_weight = weights + (ChannelsInLanes ? column * kLanes : row);
-    const float* first_input =
-        input + (ChannelsInLanes ? row * rows.input : column * columns.input);
+    // The rows are scalars, and the columns vectors.
+    const float* scalars = (ChannelsInLanes ? input : weights) + (row * rows.input);
+    const float* vectors = (ChannelsInLanes ? weights : input) + (column * columns.input);
     for (const Term& term : terms) {
-      const float* w = first_weight + term.weight;
-      const float* x = first_input + term.input;
-      sums.add([&](int r) HWY_ATTR { return splat(ChannelsInLanes ? x[r * rows.input] : w[r]); },
-               [&](int c) HWY_ATTR {
-                 return load(ChannelsInLanes ? w + (c * kLanes) : x + (c * columns.input));
-               });
+      const Strided of_row(scalars + (ChannelsInLanes ? term.input : term.weight), rows.input);
+      const Strided of_column(vectors + (ChannelsInLanes ? term.weight : term.input),
+                              columns.input);
+      sums.add([&](int r) HWY_ATTR { return splat(*of_row[r]); },
+               [&](int c) HWY_ATTR { return load(of_column[c]); });
     }
     sums.store_in(output.from(row, column));
   }
@@ -59,12 +63,12 @@ void cover_in_runs(Convolving<ChannelsInLanes> product, const Matrix& between) {
   std::span<const Term> rest = product.terms;
   for (; rest.size() > 2 * run; rest = rest.subspan(run)) {
     product.terms = rest.first(run);
-    cover(product);
+    cover<Convolving<ChannelsInLanes>>(product);
     product.earlier = between;
   }
   product.terms = rest;
   product.output = output;
-  cover(product);
+  cover<Convolving<ChannelsInLanes>>(product);
 }
 
 void convolve(const Stencil& s, const float* weights, Index group_step, const float* bias,
@@ -98,7 +102,7 @@ void convolve_few(const Stencil& s, const float* weights, const float* bias, Ind
                            sums,
                            s.terms,
                            s.positions,
-                           {vectors}},
+                           {vectors, kLanes}},
                           sums);
     }
     into_lanes(scratch, row, samples, s.channels.count, s.positions.count,
@@ -111,22 +115,24 @@ struct Correlating {
   template <int TileRows, int TileColumns>
   HWY_INLINE void tile(Index row, Index column) const {
     const Matrix to = out.from(row, column);
-    Sums<TileRows, TileColumns> sums([&](int r, int c)
-                                         HWY_ATTR { return load(to.from(r, c).data); });
+    Sums<TileRows, TileColumns> sums;
+    sums.clear();
     std::array<Index, TileColumns> offsets;
     for (int c = 0; c < TileColumns; ++c) offsets[c] = s.terms[column + c].input;
     for (Index line = 0; line < s.lines.count; ++line) {
       const float* gradient = s.output + (row * rows.output) + (line * s.lines.output);
       const float* x = s.input + (line * s.lines.input);
-      for (Index p = 0; p < s.positions.count; ++p) {
-        if (p % 32 == 0 && s.ahead != nullptr) s.ahead->fetch();
-        sums.add([&](int r) HWY_ATTR { return load(gradient + (r * rows.output)); },
+      if (s.ahead != nullptr) s.ahead->fetch();
+      for (Index p = s.positions.count; p > 0; --p) {
+        const Strided of_row(gradient, rows.output);
+        x = opaque(x);
+        sums.add([&](int r) HWY_ATTR { return load(of_row[r]); },
                  [&](int c) HWY_ATTR { return load(x + offsets[c]); });
         gradient += s.positions.output;
         x += s.positions.input;
       }
     }
-    sums.store_in(to);
+    sums.add_into(to);
   }
 
   Stencil s;
@@ -141,7 +147,7 @@ void correlate(const Stencil& stencil, float* sums, Index term_step) {
     product.s.input = stencil.input + (group * stencil.groups.input);
     product.s.output = stencil.output + (group * stencil.groups.output);
     product.out.data = sums + (group * stencil.channels.count * kLanes);
-    cover(product);
+    cover<Correlating>(product);
   }
 }
 

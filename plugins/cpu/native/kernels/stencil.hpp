@@ -29,20 +29,20 @@ struct Stencil {
   float* output = nullptr;
   std::span<const Term> terms;
   Walk groups{};
-  Walk channels{};  // of a group's output
+  Walk channels{};  // of a group's output; `input` is the step between their weights
   Walk lines{};
   Walk positions{};
   Lookahead* ahead = nullptr;
 };
 
-// The weights of a term are side by side, and those of the next group `group_step` further.
+// The weights of the next group are `group_step` further.
 // `bias` may be null. `scratch` holds a line of a group's output, and one channel more.
 void convolve(const Stencil& stencil, const float* weights, Index group_step, const float* bias,
               float* scratch);
 
 // The same for one group, at a cost that follows the samples and not the lanes: the channels go in
-// the lanes. A term's weights are whole vectors, and `scratch` holds as many for each sample at
-// each of a line's positions.
+// the lanes. A term's weights are side by side in whole vectors, and `scratch` holds as many for
+// each sample at each of a line's positions.
 void convolve_few(const Stencil& stencil, const float* weights, const float* bias, Index samples,
                   float* scratch);
 

@@ -32,23 +32,39 @@ HWY_INLINE Square transposed(const Square& square) {
 }
 
 // Inlined twice, so that whole squares lose the tests.
-HWY_INLINE void transpose_square(const float* in, Index in_stride, Index rows, Index columns,
-                                 Rows out) {
+template <class RowAt>
+HWY_INLINE void transpose_square(const RowAt& row_at, Index rows, Index columns, Rows out) {
   Square square;
   HWY_UNROLL(16)
   for (Index row = 0; row < kLanes; ++row) {
     if (row >= rows) {
       square[row] = zero();
     } else if (columns == kLanes) {
-      square[row] = hn::LoadU(kFloats, in + (row * in_stride));
+      square[row] = hn::LoadU(kFloats, row_at(row));
     } else {
-      square[row] = hn::LoadN(kFloats, in + (row * in_stride), static_cast<size_t>(columns));
+      square[row] = hn::LoadN(kFloats, row_at(row), static_cast<size_t>(columns));
     }
   }
   square = transposed(square);
   HWY_UNROLL(16)
   for (Index column = 0; column < kLanes; ++column) {
     if (column < columns) store(square[column], out.data + (column * out.stride));
+  }
+}
+
+HWY_INLINE void transpose_square(const float* in, Index in_stride, Index rows, Index columns,
+                                 Rows out) {
+  transpose_square([&](Index row) { return in + (row * in_stride); }, rows, columns, out);
+}
+
+void transpose_rows(const float* const* rows, Index count, Index columns, float* out) {
+  for (Index column = 0; column < columns; column += kLanes, out += kLanes * kLanes) {
+    const auto row_at = [&](Index row) { return rows[row] + column; };
+    if (count == kLanes && column + kLanes <= columns) {
+      transpose_square(row_at, kLanes, kLanes, {out, kLanes});
+    } else {
+      transpose_square(row_at, count, std::min(kLanes, columns - column), {out, kLanes});
+    }
   }
 }
 
@@ -92,6 +108,11 @@ namespace trainhost::cpu::kernels {
 
 HWY_EXPORT(transpose);
 HWY_EXPORT(into_lanes);
+HWY_EXPORT(transpose_rows);
+
+void transpose_rows(const float* const* rows, Index count, Index columns, float* out) {
+  HWY_DYNAMIC_DISPATCH(transpose_rows)(rows, count, columns, out);
+}
 
 void into_lanes(const float* in, Index stride, Index samples, Index rows, Index columns,
                 const Matrix& out) {

@@ -8,6 +8,9 @@ namespace trainhost::cpu::kernels {
 // `in` needs no alignment.
 void transpose(const float* in, Index in_stride, Index rows, Index columns, Rows out);
 
+// The same for at most a vector of rows, which are anywhere. `out` gets a vector a column.
+void transpose_rows(const float* const* rows, Index count, Index columns, float* out);
+
 // Puts a few samples back in the lanes: from [column][sample][row], with `stride` floats a sample,
 // to the vectors of `out`. The other lanes become 0.
 void into_lanes(const float* in, Index stride, Index samples, Index rows, Index columns,

@@ -20,6 +20,7 @@ using Mask = hn::Mask<Floats>;
 
 inline constexpr Floats kFloats;
 inline constexpr auto kLanes = static_cast<Index>(hn::MaxLanes(kFloats));
+inline constexpr bool kIsX86Vector = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2;
 
 HWY_INLINE Vector load(const float* from) {
   return hn::Load(kFloats, from);
@@ -35,6 +36,14 @@ HWY_INLINE Vector zero() {
 }
 HWY_INLINE void add_to(Vector value, float* to) {
   store(hn::Add(load(to), value), to);
+}
+// These two keep a NaN in x, which must not pass for a number and hide a divergence. x86's maximum
+// and minimum give their second operand then.
+HWY_INLINE Vector at_least(Vector x, Vector low) {
+  return kIsX86Vector ? hn::Max(low, x) : hn::IfThenElse(hn::Le(x, low), low, x);
+}
+HWY_INLINE Vector at_most(Vector x, Vector high) {
+  return kIsX86Vector ? hn::Min(high, x) : hn::IfThenElse(hn::Ge(x, high), high, x);
 }
 HWY_INLINE Mask first_lanes(Index count) {
   return hn::FirstN(kFloats, static_cast<size_t>(count));

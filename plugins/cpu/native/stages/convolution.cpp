@@ -9,19 +9,26 @@ namespace {
 
 using kernels::Term;
 
+// A thread with fewer floats of input and output than this gains nothing by fetching them ahead.
+constexpr Index kCachedFloats = Index{256} * 1024;
+
 class Convolution final : public Stage {
  public:
   Convolution(Plan& plan, const Wiring& wiring)
       : Stage(plan, wiring),
         lanes_(plan.lanes),
+        fits_cache_((in_->elements() + out_.elements()) * plan.max_blocks * lanes_ <=
+                    kCachedFloats * plan.threads),
         tiles_(plan, wiring),
         weights_(plan, wiring),
         gradient_(plan, tiles_, weights_),
         transposed_row_(round_up(tiles_.inputs, lanes_)),
         transposed_(plan.arena.reserve<float>(
-            Use::workspace, in_.learns ? out_.channels() * tiles_.taps() * transposed_row_ : 0)),
+            Use::workspace, in_.learns && tiles_.groups == 1
+                                ? out_.channels() * tiles_.taps() * transposed_row_
+                                : 0)),
         terms_(plan.arena.reserve<Term>(Use::workspace, weights_.inputs())),
-        back_terms_(plan.arena.reserve<Term>(Use::workspace, tiles_.outputs * tiles_.taps())),
+        back_terms_(plan.arena.reserve<Term>(Use::workspace, tiles_.outputs * tiles_.taps(), 2)),
         phase_starts_(plan.arena.reserve<Index>(Use::workspace, phases() + 1)) {
     scratch_.input.fit(tiles_.tile_groups * tiles_.inputs * tiles_.in_row);
     scratch_.input_gradient.fit(tiles_.tile_groups * tiles_.inputs * tiles_.in_row);
@@ -51,26 +58,31 @@ class Convolution final : public Stage {
       }
       for (Index channel = 0; channel < tiles_.outputs; ++channel) {
         for (const Index tap : met) {
-          back_terms_.data()[count++] = {((channel * taps) + tap) * transposed_row_,
-                                         (channel * tiles_.out_row) -
-                                             (y_of(tap) / down.stride * tiles_.out_line) -
-                                             (x_of(tap) / across.stride * lanes_)};
+          const Index input = (channel * tiles_.out_row) -
+                              (y_of(tap) / down.stride * tiles_.out_line) -
+                              (x_of(tap) / across.stride * lanes_);
+          back_terms_.data(0)[count] = {(tap * weights_.stride()) + channel, input};
+          back_terms_.data(1)[count++] = {((channel * taps) + tap) * transposed_row_, input};
         }
       }
     }
   }
 
+  bool prepares() const override { return weights_.are_quantized(); }
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
   void forward(const Pass& pass) const override {
-    if (pass.step != nullptr && in_.needs_gradient(pass)) transpose_weights(pass);
+    if (pass.step != nullptr && in_.needs_gradient(pass) && turns_back(pass))
+      transpose_weights(pass);
     tiles_.for_each(
         pass, tiles_.down.outputs, tiles_.across.outputs, [&](const Tile& tile, const Tile* next) {
           const Region region = tiles_.output_of(tile);
           const Index first = region.channels.first;
           kernels::Lookahead ahead = prefetch(pass, next, false);
-          run(pass, tile, read(pass, tile, out_.raw(region), ahead), weights_.weight() + first,
-              tiles_.outputs, weights_.bias() == nullptr ? nullptr : weights_.bias() + first);
+          const kernels::Stencil stencil = read(pass, tile, out_.raw(region), ahead);
+          run(pass, tile, stencil, weights_.weight() + first,
+              weights_.bias() == nullptr ? nullptr : weights_.bias() + first,
+              suits_few(tiles_.outputs, weights_.inputs(), pass.samples_in(tile.block)));
           out_.written(pass, region);
         });
   }
@@ -79,8 +91,6 @@ class Convolution final : public Stage {
     const Sweep& down = tiles_.down;
     const Sweep& across = tiles_.across;
     gradient_.begin(pass);
-    if (in_.needs_gradient(pass))
-      fetch_weights(pass, transposed_.data(), out_.channels() * tiles_.taps() * transposed_row_);
     tiles_.for_each(
         pass, down.backward_extent(), across.backward_extent(),
         [&](const Tile& tile, const Tile* next) {
@@ -107,6 +117,15 @@ class Convolution final : public Stage {
  private:
   Index phases() const { return tiles_.down.stride * tiles_.across.stride; }
 
+  bool suits_few(Index channels, Index terms, Index samples) const {
+    return tiles_.groups == 1 && kernels::suits_few_samples(channels, terms, samples, lanes_);
+  }
+  // Whether the input's gradient is computed with its channels in the lanes.
+  bool turns_back(const Pass& pass) const {
+    return pass.blocks() == 1 &&
+           suits_few(tiles_.inputs, tiles_.outputs * tiles_.taps() / phases(), pass.batch->samples);
+  }
+
   // Into [output channel][tap][input channel], for the backward pass.
   void transpose_weights(const Pass& pass) const {
     const Index taps = tiles_.taps();
@@ -120,12 +139,12 @@ class Convolution final : public Stage {
   }
 
   kernels::Lookahead prefetch(const Pass& pass, const Tile* next, bool with_gradients) const {
-    constexpr Index kSumsInATile = 16;
+    constexpr Index kSumsInATile = 24;
     kernels::Lookahead ahead;
-    if (next == nullptr) return ahead;
+    if (next == nullptr || fits_cache_) return ahead;
     const Region out = tiles_.output_of(*next);
     in_->prefetch(pass, tiles_.input_of(*next), with_gradients && in_.needs_gradient(pass), ahead);
-    out_.prefetch(pass, out, with_gradients, ahead);
+    if (with_gradients) out_.prefetch(pass, out, with_gradients, ahead);
     ahead.pace(out.channels.size() * out.lines.size() * out.positions.size() *
                (with_gradients ? 2 : 1) / kSumsInATile);
     return ahead;
@@ -137,19 +156,15 @@ class Convolution final : public Stage {
     float* input = scratch_.input.data(pass.thread);
     in_->read(pass, tiles_.input_of(tile), {input, tiles_.in_row, tiles_.in_line});
     return tiles_.stencil(pass, tile, input, {terms_.data(), terms_.data() + weights_.inputs()},
-                          output, &ahead);
+                          output, ahead.is_idle() ? nullptr : &ahead);
   }
 
   void run(const Pass& pass, const Tile& tile, const kernels::Stencil& stencil,
-           const float* weights, Index group_step, const float* bias) const {
-    const Index samples = pass.samples_in(tile.block);
-    if (tiles_.groups == 1 &&
-        kernels::suits_few_samples(stencil.channels.count, std::ssize(stencil.terms), samples,
-                                   lanes_)) {
-      kernels::convolve_few(stencil, weights, bias, samples, scratch_.work.data(pass.thread));
-    } else {
-      kernels::convolve(stencil, weights, group_step, bias, scratch_.work.data(pass.thread));
-    }
+           const float* weights, const float* bias, bool has_few_samples) const {
+    float* work = scratch_.work.data(pass.thread);
+    if (has_few_samples)
+      return kernels::convolve_few(stencil, weights, bias, pass.samples_in(tile.block), work);
+    kernels::convolve(stencil, weights, tiles_.outputs, bias, work);
   }
 
   void write_input_gradient(const Pass& pass, const Tile& tile, kernels::Rows gradient,
@@ -158,19 +173,21 @@ class Convolution final : public Stage {
     const Sweep& across = tiles_.across;
     const kernels::Rows rows{scratch_.input_gradient.data(pass.thread), tiles_.in_row,
                              tiles_.in_line};
-    const Index group_step = tiles_.outputs * tiles_.taps() * transposed_row_;
+    const bool turns = turns_back(pass);
+    const Term* terms = back_terms_.data(turns ? 1 : 0);
     for (Index phase = 0; phase < phases(); ++phase) {
       const Index* starts = phase_starts_.data() + phase;
       run(pass, tile,
           {gradient.data,
            rows.data + (phase / across.stride * rows.line) + (phase % across.stride * lanes_),
-           {back_terms_.data() + starts[0], back_terms_.data() + starts[1]},
+           {terms + starts[0], terms + starts[1]},
            {tile.groups.size(), tiles_.outputs * gradient.stride, tiles_.inputs * rows.stride},
-           {tiles_.inputs, 0, rows.stride},
+           {tiles_.inputs, tiles_.taps() * weights_.stride(), rows.stride},
            {tile.lines.size(), gradient.line, down.stride * rows.line},
            {tile.positions.size(), lanes_, across.stride * lanes_},
-           &ahead},
-          transposed_.data() + (tile.groups.first * group_step), group_step, nullptr);
+           ahead.is_idle() ? nullptr : &ahead},
+          turns ? transposed_.data() : weights_.weight() + (tile.groups.first * tiles_.outputs),
+          nullptr, turns);
     }
     in_.write_region(
         pass,
@@ -180,13 +197,14 @@ class Convolution final : public Stage {
   }
 
   Index lanes_;
+  bool fits_cache_;
   ConvolutionTiles tiles_;
   Weights weights_;
   ConvolutionGradient gradient_;
   Index transposed_row_;
   Buffer<float> transposed_;
   Buffer<Term> terms_;
-  Buffer<Term> back_terms_;  // phase by phase
+  Buffer<Term> back_terms_;  // phase by phase; the second copy is for the transposed weights
   Buffer<Index> phase_starts_;
 };
 

@@ -75,7 +75,7 @@ struct ConvolutionTiles : Window {
             output.data,
             terms,
             {tile.groups.size(), inputs * in_row, outputs * output.stride},
-            {outputs, 0, output.stride},
+            {outputs, 1, output.stride},
             {tile.lines.size(), down.stride * in_line, output.line},
             {tile.positions.size(), across.stride * pass.lanes, pass.lanes},
             ahead};

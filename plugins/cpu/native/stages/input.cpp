@@ -1,5 +1,4 @@
 // Moves the host's batch, [sample][element], into the lanes.
-#include "native/kernels/transpose.hpp"
 #include "native/stages/stage.hpp"
 
 namespace trainhost::cpu {
@@ -17,10 +16,8 @@ class Input final : public Stage {
     const auto* batch = static_cast<const float*>(pass.batch->inputs[index_]);
     pass.for_tiles(out_.channels(), tile_, [&](Index block, Range channels) {
       const Region region{block, channels, {0, out_.length()}};
-      const float* from =
-          batch + (block * pass.lanes * out_.elements()) + (channels.first * out_.length());
-      kernels::transpose(from, out_.elements(), pass.samples_in(block),
-                         channels.size() * out_.length(), {out_.raw(region).data, pass.lanes});
+      pass.take_samples(block, batch + (channels.first * out_.length()), out_.elements(),
+                        channels.size() * out_.length(), out_.raw(region).data);
       out_.written(pass, region);
     });
   }

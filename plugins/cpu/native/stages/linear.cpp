@@ -25,8 +25,12 @@ class Linear final : public Stage {
     scratch_.input_gradient.fit(tile_ * in_stride_);
     scratch_.output_gradient.fit(tile_ * out_stride_);
     weights_.reserve(plan, tile_);
+    if (slices_ > 1 && slices_ == plan.threads) weights_.share_gradient(plan, wiring);
   }
 
+  bool crosses_blocks() const override { return slices_ > 1; }
+  bool rectifies() const override { return out_.has_only_relu(); }
+  bool prepares() const override { return weights_.are_quantized(); }
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
   void forward(const Pass& pass) const override {
@@ -37,7 +41,7 @@ class Linear final : public Stage {
       const kernels::Matrix out{out_.raw(out_.whole(blocks.first)).data, pass.lanes,
                                 out_.elements() * pass.lanes};
       weights_.forward(pass, read(pass, blocks, {0, in_->channels()}), blocks.size(), out, false,
-                       outputs);
+                       outputs, rectifies());
       out_.written(pass, out_.slabs(blocks, outputs));
     });
   }
@@ -45,12 +49,9 @@ class Linear final : public Stage {
   void backward(const Pass& pass) const override {
     const Range channels = slice(pass, in_->channels());
     const Range inputs = channels.times(in_->length());
-    const kernels::Matrix gradient{scratch_.output_gradient.data(pass.thread), pass.lanes,
-                                   out_stride_};
     const kernels::Matrix result{scratch_.input_gradient.data(pass.thread), pass.lanes, in_stride_};
     for_tiles(pass, [&](Range blocks) {
-      out_.read_gradient(pass, out_.slabs(blocks, {0, out_.channels()}),
-                         out_.packed(gradient.data, out_stride_));
+      const kernels::Matrix gradient = read_gradient(pass, blocks);
       const float* by_sample = weights_.by_sample(pass, gradient, blocks.size());
       weights_.add_weight_gradient(pass, read(pass, blocks, channels), by_sample, blocks.size(),
                                    pass.samples_in(blocks.first), inputs);
@@ -76,10 +77,21 @@ class Linear final : public Stage {
   }
 
   kernels::Matrix read(const Pass& pass, Range blocks, Range channels) const {
+    if (float* stored = in_->stored_values(pass, blocks))
+      return {stored, pass.lanes, in_->elements() * pass.lanes};
     const kernels::Matrix input{scratch_.input.data(pass.thread), pass.lanes, in_stride_};
     in_->read(pass, in_->slabs(blocks, channels),
               in_->packed(input.from(channels.first * in_->length(), 0).data, in_stride_));
     return input;
+  }
+
+  kernels::Matrix read_gradient(const Pass& pass, Range blocks) const {
+    if (float* stored = out_.stored_gradient(blocks))
+      return {stored, pass.lanes, out_.elements() * pass.lanes};
+    float* gradient = scratch_.output_gradient.data(pass.thread);
+    out_.read_gradient(pass, out_.slabs(blocks, {0, out_.channels()}),
+                       out_.packed(gradient, out_stride_));
+    return {gradient, pass.lanes, out_stride_};
   }
 
   Weights weights_;
@@ -98,6 +110,7 @@ class RowLinear final : public RowStage {
     weights_.reserve(plan, tile());
   }
 
+  bool prepares() const override { return weights_.are_quantized(); }
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
  private:

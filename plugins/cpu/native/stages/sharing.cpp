@@ -11,6 +11,9 @@ namespace {
 
 // Threads share the elements, and each takes its own through every block.
 class ElementStage : public Stage {
+ public:
+  bool crosses_blocks() const override { return true; }
+
  protected:
   static constexpr Index kTile = 128;
 

@@ -39,7 +39,14 @@ class Stage {
   virtual bool reads_output() const { return false; }
   // Once the arena is allocated.
   virtual void initialize() const {}
-  // In the input's phase, before any stage that has weights.
+  // Whether a thread may touch blocks other than those that Pass::for_tiles gives it.
+  virtual bool crosses_blocks() const { return false; }
+  // How often it is called in a direction, with Pass::round counting up.
+  virtual Index rounds(bool /*is_backward*/) const { return 1; }
+  // Whether it applies a tail of a ReLU alone itself, as it writes.
+  virtual bool rectifies() const { return false; }
+  // Whether `prepare` writes what other threads read. That runs before any stage that has weights.
+  virtual bool prepares() const { return false; }
   virtual void prepare(const Pass& /*pass*/) const {}
   virtual void forward(const Pass& pass) const = 0;
   // Adds to the thread's parameter gradients, and writes the gradients of the inputs that need one.
@@ -68,6 +75,8 @@ StageMaker make_layer_norm;
 StageMaker make_linear;
 StageMaker make_matmul;
 StageMaker make_permutation;
+StageMaker make_pooled_maximum;
+StageMaker make_pooled_mean;
 StageMaker make_pooling;
 // Writes a shared value among the variables, and gathers the threads' gradients of it.
 StageMaker make_publication;

@@ -2,6 +2,7 @@
 
 #include <trainhost/sdk/quantization.hpp>
 
+#include "native/kernels/moves.hpp"
 #include "native/kernels/pointwise.hpp"
 #include "native/kernels/transpose.hpp"
 
@@ -38,12 +39,12 @@ void Weights::round(const Pass& pass) const {
 }
 
 void Weights::forward(const Pass& pass, const kernels::Matrix& in, Index columns,
-                      const kernels::Matrix& out, bool accumulate,
-                      std::optional<Range> part) const {
+                      const kernels::Matrix& out, bool accumulate, std::optional<Range> part,
+                      bool rectifies) const {
   const Range rows = part.value_or(Range{0, outputs()});
   if (!accumulate &&
       kernels::suits_few_samples(rows.size(), inputs(), pass.batch->samples, pass.lanes)) {
-    forward_few(pass, in, columns, out, rows);
+    forward_few(pass, in, columns, out, rows, rectifies);
     return;
   }
   kernels::multiply({.left = weight() + rows.first,
@@ -53,11 +54,12 @@ void Weights::forward(const Pass& pass, const kernels::Matrix& in, Index columns
                      .columns = {.count = columns, .right = in.column, .out = out.column},
                      .inner = {.count = inputs(), .left = stride(), .right = in.row},
                      .bias = bias_ ? bias() + rows.first : nullptr,
-                     .accumulate = accumulate});
+                     .accumulate = accumulate,
+                     .rectifies = rectifies});
 }
 
 void Weights::forward_few(const Pass& pass, const kernels::Matrix& in, Index columns,
-                          const kernels::Matrix& out, Range rows) const {
+                          const kernels::Matrix& out, Range rows, bool rectifies) const {
   const Index samples = pass.batch->samples;
   float* sums = by_sample_.data(pass.thread);
   for (Index i = 0; bias_ && i < columns * samples; ++i)
@@ -72,7 +74,8 @@ void Weights::forward_few(const Pass& pass, const kernels::Matrix& in, Index col
                        .rows = across,
                        .columns = {divide_up(rows.size(), pass.lanes), 0, pass.lanes, pass.lanes},
                        .inner = {.count = inputs(), .left = in.row, .right = stride()},
-                       .accumulate = bias_.has_value()});
+                       .accumulate = bias_.has_value(),
+                       .rectifies = rectifies});
   }
   kernels::into_lanes(sums, stride(), samples, rows.size(), columns, out.from(rows.first, 0));
 }
@@ -120,14 +123,9 @@ void Weights::add_weight_gradient(const Pass& pass, const kernels::Matrix& in,
 }
 
 void Weights::add_bias_gradient(const Pass& pass, const float* by_sample, Index columns) const {
-  static constexpr float kOne = 1;
-  if (!bias_) return;
-  kernels::multiply({.left = &kOne,
-                     .right = by_sample,
-                     .out = bias_gradient(pass),
-                     .columns = output_vectors(pass),
-                     .inner = {.count = columns * pass.lanes, .right = stride()},
-                     .accumulate = true});
+  if (bias_)
+    kernels::add_rows(by_sample, columns * pass.lanes, stride(), divide_up(outputs(), pass.lanes),
+                      bias_gradient(pass));
 }
 
 }  // namespace trainhost::cpu

@@ -22,6 +22,7 @@ class Weights {
         wiring.weights.empty() && plan.variables.share_gradient(wiring.node.variables.at(0));
   }
 
+  bool are_quantized() const { return highest_level_ > 0; }
   // Of quantized weights: rounds this thread's share, for a later phase.
   void round(const Pass& pass) const;
 
@@ -48,8 +49,8 @@ class Weights {
   // all. With `accumulate`, the result is added to what is there, and the bias is not. A part of
   // the outputs starts at a whole vector. All need `reserve`.
   void forward(const Pass& pass, const kernels::Matrix& in, Index columns,
-               const kernels::Matrix& out, bool accumulate = false,
-               std::optional<Range> part = {}) const;
+               const kernels::Matrix& out, bool accumulate = false, std::optional<Range> part = {},
+               bool rectifies = false) const;
   void backward(const kernels::Matrix& gradient, Index columns, const kernels::Matrix& out,
                 bool accumulate = false, std::optional<Range> part = {}) const;
 
@@ -66,7 +67,7 @@ class Weights {
  private:
   // With the outputs in the lanes.
   void forward_few(const Pass& pass, const kernels::Matrix& in, Index columns,
-                   const kernels::Matrix& out, Range rows) const;
+                   const kernels::Matrix& out, Range rows, bool rectifies) const;
 
   const Variables& variables_;
   Buffer<float> by_sample_;

@@ -23,6 +23,8 @@ class WideConvolution final : public Stage {
     scratch_.weight_gradient.fit(tiles_.chunk * tiles_.taps() * tiles_.slice_floats());
   }
 
+  bool crosses_blocks() const override { return true; }
+  bool prepares() const override { return weights_.are_quantized(); }
   void prepare(const Pass& pass) const override { weights_.round(pass); }
   void forward(const Pass& pass) const override { project(pass, false); }
 

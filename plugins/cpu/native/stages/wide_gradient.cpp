@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "native/kernels/moves.hpp"
 #include "native/kernels/transpose.hpp"
 
 namespace trainhost::cpu {
@@ -115,11 +116,8 @@ void WideGradient::turn_gradient(const Pass& pass, const Area& area, Range slice
         tiles_.read(pass, area, channels, true,
                     {scratch_.output_gradient.data(pass.thread), tiles_.spots_row()}),
         tiles_.spots_row(), channels.size(), area.spots() * lanes_, {panel, row});
-    static constexpr float kOne = 1;
-    const kernels::Run all{0, 0, area.spots() * lanes_};
     if (bias != nullptr)
-      kernels::multiply_panel(
-          {&kOne, 0, 0, panel, row / lanes_, 1, {&all, 1}, bias + channels.first, 0, true});
+      kernels::add_rows(panel, area.spots() * lanes_, row, row / lanes_, bias + channels.first);
   });
 }
 
