@@ -13,7 +13,16 @@ std::string wanted_backend(const sdk::CompileOptions& options, bool has_torch) {
   return kit::choose_backend(options, compile_backends(), "native", "native");
 }
 
+bool has_precision(const sdk::CompileOptions& options, const Abilities& abilities) {
+  const std::string& precision = options.precision.precision;
+  return precision == "fp32" || (precision == "bf16" && abilities.has_native_bf16);
+}
+
 }  // namespace
+
+Precision native_precision(const sdk::CompileOptions& options) {
+  return options.precision.precision == "bf16" ? Precision::bf16 : Precision::fp32;
+}
 
 const std::vector<std::string>& compile_backends() {
   static const std::vector<std::string> names{"native", "eager", "aot_eager", "inductor"};
@@ -21,10 +30,10 @@ const std::vector<std::string>& compile_backends() {
 }
 
 BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options,
-                             bool has_torch) {
-  const std::string name = wanted_backend(options, has_torch);
+                             const Abilities& abilities) {
+  const std::string name = wanted_backend(options, abilities.has_torch);
   if (name != "native") return {name, ""};
-  if (options.precision.precision != "fp32") return {"eager", "in " + options.precision.precision};
+  if (!has_precision(options, abilities)) return {"eager", "in " + options.precision.precision};
   try {
     estimate_native_memory(program, options.max_samples, {});
     return {name, ""};
@@ -43,17 +52,19 @@ std::string BackendChoice::describe() const {
 // The kit runs all that native does, so a program that is lowered for native suits eager too.
 bool CpuDevice::supports(const sdk::Program& program, const sdk::Node& node,
                          const sdk::CompileOptions& options) {
-  return wanted_backend(options, has_torch_) == "native" && options.precision.precision == "fp32"
+  return wanted_backend(options, abilities_.has_torch) == "native" &&
+                 has_precision(options, abilities_)
              ? runs_natively(program, node)
              : PolicyDevice::supports(program, node, options);
 }
 
 std::unique_ptr<sdk::Executable> CpuDevice::compile(const sdk::Program& program,
                                                     const sdk::CompileOptions& options) {
-  const BackendChoice choice = choose_backend(program, options, has_torch_);
+  const BackendChoice choice = choose_backend(program, options, abilities_);
   if (choice.name == "native")
     return compile_native(program, options.max_samples,
-                          {.most = threads_, .running = running_threads_}, host());
+                          {.most = threads_, .running = running_threads_}, host(),
+                          native_precision(options));
 
   std::unique_ptr<sdk::Executable> executable =
       load_torch_backends(choice.describe())

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "machine.hpp"
+#include "native/native.hpp"
 
 namespace trainhost::cpu {
 
@@ -21,14 +22,23 @@ struct BackendChoice {
   std::string describe() const;
 };
 
+// What this machine can compute in.
+struct Abilities {
+  bool has_bf16 = false;
+  // Whether the native kernels have the fastest bf16 instructions there are. They lack AMX.
+  bool has_native_bf16 = false;
+  bool has_torch = true;
+};
+
 // The decisions, as functions of plain facts.
-kit::PrecisionFacts precision_facts(bool has_bf16, bool has_torch = true);
-sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request, bool has_bf16,
-                                      const sdk::Program& program,
-                                      const sdk::CompileOptions& options, bool has_torch = true);
+kit::PrecisionFacts precision_facts(const Abilities& abilities);
+sdk::PrecisionPolicy choose_precision(const sdk::PrecisionRequest& request,
+                                      const Abilities& abilities, const sdk::Program& program,
+                                      const sdk::CompileOptions& options);
 // Throws TH_UNSUPPORTED for a backend that this plugin does not have.
 BackendChoice choose_backend(const sdk::Program& program, const sdk::CompileOptions& options,
-                             bool has_torch = true);
+                             const Abilities& abilities = {});
+Precision native_precision(const sdk::CompileOptions& options);
 int choose_threads(int requested, int cores, const GroupLimits& limits, int sharers = 1);
 void set_budget(uint64_t resident, uint64_t available, const GroupLimits& limits,
                 ThMemoryEstimate& estimate);
@@ -45,6 +55,9 @@ class CpuDevice final : public kit::PolicyDevice {
   sdk::PrecisionPolicy resolve_precision(const sdk::Program& program,
                                          const sdk::PrecisionRequest& request,
                                          const sdk::CompileOptions& options) override;
+  std::vector<std::string> layer_precisions(const sdk::Program& program,
+                                            const sdk::PrecisionPolicy& policy,
+                                            bool assumed) override;
   ThMemoryEstimate preflight(const sdk::Program& program,
                              const sdk::CompileOptions& options) override;
   std::unique_ptr<sdk::Executable> compile(const sdk::Program& program,
@@ -59,7 +72,9 @@ class CpuDevice final : public kit::PolicyDevice {
  private:
   int threads_;
   int running_threads_ = threads_;  // fewer where others share the cores
-  bool has_torch_;
+  Abilities abilities_;
+  // As of the last precision that was resolved, since layer_precisions is given no options.
+  sdk::CompileOptions resolved_;
 };
 
 }  // namespace trainhost::cpu

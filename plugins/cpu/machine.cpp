@@ -96,6 +96,10 @@ bool has_bf16() {
   return false;
 }
 
+bool has_amx() {
+  return processor_features().find("amx_bf16") != std::string::npos;
+}
+
 uint64_t total_memory() {
   return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
 }

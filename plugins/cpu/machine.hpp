@@ -21,6 +21,7 @@ std::string processor_name();
 // Its instruction-set extensions, as words.
 std::string processor_features();
 bool has_bf16();
+bool has_amx();
 // Physical cores that this process may run on.
 int usable_cores();
 

@@ -5,6 +5,7 @@
 
 #include "device.hpp"
 #include "native/kernels/layout.hpp"
+#include "native/kernels/pairs.hpp"
 #include "torch_backends.hpp"
 
 namespace trainhost::cpu {
@@ -29,9 +30,10 @@ int choose_threads(int requested, int cores, const GroupLimits& limits, int shar
 
 CpuDevice::CpuDevice(const sdk::Host& host)
     : kit::PolicyDevice(host, false),
-      threads_(choose_threads(0, usable_cores(), read_group_limits())),
-      has_torch_(has_torch_backends()) {
+      threads_(choose_threads(0, usable_cores(), read_group_limits())) {
   choose_instruction_set();
+  abilities_ = {has_bf16(), kernels::multiplies_pairs() && !has_amx(), has_torch_backends()};
+  abilities_.has_bf16 = abilities_.has_bf16 || abilities_.has_native_bf16;
 }
 
 ThDeviceInfo CpuDevice::describe() const {
@@ -40,8 +42,8 @@ ThDeviceInfo CpuDevice::describe() const {
                                   (cores == 1 ? " core, " : " cores, ") +
                                   kernels::instruction_set();
   ThDeviceInfo info = kit::device_info(
-      description, total_memory(), precision_facts(has_bf16(), has_torch_),
-      std::span(compile_backends()).first(has_torch_ ? compile_backends().size() : 1));
+      description, total_memory(), precision_facts(abilities_),
+      std::span(compile_backends()).first(abilities_.has_torch ? compile_backends().size() : 1));
   info.is_host_cpu = 1;
   return info;
 }

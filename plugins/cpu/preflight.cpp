@@ -20,10 +20,11 @@ void set_budget(uint64_t resident, uint64_t available, const GroupLimits& limits
 
 ThMemoryEstimate CpuDevice::preflight(const sdk::Program& program,
                                       const sdk::CompileOptions& options) {
-  const BackendChoice choice = choose_backend(program, options, has_torch_);
+  const BackendChoice choice = choose_backend(program, options, abilities_);
   const std::string& backend = choice.name;
   ThMemoryEstimate estimate = backend == "native"
-                                  ? estimate_native_memory(program, options.max_samples, {threads_})
+                                  ? estimate_native_memory(program, options.max_samples, {threads_},
+                                                           native_precision(options))
                                   : kit::estimate_memory(program, options, false);
   if (backend != "native") estimate.workspace_bytes += bytes_to_load_torch(choice.describe());
   set_budget(resident_memory(), available_memory(), read_group_limits(), estimate);

@@ -57,7 +57,7 @@ sdk::TimeEstimate estimate_cpu_time(const sdk::Program& program, int64_t samples
 
 std::optional<sdk::TimeEstimate> CpuDevice::estimate_time(const sdk::Program& program,
                                                           const sdk::CompileOptions& options) {
-  const std::string backend = choose_backend(program, options, has_torch_).name;
+  const std::string backend = choose_backend(program, options, abilities_).name;
   const int64_t samples = options.usual_samples > 0 ? options.usual_samples : options.max_samples;
   // The native backend's plan has only as many threads as a step has work for.
   const Plan plan(program, samples, {threads_});

@@ -14,6 +14,7 @@ add_library(trainhost_native STATIC
   kernels/moves.cpp
   kernels/normalize.cpp
   kernels/optimizer.cpp
+  kernels/pairs.cpp
   kernels/panels.cpp
   kernels/pointwise.cpp
   kernels/pooled.cpp
@@ -64,5 +65,9 @@ target_include_directories(trainhost_native PUBLIC ..)
 target_link_libraries(trainhost_native PUBLIC trainhost::sdk PRIVATE hwy::hwy Threads::Threads)
 # One build of the kernels for each vector width. The rest add nothing that they use, and SVE's
 # vectors have no size at compile time, which register tiles need.
-target_compile_definitions(trainhost_native PRIVATE
-  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_NEON_WITHOUT_AES|HWY_EMU128|HWY_SCALAR))")
+set(targets HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_NEON_WITHOUT_AES|HWY_EMU128|HWY_SCALAR)
+set_source_files_properties(${kernels} PROPERTIES COMPILE_DEFINITIONS
+  "HWY_DISABLED_TARGETS=(~(${targets}))")
+# These two are also built for the CPUs of those widths that multiply bf16.
+set_source_files_properties(kernels/pairs.cpp kernels/panels.cpp PROPERTIES COMPILE_DEFINITIONS
+  "HWY_DISABLED_TARGETS=(~(${targets}|HWY_AVX3_ZEN4|HWY_NEON_BF16))")

@@ -13,8 +13,9 @@ namespace {
 
 // Everything that reserves memory.
 struct Planned {
-  Planned(const sdk::Program& program, int64_t max_samples, ThreadBudget threads)
-      : plan(program, max_samples, threads), network(plan, program), update(plan) {}
+  Planned(const sdk::Program& program, int64_t max_samples, ThreadBudget threads,
+          Precision precision)
+      : plan(program, max_samples, threads, precision), network(plan, program), update(plan) {}
 
   Plan plan;
   Network network;
@@ -24,8 +25,8 @@ struct Planned {
 class Native final : public sdk::Executable, private Planned {
  public:
   Native(const sdk::Program& program, int64_t max_samples, ThreadBudget threads,
-         const sdk::Host& host)
-      : Planned(program, max_samples, threads),
+         const sdk::Host& host, Precision precision)
+      : Planned(program, max_samples, threads, precision),
         program_(program),
         team_(static_cast<int>(plan.threads), threads.running) {
     plan.arena.allocate();
@@ -130,13 +131,14 @@ class Native final : public sdk::Executable, private Planned {
 }  // namespace
 
 std::unique_ptr<sdk::Executable> compile_native(const sdk::Program& program, int64_t max_samples,
-                                                ThreadBudget threads, const sdk::Host& host) {
-  return std::make_unique<Native>(program, max_samples, threads, host);
+                                                ThreadBudget threads, const sdk::Host& host,
+                                                Precision precision) {
+  return std::make_unique<Native>(program, max_samples, threads, host, precision);
 }
 
 ThMemoryEstimate estimate_native_memory(const sdk::Program& program, int64_t max_samples,
-                                        ThreadBudget threads) {
-  const Planned planned(program, max_samples, threads);
+                                        ThreadBudget threads, Precision precision) {
+  const Planned planned(program, max_samples, threads, precision);
   const Arena& arena = planned.plan.arena;
   ThMemoryEstimate estimate{};
   estimate.parameter_bytes = arena.bytes(Use::parameters);

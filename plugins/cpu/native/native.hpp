@@ -54,6 +54,10 @@
 
 namespace trainhost::cpu {
 
+// With bf16, the wide convolutions round what they multiply in training. All that is stored or
+// summed is fp32, and so is inference.
+enum class Precision : uint8_t { fp32, bf16 };
+
 struct ThreadBudget {
   int most = 1;
   // Multiply-adds a step that pay for one more thread's waits and cache traffic.
@@ -65,11 +69,16 @@ struct ThreadBudget {
 // Whether the kernels cover a node. They cover every primitive.
 bool runs_natively(const sdk::Program& program, const sdk::Node& node);
 
+// Whether a node is a convolution that bf16 applies to.
+bool is_wide_convolution(const sdk::Program& program, const sdk::Node& node);
+
 // Both throw TH_UNSUPPORTED, naming the layer, for a program that the kernels do not cover.
 std::unique_ptr<sdk::Executable> compile_native(const sdk::Program& program, int64_t max_samples,
-                                                ThreadBudget threads, const sdk::Host& host);
+                                                ThreadBudget threads, const sdk::Host& host,
+                                                Precision precision = Precision::fp32);
 // The arena, exactly, without allocating it.
 ThMemoryEstimate estimate_native_memory(const sdk::Program& program, int64_t max_samples,
-                                        ThreadBudget threads);
+                                        ThreadBudget threads,
+                                        Precision precision = Precision::fp32);
 
 }  // namespace trainhost::cpu

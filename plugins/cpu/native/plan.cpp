@@ -77,8 +77,9 @@ Index threads_for(const sdk::Program& program, const Plan& plan, ThreadBudget bu
 
 }  // namespace
 
-Plan::Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget)
+Plan::Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget, Precision precision)
     : optimizer(sdk::read_optimizer(program.optimizer)),
+      precision(precision),
       lanes(kernels::lanes()),
       max_samples(max_samples),
       max_blocks(divide_up(max_samples, lanes)),

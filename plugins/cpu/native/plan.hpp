@@ -24,7 +24,8 @@ struct Scratch {
 };
 
 struct Plan {
-  Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget);
+  Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget,
+       Precision precision = Precision::fp32);
 
   // A row of `count` vectors in scratch, in floats. Odd, so that rows use all of the cache's sets.
   Index row_stride(Index count) const { return (count | 1) * lanes; }
@@ -35,6 +36,7 @@ struct Plan {
   Index cached_size(Index extent, Index vectors, Index least) const;
 
   sdk::Optimizer optimizer;
+  Precision precision;
   Index lanes;
   Index max_samples;
   Index max_blocks;

@@ -217,6 +217,61 @@ TEST(NativeGradients, AddUpOverBatchesAndIgnoreWhatElseIsFrozen) {
   }
 }
 
+TEST(NativePools, GiveTheGradientToTheFirstOfEquals) {
+  std::mt19937 random(4);
+  const Model model = model_of(
+      "[{op: conv1d, out_channels: 3, kernel_size: 1}, batch_norm, {op: max_pool1d, kernel_size: "
+      "3, "
+      "stride: 2, padding: 1}, flatten, linear]",
+      {2, 31}, 3);
+  Weights weights = draw_weights(model, random);
+  weights[0] = {1, 0, 0, 1, 1, 1};  // different inputs then have equal outputs
+  weights[1] = {0, 0, 0};
+  weights[2] = {1, -1, 0};
+  Samples samples = draw_samples(model.program, 9, 0, random);
+  for (float& input : samples.inputs) input = std::round(input);
+  std::array runners{Runner::eager(model.program, weights, 9),
+                     Runner::native(model.program, weights, 9, 2)};
+  for (Runner& runner : runners) runner.forward_backward(samples);
+  for (const char* name : {"gradient/0.weight", "gradient/1.weight"})
+    EXPECT_LE(largest_difference(runners[0].state().at(name), runners[1].state().at(name)), 1e-5)
+        << name;
+}
+
+// Each thread has whole blocks, and so goes through several stages without waiting.
+TEST(NativeThreads, FewerThatRunGiveTheSameBits) {
+  std::mt19937 random(5);
+  for (const auto& [name, shape] : {std::pair<const char*, sdk::Shape>{"mlp", {9}},
+                                    {"Lenet5", {1, 28, 28}},
+                                    {"CLS_1k_NPU", {1, 300}},
+                                    {"transformer", {3, 32}},
+                                    {"FCST_LSTM10", {3, 9}}}) {
+    const Model model = model_of(zoo_layers(name), shape, 4, {"training.optimizer=adam"});
+    const Weights weights = draw_weights(model, random);
+    const Samples samples = draw_samples(model.program, 64, 0, random);
+    std::vector<Tensors> states;
+    for (const int running : {1, 2, 4}) {
+      Runner runner(model.program, weights,
+                    cpu::compile_native(model.program, 64, {4, 1, running}, sdk::Host(nullptr)));
+      for (int update = 0; update < 5; ++update) runner.train_step(samples);
+      states.push_back(runner.state());
+    }
+    EXPECT_TRUE(states[0] == states[1] && states[0] == states[2]) << name;
+  }
+}
+
+TEST(NativeThreads, AGradientThatOverflowsInASmallFlatModelChangesNothing) {
+  std::mt19937 random(6);
+  const Model model = model_of("[linear]", {3}, 4, {"training.optimizer=adam"});
+  Runner runner = Runner::native(model.program, draw_weights(model, random), 64, 2);
+  const Samples samples = draw_samples(model.program, 64, 0, random);
+  ASSERT_EQ(runner.train_step(samples).outcome, TH_OUTCOME_DONE);
+  const Tensors before = without_gradients(runner.state());
+  runner.step.loss_factor = 1e38;
+  EXPECT_EQ(runner.train_step(samples).outcome, TH_OUTCOME_NONFINITE_GRADIENT);
+  EXPECT_EQ(without_gradients(runner.state()), before);
+}
+
 TEST(Optimizers, NativeAndFusedMatchEagerOnTheSameGradients) {
   std::mt19937 random(2);
   std::normal_distribution<float> normal;

@@ -10,18 +10,41 @@ namespace {
 
 using ::testing::HasSubstr;
 
-TEST(CpuPrecision, MixedIsBf16OnlyWithTheHardwareAndWithoutTheNativeBackend) {
-  const auto choose = [](const sdk::PrecisionRequest& request, bool has_bf16, int32_t effort) {
-    return cpu::choose_precision(request, has_bf16, model_of("[linear]", {9}, 2).program,
-                                 {effort, 4, "", "", {}});
-  };
-  EXPECT_EQ(choose({"", false}, true, TH_COMPILE_NEVER).precision, "fp32");
-  EXPECT_EQ(choose({"", true}, true, TH_COMPILE_NEVER).precision, "bf16");
-  EXPECT_EQ(choose({"", true}, false, TH_COMPILE_NEVER).precision, "fp32");
-  EXPECT_THAT(choose({"", true}, false, TH_COMPILE_NEVER).reason, HasSubstr("no bf16"));
-  EXPECT_EQ(choose({"", true}, true, TH_COMPILE_BEST).precision, "fp32");
-  EXPECT_THAT(choose({"", true}, true, TH_COMPILE_BEST).reason, HasSubstr("native backend"));
-  EXPECT_EQ(choose({"bf16", false}, false, TH_COMPILE_BEST).precision, "bf16");
+constexpr const char* kWide =
+    "[{op: conv1d, out_channels: 160, kernel_size: 3}, global_avg_pool, linear]";
+
+sdk::PrecisionPolicy precision_for(const sdk::PrecisionRequest& request,
+                                   const cpu::Abilities& abilities,
+                                   int32_t effort = TH_COMPILE_BEST, const char* layers = kWide) {
+  return cpu::choose_precision(request, abilities, model_of(layers, {40, 9}, 2).program,
+                               {effort, 4, "", "", {}});
+}
+
+TEST(CpuPrecision, MixedIsBf16OnlyWhereThatIsFaster) {
+  EXPECT_EQ(precision_for({"", false}, {true, true}).precision, "fp32");
+  EXPECT_EQ(precision_for({"", true}, {true, true}).precision, "bf16");
+  EXPECT_EQ(precision_for({"", true}, {true, true, false}).precision, "bf16");
+  EXPECT_EQ(precision_for({"", true}, {true, false}, TH_COMPILE_NEVER).precision, "bf16");
+  for (const auto& [policy, reason] :
+       {std::pair{precision_for({"", true}, {}), "no bf16"},
+        {precision_for({"", true}, {true, false}), "needs a LibTorch backend"},
+        {precision_for({"", true}, {true, true}, TH_COMPILE_BEST, "[flatten, linear]"),
+         "only in wide"}}) {
+    EXPECT_EQ(policy.precision, "fp32");
+    EXPECT_THAT(policy.reason, HasSubstr(reason));
+  }
+}
+
+TEST(CpuPrecision, Bf16ByNameIsNativeWithTheInstructionsAndElseSaidToBeSlower) {
+  const sdk::Program program = model_of(kWide, {40, 9}, 2).program;
+  for (const bool has_bf16 : {false, true}) {
+    const cpu::Abilities abilities{has_bf16, has_bf16};
+    const sdk::PrecisionPolicy policy = precision_for({"bf16", false}, abilities);
+    EXPECT_EQ(policy.precision, "bf16");
+    EXPECT_EQ(policy.reason.find("slower") != std::string::npos, !has_bf16);
+    EXPECT_EQ(cpu::choose_backend(program, {TH_COMPILE_BEST, 4, "", "", policy}, abilities).name,
+              has_bf16 ? "native" : "eager");
+  }
 }
 
 TEST(Compile, IsNativeUnlessToldOtherwiseOrUnable) {

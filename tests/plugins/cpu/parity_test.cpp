@@ -30,6 +30,7 @@ struct Case {
   bool frozen_statistics = false;
   std::vector<std::string> keys{};
   int64_t weight_bits = 0;
+  cpu::Precision precision = cpu::Precision::fp32;
 };
 
 Samples draw_clear_of_kinks(const Case& c, const sdk::Program& program, const Weights& weights,
@@ -49,7 +50,10 @@ Samples draw_clear_of_kinks(const Case& c, const sdk::Program& program, const We
 // offset, and a few times what eager itself is off from float64, which is more where sums cancel.
 // Returns false if eager is so far off on any tensor that the comparison says little.
 bool set_tolerances(Trial& trial, const Tensors& exact, float offset) {
-  const double precision = 2e-5 + (offset * std::numeric_limits<float>::epsilon());
+  // In bf16, each factor of a product is up to 2^-9 off.
+  const double precision = trial.precision == cpu::Precision::bf16
+                               ? 0x1p-7
+                               : 2e-5 + (offset * std::numeric_limits<float>::epsilon());
   double gradient_size = 0;
   for (const auto& [name, values] : exact) {
     if (name.starts_with("gradient/")) gradient_size = std::max(gradient_size, largest(values));
@@ -99,6 +103,7 @@ bool check(const Case& c, Network network, std::mt19937& random,
   trial.program = std::move(network.program);
   trial.weights = std::move(network.weights);
   trial.frozen_statistics = c.frozen_statistics ? 1 : 0;
+  trial.precision = c.precision;
   const std::array groups{ThGroup{0, 0, 0, 0, trial.frozen_statistics}};
   sdk::Step step{{}, groups};
   step.settings.update = kTrialUpdate;
@@ -264,6 +269,61 @@ TEST(Parity, RandomConvolutionsOfManyWeights) {
            graph.pick(2, trial % 6 == 1 ? 5 : 19)};
     c.max_samples = c.samples + graph.pick(2, 9);
     EXPECT_TRUE(check(c, random));
+    c.precision = cpu::Precision::bf16;
+    std::mt19937 again(trial);
+    EXPECT_TRUE(check(c, again));
+  }
+}
+
+TEST(Parity, Bf16IsFp32OnFactorsThatAreRoundedToNearest) {
+  std::mt19937 random(12);
+  const Model model =
+      model_of("[{op: conv1d, out_channels: 150, kernel_size: 3}, flatten, linear]", {41, 7}, 3);
+  Weights weights = draw_weights(model, random);
+  Samples samples = draw_samples(model.program, 5, 0, random);
+  const auto loss_of = [&](Runner runner) { return runner.forward_backward(samples).loss_sum; };
+  const double found = loss_of(Runner::native(model.program, weights, 5, 2, cpu::Precision::bf16));
+  const double unrounded = loss_of(Runner::eager(model.program, weights, 5));
+  for (std::vector<float>* factors : {&weights.front(), &samples.inputs}) {
+    for (float& factor : *factors) {
+      int exponent = 0;
+      const float fraction = std::frexp(factor, &exponent);
+      factor = std::ldexp(std::nearbyint(fraction * 256) / 256, exponent);
+    }
+  }
+  const double expected = loss_of(Runner::eager(model.program, weights, 5));
+  EXPECT_NEAR(found, expected, 2e-6 * expected);
+  EXPECT_GT(std::abs(unrounded - expected), 2e-5 * expected);
+}
+
+// A max pool keeps raw values, which a negative scale orders the other way.
+TEST(Parity, PoolsThatFollowAConvolution) {
+  std::mt19937 random(13);
+  for (int trial = 0; trial < 72 && !HasFailure(); ++trial) {
+    RandomGraph sizes(random, 1, true);
+    const int dimensions = 1 + (trial % 2);
+    const int64_t window = sizes.pick(2, 5);
+    const std::string pool =
+        trial % 6 < 4 ? fmt::format("{{op: max_pool{}d, kernel_size: {}, stride: {}, padding: {}}}",
+                                    dimensions, window, sizes.pick(1, 3), sizes.pick(0, window / 2))
+                      : "global_avg_pool";
+    Case c{fmt::format(
+               "[{{op: conv{}d, out_channels: {}, kernel_size: 2}}, {}{}, {}flatten, linear]",
+               dimensions, sizes.pick(1, 9),
+               std::array{"", "relu, ", "batch_norm, ", "batch_norm, relu, "}[sizes.pick(0, 3)],
+               pool, std::array{"", "", "relu, ", "dropout, ", "batch_norm, "}[sizes.pick(0, 4)]),
+           {2, sizes.pick(6, dimensions == 1 ? 900 : 14)},
+           3,
+           sizes.pick(4, 50)};
+    if (dimensions == 2) c.shape.push_back(sizes.pick(6, 14));
+    c.max_samples = c.samples + sizes.pick(0, 9);
+    c.frozen_statistics = trial % 5 == 0;
+    Network network = network_of(c, random);
+    for (const sdk::Node& node : network.program.nodes) {
+      if (node.op != "batch_norm") continue;
+      for (float& scale : network.weights[node.variables[0]]) scale *= random() % 3 == 0 ? -1 : 1;
+    }
+    EXPECT_TRUE(check(c, network, random));
   }
 }
 

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "native/native.hpp"
-
 namespace trainhost::testing {
 
 Samples Samples::slice(int64_t first, int64_t count) const {
@@ -41,9 +39,9 @@ Samples draw_samples(const sdk::Program& program, int64_t count, float offset,
 }
 
 Runner Runner::native(const sdk::Program& program, const Arrays& weights, int64_t max_samples,
-                      int threads) {
+                      int threads, cpu::Precision precision) {
   return {program, weights,
-          cpu::compile_native(program, max_samples, {threads, 1}, sdk::Host(nullptr))};
+          cpu::compile_native(program, max_samples, {threads, 1}, sdk::Host(nullptr), precision)};
 }
 
 Runner::Runner(const sdk::Program& program, const Arrays& weights,

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "native/native.hpp"
+
 namespace trainhost::testing {
 
 using Arrays = std::vector<std::vector<float>>;  // one a variable
@@ -32,7 +34,7 @@ class Runner {
   static Runner aot_eager(const sdk::Program& program, const Arrays& weights, int64_t max_samples);
   // Uses all `threads`, however small the model, as far as it has tiles for them.
   static Runner native(const sdk::Program& program, const Arrays& weights, int64_t max_samples,
-                       int threads);
+                       int threads, cpu::Precision precision = cpu::Precision::fp32);
 
   Runner(const sdk::Program& program, const Arrays& weights,
          std::unique_ptr<sdk::Executable> executable);

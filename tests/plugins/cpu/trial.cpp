@@ -65,7 +65,7 @@ struct Archive {
   }
   void one(Trial& t) {
     all(t.description, t.program, t.weights, t.samples, t.full_batch, t.frozen_statistics,
-        t.expected, t.tolerances);
+        t.precision, t.expected, t.tolerances);
   }
 
   Stream& stream;
@@ -105,10 +105,10 @@ std::vector<std::string> check_native(const Trial& trial) {
   std::vector<std::string> faults;
   for (const std::string& instruction_set : cpu::kernels::instruction_sets()) {
     cpu::kernels::use_instruction_set(instruction_set);
-    for (const int threads : {1, 3, 16}) {
-      if (threads > 3 && instruction_set != cpu::kernels::instruction_sets().front()) continue;
+    for (const int threads : {1, 2, 3, 16}) {
+      if (threads % 2 == 0 && instruction_set != cpu::kernels::instruction_sets().front()) continue;
       Runner native = Runner::native(trial.program, trial.weights,
-                                     std::ssize(trial.full_batch.labels), threads);
+                                     std::ssize(trial.full_batch.labels), threads, trial.precision);
       check_runner(trial, native, instruction_set + ", " + std::to_string(threads) + " threads",
                    faults);
     }

@@ -17,6 +17,7 @@ struct Trial {
   Samples samples;
   Samples full_batch;  // run first, to leave its traces in the lanes that a short one does not use
   int32_t frozen_statistics = 0;
+  cpu::Precision precision = cpu::Precision::fp32;
   Tensors expected;
   std::map<std::string, double> tolerances;
 };

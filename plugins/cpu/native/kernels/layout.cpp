@@ -67,7 +67,8 @@ std::string instruction_set() {
 bool use_instruction_set(std::string_view name) {
   const auto found = std::ranges::find(usable_targets(), name, target_name);
   if (found == usable_targets().end()) return false;
-  hwy::DisableTargets(~*found);
+  const int64_t with_bf16 = *found == HWY_AVX3 ? HWY_AVX3_ZEN4 : HWY_NEON_BF16;
+  hwy::DisableTargets(~(*found | with_bf16));
   return true;
 }
 

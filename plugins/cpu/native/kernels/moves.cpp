@@ -23,6 +23,15 @@ void copy_matrix(Matrix in, Index rows, Index columns, Matrix out, float factor,
   }
 }
 
+void copy_rows(const float* in, Index stride, Index rows, Index count, Rows out) {
+  for (Index row = 0; row < rows; ++row, in += stride, out.data += out.stride) {
+    for (Index i = 0; i < count; i += kLanes) {
+      const auto left = static_cast<size_t>(count - i);
+      hn::StoreN(hn::LoadN(kFloats, in + i, left), kFloats, out.data + i, left);
+    }
+  }
+}
+
 void add_lane_sums(const float* vectors, Index count, Index step, float* sums, Index sum_step) {
   for (Index i = 0; i < count; ++i)
     sums[i * sum_step] += hn::ReduceSum(kFloats, load(vectors + (i * step)));
@@ -85,6 +94,7 @@ HWY_AFTER_NAMESPACE();
 namespace trainhost::cpu::kernels {
 
 HWY_EXPORT(copy_matrix);
+HWY_EXPORT(copy_rows);
 HWY_EXPORT(add_lane_sums);
 HWY_EXPORT(add_rows);
 HWY_EXPORT(spread);
@@ -95,6 +105,10 @@ HWY_EXPORT(resample_backward);
 void copy_matrix(const Matrix& in, Index rows, Index columns, const Matrix& out, float factor,
                  bool accumulate) {
   HWY_DYNAMIC_DISPATCH(copy_matrix)(in, rows, columns, out, factor, accumulate);
+}
+
+void copy_rows(const float* in, Index stride, Index rows, Index count, Rows out) {
+  HWY_DYNAMIC_DISPATCH(copy_rows)(in, stride, rows, count, out);
 }
 
 void add_lane_sums(const float* vectors, Index count, Index step, float* sums, Index sum_step) {

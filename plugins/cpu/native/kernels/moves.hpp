@@ -9,6 +9,9 @@ namespace trainhost::cpu::kernels {
 void copy_matrix(const Matrix& in, Index rows, Index columns, const Matrix& out, float factor = 1,
                  bool accumulate = false);
 
+// Copies rows of `count` floats. Nothing needs alignment.
+void copy_rows(const float* in, Index stride, Index rows, Index count, Rows out);
+
 // sums[i * sum_step] += the sum of the lanes of the vector at vectors + i * step. `sums` needs no
 // alignment.
 void add_lane_sums(const float* vectors, Index count, Index step, float* sums, Index sum_step = 1);

@@ -30,6 +30,7 @@ struct PanelProduct {
   float* out = nullptr;
   Index out_step = 0;  // between rows
   bool accumulate = false;
+  bool has_pairs = false;  // the scalars and the panel hold pairs of bf16, and a term is a pair
 };
 
 void multiply_panel(const PanelProduct& product);

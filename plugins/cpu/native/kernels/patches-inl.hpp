@@ -50,19 +50,19 @@ struct Normalizer {
       : mean(splat(norm.mean)),
         scale(splat(norm.scale)),
         shift(splat(norm.shift)),
-        offset(splat(-norm.gradient_mean * norm.scale)),
+        gradient_mean(splat(norm.gradient_mean)),
         slope(splat(norm.gradient_slope)) {}
 
   HWY_INLINE Vector centred(Vector x) const { return hn::Sub(x, mean); }
   HWY_INLINE Vector forward(Vector centred) const { return hn::MulAdd(centred, scale, shift); }
   HWY_INLINE Vector backward(Vector centred, Vector gradient) const {
-    return hn::NegMulAdd(centred, slope, hn::MulAdd(gradient, scale, offset));
+    return hn::NegMulAdd(centred, slope, hn::Mul(hn::Sub(gradient, gradient_mean), scale));
   }
 
   Vector mean;
   Vector scale;
   Vector shift;
-  Vector offset;
+  Vector gradient_mean;
   Vector slope;
 };
 

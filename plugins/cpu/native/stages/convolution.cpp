@@ -210,13 +210,19 @@ class Convolution final : public Stage {
 
 }  // namespace
 
+// With fewer channels or samples, a wide convolution's register tiles would be part empty.
+bool is_wide_convolution(const sdk::Program& program, const sdk::Node& node) {
+  if (node.op != "convolution" && node.op != "conv1d" && node.op != "conv2d") return false;
+  const sdk::Shape& weight = node.op == "convolution"
+                                 ? program.values[node.inputs.at(1)].shape
+                                 : program.variables[node.variables.at(0)].shape;
+  return node.integer("groups") == 1 && std::min(weight[0], weight[1]) >= 32 &&
+         sdk::element_count(weight) > kWeightsInCache / 4;
+}
+
 std::unique_ptr<Stage> make_convolution(Plan& plan, const Wiring& wiring) {
-  // With fewer samples or channels, a wide convolution's register tiles would be part empty.
-  const Index inputs = wiring.in_shape()[0];
-  const Index outputs = wiring.out_shape()[0];
-  if (wiring.node.integer("groups") == 1 && plan.max_samples >= 4 &&
-      std::min(inputs, outputs) >= 32 &&
-      inputs * outputs * Window(wiring).taps() > kWeightsInCache / 4)
+  if (is_wide_convolution(wiring.program, wiring.node) &&
+      (plan.max_samples >= 4 || plan.precision == Precision::bf16))
     return make_wide_convolution(plan, wiring);
   return std::make_unique<Convolution>(plan, wiring);
 }

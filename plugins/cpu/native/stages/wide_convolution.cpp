@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "native/kernels/moves.hpp"
+#include "native/kernels/pairs.hpp"
 #include "native/kernels/transpose.hpp"
 #include "native/stages/wide_gradient.hpp"
 
@@ -20,7 +21,8 @@ class WideConvolution final : public Stage {
         tiles_(plan, wiring),
         weights_(plan, wiring),
         gradient_(plan, wiring, tiles_, weights_) {
-    scratch_.weight_gradient.fit(tiles_.chunk * tiles_.taps() * tiles_.slice_floats());
+    scratch_.weight_gradient.fit(tiles_.plain.chunk * tiles_.taps() * tiles_.slice_floats());
+    scratch_.input_gradient.fit(kernels::panel_width() * lanes_ * turned_row(tiles_.plain.chunk));
   }
 
   bool crosses_blocks() const override { return true; }
@@ -48,29 +50,55 @@ class WideConvolution final : public Stage {
     }
   }
 
+  Index turned_row(Index terms) const { return (tiles_.taps() * terms) + lanes_; }
+
   // Each panel as [tap][channel of the chunk][channel of the panel].
-  void pack(const Panels& panels, Range slice, Range chunk, bool is_backward, float* packed) const {
-    const Index stride = weights_.stride();
-    const Index rows = tiles_.taps() * chunk.size();
+  void pack(const Pass& pass, const Panels& panels, Range slice, Range chunk, float* packed) const {
+    const Packing& packing = tiles_.packing(pass);
+    const Index step = tiles_.taps() * weights_.stride();  // between inputs
+    const Index terms = packing.floats_for(chunk.size());
     for (Index tap = 0; tap < tiles_.taps(); ++tap) {
-      const float* weights = weights_.weight() + (tap * stride);
+      const float* weights = weights_.weight() + (chunk.first * step) + (tap * weights_.stride());
       panels.for_each(slice, [&](Range channels, Index row, Index before) {
-        float* to = packed + (before * rows) + (tap * chunk.size() * row);
-        if (is_backward) {
-          kernels::transpose(weights + (channels.first * tiles_.taps() * stride) + chunk.first,
-                             tiles_.taps() * stride, channels.size(), chunk.size(), {to, row});
-        } else {
-          kernels::copy_matrix({const_cast<float*>(weights) +
-                                    (chunk.first * tiles_.taps() * stride) + channels.first,
-                                tiles_.taps() * stride, lanes_},
-                               chunk.size(), row / lanes_, {to, row, lanes_});
-        }
+        float* to = packed + (((before * tiles_.taps()) + (tap * row)) * terms);
+        if (packing.has_pairs())
+          return kernels::pair_rows(weights + channels.first, step, chunk.size(), row / lanes_,
+                                    {to, row});
+        kernels::copy_matrix({const_cast<float*>(weights) + channels.first, step, lanes_},
+                             chunk.size(), row / lanes_, {to, row, lanes_});
       });
     }
   }
 
+  // The same where the chunk is of outputs. Its taps are first put side by side, so that the
+  // squares that are transposed are full.
+  void pack_backward(const Pass& pass, const Panels& panels, Range slice, Range chunk,
+                     float* packed) const {
+    const Packing& packing = tiles_.packing(pass);
+    const Index taps = tiles_.taps();
+    const Index terms = packing.floats_for(chunk.size());
+    const Index step = taps * weights_.stride();
+    const kernels::Rows joined{scratch_.input_gradient.data(pass.thread), turned_row(terms)};
+    panels.for_each(slice, [&](Range channels, Index row, Index before) {
+      for (Index tap = 0; tap < taps; ++tap) {
+        const float* weights =
+            weights_.weight() + (channels.first * step) + (tap * weights_.stride()) + chunk.first;
+        const kernels::Rows to{joined.data + (tap * terms), joined.stride};
+        if (packing.has_pairs()) {
+          kernels::pair_neighbours(weights, step, channels.size(), divide_up(chunk.size(), lanes_),
+                                   to);
+        } else {
+          kernels::copy_rows(weights, step, channels.size(), chunk.size(), to);
+        }
+      }
+      kernels::transpose(joined.data, joined.stride, channels.size(), taps * terms,
+                         {packed + (before * taps * terms), row});
+    });
+  }
+
   // The outputs from the inputs or, backward, the inputs' gradient from the outputs'.
   void project(const Pass& pass, bool is_backward) const {
+    const Packing& packing = tiles_.packing(pass);
     const WideTiles::Side& side = is_backward ? tiles_.inputs : tiles_.outputs;
     const Index depth = (is_backward ? tiles_.outputs : tiles_.inputs).panels.channels;
     float* packed = scratch_.weight_gradient.data(pass.thread);
@@ -82,32 +110,38 @@ class WideConvolution final : public Stage {
       const Area area = side.areas.at(pass.blocks(), item / side.slices);
       const Range slice = part_of(side.panels.count, item % side.slices, side.slices);
       const Area source = tiles_.source_of(area, is_backward);
-      for (Index first = 0; first < depth; first += tiles_.chunk) {
-        const Range chunk{first, std::min(first + tiles_.chunk, depth)};
-        if (first == 0 || chunk.size() < tiles_.chunk) {
+      for (Index first = 0; first < depth; first += packing.chunk) {
+        const Range chunk{first, std::min(first + packing.chunk, depth)};
+        const Index terms = packing.floats_for(chunk.size());
+        if (first == 0 || chunk.size() < packing.chunk) {
           Index count = 0;
           area.for_spots([&](Index spot, Index block, Index line, Index position) {
             for_taps(source, block, line, position, is_backward, [&](Index tap, Index other) {
-              runs[count++] = {other * lanes_, tap * chunk.size(), chunk.size()};
+              runs[count++] = {other * lanes_, tap * terms, terms};
             });
             ends[spot] = count;
           });
         }
-        const float* scalars = tiles_.read(pass, source, chunk, is_backward,
-                                           {scratch_.input.data(pass.thread), tiles_.source_row});
-        pack(side.panels, slice, chunk, is_backward, packed);
+        float* scalars = tiles_.read(pass, source, chunk, is_backward,
+                                     {scratch_.input.data(pass.thread), tiles_.source_row});
+        if (packing.has_pairs())
+          kernels::pair_rows(scalars, tiles_.source_row, chunk.size(), source.spots(),
+                             {scalars, tiles_.source_row});
+        is_backward ? pack_backward(pass, side.panels, slice, chunk, packed)
+                    : pack(pass, side.panels, slice, chunk, packed);
         side.panels.for_each(slice, [&](Range /*channels*/, Index row, Index before) {
           area.for_spots([&](Index spot, Index block, Index /*line*/, Index /*position*/) {
             kernels::multiply_panel({scalars,
                                      1,
                                      tiles_.source_row,
-                                     packed + (before * tiles_.taps() * chunk.size()),
+                                     packed + (before * tiles_.taps() * terms),
                                      row / lanes_,
                                      pass.samples_in(block),
                                      {runs + (spot == 0 ? 0 : ends[spot - 1]), runs + ends[spot]},
                                      sums + (((before * area.spots()) + (spot * row)) * lanes_),
                                      row,
-                                     first > 0});
+                                     first > 0,
+                                     packing.has_pairs()});
           });
         });
       }

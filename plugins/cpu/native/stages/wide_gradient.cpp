@@ -1,8 +1,10 @@
 #include "native/stages/wide_gradient.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "native/kernels/moves.hpp"
+#include "native/kernels/pairs.hpp"
 #include "native/kernels/transpose.hpp"
 
 namespace trainhost::cpu {
@@ -13,6 +15,7 @@ WideGradient::WideGradient(Plan& plan, const Wiring& wiring, const WideTiles& ti
       weights_(weights),
       scratch_(plan.scratch),
       lanes_(plan.lanes),
+      spot_floats_(tiles.training.floats_for(plan.lanes)),
       input_parts_(std::clamp<Index>(tiles.in.channels() / 32, 1, plan.threads)) {
   while (plan.threads % input_parts_ != 0) --input_parts_;
   if (plan.threads / input_parts_ > tiles.outputs.panels.count) return;
@@ -38,8 +41,9 @@ void WideGradient::add(const Pass& pass) const {
     for (Index part = 0; part < slices; ++part) {
       const Range slice = part_of(panels.size(), part, slices).shifted(panels.first);
       turn_gradient(pass, area, slice, own.first == 0);
-      for (Index first = own.first; first < own.end; first += tiles_.chunk)
-        add_chunk(pass, area, slice, {first, std::min(first + tiles_.chunk, own.end)}, lists);
+      for (Index first = own.first; first < own.end; first += tiles_.training.chunk)
+        add_chunk(pass, area, slice, {first, std::min(first + tiles_.training.chunk, own.end)},
+                  lists);
     }
   }
 }
@@ -49,17 +53,21 @@ void WideGradient::add_chunk(const Pass& pass, const Area& area, Range slice, Ra
   const Index taps = tiles_.taps();
   const kernels::Run* runs = tiles_.runs.data(pass.thread);
   const Index* ends = tiles_.ends.data(pass.thread);
-  kernels::PanelProduct product{
-      .scalars = tiles_.read(pass, tiles_.source_of(area, false), chunk, false,
-                             {scratch_.input.data(pass.thread), tiles_.source_row}),
-      .row_step = tiles_.source_row,
-      .term_step = 1,
-      .rows = chunk.size(),
-      .out_step = taps * weights_.stride(),
-      .accumulate = true};
+  const Area source = tiles_.source_of(area, false);
+  const kernels::Rows inputs{scratch_.input.data(pass.thread), tiles_.source_row};
+  tiles_.read(pass, source, chunk, false, inputs);
+  if (tiles_.training.has_pairs())
+    kernels::pair_neighbours(inputs.data, inputs.stride, chunk.size(), source.spots(), inputs);
+  kernels::PanelProduct product{.scalars = inputs.data,
+                                .row_step = tiles_.source_row,
+                                .term_step = 1,
+                                .rows = chunk.size(),
+                                .out_step = taps * weights_.stride(),
+                                .accumulate = true,
+                                .has_pairs = tiles_.training.has_pairs()};
   float* sums = weights_.weight_gradient(pass) + (chunk.first * product.out_step);
   tiles_.outputs.panels.for_each(slice, [&](Range channels, Index row, Index before) {
-    product.panel = scratch_.work.data(pass.thread) + (before * area.spots() * lanes_);
+    product.panel = scratch_.work.data(pass.thread) + (before * area.spots() * spot_floats_);
     product.width = row / lanes_;
     for (Index list = 0, start = 0; list < lists; start = ends[list++]) {
       product.runs = {runs + start, runs + ends[list]};
@@ -73,8 +81,8 @@ Index WideGradient::list_terms(const Pass& pass, const Area& area) const {
   const Area source = tiles_.source_of(area, false);
   const Index stretch = Areas::even(
       area.spots(),
-      std::max<Index>(WideTiles::kPanelFloats * 5 / 4 / (kernels::panel_width() * lanes_ * lanes_),
-                      8));
+      std::max<Index>(
+          WideTiles::kPanelFloats * 5 / 4 / (kernels::panel_width() * lanes_ * spot_floats_), 8));
   kernels::Run* runs = tiles_.runs.data(pass.thread);
   Index* ends = tiles_.ends.data(pass.thread);
   Index lists = 0;
@@ -90,7 +98,8 @@ Index WideGradient::list_terms(const Pass& pass, const Area& area) const {
             block, WideTiles::partner(tiles_.down, line, tap / tiles_.across.taps, false),
             WideTiles::partner(tiles_.across, position, tap % tiles_.across.taps, false));
         if (other < 0) continue;
-        const kernels::Run run{other * lanes_, spot * lanes_, pass.samples_in(block)};
+        const kernels::Run run{other * spot_floats_, spot * spot_floats_,
+                               tiles_.training.floats_for(pass.samples_in(block))};
         kernels::Run& last = runs[std::max(count - 1, start)];
         if (count > start && last.scalars + last.count == run.scalars &&
             last.row + last.count == run.row) {
@@ -111,13 +120,18 @@ void WideGradient::turn_gradient(const Pass& pass, const Area& area, Range slice
   float* bias =
       with_bias && !tiles_.out.cancels_bias(pass) ? weights_.bias_gradient(pass) : nullptr;
   tiles_.outputs.panels.for_each(slice, [&](Range channels, Index row, Index before) {
-    float* panel = turned + (before * area.spots() * lanes_);
-    kernels::transpose(
-        tiles_.read(pass, area, channels, true,
-                    {scratch_.output_gradient.data(pass.thread), tiles_.spots_row()}),
-        tiles_.spots_row(), channels.size(), area.spots() * lanes_, {panel, row});
-    if (bias != nullptr)
-      kernels::add_rows(panel, area.spots() * lanes_, row, row / lanes_, bias + channels.first);
+    float* panel = turned + (before * area.spots() * spot_floats_);
+    const kernels::Rows rows{scratch_.output_gradient.data(pass.thread), tiles_.spots_row()};
+    tiles_.read(pass, area, channels, true, rows);
+    for (Index c = 0; bias != nullptr && c < channels.size(); ++c) {
+      alignas(64) std::array<float, kernels::kMostLanes> sum{};
+      kernels::add_rows(rows.data + (c * rows.stride), area.spots(), lanes_, 1, sum.data());
+      kernels::add_lane_sums(sum.data(), 1, 0, bias + channels.first + c);
+    }
+    if (tiles_.training.has_pairs())
+      kernels::pair_neighbours(rows.data, rows.stride, channels.size(), area.spots(), rows);
+    kernels::transpose(rows.data, rows.stride, channels.size(), area.spots() * spot_floats_,
+                       {panel, row});
   });
 }
 

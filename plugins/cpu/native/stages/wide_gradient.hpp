@@ -25,6 +25,7 @@ class WideGradient {
   const Weights& weights_;
   Scratch scratch_;
   Index lanes_;
+  Index spot_floats_;  // that the samples of a spot take
   // Threads share the input channels, and then the output's panels or, if those are too few, the
   // areas.
   Index input_parts_;

@@ -112,6 +112,15 @@ struct Panels {
   Index count;
 };
 
+// How a product's terms lie in floats.
+struct Packing {
+  Index together = 1;  // terms in the place of one float: 2 in bf16
+  Index chunk = 0;     // channels that are summed over at a time
+
+  bool has_pairs() const { return together > 1; }
+  Index floats_for(Index terms) const { return divide_up(terms, together); }
+};
+
 struct WideTiles : Window {
   static constexpr Index kPanelFloats = 4096;  // half of an L1 cache
   static constexpr Index kPanelsInASlice = 6;
@@ -138,7 +147,9 @@ struct WideTiles : Window {
         in(*wiring.inputs.at(0).activation),
         out(wiring.out),
         lanes(plan.lanes),
-        chunk(std::max<Index>(kPanelFloats / (kernels::panel_width() * lanes * taps()) / 8 * 8, 8)),
+        plain{1,
+              std::max<Index>(kPanelFloats / (kernels::panel_width() * lanes * taps()) / 8 * 8, 8)},
+        training(plan.precision == Precision::bf16 ? Packing{2, 2 * plain.chunk} : plain),
         inputs(plan, in.channels(), down.inputs, across.inputs),
         outputs(plan, out.channels(), down.outputs, across.outputs),
         runs(
@@ -155,11 +166,12 @@ struct WideTiles : Window {
     source_row = plan.row_stride(std::max(
         forward.blocks * read_by(down, forward.lines) * read_by(across, forward.positions),
         backward.blocks * reading(down, backward.lines) * reading(across, backward.positions)));
-    plan.scratch.input.fit(chunk * source_row);
+    plan.scratch.input.fit(training.chunk * source_row);
     plan.scratch.work.fit(Areas::kSpots * lanes * slice_floats());
     plan.scratch.output_gradient.fit(kernels::panel_width() * lanes * spots_row());
   }
 
+  const Packing& packing(const Pass& pass) const { return pass.step != nullptr ? training : plain; }
   Index slice_floats() const { return kPanelsInASlice * kernels::panel_width() * lanes; }
   Index spots_row() const { return (Areas::kSpots + 1) * lanes; }
 
@@ -184,8 +196,8 @@ struct WideTiles : Window {
   }
 
   // The input, or the output's gradient, into `to` as [channel][spot].
-  const float* read(const Pass& pass, const Area& area, Range channels, bool is_gradient,
-                    kernels::Rows to) const {
+  float* read(const Pass& pass, const Area& area, Range channels, bool is_gradient,
+              kernels::Rows to) const {
     area.for_regions(channels, is_gradient ? across.outputs : across.inputs, to, lanes,
                      [&](const Region& region, const kernels::Rows& rows) {
                        is_gradient ? out.read_gradient(pass, region, rows)
@@ -197,7 +209,8 @@ struct WideTiles : Window {
   const Activation& in;
   const Activation& out;
   Index lanes;
-  Index chunk;  // channels that are summed over at a time
+  Packing plain;
+  Packing training;
   Side inputs;
   Side outputs;
   Index source_row;  // between a chunk's channels, in scratch
