@@ -28,6 +28,7 @@ class Native final : public sdk::Executable, private Planned {
          const sdk::Host& host, Precision precision)
       : Planned(program, max_samples, threads, precision),
         program_(program),
+        is_narrow_(suits_narrow_vectors(program, max_samples, precision)),
         team_(static_cast<int>(plan.threads), threads.running) {
     plan.arena.allocate();
     network.initialize();
@@ -66,6 +67,7 @@ class Native final : public sdk::Executable, private Planned {
 
   void infer(const sdk::Batch& batch, std::span<void* const> outputs) override {
     const WithoutDenormals fast;
+    const kernels::NarrowVectors vectors(is_narrow_);
     network.infer({0, plan.threads, plan.lanes, &batch}, team_, static_cast<float*>(outputs[0]));
   }
 
@@ -73,9 +75,11 @@ class Native final : public sdk::Executable, private Planned {
     return sdk::standard_state(program_, plan.optimizer);
   }
   void read_state(const sdk::State& state, void* destination) override {
+    const kernels::NarrowVectors vectors(is_narrow_);
     plan.variables.read(state, destination);
   }
   void write_state(const sdk::State& state, const void* source) override {
+    const kernels::NarrowVectors vectors(is_narrow_);
     plan.variables.write(state, source);
   }
 
@@ -83,6 +87,7 @@ class Native final : public sdk::Executable, private Planned {
     sdk::check_labels(program_, batch);
     LayerClock clock{std::vector<ThLayerTime>(program_.nodes.size() + 1)};
     const WithoutDenormals fast;
+    const kernels::NarrowVectors vectors(is_narrow_);
     const Pass pass{0, plan.threads, plan.lanes, &batch, &step, nullptr, &clock};
     network.train(pass, team_);
     pass.on(team_, [&](const Pass& own) { update.gather_gradients(own); });
@@ -95,6 +100,7 @@ class Native final : public sdk::Executable, private Planned {
   void train(const sdk::Batch* batch, const sdk::Step& step, bool updates,
              const int64_t* rows = nullptr) {
     const WithoutDenormals fast;
+    const kernels::NarrowVectors vectors(is_narrow_);
     const Pass pass{0, plan.threads, plan.lanes, batch, &step, rows};
     ThResult result{};
     result.update = step.settings.update;
@@ -122,6 +128,7 @@ class Native final : public sdk::Executable, private Planned {
   }
 
   sdk::Program program_;
+  bool is_narrow_;
   Team team_;
   std::optional<KeptSamples> samples_;
   bool losses_finite_ = true;  // in every batch of the current update
@@ -133,11 +140,13 @@ class Native final : public sdk::Executable, private Planned {
 std::unique_ptr<sdk::Executable> compile_native(const sdk::Program& program, int64_t max_samples,
                                                 ThreadBudget threads, const sdk::Host& host,
                                                 Precision precision) {
+  const kernels::NarrowVectors vectors(suits_narrow_vectors(program, max_samples, precision));
   return std::make_unique<Native>(program, max_samples, threads, host, precision);
 }
 
 ThMemoryEstimate estimate_native_memory(const sdk::Program& program, int64_t max_samples,
                                         ThreadBudget threads, Precision precision) {
+  const kernels::NarrowVectors vectors(suits_narrow_vectors(program, max_samples, precision));
   const Planned planned(program, max_samples, threads, precision);
   const Arena& arena = planned.plan.arena;
   ThMemoryEstimate estimate{};

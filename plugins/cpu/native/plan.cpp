@@ -1,5 +1,6 @@
 #include "native/plan.hpp"
 
+#include <trainhost/sdk/costs.hpp>
 #include <trainhost/sdk/primitives.hpp>
 
 #include <algorithm>
@@ -76,6 +77,14 @@ Index threads_for(const sdk::Program& program, const Plan& plan, ThreadBudget bu
 }
 
 }  // namespace
+
+bool suits_narrow_vectors(const sdk::Program& program, Index max_samples, Precision precision) {
+  // Beyond this many multiply-adds an element, products with channels in the lanes lose more.
+  constexpr double kMostProducts = 100;
+  return max_samples <= 4 && precision == Precision::fp32 &&
+         sdk::multiply_adds(program) * static_cast<double>(max_samples) <
+             kMostProducts * sdk::output_elements(program);
+}
 
 Plan::Plan(const sdk::Program& program, Index max_samples, ThreadBudget budget, Precision precision)
     : optimizer(sdk::read_optimizer(program.optimizer)),

@@ -14,6 +14,9 @@ namespace trainhost::cpu {
 // Weights beyond this many do not stay in the L2 cache, so it pays to fetch them less often.
 inline constexpr Index kWeightsInCache = Index{64} * 1024;
 
+// Whether a step's time goes to moving vectors whose lanes are mostly empty.
+bool suits_narrow_vectors(const sdk::Program& program, Index max_samples, Precision precision);
+
 // Each thread's working memory for one tile. Every stage reuses it.
 struct Scratch {
   Buffer<float> input;
@@ -47,6 +50,8 @@ struct Plan {
   Arena arena;
   Variables variables;
   Scratch scratch;
+  // What a stage hands on from one of its rounds to the next. Every such stage reuses it.
+  Buffer<float> between_rounds = arena.reserve<float>(Use::workspace, 0);
 };
 
 }  // namespace trainhost::cpu

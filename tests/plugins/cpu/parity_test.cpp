@@ -296,6 +296,22 @@ TEST(Parity, Bf16IsFp32OnFactorsThatAreRoundedToNearest) {
   EXPECT_GT(std::abs(unrounded - expected), 2e-5 * expected);
 }
 
+TEST(Parity, RecurrencesWideEnoughToShareTheirUnits) {
+  std::mt19937 random(14);
+  for (int trial = 0; trial < 8; ++trial) {
+    RandomGraph sizes(random, 1, true);
+    Case c{fmt::format("[batch_norm, {{op: {}, hidden_size: {}, num_layers: {}, bidirectional: {}, "
+                       "return_sequences: {}}}, flatten, linear]",
+                       trial % 2 == 0 ? "lstm" : "gru", sizes.pick(96, 150), 1 + (trial / 4),
+                       trial % 4 > 1, trial % 3 == 0),
+           {3, sizes.pick(2, 19)},
+           3,
+           sizes.pick(1, 18)};
+    c.max_samples = c.samples;
+    EXPECT_TRUE(check(c, random));
+  }
+}
+
 // A max pool keeps raw values, which a negative scale orders the other way.
 TEST(Parity, PoolsThatFollowAConvolution) {
   std::mt19937 random(13);

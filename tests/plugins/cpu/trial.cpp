@@ -103,7 +103,10 @@ Tensors check_runner(const Trial& trial, Runner& runner, const std::string& labe
 
 std::vector<std::string> check_native(const Trial& trial) {
   std::vector<std::string> faults;
-  for (const std::string& instruction_set : cpu::kernels::instruction_sets()) {
+  // Left to choose, the backend takes narrower vectors for a few samples.
+  std::vector<std::string> sets = cpu::kernels::instruction_sets();
+  if (trial.full_batch.labels.size() <= 4) sets.emplace_back();
+  for (const std::string& instruction_set : sets) {
     cpu::kernels::use_instruction_set(instruction_set);
     for (const int threads : {1, 2, 3, 16}) {
       if (threads % 2 == 0 && instruction_set != cpu::kernels::instruction_sets().front()) continue;
@@ -113,7 +116,7 @@ std::vector<std::string> check_native(const Trial& trial) {
                    faults);
     }
   }
-  cpu::kernels::use_instruction_set(cpu::kernels::instruction_sets().front());
+  cpu::kernels::use_instruction_set("");
   return faults;
 }
 

@@ -14,7 +14,7 @@ namespace {
 void advance_lstm(const LstmCell& given_cell, const float* bias, float* hidden) {
   const LstmCell cell = given_cell;
   const Index gate = cell.size * kLanes;
-  for (Index unit = 0; unit < cell.size; ++unit) {
+  for (Index unit = 0; unit < cell.units; ++unit) {
     float* gates = cell.gates + (unit * kLanes);
     const auto given = [&](Index which) HWY_ATTR {
       return hn::Add(load(gates + (which * gate)), splat(bias[unit + (which * cell.size)]));
@@ -30,7 +30,7 @@ void advance_lstm(const LstmCell& given_cell, const float* bias, float* hidden) 
     store(hn::MulAdd(forget, load(cell.earlier + (unit * kLanes)), hn::Mul(input, fresh)),
           cell.state + (unit * kLanes));
   }
-  for (Index i = 0; i < gate; i += kLanes) {
+  for (Index i = 0; i < cell.units * kLanes; i += kLanes) {
     const Vector squashed = tanh(load(cell.state + i));
     store(squashed, cell.squashed + i);
     store(hn::Mul(load(cell.gates + (3 * gate) + i), squashed), hidden + i);
@@ -41,7 +41,7 @@ void reverse_lstm(const LstmCell& given_cell, const float* hidden_gradient, floa
                   float* gate_gradients) {
   const LstmCell cell = given_cell;
   const Index gate = cell.size * kLanes;
-  for (Index i = 0; i < gate; i += kLanes) {
+  for (Index i = 0; i < cell.units * kLanes; i += kLanes) {
     const Vector input = load(cell.gates + i);
     const Vector forget = load(cell.gates + gate + i);
     const Vector fresh = load(cell.gates + (2 * gate) + i);
@@ -66,9 +66,11 @@ void reverse_lstm(const LstmCell& given_cell, const float* hidden_gradient, floa
 void advance_gru(const GruCell& given_cell, const float* recurrent, float* hidden) {
   const GruCell cell = given_cell;
   const Index gate = cell.size * kLanes;
-  for (Index i = 0; i < 2 * gate; i += kLanes)
-    store(sigmoid(hn::Add(load(cell.gates + i), load(recurrent + i))), cell.gates + i);
-  for (Index i = 0; i < gate; i += kLanes) {
+  for (Index unit = 0; unit < cell.units * kLanes; unit += kLanes) {
+    for (const Index i : {unit, unit + gate})
+      store(sigmoid(hn::Add(load(cell.gates + i), load(recurrent + i))), cell.gates + i);
+  }
+  for (Index i = 0; i < cell.units * kLanes; i += kLanes) {
     float* gates = cell.gates + i;
     const Vector recalled = load(recurrent + (2 * gate) + i);
     const Vector fresh = tanh(hn::MulAdd(load(gates), recalled, load(gates + (2 * gate))));
@@ -83,7 +85,7 @@ void reverse_gru(const GruCell& given_cell, const float* hidden_gradient, float*
                  float* gate_gradients, float* recurrent_gradients) {
   const GruCell cell = given_cell;
   const Index gate = cell.size * kLanes;
-  for (Index i = 0; i < gate; i += kLanes) {
+  for (Index i = 0; i < cell.units * kLanes; i += kLanes) {
     const Vector reset = load(cell.gates + i);
     const Vector update = load(cell.gates + gate + i);
     const Vector fresh = load(cell.gates + (2 * gate) + i);

@@ -8,6 +8,7 @@ namespace trainhost::cpu::kernels {
 // Each is `size` vectors, but the gates are four times that: input, forget, cell and output.
 struct LstmCell {
   Index size = 0;
+  Index units = 0;  // to compute; every pointer is to the first of them
   float* gates = nullptr;
   const float* earlier = nullptr;  // the cell state a step before
   float* state = nullptr;
@@ -25,6 +26,7 @@ void reverse_lstm(const LstmCell& cell, const float* hidden_gradient, float* sta
 // Each is `size` vectors, but the gates are three times that: reset, update and new.
 struct GruCell {
   Index size = 0;
+  Index units = 0;  // to compute; every pointer is to the first of them
   float* gates = nullptr;
   const float* earlier = nullptr;  // the hidden state a step before
   float* recalled = nullptr;       // what that gives the new gate, before the reset

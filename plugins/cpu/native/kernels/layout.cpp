@@ -48,7 +48,22 @@ const std::vector<int64_t>& usable_targets() {
   return targets;
 }
 
+// Kept, since Highway asks the processor each time.
+int64_t& allowed_targets() {
+  static int64_t targets = hwy::SupportedTargets();
+  return targets;
+}
+
 }  // namespace
+
+NarrowVectors::NarrowVectors(bool narrows)
+    : narrows_(narrows && (allowed_targets() & HWY_AVX2 & HWY_TARGETS) != 0) {
+  if (narrows_) hwy::GetChosenTarget().Update(HWY_AVX2);
+}
+
+NarrowVectors::~NarrowVectors() {
+  if (narrows_) hwy::GetChosenTarget().Update(allowed_targets());
+}
 
 Index lanes() {
   return HWY_DYNAMIC_DISPATCH(lane_count)();
@@ -66,9 +81,10 @@ std::string instruction_set() {
 
 bool use_instruction_set(std::string_view name) {
   const auto found = std::ranges::find(usable_targets(), name, target_name);
-  if (found == usable_targets().end()) return false;
-  const int64_t with_bf16 = *found == HWY_AVX3 ? HWY_AVX3_ZEN4 : HWY_NEON_BF16;
-  hwy::DisableTargets(~(*found | with_bf16));
+  if (found == usable_targets().end() && !name.empty()) return false;
+  const int64_t with_bf16 = name == "avx512" ? HWY_AVX3_ZEN4 : HWY_NEON_BF16;
+  hwy::DisableTargets(name.empty() ? 0 : ~(*found | with_bf16));
+  allowed_targets() = hwy::SupportedTargets();
   return true;
 }
 

@@ -42,7 +42,20 @@ Index lanes();
 // first.
 std::vector<std::string> instruction_sets();
 std::string instruction_set();
-// For the whole process; no executable may be alive. False if it is not in instruction_sets().
+// For the whole process; no executable may be alive. False if it is not in instruction_sets(). An
+// empty name allows them all again.
 bool use_instruction_set(std::string_view name);
+
+// While one that `narrows` lives, the whole process uses AVX2 in place of AVX-512, if it may.
+class NarrowVectors {
+ public:
+  explicit NarrowVectors(bool narrows);
+  NarrowVectors(const NarrowVectors&) = delete;
+  NarrowVectors& operator=(const NarrowVectors&) = delete;
+  ~NarrowVectors();
+
+ private:
+  bool narrows_;
+};
 
 }  // namespace trainhost::cpu::kernels

@@ -1,7 +1,5 @@
 #include "native/kernels/stencil.hpp"
 
-#include <utility>
-
 #include "native/kernels/transpose.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -43,11 +41,11 @@ struct Convolving {
     sums.store_in(output.from(row, column));
   }
 
-  const float* weights;
-  const float* bias;
-  const float* input;
-  Matrix output;
-  std::span<const Term> terms;
+  const float* weights = nullptr;
+  const float* bias = nullptr;
+  const float* input = nullptr;
+  Matrix output{};
+  std::span<const Term> terms{};
   Walk rows;
   Walk columns;
   Lookahead* ahead = nullptr;
@@ -57,34 +55,72 @@ struct Convolving {
 // The sums wait in `between` from one run to the next, since the rows of the output may be a power
 // of two apart, and then share a few sets of the cache.
 template <bool ChannelsInLanes>
-void cover_in_runs(Convolving<ChannelsInLanes> product, const Matrix& between) {
-  const Matrix output = std::exchange(product.output, between);
+HWY_INLINE void cover_in_runs(Convolving<ChannelsInLanes>& product, std::span<const Term> terms,
+                              const Matrix& output, const Matrix& between) {
   const auto run = static_cast<size_t>(kTermsInCache);
-  std::span<const Term> rest = product.terms;
-  for (; rest.size() > 2 * run; rest = rest.subspan(run)) {
-    product.terms = rest.first(run);
+  product.earlier.data = nullptr;
+  for (; terms.size() > 2 * run; terms = terms.subspan(run)) {
+    product.terms = terms.first(run);
+    product.output = between;
     cover<Convolving<ChannelsInLanes>>(product);
     product.earlier = between;
   }
-  product.terms = rest;
+  product.terms = terms;
   product.output = output;
   cover<Convolving<ChannelsInLanes>>(product);
 }
 
+// For one output channel, as in a depthwise layer. The rows are lines and the columns positions.
+struct Filtering {
+  template <int TileRows, int TileColumns>
+  HWY_INLINE void tile(Index row, Index column) const {
+    Sums<TileRows, TileColumns> sums;
+    sums.start([&](int /*r*/, int /*c*/) HWY_ATTR { return splat(bias); });
+    if (ahead != nullptr) ahead->fetch();
+    const float* first = input + (row * rows.input) + (column * columns.input);
+    for (const Term& term : terms) {
+      const Strided of_row(first + term.input, rows.input);
+      sums.add_scaled(splat(weights[term.weight]), [&](int r, int c) HWY_ATTR {
+        return load(Strided(of_row[r], columns.input)[c]);
+      });
+    }
+    sums.store_in(Matrix{output, rows.output, columns.output}.from(row, column));
+  }
+
+  const float* weights;
+  float bias;
+  const float* input;
+  float* output;
+  std::span<const Term> terms;
+  Walk rows;
+  Walk columns;
+  Lookahead* ahead;
+};
+
+void filter(const Stencil& s, const float* weights, Index group_step, const float* bias) {
+  Filtering product{weights, 0, s.input, s.output, s.terms, s.lines, s.positions, s.ahead};
+  for (Index group = 0; group < s.groups.count; ++group) {
+    if (bias != nullptr) product.bias = bias[group];
+    cover<Filtering>(product);
+    product.weights += group_step;
+    product.input += s.groups.input;
+    product.output += s.groups.output;
+  }
+}
+
 void convolve(const Stencil& s, const float* weights, Index group_step, const float* bias,
               float* scratch) {
+  if (s.channels.count == 1) return filter(s, weights, group_step, bias);
+  Convolving<false> product{.rows = s.channels, .columns = s.positions, .ahead = s.ahead};
   for (Index group = 0; group < s.groups.count; ++group) {
+    product.weights = weights + (group * group_step);
+    product.bias = bias == nullptr ? nullptr : bias + (group * s.channels.count);
     for (Index line = 0; line < s.lines.count; ++line) {
-      float* output = s.output + (group * s.groups.output) + (line * s.lines.output);
-      cover_in_runs<false>({weights + (group * group_step),
-                            bias == nullptr ? nullptr : bias + (group * s.channels.count),
-                            s.input + (group * s.groups.input) + (line * s.lines.input),
-                            {output, s.channels.output, s.positions.output},
-                            s.terms,
-                            s.channels,
-                            s.positions,
-                            s.ahead},
-                           {scratch, kLanes, (s.channels.count | 1) * kLanes});
+      product.input = s.input + (group * s.groups.input) + (line * s.lines.input);
+      cover_in_runs(product, s.terms,
+                    {s.output + (group * s.groups.output) + (line * s.lines.output),
+                     s.channels.output, s.positions.output},
+                    {scratch, kLanes, (s.channels.count | 1) * kLanes});
     }
   }
 }
@@ -93,17 +129,13 @@ void convolve_few(const Stencil& s, const float* weights, const float* bias, Ind
                   float* scratch) {
   const Index vectors = (s.channels.count + kLanes - 1) / kLanes;
   const Index row = vectors * kLanes;  // scratch is [position][sample][channel]
+  Convolving<true> product{
+      .weights = weights, .bias = bias, .rows = s.positions, .columns = {vectors, kLanes}};
   for (Index line = 0; line < s.lines.count; ++line) {
     for (Index sample = 0; sample < samples; ++sample) {
       const Matrix sums{scratch + (sample * row), samples * row, kLanes};
-      cover_in_runs<true>({weights,
-                           bias,
-                           s.input + (line * s.lines.input) + sample,
-                           sums,
-                           s.terms,
-                           s.positions,
-                           {vectors, kLanes}},
-                          sums);
+      product.input = s.input + (line * s.lines.input) + sample;
+      cover_in_runs(product, s.terms, sums, sums);
     }
     into_lanes(scratch, row, samples, s.channels.count, s.positions.count,
                {s.output + (line * s.lines.output), s.channels.output, s.positions.output});

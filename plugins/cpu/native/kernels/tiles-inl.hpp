@@ -89,6 +89,12 @@ class Sums {
     }
   }
 
+  // With one factor for the whole tile.
+  template <class Right>
+  HWY_INLINE void add_scaled(Vector factor, const Right& right) {
+    start([&](int r, int c) HWY_ATTR { return hn::MulAdd(factor, right(r, c), sums_[r][c]); });
+  }
+
   HWY_INLINE void rectify() {
     start([&](int r, int c) HWY_ATTR { return at_least(sums_[r][c], zero()); });
   }

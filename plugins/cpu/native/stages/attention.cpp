@@ -1,4 +1,5 @@
-// Multi-head self-attention, with its projections. A tile is one block.
+// Multi-head self-attention, with its projections. Each direction has three rounds: threads share
+// the positions of the first projection, then the heads, and then the positions of the second.
 #include <algorithm>
 #include <cmath>
 
@@ -20,47 +21,65 @@ class Attention final : public Stage {
         lanes_(plan.lanes),
         length_(in_->channels()),
         width_(in_->length()),
-        head_(width_ / wiring.node.integer("num_heads")),
+        heads_(wiring.node.integer("num_heads")),
+        head_(width_ / heads_),
         attending_(plan, wiring,
                    {length_, length_, head_, head_, 1 / std::sqrt(static_cast<float>(head_))}),
         narrow_(plan.row_stride(width_)),
         wide_(plan.row_stride(4 * width_)),
-        kept_(plan.arena.reserve<float>(Use::activations, plan.max_blocks * length_ * wide_)) {
-    scratch_.input.fit(length_ * narrow_);
-    scratch_.output_gradient.fit(length_ * narrow_);
-    scratch_.input_gradient.fit(length_ * wide_);
-    inward_.reserve(plan, length_);
-    outward_.reserve(plan, length_);
+        tile_(plan.tile_size(length_, 8 * width_, 3)),
+        kept_(plan.arena.reserve<float>(Use::activations, plan.max_blocks * length_ * wide_)),
+        gradient_(plan.between_rounds) {
+    gradient_.fit(plan.max_blocks * length_ * wide_);
+    scratch_.input.fit(tile_ * narrow_);
+    scratch_.output_gradient.fit(tile_ * narrow_);
+    inward_.reserve(plan, tile_);
+    outward_.reserve(plan, tile_);
   }
 
+  Index rounds(bool /*is_backward*/) const override { return 3; }
+  // Other layers lay out the memory between their rounds by other blocks.
+  bool crosses_blocks() const override { return true; }
+
   void forward(const Pass& pass) const override {
-    pass.for_blocks([&](Index block) {
-      const Matrix kept = kept_of(block);
-      inward_.forward(pass, read(pass, block), length_, kept);
-      for (Index row = 0; row < width_; row += head_)
-        attending_.forward(pass, {block, row / head_}, head_of(kept, row), part(kept, kMixed, row));
-      outward_.forward(pass, part(kept, kMixed, 0), length_,
-                       {out_.raw(out_.whole(block)).data, lanes_, width_ * lanes_});
-      out_.written(pass, out_.whole(block));
+    if (pass.round == 1) {
+      return for_heads(pass, [&](Index block, Index head) {
+        const Matrix kept = of_block(kept_, block);
+        attending_.forward(pass, {block, head}, head_of(kept, head), part(kept, kMixed, head));
+      });
+    }
+    for_tiles(pass, [&](const Region& region, const Matrix& kept, const Matrix& /*gradient*/) {
+      const Index count = region.channels.size();
+      if (pass.round == 0) return inward_.forward(pass, read(pass, region), count, kept);
+      outward_.forward(pass, part(kept, kMixed, 0), count,
+                       {out_.raw(region).data, lanes_, width_ * lanes_});
+      out_.written(pass, region);
     });
   }
 
   void backward(const Pass& pass) const override {
+    if (pass.round == 1) {
+      return for_heads(pass, [&](Index block, Index head) {
+        const Matrix inner = of_block(gradient_, block);
+        attending_.backward(pass, {block, head}, head_of(of_block(kept_, block), head),
+                            part(inner, kMixed, head), head_of(inner, head),
+                            attending_.is_causal());
+      });
+    }
     const Matrix outer{scratch_.output_gradient.data(pass.thread), lanes_, narrow_};
-    const Matrix inner{scratch_.input_gradient.data(pass.thread), lanes_, wide_};
-    pass.for_blocks([&](Index block) {
-      const Matrix kept = kept_of(block);
-      out_.read_gradient(pass, out_.whole(block), {outer.data, narrow_});
-      add_gradients(pass, block, outward_, part(kept, kMixed, 0), outer);
-      if (attending_.is_causal()) std::fill_n(inner.data, length_ * wide_, 0.0F);
-      outward_.backward(outer, length_, part(inner, kMixed, 0));
-      for (Index row = 0; row < width_; row += head_)
-        attending_.backward(pass, {block, row / head_}, head_of(kept, row),
-                            part(inner, kMixed, row), head_of(inner, row), attending_.is_causal());
-      add_gradients(pass, block, inward_, read(pass, block), inner);
+    for_tiles(pass, [&](const Region& region, const Matrix& kept, const Matrix& inner) {
+      const Index count = region.channels.size();
+      if (pass.round == 0) {
+        out_.read_gradient(pass, region, {outer.data, narrow_});
+        outward_.add_gradients(pass, part(kept, kMixed, 0), outer, count,
+                               pass.samples_in(region.block));
+        if (attending_.is_causal()) std::fill_n(inner.data, count * wide_, 0.0F);
+        return outward_.backward(outer, count, part(inner, kMixed, 0));
+      }
+      inward_.add_gradients(pass, read(pass, region), inner, count, pass.samples_in(region.block));
       if (!in_.needs_gradient(pass)) return;
-      inward_.backward(inner, length_, outer);
-      in_.write_region(pass, in_->whole(block), {outer.data, narrow_});
+      inward_.backward(inner, count, outer);
+      in_.write_region(pass, region, {outer.data, narrow_});
     });
   }
 
@@ -71,28 +90,34 @@ class Attention final : public Stage {
   static constexpr Index kValues = 2;
   static constexpr Index kMixed = 3;
 
-  Matrix kept_of(Index block) const {
-    return Matrix{kept_.data(), lanes_, wide_}.from(0, block * length_);
+  Matrix of_block(const Buffer<float>& buffer, Index block) const {
+    return Matrix{buffer.data(), lanes_, wide_}.from(0, block * length_);
   }
-  Matrix part(const Matrix& all, Index which, Index row) const {
-    return all.from((which * width_) + row, 0);
+  Matrix part(const Matrix& all, Index which, Index head) const {
+    return all.from((which * width_) + (head * head_), 0);
+  }
+  AttentionHead::Operands head_of(const Matrix& all, Index head) const {
+    return {part(all, kQuery, head), part(all, kKeys, head), part(all, kValues, head)};
   }
 
-  Matrix read(const Pass& pass, Index block) const {
+  template <class Body>
+  void for_heads(const Pass& pass, const Body& body) const {
+    pass.for_tiles(heads_, 1, [&](Index block, Range head) { body(block, head.first); });
+  }
+
+  // Calls body(some positions, their columns of what is kept, and of its gradient).
+  template <class Body>
+  void for_tiles(const Pass& pass, const Body& body) const {
+    pass.for_tiles(length_, tile_, [&](Index block, Range positions) {
+      body(in_->slab(block, positions), of_block(kept_, block).from(0, positions.first),
+           of_block(gradient_, block).from(0, positions.first));
+    });
+  }
+
+  Matrix read(const Pass& pass, const Region& region) const {
     float* data = scratch_.input.data(pass.thread);
-    in_->read(pass, in_->whole(block), {data, narrow_});
+    in_->read(pass, region, {data, narrow_});
     return {data, lanes_, narrow_};
-  }
-
-  AttentionHead::Operands head_of(const Matrix& all, Index row) const {
-    return {part(all, kQuery, row), part(all, kKeys, row), part(all, kValues, row)};
-  }
-
-  void add_gradients(const Pass& pass, Index block, const Weights& weights, const Matrix& in,
-                     const Matrix& gradient) const {
-    const float* by_sample = weights.by_sample(pass, gradient, length_);
-    weights.add_weight_gradient(pass, in, by_sample, length_, pass.samples_in(block));
-    weights.add_bias_gradient(pass, by_sample, length_);
   }
 
   Weights inward_;
@@ -100,11 +125,14 @@ class Attention final : public Stage {
   Index lanes_;
   Index length_;
   Index width_;
+  Index heads_;
   Index head_;  // features
   AttentionHead attending_;
   Index narrow_;  // between positions, in floats
   Index wide_;
+  Index tile_;  // positions
   Buffer<float> kept_;
+  Buffer<float> gradient_;  // of what is kept
 };
 
 }  // namespace

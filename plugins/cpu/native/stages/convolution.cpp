@@ -210,7 +210,7 @@ class Convolution final : public Stage {
 
 }  // namespace
 
-// With fewer channels or samples, a wide convolution's register tiles would be part empty.
+// With fewer channels, a wide convolution's register tiles would be part empty.
 bool is_wide_convolution(const sdk::Program& program, const sdk::Node& node) {
   if (node.op != "convolution" && node.op != "conv1d" && node.op != "conv2d") return false;
   const sdk::Shape& weight = node.op == "convolution"
@@ -220,9 +220,10 @@ bool is_wide_convolution(const sdk::Program& program, const sdk::Node& node) {
          sdk::element_count(weight) > kWeightsInCache / 4;
 }
 
+// With few samples it pays only at few positions, where the time goes to fetching the weights.
 std::unique_ptr<Stage> make_convolution(Plan& plan, const Wiring& wiring) {
   if (is_wide_convolution(wiring.program, wiring.node) &&
-      (plan.max_samples >= 4 || plan.precision == Precision::bf16))
+      (plan.max_samples >= 4 || wiring.out.length() <= 16 || plan.precision == Precision::bf16))
     return make_wide_convolution(plan, wiring);
   return std::make_unique<Convolution>(plan, wiring);
 }

@@ -22,18 +22,17 @@ struct ConvolutionTiles : Window {
         outputs(wiring.out_shape()[0] / groups),
         lines(down.backward_extent()),
         positions(across.backward_extent()) {
-    // The outermost axis that can be cut is the one that evens out the threads' shares.
+    // Threads share out the lines, or a series' positions, before the groups. So each reads mostly
+    // what it has itself written in the layer before.
     const Index vectors = (2 * inputs * down.stride * across.stride) + outputs;
-    if (groups > 1) {
-      positions = plan.cached_size(positions, 16 * vectors, 32);
-      lines = plan.cached_size(lines, 4 * vectors * positions, 8);
-      tile_groups = plan.tile_size(groups, vectors * positions * lines, 1);
-    } else if (lines > 1) {
-      positions = plan.cached_size(positions, 4 * vectors, 16);
-      lines = plan.tile_size(lines, vectors * positions, 1);
+    const Index breadth = vectors * std::min<Index>(groups, 4);
+    if (lines > 1) {
+      positions = plan.cached_size(positions, 4 * breadth, groups > 1 ? 32 : 16);
+      lines = plan.tile_size(lines, breadth * positions, 1);
     } else {
-      positions = plan.tile_size(positions, vectors, 6);
+      positions = plan.tile_size(positions, breadth, 6);
     }
+    if (groups > 1) tile_groups = plan.tile_size(groups, vectors * positions * lines, 1);
     in_line = across.room(positions) * plan.lanes;
     in_row = plan.row_stride(down.room(lines) * across.room(positions));
     out_line = (across.halo() + positions) * plan.lanes;
@@ -44,12 +43,13 @@ struct ConvolutionTiles : Window {
   template <class Body>
   void for_each(const Pass& pass, Index height, Index width, const Body& body) const {
     const Index in_width = divide_up(width, positions);
-    const Index in_plane = divide_up(height, lines) * in_width;
-    const Index in_block = divide_up(groups, tile_groups) * in_plane;
+    const Index in_place = divide_up(groups, tile_groups);
+    const Index in_block = divide_up(height, lines) * in_width * in_place;
     const auto at = [&](Index item) {
-      return Tile{item / in_block, tile_of(groups, item % in_block / in_plane, tile_groups),
-                  tile_of(height, item % in_plane / in_width, lines),
-                  tile_of(width, item % in_width, positions)};
+      const Index place = item % in_block / in_place;
+      return Tile{item / in_block, tile_of(groups, item % in_place, tile_groups),
+                  tile_of(height, place / in_width, lines),
+                  tile_of(width, place % in_width, positions)};
     };
     const Range mine = pass.share(pass.blocks() * in_block);
     Tile next = at(mine.first);

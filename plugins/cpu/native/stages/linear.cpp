@@ -126,10 +126,8 @@ class RowLinear final : public RowStage {
   void reverse(const Pass& pass, const Slab& in, float* gradient) const override {
     const Index count = in.rows.size();
     const kernels::Matrix given = rows_of(pass, gradient, weights_.outputs());
-    const float* by_sample = weights_.by_sample(pass, given, count);
-    weights_.add_weight_gradient(pass, rows_of(pass, read(pass, in), weights_.inputs()), by_sample,
-                                 count, pass.samples_in(in.block));
-    weights_.add_bias_gradient(pass, by_sample, count);
+    weights_.add_gradients(pass, rows_of(pass, read(pass, in), weights_.inputs()), given, count,
+                           pass.samples_in(in.block));
     if (!in_.needs_gradient(pass)) return;
     float* result = gradient_room(pass, in);
     weights_.backward(given, count, rows_of(pass, result, weights_.inputs()));

@@ -42,7 +42,7 @@ void Weights::forward(const Pass& pass, const kernels::Matrix& in, Index columns
                       const kernels::Matrix& out, bool accumulate, std::optional<Range> part,
                       bool rectifies) const {
   const Range rows = part.value_or(Range{0, outputs()});
-  if (!accumulate &&
+  if (!accumulate && rows.first % pass.lanes == 0 &&
       kernels::suits_few_samples(rows.size(), inputs(), pass.batch->samples, pass.lanes)) {
     forward_few(pass, in, columns, out, rows, rectifies);
     return;

@@ -46,8 +46,8 @@ class Weights {
   }
 
   // The matrices have a row for each input or output, of which `part` are computed: by default,
-  // all. With `accumulate`, the result is added to what is there, and the bias is not. A part of
-  // the outputs starts at a whole vector. All need `reserve`.
+  // all. With `accumulate`, the result is added to what is there, and the bias is not. All need
+  // `reserve`.
   void forward(const Pass& pass, const kernels::Matrix& in, Index columns,
                const kernels::Matrix& out, bool accumulate = false, std::optional<Range> part = {},
                bool rectifies = false) const;
@@ -63,6 +63,13 @@ class Weights {
   void add_weight_gradient(const Pass& pass, const kernels::Matrix& in, const float* by_sample,
                            Index columns, Index samples, std::optional<Range> part = {}) const;
   void add_bias_gradient(const Pass& pass, const float* by_sample, Index columns) const;
+  // All three.
+  void add_gradients(const Pass& pass, const kernels::Matrix& in, const kernels::Matrix& gradient,
+                     Index columns, Index samples) const {
+    const float* turned = by_sample(pass, gradient, columns);
+    add_weight_gradient(pass, in, turned, columns, samples);
+    add_bias_gradient(pass, turned, columns);
+  }
 
  private:
   // With the outputs in the lanes.
