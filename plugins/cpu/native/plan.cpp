@@ -50,8 +50,7 @@ bool runs_blockwise(const sdk::Program& program) {
          std::ranges::all_of(program.nodes, [&](const sdk::Node& node) {
            return node.inputs.empty() ||
                   (program.output_of(node).shape.size() == 1 && !shared[node.outputs[0]] &&
-                   node.op != "batch_norm" && node.op != "batch_mean" &&
-                   !node.attributes.contains("weight_bits"));
+                   node.op != "batch_norm" && node.op != "batch_mean");
          });
 }
 

@@ -74,11 +74,11 @@ class Attention final : public Stage {
         outward_.add_gradients(pass, part(kept, kMixed, 0), outer, count,
                                pass.samples_in(region.block));
         if (attending_.is_causal()) std::fill_n(inner.data, count * wide_, 0.0F);
-        return outward_.backward(outer, count, part(inner, kMixed, 0));
+        return outward_.backward(pass, outer, count, part(inner, kMixed, 0));
       }
       inward_.add_gradients(pass, read(pass, region), inner, count, pass.samples_in(region.block));
       if (!in_.needs_gradient(pass)) return;
-      inward_.backward(inner, count, outer);
+      inward_.backward(pass, inner, count, outer);
       in_.write_region(pass, region, {outer.data, narrow_});
     });
   }

@@ -68,7 +68,7 @@ class Convolution final : public Stage {
     }
   }
 
-  bool prepares() const override { return weights_.are_quantized(); }
+  bool prepares() const override { return weights_.are_rounded_together(); }
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
   void forward(const Pass& pass) const override {
@@ -80,7 +80,7 @@ class Convolution final : public Stage {
           const Index first = region.channels.first;
           kernels::Lookahead ahead = prefetch(pass, next, false);
           const kernels::Stencil stencil = read(pass, tile, out_.raw(region), ahead);
-          run(pass, tile, stencil, weights_.weight() + first,
+          run(pass, tile, stencil, weights_.weight(pass) + first,
               weights_.bias() == nullptr ? nullptr : weights_.bias() + first,
               suits_few(tiles_.outputs, weights_.inputs(), pass.samples_in(tile.block)));
           out_.written(pass, region);
@@ -131,7 +131,7 @@ class Convolution final : public Stage {
     const Index taps = tiles_.taps();
     const Range mine = pass.share(out_.channels());
     for (Index tap = 0; tap < taps; ++tap) {
-      kernels::transpose(weights_.weight() + (tap * weights_.stride()) + mine.first,
+      kernels::transpose(weights_.weight(pass) + (tap * weights_.stride()) + mine.first,
                          taps * weights_.stride(), tiles_.inputs, mine.size(),
                          {transposed_.data() + (((mine.first * taps) + tap) * transposed_row_),
                           taps * transposed_row_});
@@ -186,7 +186,7 @@ class Convolution final : public Stage {
            {tile.lines.size(), gradient.line, down.stride * rows.line},
            {tile.positions.size(), lanes_, across.stride * lanes_},
            ahead.is_idle() ? nullptr : &ahead},
-          turns ? transposed_.data() : weights_.weight() + (tile.groups.first * tiles_.outputs),
+          turns ? transposed_.data() : weights_.weight(pass) + (tile.groups.first * tiles_.outputs),
           nullptr, turns);
     }
     in_.write_region(

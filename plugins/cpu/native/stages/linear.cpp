@@ -30,7 +30,7 @@ class Linear final : public Stage {
 
   bool crosses_blocks() const override { return slices_ > 1; }
   bool rectifies() const override { return out_.has_only_relu(); }
-  bool prepares() const override { return weights_.are_quantized(); }
+  bool prepares() const override { return weights_.are_rounded_together(); }
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
   void forward(const Pass& pass) const override {
@@ -58,7 +58,7 @@ class Linear final : public Stage {
       if (channels.first == 0 && !out_.cancels_bias(pass))
         weights_.add_bias_gradient(pass, by_sample, blocks.size());
       if (!in_.needs_gradient(pass)) return;
-      weights_.backward(gradient, blocks.size(), result, false, inputs);
+      weights_.backward(pass, gradient, blocks.size(), result, false, inputs);
       in_.write_region(pass, in_->slabs(blocks, channels),
                        in_->packed(result.from(inputs.first, 0).data, in_stride_));
     });
@@ -110,7 +110,7 @@ class RowLinear final : public RowStage {
     weights_.reserve(plan, tile());
   }
 
-  bool prepares() const override { return weights_.are_quantized(); }
+  bool prepares() const override { return weights_.are_rounded_together(); }
   void prepare(const Pass& pass) const override { weights_.round(pass); }
 
  private:
@@ -130,7 +130,7 @@ class RowLinear final : public RowStage {
                            pass.samples_in(in.block));
     if (!in_.needs_gradient(pass)) return;
     float* result = gradient_room(pass, in);
-    weights_.backward(given, count, rows_of(pass, result, weights_.inputs()));
+    weights_.backward(pass, given, count, rows_of(pass, result, weights_.inputs()));
     write_gradient(pass, in, result);
   }
 

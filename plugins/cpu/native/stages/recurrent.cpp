@@ -265,8 +265,8 @@ class Recurrent final : public Stage {
       if (count + 1 == steps_) {
         std::fill_n(state, units.size() * lanes_, 0.0F);
       } else {
-        run.of_hidden.backward(of.of_hidden.from(0, step - run.back()), 1, of.hidden.from(0, step),
-                               true, units);
+        run.of_hidden.backward(pass, of.of_hidden.from(0, step - run.back()), 1,
+                               of.hidden.from(0, step), true, units);
       }
       const Matrix given = of.hidden.from(units.first, step);
       float* gates = of.of_input.from(units.first, step).data;
@@ -298,12 +298,13 @@ class Recurrent final : public Stage {
 
     const bool adds = run.row + size_ < width_;
     if (run.layer > 0)
-      return run.of_input.backward(
-          gates, count, hidden_gradient(pass, block, run.layer - 1).from(0, steps.first), adds);
+      return run.of_input.backward(pass, gates, count,
+                                   hidden_gradient(pass, block, run.layer - 1).from(0, steps.first),
+                                   adds);
     if (!in_.needs_gradient(pass)) return;
     const Matrix result =
         as_matrix(*in_.activation, scratch_.input_gradient.data(pass.thread)).from(0, steps.first);
-    run.of_input.backward(gates, count, result, adds);
+    run.of_input.backward(pass, gates, count, result, adds);
     if (run.row == 0)
       in_.write_region(pass, {block, {0, in_->channels()}, steps}, {result.data, result.row});
   }

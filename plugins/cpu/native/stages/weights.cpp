@@ -27,15 +27,18 @@ Weights::Weights(Plan& plan, const Wiring& wiring)
   highest_level_ = static_cast<float>(sdk::highest_weight_level(node));
   if (highest_level_ == 0) return;
   steps_ = variables_.placement(node.variables.back()).offset;
-  rounded_ = plan.arena.reserve<float>(Use::workspace, inputs() * stride());
+  rounds_alone_ = plan.is_blockwise;
+  rounded_ = plan.arena.reserve<float>(Use::workspace, inputs() * stride(),
+                                       rounds_alone_ ? plan.threads : 1);
 }
 
 void Weights::round(const Pass& pass) const {
   if (highest_level_ == 0) return;
-  const Range rows = pass.share(inputs());
+  const Range rows = rounds_alone_ ? Range{0, inputs()} : pass.share(inputs());
   const Index start = rows.first * stride();
   kernels::round_weights(variables_.values() + weight_.offset + start, variables_.values() + steps_,
-                         rows.size(), stride(), highest_level_, rounded_.data() + start);
+                         rows.size(), stride(), highest_level_,
+                         rounded_.data(rounds_alone_ ? pass.thread : 0) + start);
 }
 
 void Weights::forward(const Pass& pass, const kernels::Matrix& in, Index columns,
@@ -47,7 +50,7 @@ void Weights::forward(const Pass& pass, const kernels::Matrix& in, Index columns
     forward_few(pass, in, columns, out, rows, rectifies);
     return;
   }
-  kernels::multiply({.left = weight() + rows.first,
+  kernels::multiply({.left = weight(pass) + rows.first,
                      .right = in.data,
                      .out = out.from(rows.first, 0).data,
                      .rows = {.count = rows.size(), .left = 1, .out = out.row},
@@ -69,7 +72,7 @@ void Weights::forward_few(const Pass& pass, const kernels::Matrix& in, Index col
   if (columns < samples) std::swap(across, calls);
   for (Index call = 0; call < calls.count; ++call) {
     kernels::multiply({.left = in.data + (call * calls.left),
-                       .right = weight() + rows.first,
+                       .right = weight(pass) + rows.first,
                        .out = sums + (call * calls.out),
                        .rows = across,
                        .columns = {divide_up(rows.size(), pass.lanes), 0, pass.lanes, pass.lanes},
@@ -80,10 +83,11 @@ void Weights::forward_few(const Pass& pass, const kernels::Matrix& in, Index col
   kernels::into_lanes(sums, stride(), samples, rows.size(), columns, out.from(rows.first, 0));
 }
 
-void Weights::backward(const kernels::Matrix& gradient, Index columns, const kernels::Matrix& out,
-                       bool accumulate, std::optional<Range> part) const {
+void Weights::backward(const Pass& pass, const kernels::Matrix& gradient, Index columns,
+                       const kernels::Matrix& out, bool accumulate,
+                       std::optional<Range> part) const {
   const Range rows = part.value_or(Range{0, inputs()});
-  kernels::multiply({.left = weight() + (rows.first * stride()),
+  kernels::multiply({.left = weight(pass) + (rows.first * stride()),
                      .right = gradient.data,
                      .out = out.from(rows.first, 0).data,
                      .rows = {.count = rows.size(), .left = stride(), .out = out.row},

@@ -22,16 +22,18 @@ class Weights {
         wiring.weights.empty() && plan.variables.share_gradient(wiring.node.variables.at(0));
   }
 
-  bool are_quantized() const { return highest_level_ > 0; }
-  // Of quantized weights: rounds this thread's share, for a later phase.
+  bool are_rounded_together() const { return highest_level_ > 0 && !rounds_alone_; }
+  // Of quantized weights: rounds this thread's share, for a later phase. In a plan of one phase,
+  // each thread has a copy of them all.
   void round(const Pass& pass) const;
 
   Index inputs() const { return weight_.fan_in; }
   Index outputs() const { return weight_.outputs; }
   // Between the weights of one input and of the next; an input's outputs are side by side.
   Index stride() const { return weight_.stride; }
-  const float* weight() const {
-    return highest_level_ > 0 ? rounded_.data() : variables_.values() + weight_.offset;
+  const float* weight(const Pass& pass) const {
+    return highest_level_ > 0 ? rounded_.data(rounds_alone_ ? pass.thread : 0)
+                              : variables_.values() + weight_.offset;
   }
   const float* bias() const { return bias_ ? variables_.values() + *bias_ : nullptr; }
   float* weight_gradient(const Pass& pass) const {
@@ -51,8 +53,9 @@ class Weights {
   void forward(const Pass& pass, const kernels::Matrix& in, Index columns,
                const kernels::Matrix& out, bool accumulate = false, std::optional<Range> part = {},
                bool rectifies = false) const;
-  void backward(const kernels::Matrix& gradient, Index columns, const kernels::Matrix& out,
-                bool accumulate = false, std::optional<Range> part = {}) const;
+  void backward(const Pass& pass, const kernels::Matrix& gradient, Index columns,
+                const kernels::Matrix& out, bool accumulate = false,
+                std::optional<Range> part = {}) const;
 
   // The parameters' gradients are sums over the samples, so the outputs take their place in the
   // lanes. This turns a gradient into [column][sample][stride()], in the scratch that `reserve`
@@ -82,6 +85,7 @@ class Weights {
   std::optional<Index> bias_;
   bool shares_gradient_ = false;
   float highest_level_ = 0;  // unless they are quantized
+  bool rounds_alone_ = false;
   Index steps_ = 0;
   Buffer<float> rounded_;
 };

@@ -26,7 +26,7 @@ class WideConvolution final : public Stage {
   }
 
   bool crosses_blocks() const override { return true; }
-  bool prepares() const override { return weights_.are_quantized(); }
+  bool prepares() const override { return weights_.are_rounded_together(); }
   void prepare(const Pass& pass) const override { weights_.round(pass); }
   void forward(const Pass& pass) const override { project(pass, false); }
 
@@ -58,7 +58,8 @@ class WideConvolution final : public Stage {
     const Index step = tiles_.taps() * weights_.stride();  // between inputs
     const Index terms = packing.floats_for(chunk.size());
     for (Index tap = 0; tap < tiles_.taps(); ++tap) {
-      const float* weights = weights_.weight() + (chunk.first * step) + (tap * weights_.stride());
+      const float* weights =
+          weights_.weight(pass) + (chunk.first * step) + (tap * weights_.stride());
       panels.for_each(slice, [&](Range channels, Index row, Index before) {
         float* to = packed + (((before * tiles_.taps()) + (tap * row)) * terms);
         if (packing.has_pairs())
@@ -81,8 +82,8 @@ class WideConvolution final : public Stage {
     const kernels::Rows joined{scratch_.input_gradient.data(pass.thread), turned_row(terms)};
     panels.for_each(slice, [&](Range channels, Index row, Index before) {
       for (Index tap = 0; tap < taps; ++tap) {
-        const float* weights =
-            weights_.weight() + (channels.first * step) + (tap * weights_.stride()) + chunk.first;
+        const float* weights = weights_.weight(pass) + (channels.first * step) +
+                               (tap * weights_.stride()) + chunk.first;
         const kernels::Rows to{joined.data + (tap * terms), joined.stride};
         if (packing.has_pairs()) {
           kernels::pair_neighbours(weights, step, channels.size(), divide_up(chunk.size(), lanes_),
