@@ -66,6 +66,11 @@ std::optional<std::string_view> take_stamp(std::string_view& line) {
 // How much of the sample a dialect reads as values. Negative unless most lines have one width of
 // several cells.
 int64_t fit_of(CsvDialect dialect, std::span<const CsvLine> sample) {
+  const auto may_divide = [&](const CsvLine& line) {
+    return dialect.has_stamps || dialect.separator == ' ' ||
+           line.text.find(dialect.separator) != kNone;
+  };
+  if (2 * std::ranges::count_if(sample, may_divide) < std::ssize(sample)) return -1;
   Cells cells;
   int64_t divided = 0;
   int64_t fit = 0;
@@ -116,12 +121,13 @@ CsvDialect detect_separator(std::span<const CsvLine> sample, const FormatSetting
         continue;
       const CsvDialect dialect{separator, '.', has_ends ? ';' : '\0', stamps};
       const int64_t fit = fit_of(dialect, sample);
+      if (fit <= best_fit) continue;
       // In "12 kg" or "1 234", a space parts nothing.
       const bool is_one_value =
           is_open && separator == ' ' && most_lines([](const CsvLine& line) {
             return !number_of(trimmed(line.text), '.') && CsvDialect().is_value(trimmed(line.text));
           });
-      if (fit <= best_fit || is_one_value) continue;
+      if (is_one_value) continue;
       best = dialect;
       best_fit = fit;
     }

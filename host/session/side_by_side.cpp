@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/log.hpp"
 #include "device/discovery.hpp"
+#include "outputs/export/onnx.hpp"
 
 namespace trainhost {
 namespace {
@@ -12,6 +14,11 @@ namespace {
 bool may_have_company(const Setup& setup) {
   return kCanFork && setup.device.plugin().name == kCpuBackend && setup.config.batch_size &&
          setup.config.stop_command.run.empty() && setup.device.metrics().contains("thread_budget");
+}
+
+// Once, and not in every copy.
+void load_modules() try { onnx_writer(); } catch (const Failure& failure) {
+  logger().debug("{}", failure.what());  // each run reports it, and goes on without
 }
 
 }  // namespace
@@ -41,6 +48,7 @@ bool SideBySide::place(const Setup& setup, const std::optional<MemoryPrediction>
   // The last few runs get the cores that no run is left for.
   const int64_t sharers = std::min(at_once, (placed_++ % at_once) + outlook_.remaining);
   if (sharers == 1 && forks.running() == 0) return true;
+  load_modules();
   last_fork = forks.fork();
   if (last_fork) return false;
   setup.device.configure(static_cast<int>(threads), static_cast<int>(sharers));

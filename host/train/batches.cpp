@@ -1,5 +1,7 @@
 #include "train/batches.hpp"
 
+#include <trainhost/dropout.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -92,10 +94,12 @@ BatchView BatchBuffer::gather(std::span<const Window> windows, int64_t first_pla
 void BatchBuffer::perturb(const TrainingSettings& config, int64_t samples, int64_t first) {
   if (config.perturbation == 0) return;
   const int64_t size = sdk::element_count(dataset_.sample_shape);
+  const auto key = static_cast<uint32_t>(
+      Random(config.seed, Random::Purpose::perturbation, 0).below(UINT32_MAX));
+  Perturber perturber;
   for (int64_t i = 0; i < samples; ++i) {
-    Random random(config.seed, Random::Purpose::perturbation, first + i);
-    trainhost::perturb(std::span(inputs_).subspan(i * size, size), dataset_.channels,
-                       config.perturbation, random);
+    perturber.perturb(std::span(inputs_).subspan(i * size, size), dataset_.channels,
+                      config.perturbation, th_mix(key ^ th_mix(static_cast<uint32_t>(first + i))));
   }
 }
 

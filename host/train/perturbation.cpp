@@ -1,8 +1,10 @@
 #include "train/perturbation.hpp"
 
+#include <trainhost/dropout.h>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <vector>
 
 namespace trainhost {
 namespace {
@@ -16,42 +18,69 @@ constexpr double kNoise = 1;  // of the mean step between rows
 
 // A smooth curve over a series, whose first row is at -1 and last at 1.
 struct Curve {
-  double level;
-  double slope;
-  double bow;
+  float level;
+  float slope;
+  float bow;
 
-  double at(double place) const { return level + place * slope + (2 * place * place - 1) * bow; }
+  float at(float place) const {
+    return level + (place * slope) + (((2 * place * place) - 1) * bow);
+  }
 };
+
+// A number in [0, 1) for each count. A Random would take longer to seed than a sample to change.
+float uniform(uint32_t key, uint32_t count) {
+  constexpr uint32_t kStride = 0x9e3779b9U;
+  return static_cast<float>(static_cast<int32_t>(th_mix(key + (count * kStride)) >> 8U)) * 0x1p-24F;
+}
+
+// In several chains, so that an addition does not wait for the last one.
+template <class Term>
+double sum_of(int64_t count, const Term& term) {
+  std::array<double, 4> sums{};
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    for (int64_t chain = 0; chain < 4; ++chain) sums[chain] += term(i + chain);
+  }
+  for (; i < count; ++i) sums[0] += term(i);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
 
 }  // namespace
 
-void perturb(std::span<float> sample, int64_t channels, double strength, Random& random) {
-  const int64_t rows = std::ssize(sample) / channels;
-  if (rows < 2 || random.uniform() >= kShareChanged) return;
-  const auto draw = [&](double most) { return strength * random.uniform(-most, most); };
-  const auto last = static_cast<double>(rows - 1);
+void Perturber::perturb(std::span<float> sample, int64_t channels, double strength, uint32_t key) {
+  const auto rows = static_cast<int32_t>(std::ssize(sample) / channels);
+  uint32_t count = 0;
+  if (rows < 2 || uniform(key, count++) >= kShareChanged) return;
+  const auto draw = [&](double most) {
+    return static_cast<float>(strength * most * ((2 * uniform(key, count++)) - 1));
+  };
   const Curve delay{draw(2 * kShift), draw(kBend), draw(kBend / 2)};
   const Curve gain{draw(kGain), draw(kGain), draw(kGain)};
-  const double noise = kNoise * random.uniform();
+  const double noise = strength * kNoise * uniform(key, count++);
 
-  std::vector<float> recorded(rows);
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    const std::span<float> series = sample.subspan(channel * rows, rows);
-    std::ranges::copy(series, recorded.begin());
-    double mean = 0;
-    double step = 0;
-    for (const float value : recorded) mean += value / (last + 1);
-    for (int64_t row = 1; row < rows; ++row) {
-      step += std::abs(recorded[row] - recorded[row - 1]) / last;
-    }
-    for (int64_t row = 0; row < rows; ++row) {
-      const double place = 2 * static_cast<double>(row) / last - 1;
-      // The nearest row: a mean of two would take the power out of a vibration.
-      const double from = std::clamp((place + delay.at(place) + 1) * last / 2, 0.0, last);
-      const double value = recorded[std::lround(from)];
-      series[row] =
-          static_cast<float>(value + (value - mean) * gain.at(place) + draw(noise) * step);
-    }
+  sources_.resize(rows);
+  gains_.resize(rows);
+  const auto last = static_cast<float>(rows - 1);
+  for (int32_t row = 0; row < rows; ++row) {
+    const float place = (static_cast<float>(row) * (2 / last)) - 1;
+    // The nearest row: a mean of two would take the power out of a vibration.
+    sources_[row] = std::clamp(
+        static_cast<int32_t>(static_cast<float>(row) + (delay.at(place) * last / 2) + 0.5F), 0,
+        rows - 1);
+    gains_[row] = gain.at(place);
+  }
+  for (int64_t channel = 0; channel < channels; ++channel, count += rows) {
+    float* series = &sample[channel * rows];
+    const auto mean =
+        static_cast<float>(sum_of(rows, [&](int64_t row) { return series[row]; }) / rows);
+    const double steps =
+        sum_of(rows - 1, [&](int64_t row) { return std::abs(series[row + 1] - series[row]); });
+    const auto reach = static_cast<float>(noise * steps / last);
+    moved_.resize(rows);
+    std::ranges::transform(sources_, moved_.begin(), [&](int32_t row) { return series[row]; });
+    for (int32_t row = 0; row < rows; ++row)
+      series[row] = moved_[row] + ((moved_[row] - mean) * gains_[row]) +
+                    (((2 * uniform(key, count + row)) - 1) * reach);
   }
 }
 

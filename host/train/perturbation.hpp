@@ -3,13 +3,21 @@
 
 #include <cstdint>
 #include <span>
-
-#include "base/random.hpp"
+#include <vector>
 
 namespace trainhost {
 
-// `sample` is [channel][row]. Every channel moves alike in time. docs/features.md has the sizes
-// at a `strength` of 1.
-void perturb(std::span<float> sample, int64_t channels, double strength, Random& random);
+// It keeps its working memory from sample to sample.
+class Perturber {
+ public:
+  // `sample` is [channel][row], and `key` decides all that is drawn for it.
+  void perturb(std::span<float> sample, int64_t channels, double strength, uint32_t key);
+
+ private:
+  // By row:
+  std::vector<int32_t> sources_;
+  std::vector<float> gains_;
+  std::vector<float> moved_;
+};
 
 }  // namespace trainhost

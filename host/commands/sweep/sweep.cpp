@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/clock.hpp"
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/interrupt.hpp"
@@ -23,6 +24,7 @@ namespace {
 constexpr int64_t kUsualTrials = 20;
 constexpr int64_t kMostTrials = 10'000;
 constexpr size_t kComparedTrials = 5;
+constexpr double kSecondsBetweenReports = 2;
 
 int64_t planned_trials(const Config& config, const std::vector<Dimension>& space) {
   const int64_t grid = grid_size(space);
@@ -71,6 +73,7 @@ void write_report(const RunFolder& folder, const Ledger& ledger) {
 // Until `planned` have ended, no other values are left, or an interrupt.
 void run_trials(const Request& request, const Config& config, const std::vector<Dimension>& space,
                 const RunFolder& folder, int64_t planned, Ledger& ledger) {
+  Clock::time_point next_report = Clock::now();
   const auto take = [&](size_t index, const Position& position, const std::string& error) {
     const RunFolder trial = trial_folder(folder, index);
     Json summary = read_json_file(trial.summary());
@@ -78,7 +81,10 @@ void run_trials(const Request& request, const Config& config, const std::vector<
     ledger.set(index, position, summary, error);
     logger().log(error.empty() ? spdlog::level::info : spdlog::level::warn, "{} {}",
                  run_name(trial), ledger.describe(index));
-    if (config.report) write_report(folder, ledger);
+    // The page takes as long as a small trial does.
+    if (!config.report || Clock::now() < next_report) return;
+    write_report(folder, ledger);
+    next_report = seconds_from_now(kSecondsBetweenReports);
   };
   TrialRunner runner(request, config.choices);
   const auto start = [&](size_t index, const Position& position, SideBySide::Outlook outlook) {
@@ -143,6 +149,7 @@ int run_sweep(const Request& request) {
                 config.sweep_method, ledger.size());
 
   run_trials(request, config, space, folder, planned, ledger);
+  if (config.report && ledger.size() > 0) write_report(folder, ledger);
 
   logger().info("");
   for (const std::string& line : table_lines(ledger.table())) logger().info("{}", line);

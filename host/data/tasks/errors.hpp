@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "data/dataset.hpp"
@@ -11,30 +12,29 @@ namespace trainhost {
 
 class Errors {
  public:
-  explicit Errors(const Dataset& dataset) : dataset_(dataset), columns_(dataset.answers) {}
+  explicit Errors(const Dataset& dataset);
 
-  // Both are normalised, as the model has them.
-  void add(int64_t answer, double predicted, double actual);
+  // All of a sample's answers. Both are normalised, as the model has them.
+  void add(std::span<const double> predicted, std::span<const float> actual);
   // What a normalised 1 is in the target's units.
-  double unit_of(int64_t answer) const;
+  double unit_of(int64_t answer) const { return units_[answer]; }
 
   // The means over the answers first, first + step, ... that are before `end`.
   Scores scores(int64_t first, int64_t end, int64_t step) const;
   Scores scores() const { return scores(0, dataset_.answers, 1); }
 
  private:
-  // Sums over the samples, in the target's units.
-  struct Column {
-    double count = 0;
-    double squares = 0;
-    double sizes = 0;
-    double relative_sizes = 0;
-    double mean = 0;  // of the targets, and their squared distances from it
-    double spread = 0;
-  };
-
   const Dataset& dataset_;
-  std::vector<Column> columns_;
+  double count_ = 0;
+  // By answer:
+  std::vector<double> units_;
+  std::vector<double> offsets_;
+  // And sums over the samples, in the target's units:
+  std::vector<double> squares_;
+  std::vector<double> sizes_;
+  std::vector<double> relative_sizes_;
+  std::vector<double> means_;  // of the targets, and their squared distances from those
+  std::vector<double> spreads_;
 };
 
 }  // namespace trainhost

@@ -49,6 +49,7 @@ class ValueScorer final : public Scorer {
         members_(static_cast<double>(config.ensemble_size)),
         reach_(normal_quantile((1 + config.interval_level) / 2)),
         widening_(std::move(widening)),
+        centres_(dataset.answers),
         errors_(dataset),
         baseline_(dataset),
         seasonal_(dataset),
@@ -66,39 +67,21 @@ class ValueScorer final : public Scorer {
     ++samples_;
     const std::span<const float> targets = dataset_.targets_of(sample.window);
     const int64_t count = std::ssize(dataset_.target_names);
-    const auto predict = predictor();
     Example* const example = examples_.next();
     if (example != nullptr) example->window = sample.window;
-    const Origin* origin =
-        dataset_.naive_errors.empty() ? nullptr : dataset_.provenance.find(sample.window.offset);
+    if (levels_.empty()) average_points(sample.output, targets);
+    if (!levels_.empty() || !widening_.empty() || config_.conformal || example != nullptr)
+      add_intervals(sample.output, targets, example);
+    errors_.add(centres_, targets);
+    add_baselines(sample.window, targets);
     struct {
       double size = -1;
       int64_t answer = 0;
       double centre = 0;
     } worst;
     for (int64_t answer = 0; answer < dataset_.answers; ++answer) {
-      const double actual = targets[answer];
-      const Interval interval = (this->*predict)(sample.output, answer, actual);
-      errors_.add(answer, interval.centre, actual);
-      if (origin != nullptr) add_seasonal(sample.window, *origin, answer, interval.centre);
-      if (const double size = std::abs(interval.centre - actual); size > worst.size)
-        worst = {size, answer, interval.centre};
-      if (dataset_.task.forecasts()) {
-        baseline_.add(answer,
-                      dataset_.targets[sample.window.target_offset - count + (answer % count)],
-                      actual);
-      } else if (!config_.predicts) {
-        baseline_.add(answer, dataset_.usual_answers.at(answer), actual);
-      }
-      const double miss = std::max(interval.low - actual, actual - interval.high) / interval.unit;
-      const double widening = widening_.empty() ? 0 : widening_[answer];
-      if (config_.conformal) misses_[answer].push_back(miss);
-      covered_ += miss <= widening ? 1 : 0;
-      width_sum_ += errors_.unit_of(answer) *
-                    std::max(0.0, interval.high - interval.low + (2 * widening * interval.unit));
-      if (example == nullptr) continue;
-      example->answers.push_back({interval.centre, interval.low - (widening * interval.unit),
-                                  interval.high + (widening * interval.unit)});
+      if (const double size = std::abs(centres_[answer] - targets[answer]); size > worst.size)
+        worst = {size, answer, centres_[answer]};
     }
     worst_.add(sample.window, config_.predicts ? 0 : worst.size, [&] {
       const size_t target = worst.answer % count;
@@ -153,38 +136,85 @@ class ValueScorer final : public Scorer {
   }
 
  private:
-  // Each predictor also adds to the loss, and to the scores of its kind of spread.
-  using Predictor = Interval (ValueScorer::*)(std::span<const float>, int64_t, double);
-
-  Predictor predictor() const {
-    if (loss_ == "gaussian_nll") return &ValueScorer::gaussian;
-    return loss_ == "quantile" ? &ValueScorer::quantiles : &ValueScorer::point;
+  // Without a spread, the centres are known already. With one, its function gives them, and adds to
+  // the loss and to the scores of its kind.
+  void add_intervals(std::span<const float> output, std::span<const float> targets,
+                     Example* example) {
+    const bool is_gaussian = loss_ == "gaussian_nll";
+    for (int64_t answer = 0; answer < dataset_.answers; ++answer) {
+      const double actual = targets[answer];
+      Interval interval{centres_[answer], centres_[answer], centres_[answer]};
+      if (!levels_.empty())
+        interval =
+            is_gaussian ? gaussian(output, answer, actual) : quantiles(output, answer, actual);
+      centres_[answer] = interval.centre;
+      const double miss = std::max(interval.low - actual, actual - interval.high) / interval.unit;
+      const double widening = widening_.empty() ? 0 : widening_[answer];
+      if (config_.conformal) misses_[answer].push_back(miss);
+      covered_ += miss <= widening ? 1 : 0;
+      width_sum_ += errors_.unit_of(answer) *
+                    std::max(0.0, interval.high - interval.low + (2 * widening * interval.unit));
+      if (example == nullptr) continue;
+      example->answers.push_back({interval.centre, interval.low - (widening * interval.unit),
+                                  interval.high + (widening * interval.unit)});
+    }
   }
 
   // The seasonal baseline repeats the last season before the forecast, or without one the last row.
-  void add_seasonal(const Window& window, const Origin& origin, int64_t answer, double predicted) {
+  void add_baselines(const Window& window, std::span<const float> targets) {
+    if (dataset_.task.forecasts()) {
+      baseline_.add(repeat_rows(window, 1), targets);
+    } else if (!config_.predicts) {
+      guesses_.assign(dataset_.usual_answers.begin(), dataset_.usual_answers.end());
+      baseline_.add(guesses_, targets);
+    }
+    const Origin* origin =
+        dataset_.naive_errors.empty() ? nullptr : dataset_.provenance.find(window.offset);
+    if (origin == nullptr) return;
+    const std::span<const double> repeated = repeat_rows(
+        window, std::cmp_less_equal(config_.season, origin->rows_before) ? config_.season : 1);
+    seasonal_.add(repeated, targets);
     const int64_t count = std::ssize(dataset_.target_names);
-    const int64_t season =
-        std::cmp_less_equal(config_.season, origin.rows_before) ? config_.season : 1;
-    const int64_t rows_back = season - (answer / count % season);
-    const double repeated =
-        dataset_.targets[window.target_offset - (rows_back * count) + (answer % count)];
-    const double actual = dataset_.targets_of(window)[answer];
-    seasonal_.add(answer, repeated, actual);
-    const double unit = dataset_.naive_errors[(origin.series * count) + (answer % count)];
-    if (unit == 0) return;
-    scaled_sum_ += std::abs(predicted - actual) / unit;
-    seasonal_scaled_sum_ += std::abs(repeated - actual) / unit;
-    ++scaled_count_;
+    for (int64_t target = 0; target < count; ++target) {
+      const double unit = dataset_.naive_errors[(origin->series * count) + target];
+      if (unit == 0) continue;
+      double own = 0;
+      double seasonal = 0;
+      for (int64_t answer = target; answer < dataset_.answers; answer += count) {
+        own += std::abs(centres_[answer] - targets[answer]);
+        seasonal += std::abs(repeated[answer] - targets[answer]);
+      }
+      scaled_sum_ += own / unit;
+      seasonal_scaled_sum_ += seasonal / unit;
+      scaled_count_ += static_cast<double>(dataset_.answers) / static_cast<double>(count);
+    }
   }
 
-  Interval point(std::span<const float> output, int64_t answer, double actual) {
-    double mean = 0;
-    for (size_t i = answer; i < output.size(); i += dataset_.answers) {
-      mean += output[i] / members_;
-      loss_sum_ += point_loss(loss_, output[i] - actual, config_.huber_delta);
+  // The last so many rows before a forecast, again and again. Valid until the next call.
+  std::span<const double> repeat_rows(const Window& window, int64_t rows) {
+    const int64_t period = rows * std::ssize(dataset_.target_names);
+    guesses_.resize(dataset_.answers);
+    for (int64_t first = 0; first < dataset_.answers; first += period)
+      std::copy_n(&dataset_.targets[window.target_offset - period],
+                  std::min(period, dataset_.answers - first), &guesses_[first]);
+    return guesses_;
+  }
+
+  void average_points(std::span<const float> output, std::span<const float> targets) {
+    std::ranges::fill(centres_, 0);
+    double losses = 0;
+    const bool is_squared = loss_ == "mse";
+    const bool is_absolute = loss_ == "mae";
+    for (; !output.empty(); output = output.subspan(centres_.size())) {
+      for (size_t answer = 0; answer < centres_.size(); ++answer) {
+        const double error = double{output[answer]} - targets[answer];
+        centres_[answer] += output[answer] / members_;
+        losses += is_squared ? error * error
+                             : (is_absolute ? std::abs(error)
+                                            : point_loss(loss_, error, config_.huber_delta));
+      }
     }
-    return {mean, mean, mean};
+    loss_sum_ += losses;
   }
 
   // An ensemble's is the Gaussian with the mean and the variance of its members' mixture.
@@ -256,6 +286,8 @@ class ValueScorer final : public Scorer {
   std::vector<double> levels_;
   std::vector<double> standard_quantiles_;
 
+  std::vector<double> centres_;  // of the current sample's answers
+  std::vector<double> guesses_;  // a baseline's
   Errors errors_;
   Errors baseline_;  // repeats the last value, or the training mean
   Errors seasonal_;

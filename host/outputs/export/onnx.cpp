@@ -22,12 +22,15 @@ void write_onnx(const std::filesystem::path& path, const sdk::Program& program,
   write_onnx_graph(path, std::move(graph), links);
 }
 
+decltype(&onnx_graph::trainhost_write_onnx) onnx_writer() {
+  return module_function<decltype(onnx_graph::trainhost_write_onnx)>("libtrainhost_onnx.so",
+                                                                     "trainhost_write_onnx");
+}
+
 void write_onnx_graph(const std::filesystem::path& path, onnx_graph::Graph graph, Links links) {
   graph.producer_version = host_version();
   Replacement replacement(path, links);
-  auto* const write = module_function<decltype(onnx_graph::trainhost_write_onnx)>(
-      "libtrainhost_onnx.so", "trainhost_write_onnx");
-  if (!write(graph, replacement.file().descriptor()))
+  if (!onnx_writer()(graph, replacement.file().descriptor()))
     fail(ExitCode::unexpected,
          "{}: cannot be written; free some space, then run `trainhost export`", path.string());
   replacement.commit(Durability::synced);

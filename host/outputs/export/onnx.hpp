@@ -19,6 +19,9 @@ onnx_graph::Graph lower_to_onnx(const sdk::Program& program, const Weights& weig
 // works in the data's own units. The graph's metadata then says that nothing is to be scaled.
 void use_own_units(onnx_graph::Graph& graph, InferenceSettings config, const Fitted& fitted);
 
+// The first call loads its library, which takes longer than some runs do.
+decltype(&onnx_graph::trainhost_write_onnx) onnx_writer();
+
 void write_onnx_graph(const std::filesystem::path& path, onnx_graph::Graph graph, Links links);
 
 // `metadata` is that of a weights file.
