@@ -8,6 +8,7 @@ add_subdirectory(native)
 
 add_library(trainhost_cpu_device STATIC
   compile.cpp
+  flat_update.cpp
   machine.cpp
   performance.cpp
   precision.cpp

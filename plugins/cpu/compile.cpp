@@ -1,7 +1,7 @@
 #include <trainhost/sdk/error.hpp>
 
 #include "device.hpp"
-#include "native/native.hpp"
+#include "native/plan.hpp"
 #include "torch_backends.hpp"
 
 namespace trainhost::cpu {
@@ -16,6 +16,13 @@ std::string wanted_backend(const sdk::CompileOptions& options, bool has_torch) {
 bool has_precision(const sdk::CompileOptions& options, const Abilities& abilities) {
   const std::string& precision = options.precision.precision;
   return precision == "fp32" || (precision == "bf16" && abilities.has_native_bf16);
+}
+
+// LibTorch's threads wait for each other in every op, for a whole time slice where one has lost its
+// core. A small step gains too little from them to risk that.
+int torch_threads(const sdk::Program& program, int64_t samples, int most) {
+  constexpr double kWorkForTwoThreads = 4e7;
+  return Plan(program, samples, {2, kWorkForTwoThreads / 2}).threads > 1 ? most : 1;
 }
 
 }  // namespace
@@ -66,15 +73,16 @@ std::unique_ptr<sdk::Executable> CpuDevice::compile(const sdk::Program& program,
                           {.most = threads_, .running = running_threads_}, host(),
                           native_precision(options));
 
+  const int threads = torch_threads(program, options.max_samples, threads_);
   std::unique_ptr<sdk::Executable> executable =
       load_torch_backends(choice.describe())
-          .compile(choice.name, program, options, processor_name() + processor_features(), threads_,
-                   host());
+          .compile(choice.name, program, options, processor_name() + processor_features(), threads,
+                   update_flat, host());
   if (!choice.fallback_reason.empty()) {
     host().log(TH_LOG_WARNING, "the native backend cannot run " + choice.fallback_reason +
                                    "; training in eager, which is slower");
   }
-  host().report_metric("threads", threads_);
+  host().report_metric("threads", threads);
   return executable;
 }
 

@@ -4,6 +4,8 @@
 
 #include <trainhost/sdk/device.hpp>
 
+#include "flat_update.hpp"
+
 namespace trainhost::cpu {
 
 // The two libraries share C++ types, so both must be of one version.
@@ -14,7 +16,7 @@ struct TorchBackends {
                                               const sdk::Program& program,
                                               const sdk::CompileOptions& options,
                                               const std::string& processor, int threads,
-                                              const sdk::Host& host);
+                                              decltype(&update_flat) update, const sdk::Host& host);
 };
 
 extern "C" TH_EXPORT const TorchBackends* trainhost_cpu_torch_backends();

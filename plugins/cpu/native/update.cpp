@@ -40,11 +40,13 @@ void Update::measure(const Pass& pass) const {
 
 void Update::apply(const Pass& pass, double norm) const {
   for_ranges(pass, [&](int32_t group, Range range) {
-    update_range(pass, group, range, norm);
-    if (plan_.optimizer.ema_decay == 0) return;
-    kernels::follow(plan_.variables.values() + range.first, range.size(),
-                    static_cast<float>(1 - plan_.optimizer.ema_decay),
-                    plan_.variables.slot(std::ssize(plan_.optimizer.slots) - 1) + range.first);
+    const Variables& variables = plan_.variables;
+    ParameterArrays arrays{range.size(), variables.values() + range.first,
+                           variables.gradients(0) + range.first};
+    for (Index slot = 0; slot < std::ssize(plan_.optimizer.slots); ++slot)
+      arrays.slots.at(slot) = variables.slot(slot) + range.first;
+    update_parameters(plan_.optimizer, pass.step->settings, pass.step->groups[group],
+                      variables.step_counts()[group] + 1, norm, arrays);
   });
 }
 
@@ -60,45 +62,38 @@ void Update::count_update(const sdk::Step& step) const {
   }
 }
 
-void Update::update_range(const Pass& pass, int32_t group, Range range, double norm) const {
+void update_parameters(const sdk::Optimizer& optimizer, const ThStep& step, const ThGroup& group,
+                       int64_t count, double norm, const ParameterArrays& arrays) {
   const auto narrow = [](double value) { return static_cast<float>(value); };
-  const sdk::Optimizer& optimizer = plan_.optimizer;
-  const Variables& variables = plan_.variables;
-  const ThStep& step = pass.step->settings;
-  const double rate = pass.step->groups[group].learning_rate;
-  const double decay = pass.step->groups[group].weight_decay;
+  const double rate = group.learning_rate;
   const bool decoupled = optimizer.kind == sdk::Optimizer::Kind::adamw;
   const kernels::GradientRule gradient{
       .scale = narrow(sdk::clip_factor(step, norm)),
       .limit = step.clip_value > 0 ? narrow(step.clip_value) : std::numeric_limits<float>::max(),
-      .decay = decoupled ? 0 : narrow(decay)};
-  float* parameters = variables.values() + range.first;
-  const float* gradients = variables.gradients(0) + range.first;
-
+      .decay = decoupled ? 0 : narrow(group.weight_decay)};
+  const auto& [size, values, gradients, slots] = arrays;
   if (optimizer.kind == sdk::Optimizer::Kind::sgd) {
     kernels::sgd_update({gradient, narrow(rate), narrow(optimizer.momentum), optimizer.nesterov},
-                        range.size(), parameters, gradients, variables.slot(0) + range.first);
-    return;
-  }
-  if (optimizer.kind == sdk::Optimizer::Kind::rmsprop) {
+                        size, values, gradients, slots[0]);
+  } else if (optimizer.kind == sdk::Optimizer::Kind::rmsprop) {
     kernels::rmsprop_update(
         {gradient, narrow(rate), narrow(optimizer.alpha), narrow(1 - optimizer.alpha),
          narrow(optimizer.momentum), narrow(optimizer.eps)},
-        range.size(), parameters, gradients, variables.slot(0) + range.first,
-        variables.slot(1) + range.first);
-    return;
+        size, values, gradients, slots[0], slots[1]);
+  } else {
+    kernels::adam_update({.gradient = gradient,
+                          .shrink = decoupled ? narrow(1 - (rate * group.weight_decay)) : 1,
+                          .step_size = narrow(rate / (1 - std::pow(optimizer.beta1, count))),
+                          .mean_gain = narrow(1 - optimizer.beta1),
+                          .beta2 = narrow(optimizer.beta2),
+                          .square_gain = narrow(1 - optimizer.beta2),
+                          .root_scale = narrow(1 / std::sqrt(1 - std::pow(optimizer.beta2, count))),
+                          .eps = narrow(optimizer.eps)},
+                         size, values, gradients, slots[0], slots[1]);
   }
-  const int64_t count = variables.step_counts()[group] + 1;
-  kernels::adam_update({.gradient = gradient,
-                        .shrink = decoupled ? narrow(1 - (rate * decay)) : 1,
-                        .step_size = narrow(rate / (1 - std::pow(optimizer.beta1, count))),
-                        .mean_gain = narrow(1 - optimizer.beta1),
-                        .beta2 = narrow(optimizer.beta2),
-                        .square_gain = narrow(1 - optimizer.beta2),
-                        .root_scale = narrow(1 / std::sqrt(1 - std::pow(optimizer.beta2, count))),
-                        .eps = narrow(optimizer.eps)},
-                       range.size(), parameters, gradients, variables.slot(0) + range.first,
-                       variables.slot(1) + range.first);
+  if (optimizer.ema_decay > 0)
+    kernels::follow(values, size, narrow(1 - optimizer.ema_decay),
+                    slots.at(optimizer.slots.size() - 1));
 }
 
 }  // namespace trainhost::cpu

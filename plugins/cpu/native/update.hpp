@@ -1,9 +1,23 @@
 // From the threads' gradients to new parameters. Each thread keeps to its own slice of them.
 #pragma once
 
+#include <array>
+
 #include "native/plan.hpp"
 
 namespace trainhost::cpu {
+
+// Whole vectors of one group's parameters.
+struct ParameterArrays {
+  Index count = 0;
+  float* values = nullptr;
+  const float* gradients = nullptr;
+  std::array<float*, 3> slots{};  // in the optimizer's order
+};
+
+// Clips by the gradients' `norm`, and makes the group's update number `count`, from 1.
+void update_parameters(const sdk::Optimizer& optimizer, const ThStep& step, const ThGroup& group,
+                       int64_t count, double norm, const ParameterArrays& arrays);
 
 class Update {
  public:
@@ -13,7 +27,7 @@ class Update {
   void gather_gradients(const Pass& pass) const;
   // In that phase or a later one.
   void measure(const Pass& pass) const;
-  // Clips by the gradients' `norm`, and runs the optimizer.
+  // `norm` is needed only to clip by.
   void apply(const Pass& pass, double norm) const;
 
   // After the phase of measure.
@@ -24,7 +38,6 @@ class Update {
   // Calls body(group, range) for the parts of the slice that are not frozen.
   template <class Body>
   void for_ranges(const Pass& pass, const Body& body) const;
-  void update_range(const Pass& pass, int32_t group, Range range, double norm) const;
 
   const Plan& plan_;
   Buffer<double> squares_;  // one a thread
