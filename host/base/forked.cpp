@@ -77,13 +77,13 @@ void Forks::exit(const std::string& report) const {
   _exit(is_sent ? 0 : 1);
 }
 
-void Forks::poll(int milliseconds) {
+void Forks::poll() {
   std::vector<pollfd> pipes;
   for (const auto& [number, copy] : running_) {
     if (pending_interrupt() != 0) kill(copy.pid, SIGTERM);
     pipes.push_back({copy.pipe, POLLIN, 0});
   }
-  if (::poll(pipes.data(), pipes.size(), milliseconds) <= 0) return;
+  if (::poll(pipes.data(), pipes.size(), kPollMilliseconds) <= 0) return;
   auto next = running_.begin();
   for (const pollfd& pipe : pipes) {
     const auto current = next++;
@@ -100,12 +100,10 @@ void Forks::poll(int milliseconds) {
 }
 
 void Forks::wait_until(size_t most) {
-  while (running_.size() > most) poll(kPollMilliseconds);
+  while (running_.size() > most) poll();
 }
 
-std::optional<Forks::Ending> Forks::take(int number, bool waits) {
-  if (running_.contains(number)) poll(0);
-  while (waits && running_.contains(number)) poll(kPollMilliseconds);
+std::optional<Forks::Ending> Forks::take(int number) {
   auto ended = ended_.extract(number);
   return ended ? std::optional(std::move(ended.mapped())) : std::nullopt;
 }

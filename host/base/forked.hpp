@@ -38,8 +38,8 @@ class Forks {
   size_t running() const { return running_.size(); }
   // Returns once at most this many are running.
   void wait_until(size_t most);
-  // Once for each copy; nothing if it is still running and this does not wait.
-  std::optional<Ending> take(int number, bool waits);
+  // Once for each copy; nothing if it was still running at the last wait.
+  std::optional<Ending> take(int number);
 
  private:
   struct Running {
@@ -48,7 +48,7 @@ class Forks {
     std::string report{};
   };
 
-  void poll(int milliseconds);
+  void poll();
 
   std::map<int, Running> running_;
   std::map<int, Ending> ended_;

@@ -73,7 +73,8 @@ std::unique_ptr<sdk::Executable> CpuDevice::compile(const sdk::Program& program,
                           {.most = threads_, .running = running_threads_}, host(),
                           native_precision(options));
 
-  const int threads = torch_threads(program, options.max_samples, threads_);
+  const int threads =
+      are_threads_given_ ? threads_ : torch_threads(program, options.max_samples, threads_);
   std::unique_ptr<sdk::Executable> executable =
       load_torch_backends(choice.describe())
           .compile(choice.name, program, options, processor_name() + processor_features(), threads,

@@ -71,6 +71,7 @@ class CpuDevice final : public kit::PolicyDevice {
 
  private:
   int threads_;
+  bool are_threads_given_ = false;
   int running_threads_ = threads_;  // fewer where others share the cores
   Abilities abilities_;
   // As of the last precision that was resolved, since layer_precisions is given no options.

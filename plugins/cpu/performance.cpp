@@ -49,6 +49,7 @@ ThDeviceInfo CpuDevice::describe() const {
 }
 
 void CpuDevice::configure(const ThPerformanceOptions& options) {
+  are_threads_given_ = options.threads > 0;
   const int cores = usable_cores();
   const GroupLimits limits = read_group_limits();
   threads_ = choose_threads(options.threads, cores, limits, options.sharers);

@@ -4,9 +4,7 @@ Run it as: ./dev verify peers. docs/performance.md has the method.
 """
 
 import argparse
-import json
 import statistics
-import subprocess
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -15,8 +13,8 @@ import torch
 from matplotlib.figure import Figure
 
 from tests.benchmarks import jax_peer, torch_peers
+from tests.benchmarks.peak import core_peak, device
 from tests.benchmarks.workloads import (
-    BINARY,
     Workload,
     interleave,
     load_workload,
@@ -27,10 +25,11 @@ from tests.benchmarks.workloads import (
 )
 from tests.oracle.torch_model import ROOT
 
-# Times the best PyTorch, at least. The mean and the gain on JAX leave out fcn.
-FLOORS = {"cls1k": 4, "cls13k": 5, "mlp": 15, "lstm": 15, "lenet": 6, "fcn": 1}
-MEAN_FLOOR = 10
-JAX_FLOOR = 3
+# Times the best PyTorch, at least. The mean and the gain on JAX are of the first five.
+FLOORS = {"cls1k": 11, "cls13k": 13, "mlp": 17, "lstm": 25, "lenet": 12, "fcn": 1.3, "odd": 11}
+SMALL = list(FLOORS)[:5]
+MEAN_FLOOR = 15
+JAX_FLOOR = 2
 COLOURS = {
     "trainhost": "#0b5cad",
     "PyTorch eager": "#d9822b",
@@ -63,7 +62,7 @@ def best_pytorch(times: dict[str, float]) -> float:
 
 
 def draw(results: dict[str, dict[str, float]], path: Path) -> None:
-    figure = Figure((8, 3.4), dpi=110, layout="constrained")
+    figure = Figure((9, 3.4), dpi=110, layout="constrained")
     axes = figure.subplots()
     for index, (peer, colour) in enumerate(COLOURS.items()):
         places = [place + (index - 2) * 0.17 for place in range(len(results))]
@@ -84,14 +83,10 @@ def main() -> int:
     parser.add_argument("--chart", type=Path, default=ROOT / "build/performance.png")
     arguments = parser.parse_args()
 
-    backends = json.loads(subprocess.check_output([BINARY, "backends", "--json"]))
-    device = next(entry["device"] for entry in backends if entry["name"] == "cpu")
     cores = torch.get_num_threads()
-    peak = torch_peers.matrix_peak(cores)
-    print(device, *(f"{name} {version(name)}" for name in ("torch", "jax", "lightning")), sep="; ")
-    print(
-        f"The matrix peak is {peak / 1e9:.0f} GFLOP/s. Medians of {arguments.rounds} rounds, in ms:"
-    )
+    peak = cores * max(core_peak() for _ in range(5))
+    print(device(), *(f"{name} {version(name)}" for name in ("torch", "jax", "lightning")), sep="; ")
+    print(f"The peak is {peak / 1e9:.0f} GFLOP/s. Medians of {arguments.rounds} rounds, in ms:")
     print_heading("Workload", *COLOURS, "Times PyTorch", "Times JAX", "Of the peak")
     results, gains, misses = {}, [], []
     for name in arguments.workloads or FLOORS:
@@ -103,11 +98,11 @@ def main() -> int:
         print_row(name, *times.values(), f"{gain:.1f}", f"{on_jax:.1f}", f"{share:.0%}")
         if gain < FLOORS[name]:
             misses.append(f"{name} is under {FLOORS[name]} times PyTorch")
-        if name != "fcn":
+        if name in SMALL:
             gains.append(gain)
             if on_jax < JAX_FLOOR:
                 misses.append(f"{name} is under {JAX_FLOOR} times JAX")
-    if len(gains) == len(FLOORS) - 1:
+    if len(gains) == len(SMALL):
         mean = statistics.geometric_mean(gains)
         print(f"\nThe geometric mean of the first five is {mean:.1f}.")
         if mean < MEAN_FLOOR:

@@ -27,7 +27,7 @@ from tests.benchmarks.workloads import (
     run_checks,
     trainhost,
 )
-from tests.oracle.torch_model import ROOT, Layers
+from tests.oracle.torch_model import ROOT
 
 CORES = torch.get_num_threads()
 ROUNDS = 5
@@ -47,15 +47,8 @@ def best_of(times: dict[str, float]) -> float:
 
 
 def shapes() -> Misses:
-    odd: Layers = ["batch_norm"]
-    for channels, size, stride in ((7, 7, 1), (13, 5, 3), (27, 3, 2)):
-        odd += [
-            {"op": "conv1d", "out_channels": channels, "kernel_size": size, "stride": stride},
-            "batch_norm",
-            "relu",
-        ]
     cases = {
-        "7, 13 and 27 channels": Workload([*odd, "global_avg_pool", "linear"], 0, [5, 101], 3),
+        "7, 13 and 27 channels": load_workload("odd"),
         "cls13k": replace(load_workload("cls13k"), shape=[7, 93]),
         "mlp": replace(load_workload("mlp"), shape=[13]),
         "lstm": replace(load_workload("lstm"), shape=[5, 19]),
@@ -63,6 +56,7 @@ def shapes() -> Misses:
     }
     batches = (6, 50, 1000)
     print_heading("Times the best PyTorch", "Sample", *(f"Batch {batch}" for batch in batches))
+    every = []
     for name, case in cases.items():
         gains = []
         for batch in batches:
@@ -75,6 +69,10 @@ def shapes() -> Misses:
         print_row(name, "x".join(map(str, case.shape)), *gains)
         if min(gains) < 3.5:
             yield f"{name} gains less than 3.5 times"
+        every += gains
+    print(f"\nTheir geometric mean is {statistics.geometric_mean(every):.1f}.")
+    if statistics.geometric_mean(every) < 11:
+        yield "the odd shapes gain less than 11 times in the mean"
 
 
 def zoo_keys(name: str, batch: int) -> dict[str, Any]:

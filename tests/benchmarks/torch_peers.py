@@ -2,7 +2,6 @@
 
 import logging
 import time
-import timeit
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -120,16 +119,3 @@ def step_flops(workload: Workload) -> float:
                 p.numel() for p in module.parameters() if p.ndim == 2
             )
     return 6 * total
-
-
-def matrix_peak(threads: int) -> float:
-    """FLOP/s of the fastest 1024-cubed product. MKL alone leaves AVX-512 unused on AMD's cores."""
-    torch.set_num_threads(threads)
-    a = torch.randn(1024, 1024)
-    b, c = a.numpy(), a.to_mkldnn()
-    products: list[Callable[[], object]] = [
-        lambda: a @ a,
-        lambda: b @ b,
-        lambda: nn.functional.linear(c, c),
-    ]
-    return 2 * 1024**3 / min(min(timeit.repeat(each, number=1, repeat=200)) for each in products)

@@ -47,7 +47,18 @@ def plain_layers(layers: Layers, classes: int) -> Layers:
     return plain
 
 
+def odd_workload() -> Workload:
+    """No size of it is a multiple of a vector or of a register tile."""
+    layers: Layers = ["batch_norm"]
+    for channels, size, stride in ((7, 7, 1), (13, 5, 3), (27, 3, 2)):
+        convolution = {"op": "conv1d", "out_channels": channels, "kernel_size": size}
+        layers += [convolution | {"stride": stride}, "batch_norm", "relu"]
+    return Workload([*layers, "global_avg_pool", "linear"], 50, [5, 101], 3)
+
+
 def load_workload(name: str) -> Workload:
+    if name == "odd":
+        return odd_workload()
     config = yaml.safe_load((ROOT / f"configs/bench/{name}.yaml").read_text())
     data, training = config["dataset"]["synthetic"], config["training"]
     layers = config["model"]["layers"] if "model" in config else zoo_layers(training["model_name"])
@@ -69,6 +80,15 @@ def bench(
         return json.loads(report.read_text())["cases"]
 
 
+def keys_of(workload: Workload) -> dict[str, Any]:
+    data = {"samples": 32 * workload.batch, "shape": workload.shape, "classes": workload.classes}
+    return {
+        "dataset.synthetic": data,
+        "model.layers": workload.layers,
+        "training.batch_size": workload.batch,
+    }
+
+
 def trainhost(
     workload: Workload,
     backend: str = "native",
@@ -76,13 +96,8 @@ def trainhost(
     threads: int | None = None,
 ) -> Contender:
     """The program's own loop, with shuffling, batch assembly and the ABI."""
-    data = {"samples": 32 * workload.batch, "shape": workload.shape, "classes": workload.classes}
-    keys = {
-        "dataset.synthetic": data,
-        "model.layers": workload.layers,
-        "training.batch_size": workload.batch,
-        "training.compile_backend": backend,
-    } | ({"training.num_threads": threads} if threads else {})
+    keys = keys_of(workload) | {"training.compile_backend": backend}
+    keys |= {"training.num_threads": threads} if threads else {}
     return timed(keys, prefix)
 
 

@@ -12,6 +12,7 @@ from tests.end_to_end.program import SMALL, training
 from tests.end_to_end.test_ranks import UNEVEN, assert_alike
 
 # 240 samples to train on, so the last batch is short.
+IN_BATCHES = training(num_workers=0)
 BASE = SMALL | training(num_threads=1, early_stopping=False)
 DROPOUT = {"model.layers": ["flatten", {"op": "dropout", "p": 0.3}, "linear"]}
 
@@ -43,6 +44,7 @@ def test_kept_samples_train_exactly_as_batches_do(trainhost, more):
     assert counts["written_samples"] == 240
     assert counts["row_batches"] >= run.summary["steps"] > 0
     assert "batches" not in counts
+    assert_identical(run, trainhost.train(keys | IN_BATCHES))
     assert_identical(run, trainhost.train(keys))
 
 
@@ -53,7 +55,13 @@ def test_kept_samples_have_their_targets(trainhost):
     keys |= {"common.task_type": "regression", "training.model_name": "mlp"}
     run = trainhost.train(keys, *ON_PRETEND)
     assert run.summary["plugin_metrics"]["row_batches"] == run.summary["steps"]
-    assert_identical(run, trainhost.train(keys))
+    assert_identical(run, trainhost.train(keys | IN_BATCHES))
+
+
+def test_the_cpu_keeps_a_small_set_unless_the_workers_are_given(trainhost):
+    for more, keeps in (({}, True), (IN_BATCHES, False)):
+        log = (trainhost.train(BASE | more).folder / "run.log").read_text()
+        assert ("the device keeps the 240 training samples" in log) == keeps
 
 
 def test_the_quantization_stage_keeps_them_too(trainhost):

@@ -2,12 +2,19 @@
 
 import fcntl
 import json
+import os
 import shutil
+import signal
+import subprocess
+import sys
+import time
+from itertools import pairwise
+from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.end_to_end.program import PINNED, SMALL, Run, assignments, training
+from tests.end_to_end.program import BINARY, PINNED, SMALL, Run, assignments, training
 from tests.end_to_end.test_report import Page
 
 GRID = {"training.learning_rate": [1e-5, 0.01, 1e30], "training.batch_size": [32, 64]}
@@ -101,6 +108,99 @@ def test_folds_read_their_files_once_and_train_as_they_would_alone(trainhost):
         assert ("read for an earlier fold" in (run / "run.log").read_text()) == (fold > 1)
         alone = trainhost.train({}, config=run / "config.yaml")
         assert alone.weights_file.read_bytes() == (run / "best.safetensors").read_bytes()
+
+
+def training_times(run):
+    """From each trial's first line after it has claimed its folder, to its last."""
+    for trial in sorted(run.folder.glob("trial-*")):
+        lines = (trial / "run.log").read_text().splitlines()
+        yield next(line for line in lines if " run      " in line)[:23], lines[-1][:23]
+
+
+def children_of(process):
+    return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+def start_long_sweep(trainhost):
+    """Returns once two trials are training, which they would go on with for hours."""
+    keys = BASE | training(num_threads=2, training_epochs=10**7, early_stopping=False)
+    keys |= {"sweep.parameters": {"training.seed": [1, 2, 3]}}
+    folder = trainhost.folder / "sweep"
+    words = [BINARY, "sweep", PINNED, "--backend=cpu", f"--output={folder}"]
+    words += [f"--set={assignment}" for assignment in assignments(keys)]
+    process = subprocess.Popen(
+        words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, start_new_session=True
+    )
+    records = [folder / f"trial-00{n}/metrics.jsonl" for n in (1, 2)]
+    deadline = time.monotonic() + 60
+    while not all(file.exists() and file.stat().st_size for file in records):
+        if process.poll() is not None or time.monotonic() > deadline:
+            process.kill()
+            pytest.fail(f"two trials never trained at once: {process.communicate()[1]}")
+        time.sleep(0.01)
+    return process, folder
+
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, trials run in a row")
+
+
+@on_linux
+@pytest.mark.parametrize("model_name", ["mlp", "CLS_4k_NPU"])
+def test_trials_side_by_side_end_with_the_bits_that_they_have_alone(trainhost, model_name):
+    keys = training(model_name=model_name, num_threads=3, batch_size=96, training_epochs=3)
+    run = sweep(trainhost, keys | {"sweep.parameters": {"training.seed": [1, 2, 3, 4]}})
+    for trial in sorted(run.folder.glob("trial-*")):
+        alone = trainhost.train({}, config=trial / "config.yaml")
+        assert alone.summary["plugin_metrics"]["threads"] > 1
+        assert alone.weights_file.read_bytes() == (trial / "best.safetensors").read_bytes()
+        assert (trial / "model.onnx").exists()
+
+
+@on_linux
+def test_ctrl_c_saves_every_trial_that_is_training(trainhost):
+    process, folder = start_long_sweep(trainhost)
+    assert len(children_of(process)) == 2
+    os.killpg(process.pid, signal.SIGINT)
+    assert "interrupted after 0 trials" in process.communicate()[1]
+    assert process.returncode == 130
+    for n in (1, 2):
+        assert Run(0, "", "", folder / f"trial-00{n}").summary["status"] == "interrupted"
+        assert (folder / f"trial-00{n}/last.safetensors").exists()
+
+
+@on_linux
+def test_no_trial_outlives_a_killed_sweep(trainhost):
+    process, folder = start_long_sweep(trainhost)
+    process.kill()
+    process.communicate()  # which waits for all that hold its stderr
+    with (folder / "trial-001/run.log").open() as log:
+        fcntl.flock(log, fcntl.LOCK_EX)
+    assert not (folder / "trial-001/summary.json").exists()
+
+
+@on_linux
+def test_a_killed_trial_stops_the_sweep_and_is_not_taken_for_a_bad_one(trainhost):
+    process, folder = start_long_sweep(trainhost)
+    os.kill(int(children_of(process)[1]), signal.SIGKILL)
+    assert "trial-002: its process ended with code 137" in process.communicate()[1]
+    assert process.returncode == 1
+    assert json.loads((folder / "sweep.json").read_text())["trials"] == []
+    assert Run(0, "", "", folder / "trial-001").summary["status"] == "interrupted"
+
+
+@pytest.mark.parametrize("more", [training(num_threads=1), training(stop_command="true")])
+def test_one_thread_or_a_stop_command_keeps_trials_in_a_row(trainhost, more):
+    keys = training(training_epochs=30) | {"sweep.parameters": {"training.seed": [1, 2, 3]}}
+    for (_, end), (start, _) in pairwise(training_times(sweep(trainhost, keys | more))):
+        assert end <= start
+
+
+def test_guided_trials_do_not_depend_on_how_many_run_at_once(trainhost):
+    space = {"training.learning_rate": {"min": 1e-4, "max": 0.1, "scale": "log"}}
+    keys = {"sweep.parameters": space, "sweep.method": "tpe", "sweep.trials": 14}
+    keys |= training(batch_size=4)  # which is one block, and so one thread's work
+    alone, together = (sweep(trainhost, keys | training(num_threads=n), name=str(n)) for n in (1, 6))
+    assert outcomes(alone) == outcomes(together)
 
 
 def test_a_sweep_goes_on_from_another_working_directory(trainhost):

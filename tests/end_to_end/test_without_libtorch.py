@@ -50,9 +50,10 @@ def test_what_needs_it_says_how_to_get_it(trainhost, alone):
 
 
 def test_a_reduced_precision_degrades_and_the_reviews_still_work(trainhost, alone):
-    run = trainhost.train(SMALL | training(precision="fp16"), *alone)
+    without_bf16 = {"TRAINHOST_CPU_SIMD": "sse2"}
+    run = trainhost.train(SMALL | training(precision="bf16"), *alone, **without_bf16)
     assert run.summary["precision"] == "fp32"
     assert "needs the CPU's LibTorch backends" in run.err
-    review = trainhost("check", run.folder / "config.yaml", "--json", *alone)
+    review = trainhost("check", run.folder / "config.yaml", "--json", *alone, **without_bf16)
     assert json.loads(review.out)["trial"] is None
     assert json.loads(trainhost("check-plugin", alone[1], "--json").out)["conforms"]

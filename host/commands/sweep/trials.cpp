@@ -17,6 +17,12 @@ Options collecting_warnings(Options options, std::vector<std::string>& warnings)
   return options;
 }
 
+// Whether a trial has failed for a reason that says nothing of its values.
+bool is_fatal(const Json& report) {
+  const ExitCode code = report.value("code", ExitCode::bad_input);
+  return code != ExitCode::bad_input && code != ExitCode::refused && code != ExitCode::diverged;
+}
+
 }  // namespace
 
 TrialRunner::TrialRunner(const Request& request, const ConfigValues& choices)
@@ -48,7 +54,7 @@ void TrialRunner::start(const RunFolder& trial, const std::vector<std::string>& 
   try {
     runs_.train(session_, run, outlook);
   } catch (const Failure& failure) {
-    report = {{"code", static_cast<int>(failure.code())}, {"error", failure.what()}};
+    report = {{"code", failure.code()}, {"error", failure.what()}};
   }
   // A signal to the copy alone stops the whole command too.
   if (runs_.forks.is_copy() && pending_interrupt() != 0) report["interrupt"] = pending_interrupt();
@@ -59,23 +65,31 @@ void TrialRunner::start(const RunFolder& trial, const std::vector<std::string>& 
 }
 
 void TrialRunner::finish(size_t all_but) {
-  for (; !started_.empty() && take_report(started_.front(), started_.size() > all_but);
-       started_.pop_front())
-    conclude(started_.front());
+  for (;; runs_.forks.wait_until(runs_.forks.running() - 1)) {
+    for (Started& trial : started_) take_report(trial);
+    for (; !started_.empty() && !started_.front().fork; started_.pop_front())
+      conclude(started_.front());
+    // What stops the command does not wait for its turn.
+    for (const Started& trial : started_) {
+      if (!trial.fork && (trial.report.contains("interrupt") || is_fatal(trial.report)))
+        conclude(trial);
+    }
+    if (started_.size() <= all_but) return;
+  }
 }
 
-bool TrialRunner::take_report(Started& trial, bool waits) {
-  if (!trial.fork) return true;
-  const std::optional<Forks::Ending> ending = runs_.forks.take(*trial.fork, waits);
-  if (!ending) return false;
+void TrialRunner::take_report(Started& trial) {
+  const std::optional<Forks::Ending> ending =
+      trial.fork ? runs_.forks.take(*trial.fork) : std::nullopt;
+  if (!ending) return;
+  trial.fork.reset();
   trial.report =
       ending->exit_code == 0
           ? Json::parse(ending->report)
-          : Json{{"code", static_cast<int>(ExitCode::unexpected)},
+          : Json{{"code", ExitCode::unexpected},
                  {"error", fmt::format("its process ended with code {}; if it ran out of "
                                        "memory, lower training.num_threads",
                                        ending->exit_code)}};
-  return true;
 }
 
 void TrialRunner::conclude(const Started& trial) {
@@ -88,13 +102,10 @@ void TrialRunner::conclude(const Started& trial) {
   if (pending_interrupt() == 0 && trial.report.contains("interrupt"))
     note_interrupt(trial.report.at("interrupt"));
   if (pending_interrupt() != 0) return;
-  if (!trial.report.contains("error")) return trial.on_end("");
-  const auto code = static_cast<ExitCode>(trial.report.at("code").get<int>());
-  const std::string error = trial.report.at("error");
-  if (code == ExitCode::bad_input || code == ExitCode::refused || code == ExitCode::diverged)
-    return trial.on_end(error);
-  fail(code, "{}: {}; afterwards, add --resume to go on with the sweep", trial.folder.path.string(),
-       error);
+  const std::string error = trial.report.value("error", "");
+  if (!is_fatal(trial.report)) return trial.on_end(error);
+  fail(trial.report.at("code"), "{}: {}; afterwards, add --resume to go on with the sweep",
+       trial.folder.path.string(), error);
 }
 
 }  // namespace trainhost

@@ -33,12 +33,11 @@ class TrialRunner {
   struct Started {
     RunFolder folder;
     OnEnd on_end;
-    std::optional<int> fork;
-    Json report;  // its warnings and its failure, once it has ended
+    std::optional<int> fork;  // until it has ended
+    Json report;              // its warnings and its failure, once it has ended
   };
 
-  // Whether the trial has ended.
-  bool take_report(Started& trial, bool waits);
+  void take_report(Started& trial);
   void conclude(const Started& trial);
 
   std::string file_;

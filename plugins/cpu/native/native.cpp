@@ -11,6 +11,8 @@
 namespace trainhost::cpu {
 namespace {
 
+constexpr int64_t kSampling = 13;  // a prime, so as not to keep step with the epochs
+
 // Everything that reserves memory.
 struct Planned {
   Planned(const sdk::Program& program, int64_t max_samples, ThreadBudget threads,
@@ -28,6 +30,7 @@ class Native final : public sdk::Executable, private Planned {
          const sdk::Host& host, Precision precision)
       : Planned(program, max_samples, threads, precision),
         program_(program),
+        host_(host),
         is_narrow_(suits_narrow_vectors(program, max_samples, precision)),
         team_(static_cast<int>(plan.threads), threads.running) {
     plan.arena.allocate();
@@ -85,6 +88,11 @@ class Native final : public sdk::Executable, private Planned {
 
   std::vector<ThLayerTime> time_layers(const sdk::Batch& batch, const sdk::Step& step) override {
     sdk::check_labels(program_, batch);
+    if (const auto updates = static_cast<double>(tallied_updates_); updates > 0) {
+      host_.report_metric("phases_in_a_step", static_cast<double>(tally_.phases) / updates);
+      host_.report_metric("seconds_in_phases",
+                          std::chrono::duration<double>(tally_.time).count() / updates);
+    }
     LayerClock clock{std::vector<ThLayerTime>(program_.nodes.size() + 1)};
     const WithoutDenormals fast;
     const kernels::NarrowVectors vectors(is_narrow_);
@@ -102,6 +110,10 @@ class Native final : public sdk::Executable, private Planned {
     const WithoutDenormals fast;
     const kernels::NarrowVectors vectors(is_narrow_);
     const Pass pass{0, plan.threads, plan.lanes, batch, &step, rows};
+    const bool is_tallied =
+        batch != nullptr && updates && step.settings.update % kSampling == kSampling - 1;
+    tallied_updates_ += is_tallied ? 1 : 0;
+    team_.count_in(is_tallied ? &tally_ : nullptr);
     ThResult result{};
     result.update = step.settings.update;
     if (batch != nullptr) {
@@ -124,12 +136,17 @@ class Native final : public sdk::Executable, private Planned {
       if (!is_sure) pass.on(team_, [this, norm](const Pass& own) { update.apply(own, norm); });
       update.count_update(step);
     }
+    team_.count_in(nullptr);
     results_.push(result);
   }
 
   sdk::Program program_;
+  sdk::Host host_;
   bool is_narrow_;
   Team team_;
+  // Of one update in kSampling, for a profile:
+  Team::Tally tally_;
+  int64_t tallied_updates_ = 0;
   std::optional<KeptSamples> samples_;
   bool losses_finite_ = true;  // in every batch of the current update
   sdk::ResultQueue results_;

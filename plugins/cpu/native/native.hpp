@@ -10,14 +10,16 @@
 // as many samples as a vector holds. Each element is a whole vector, so any channel count, length,
 // stride or padding runs the same loops. Where a batch fills few of the lanes, a wide convolution
 // or linear layer puts its channels in them for its product. All else costs as much as for a full
-// block.
+// block, so a light model with a batch of up to 4 takes 8 lanes in place of 16.
 //
 // Only stages write to memory. The batch norm, ReLU, fake quantization and dropout after a stage
 // are its tail. A stage stores its raw output and sums the batch norm's moments while that is in
 // the cache. The next stage applies the tail as it reads each tile into its scratch, with the
 // padding. The backward pass mirrors this. Where branches read one output, the last writes its
 // gradient and the others add to it; a gradient's buffer is reused once it is spent. A dropout
-// with no batch norm is applied as the output is written instead, so that its mask is drawn once.
+// with no batch norm is applied as the output is written instead, so that its mask is drawn once,
+// and so is a linear layer's lone ReLU. A max pool or a global mean that alone reads a convolution
+// applies the tail itself, and the convolution computes its gradient from the pool's.
 //
 // Elementwise nodes whose results nothing else reads become one formula, which runs through the L1
 // cache, and whose backward pass computes again what it needs. A reshape costs nothing, and zeros
@@ -36,16 +38,18 @@
 // weight. A convolution of many weights has channels in the lanes throughout: it packs its weights
 // a cache's worth at a time, and skips the taps that meet padding.
 //
-// Sums are repeatable, whoever computes them. Each stage is a phase, cut into a fixed part for each
-// thread. A part has its own gradients and statistics, which are added in order. A thread that
-// finishes takes any part that has not been begun, so one that has lost its core stalls nobody. A
-// small model of flat layers, whose samples never meet, runs its whole pass as one phase. Moments
-// are taken around a pivot near the mean, so inputs with a large offset lose no precision.
-// Threads share a convolution's blocks, groups, lines and runs of positions, and a wide one's
-// channels, so that its gradient needs one copy; a flat linear layer's blocks and slices of
-// weights; other stages' blocks and leading dimensions; and slices of the update. An LSTM, a GRU
-// and the `attention` layer are split by blocks alone, so a batch of 64 occupies at most 4 to 16
-// cores.
+// Sums are repeatable, whoever computes them. A step is a few phases, each cut into a fixed part
+// for each thread. A part has its own statistics and gradients, which are added in order. A thread
+// that finishes takes any part that has not been begun, so one that has lost its core stalls
+// nobody. Where each part has whole blocks, a phase runs on through the stages until samples meet,
+// as they do in a batch norm; otherwise it is one stage. Moments are taken around a pivot near the
+// mean, so inputs with a large offset lose no precision.
+//
+// Threads share a convolution's blocks, lines, runs of positions and groups; attention's positions
+// and heads; a recurrence's steps, directions and units; other stages' blocks and leading
+// dimensions; the kept samples' rows; and slices of the update. They share a wide convolution's
+// channels and a wide flat layer's weights, whose gradients then have one copy for all. Any other
+// layer is cut along the sum that makes its gradient, and so has a partial sum for each thread.
 #pragma once
 
 #include <trainhost/sdk/device.hpp>

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -31,6 +32,12 @@ class WithoutDenormals {
 
 class Team {
  public:
+  using Clock = std::chrono::steady_clock;
+  struct Tally {
+    int64_t phases = 0;
+    Clock::duration time{};
+  };
+
   // `size` counts the parts. The `threads`, with the calling one, are at most as many.
   Team(int size, int threads);
   Team(const Team&) = delete;
@@ -43,14 +50,21 @@ class Team {
   template <class Body>
   void run(const Body& body) {
     static_assert(std::is_trivially_copyable_v<Body> && sizeof body <= sizeof body_);
+    const Clock::time_point start = tally_ != nullptr ? Clock::now() : Clock::time_point();
     if (threads_ == 1) {
       for (int part = 0; part < size_; ++part) body(part);
-      return;
+    } else {
+      new (body_.data()) Body(body);
+      function_ = [](const void* erased, int part) { (*static_cast<const Body*>(erased))(part); };
+      run_phase();
     }
-    new (body_.data()) Body(body);
-    function_ = [](const void* erased, int part) { (*static_cast<const Body*>(erased))(part); };
-    run_phase();
+    if (tally_ == nullptr) return;
+    ++tally_->phases;
+    tally_->time += Clock::now() - start;
   }
+
+  // Adds the phases from now on to `tally`, or with null to none.
+  void count_in(Tally* tally) { tally_ = tally; }
 
  private:
   // Where threads wait for a count. A step has some twenty phases in a few hundred microseconds, so
@@ -89,6 +103,7 @@ class Team {
   int size_;
   int threads_;
   std::atomic<bool> stopping_{false};
+  alignas(128) Tally* tally_ = nullptr;
 };
 
 }  // namespace trainhost::cpu

@@ -35,14 +35,17 @@ std::unique_ptr<sdk::Executable> compile(const std::string& backend, const sdk::
   manage_tensor_memory();
   at::set_num_threads(threads);
   kit::Target target{.identity = processor};
-  if (backend == TH_EAGER_BACKEND) {
-    target.fused_update = [update](const sdk::Optimizer& optimizer,
-                                   const kit::UpdateTensors& tensors) {
-      update(optimizer, pointers_to(tensors));
-    };
+  if (backend != TH_EAGER_BACKEND) {
+    auto compiled = kit::compile(program, options, target,
+                                 kit::step_compiler(backend, target, options, host), host);
+    if (compiled->backend() != TH_EAGER_BACKEND) return compiled;
   }
-  return kit::compile(program, options, target, kit::step_compiler(backend, target, options, host),
-                      host);
+  // A recording could not see this update, so a backend that has fallen back starts again with it.
+  target.fused_update = [update](const sdk::Optimizer& optimizer,
+                                 const kit::UpdateTensors& tensors) {
+    update(optimizer, pointers_to(tensors));
+  };
+  return kit::compile(program, options, target, {}, host);
 }
 
 }  // namespace
