@@ -85,7 +85,9 @@ def main() -> int:
 
     cores = torch.get_num_threads()
     peak = cores * max(core_peak() for _ in range(5))
-    print(device(), *(f"{name} {version(name)}" for name in ("torch", "jax", "lightning")), sep="; ")
+    print(
+        device(), *(f"{name} {version(name)}" for name in ("torch", "jax", "lightning")), sep="; "
+    )
     print(f"The peak is {peak / 1e9:.0f} GFLOP/s. Medians of {arguments.rounds} rounds, in ms:")
     print_heading("Workload", *COLOURS, "Times PyTorch", "Times JAX", "Of the peak")
     results, gains, misses = {}, [], []

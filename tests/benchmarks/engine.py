@@ -92,11 +92,15 @@ def bf16() -> Misses:
             print("SKIPPED: the native backend has no bf16 on this CPU")
             return
         precisions = {each: {"training.precision": each} for each in ("fp32", "bf16")}
-        contenders = {each: timed(generated | own, is_large=True) for each, own in precisions.items()}
+        contenders = {
+            each: timed(generated | own, is_large=True) for each, own in precisions.items()
+        }
         single, half = interleave(contenders, ROUNDS).values()
         real = keys | {"dataset.synthetic": None, "dataset.input_data_path": str(data)}
         real |= {"training.max_steps": steps, "training.validation_samples": 500}
-        scores = [mean_accuracy("quickstart.yaml", real | own, seeds) for own in precisions.values()]
+        scores = [
+            mean_accuracy("quickstart.yaml", real | own, seeds) for own in precisions.values()
+        ]
         print_row(name, single, half, single / half, data.name, *scores)
         if single / half < 1.4 or scores[1] < scores[0] - 1:
             yield f"bf16 gains less than 1.4 times on {name}, or loses a point of accuracy"
@@ -112,7 +116,9 @@ def seconds_of(config: str, runs: Sequence[Keys], command: Sequence[str] = ()) -
 
 def many() -> Misses:
     """Sixteen seeds, from start to exit."""
-    print_heading("Workload", "A sweep, s", "In a row, s", "Share", "On one thread each, s", "Share")
+    print_heading(
+        "Workload", "A sweep, s", "In a row, s", "Share", "On one thread each, s", "Share"
+    )
     seeds = list(range(16))
     for name, epochs in (("mlp", 100), ("cls13k", 10)):
         keys: Keys = {"training.training_epochs": epochs, "dataset.split_factor": [0.8, 0.1, 0.1]}
@@ -141,7 +147,12 @@ def cores() -> Misses:
                 summary = summary_of(run)
             metrics = summary["plugin_metrics"]
             step = summary["train_seconds"] / summary["steps"]
-            return step, metrics["threads"], metrics["phases_in_a_step"], metrics["seconds_in_phases"]
+            return (
+                step,
+                metrics["threads"],
+                metrics["phases_in_a_step"],
+                metrics["seconds_in_phases"],
+            )
 
         rounds = [(profile({"training.num_threads": 1}), profile({})) for _ in range(ROUNDS)]
         gain = statistics.median(one[0] / every[0] for one, every in rounds)

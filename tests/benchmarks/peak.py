@@ -31,7 +31,13 @@ def instruction_set() -> str:
 def program() -> Path:
     lanes, options = VECTORS.get(instruction_set(), (4, []))
     built = ROOT / "build/peak"
-    command = [os.environ.get("CC", "cc"), "-O2", "-ffp-contract=fast", f"-DLANES={lanes}", *options]
+    command = [
+        os.environ.get("CC", "cc"),
+        "-O2",
+        "-ffp-contract=fast",
+        f"-DLANES={lanes}",
+        *options,
+    ]
     subprocess.run([*command, Path(__file__).with_suffix(".c"), "-o", built], check=True)
     return built
 

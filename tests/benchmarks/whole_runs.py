@@ -66,7 +66,9 @@ def shares() -> Misses:
         for group in (name for name in GROUPS if name not in ("ucr", "literature")):
             for case in GROUPS[group](Path(work)):
                 rounds = [timed_run(case, Path(work))]
-                rounds += [timed_run(case, Path(work)) for _ in range(4 if sum(rounds[0]) < 3 else 0)]
+                rounds += [
+                    timed_run(case, Path(work)) for _ in range(4 if sum(rounds[0]) < 3 else 0)
+                ]
                 training, rest = map(statistics.median, zip(*rounds, strict=True))
                 print_row(case.name, training, rest)
                 if rest > training:

@@ -199,7 +199,9 @@ def test_guided_trials_do_not_depend_on_how_many_run_at_once(trainhost):
     space = {"training.learning_rate": {"min": 1e-4, "max": 0.1, "scale": "log"}}
     keys = {"sweep.parameters": space, "sweep.method": "tpe", "sweep.trials": 14}
     keys |= training(batch_size=4)  # which is one block, and so one thread's work
-    alone, together = (sweep(trainhost, keys | training(num_threads=n), name=str(n)) for n in (1, 6))
+    alone, together = (
+        sweep(trainhost, keys | training(num_threads=n), name=str(n)) for n in (1, 6)
+    )
     assert outcomes(alone) == outcomes(together)
 
 

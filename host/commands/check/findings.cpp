@@ -90,7 +90,9 @@ void opportunities(const Setup& setup, const Review& review, Findings& out) {
   if (review.trial) {
     const TrialRun& fp32 = review.trial->fp32;
     const TrialRun& reduced = review.trial->reduced;
-    const bool pays = reduced.step_milliseconds < 0.9 * fp32.step_milliseconds;
+    // Where no layer has rounded anything, a difference in time is noise.
+    const bool pays = review.trial->gradient_error != 0 &&
+                      reduced.step_milliseconds < 0.9 * fp32.step_milliseconds;
     out.add(
         "A step took {:.3g} ms in fp32 ({}) and {:.3g} ms in {} ({}): {}.", fp32.step_milliseconds,
         fp32.backend, reduced.step_milliseconds, review.compared, reduced.backend,

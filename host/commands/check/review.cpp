@@ -119,7 +119,11 @@ Review review_setup(const Setup& setup, const std::optional<AssumedDevice>& assu
     return subject.preflight({effort, 1, "", "", policy}).predict_memory(options.max_samples);
   };
   const std::optional<MemoryPrediction> in_fp32 = forecast({}, TH_COMPILE_IF_FREE);
-  const std::optional<MemoryPrediction> in_reduced = forecast(compared, TH_COMPILE_NEVER);
+  // The reduced precision is tried in eager, unless the CPU's own backend has it too.
+  std::optional<MemoryPrediction> in_reduced = forecast(compared, TH_COMPILE_IF_FREE);
+  const int32_t effort =
+      in_reduced && in_reduced->backend == "native" ? TH_COMPILE_IF_FREE : TH_COMPILE_NEVER;
+  if (effort == TH_COMPILE_NEVER) in_reduced = forecast(compared, effort);
   if (in_fp32) review.fp32_bytes = in_fp32->total;
   if (in_reduced) review.compared_bytes = in_reduced->total;
   // The trial also holds two copies of the gradient.
@@ -128,7 +132,7 @@ Review review_setup(const Setup& setup, const std::optional<AssumedDevice>& assu
     return !needs || needs->fits();
   };
   if (!assumed && has_room(in_fp32) && has_room(in_reduced))
-    review.trial = run_trial(setup, review.batch, compared);
+    review.trial = run_trial(setup, review.batch, compared, effort);
   return review;
 }
 

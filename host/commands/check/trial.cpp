@@ -90,7 +90,8 @@ void compare_gradients(const Weights& exact, const Weights& reduced, Trial& tria
 
 }  // namespace
 
-Trial run_trial(const Setup& setup, int64_t samples, const sdk::PrecisionPolicy& reduced) {
+Trial run_trial(const Setup& setup, int64_t samples, const sdk::PrecisionPolicy& reduced,
+                int32_t effort) {
   sdk::CompileOptions options = with_samples({}, samples);
   options.usual_groups = setup.requested_options().usual_groups;
   Trial trial;
@@ -98,7 +99,7 @@ Trial run_trial(const Setup& setup, int64_t samples, const sdk::PrecisionPolicy&
   Weights reduced_gradients;
   trial.fp32 = run_steps(setup, options, exact_gradients);
   options.precision = reduced;
-  options.effort = TH_COMPILE_NEVER;
+  options.effort = effort;
   trial.reduced = run_steps(setup, options, reduced_gradients);
   compare_gradients(exact_gradients, reduced_gradients, trial);
   return trial;

@@ -23,7 +23,8 @@ struct Trial {
   double underflow = 0;       // the share of its sizeable elements that became zero
 };
 
-// Uses no backend that takes time to compile.
-Trial run_trial(const Setup& setup, int64_t samples, const sdk::PrecisionPolicy& reduced);
+// Uses no backend that takes time to compile. `effort` is that for the reduced precision.
+Trial run_trial(const Setup& setup, int64_t samples, const sdk::PrecisionPolicy& reduced,
+                int32_t effort);
 
 }  // namespace trainhost

@@ -1,18 +1,28 @@
 #include "native/activation.hpp"
 
 namespace trainhost::cpu {
+namespace {
+
+// In vectors. A core fetches past the end of its last block, and would take the start of the next
+// from another core. That matters only where each has few.
+Index gap_between(Index blocks, Index threads) {
+  return threads > 1 && blocks > 1 && blocks <= 4 * threads ? 129 : 0;
+}
+
+}  // namespace
 
 Activation::Activation(Plan& plan, const sdk::Shape& shape, Index blocks, Index stage, bool learns,
                        Buffer<float> values, Buffer<float> gradient)
     : lanes_(plan.lanes),
       channels_(shape.at(0)),
       length_(sdk::element_count(shape) / channels_),
+      block_floats_((elements() + gap_between(blocks, plan.threads)) * lanes_),
       stage_(stage),
       learns_(learns),
       values_(values),
       gradient_(gradient.is_reserved() ? gradient : values_) {
-  values_.fit(blocks * elements() * lanes_);
-  gradient_.fit(blocks * elements() * lanes_);
+  values_.fit(blocks * block_floats_);
+  gradient_.fit(blocks * block_floats_);
 }
 
 void Activation::extend_tail(Plan& plan, const sdk::Program& program, size_t node_index) {
@@ -40,9 +50,10 @@ Activation Activation::with_channels(Index channels) const {
 }
 
 kernels::Rows Activation::raw(const Region& region) const {
-  const Index element = (region.block * elements()) + (region.channels.first * length_) +
-                        (region.lines.first * region.width) + region.positions.first;
-  return {values_.data() + (element * lanes_), length_ * lanes_, region.width * lanes_};
+  const Index element = (region.channels.first * length_) + (region.lines.first * region.width) +
+                        region.positions.first;
+  return {values_.data() + offset({region.block, element}), length_ * lanes_,
+          region.width * lanes_};
 }
 
 Activation::Access Activation::locate(const Pass& pass, const Region& region,
@@ -52,11 +63,11 @@ Activation::Access Activation::locate(const Pass& pass, const Region& region,
   const Range lines = region.lines.clipped_to({0, width == length_ ? 1 : length_ / width});
   const Index first = (region.channels.first * length_) +
                       std::clamp<Index>((lines.first * width) + positions.first, 0, length_ - 1);
-  const Index offset = ((region.block * elements()) + first) * lanes_;
-  kernels::Patch patch{values_.data() + offset, gradient_.data() + offset,
-                       length_ * lanes_,        region.channels.size(),
-                       width * lanes_,          lines.size(),
-                       positions.size(),        pass.samples_in(region.block)};
+  const Index start = offset({region.block, first});
+  kernels::Patch patch{values_.data() + start, gradient_.data() + start,
+                       length_ * lanes_,       region.channels.size(),
+                       width * lanes_,         lines.size(),
+                       positions.size(),       pass.samples_in(region.block)};
   kernels::Margins margins{positions.first - region.positions.first,
                            region.positions.end - positions.end, lines.first - region.lines.first,
                            region.lines.end - lines.end};
@@ -71,7 +82,7 @@ Activation::Access Activation::locate(const Pass& pass, const Region& region,
   }
   if (region.blocks > 1) {
     patch.lines = region.blocks;
-    patch.line = elements() * lanes_;
+    patch.line = block_floats_;
   }
   return {patch, margins, first};
 }
@@ -181,7 +192,8 @@ void Activation::read_pooled_gradient(const Pass& pass, const Access& access, co
     return kernels::denormalize_means(access.patch, own, pooled_->gradient.data() + channel,
                                       access.margins, out);
   kernels::denormalize_maxima(access.patch, own.norm, contest, access.first_element % length_,
-                              pooled_->gradient.data() + (channel * contest.windows),
+                              pooled_->gradient.data() + (run.block * pooled_->block_floats) +
+                                  (run.channels.first * contest.windows * lanes_),
                               pooled_->winners.data() + (channel * contest.windows), access.margins,
                               out);
 }

@@ -42,6 +42,7 @@ struct Span {
 // fills it in.
 struct Pooled {
   Buffer<float> gradient;    // of a max pool's raw values, or what each value of a mean gets
+  Index block_floats = 0;    // of a max pool's
   kernels::Contest contest;  // a mean has no windows
   Buffer<uint8_t> winners;
 };
@@ -69,6 +70,8 @@ class Activation {
   Index channels() const { return channels_; }
   Index length() const { return length_; }
   Index elements() const { return channels_ * length_; }
+  // From one block to the next, in memory.
+  Index block_floats() const { return block_floats_; }
   Region slab(Index block, Range channels) const { return {block, channels, {0, length_}}; }
   Region slabs(Range blocks, Range channels) const {
     return {blocks.first, channels, {0, length_}, {0, 1}, 0, blocks.size()};
@@ -148,7 +151,9 @@ class Activation {
   void for_runs(const Pass& pass, Region region, kernels::Rows scratch, const Body& body) const;
   template <class Body>
   void for_runs(const Pass& pass, const Span& span, kernels::Rows scratch, const Body& body) const;
-  Index offset(const Span& span) const { return ((span.block * elements()) + span.first) * lanes_; }
+  Index offset(const Span& span) const {
+    return (span.block * block_floats_) + (span.first * lanes_);
+  }
   bool has_tail() const { return norm_ || relu_ || quantizer_ || dropout_; }
   // A mask is dear, so a dropout with at most a ReLU is applied once, as the values are written.
   bool drops_in_place(const Pass& pass) const {
@@ -163,6 +168,7 @@ class Activation {
   Index lanes_;
   Index channels_;
   Index length_;
+  Index block_floats_;
   Index stage_;
   bool learns_;
   Buffer<float> values_;

@@ -2,7 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <map>
 #include <new>
+#include <utility>
 
 #if __has_include(<sanitizer/asan_interface.h>)
 #include <sanitizer/asan_interface.h>
@@ -43,9 +45,18 @@ uint64_t Arena::bytes(Use use) const {
   return total;
 }
 
+// The buffers with as many copies lie together: copy 0 of each, then copy 1 of each, and so on. A
+// core fetches memory past the end of what it reads, and would else take that from another core.
 void Arena::allocate() {
+  std::map<Index, size_t> strides;  // by the number of copies
+  for (const Reservation& each : reservations_) strides[each.copies] += stride_of(each);
+  std::map<Index, size_t> offsets;
   size_ = kAlignment;
-  for (const Reservation& each : reservations_) size_ += stride_of(each) * each.copies;
+  for (auto& [copies, stride] : strides) {
+    offsets[copies] = size_;
+    stride += kLargeGap;
+    size_ += stride * copies;
+  }
   // Fresh pages are zero, and each is placed near the thread that first writes it.
   void* memory = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
@@ -54,13 +65,14 @@ void Arena::allocate() {
   madvise(memory_, size_, MADV_HUGEPAGE);  // advice only
 #endif
   ASAN_POISON_MEMORY_REGION(memory_, size_);
-  std::byte* next = static_cast<std::byte*>(memory_) + kAlignment;
   for (Reservation& reservation : reservations_) {
-    reservation.data = next;
-    reservation.stride = stride_of(reservation);
-    for (Index copy = 0; copy < reservation.copies; ++copy, next += reservation.stride) {
-      ASAN_UNPOISON_MEMORY_REGION(next, reservation.bytes);
-    }
+    size_t& offset = offsets[reservation.copies];
+    reservation.data =
+        static_cast<std::byte*>(memory_) + std::exchange(offset, offset + stride_of(reservation));
+    reservation.stride = strides[reservation.copies];
+    for (Index copy = 0; copy < reservation.copies; ++copy)
+      ASAN_UNPOISON_MEMORY_REGION(reservation.data + (copy * reservation.stride),
+                                  reservation.bytes);
   }
 }
 

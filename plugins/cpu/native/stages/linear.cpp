@@ -39,7 +39,7 @@ class Linear final : public Stage {
                               .clipped_to({0, out_.channels()});
     for_tiles(pass, [&](Range blocks) {
       const kernels::Matrix out{out_.raw(out_.whole(blocks.first)).data, pass.lanes,
-                                out_.elements() * pass.lanes};
+                                out_.block_floats()};
       weights_.forward(pass, read(pass, blocks, {0, in_->channels()}), blocks.size(), out, false,
                        outputs, rectifies());
       out_.written(pass, out_.slabs(blocks, outputs));
@@ -78,7 +78,7 @@ class Linear final : public Stage {
 
   kernels::Matrix read(const Pass& pass, Range blocks, Range channels) const {
     if (float* stored = in_->stored_values(pass, blocks))
-      return {stored, pass.lanes, in_->elements() * pass.lanes};
+      return {stored, pass.lanes, in_->block_floats()};
     const kernels::Matrix input{scratch_.input.data(pass.thread), pass.lanes, in_stride_};
     in_->read(pass, in_->slabs(blocks, channels),
               in_->packed(input.from(channels.first * in_->length(), 0).data, in_stride_));
@@ -87,7 +87,7 @@ class Linear final : public Stage {
 
   kernels::Matrix read_gradient(const Pass& pass, Range blocks) const {
     if (float* stored = out_.stored_gradient(blocks))
-      return {stored, pass.lanes, out_.elements() * pass.lanes};
+      return {stored, pass.lanes, out_.block_floats()};
     float* gradient = scratch_.output_gradient.data(pass.thread);
     out_.read_gradient(pass, out_.slabs(blocks, {0, out_.channels()}),
                        out_.packed(gradient, out_stride_));

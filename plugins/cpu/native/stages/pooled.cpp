@@ -48,6 +48,7 @@ class PooledMaximum final : public PooledStage {
     entries_ =
         plan.arena.reserve<Contest::Entry>(Use::workspace, in_->length() * contest.entries_each);
     pooled_.gradient = out_.gradient_buffer();
+    pooled_.block_floats = out_.block_floats();
     pooled_.winners = plan.arena.reserve<uint8_t>(
         Use::activations, in_.learns ? plan.max_blocks * out_.elements() * plan.lanes : 0);
   }
