@@ -1,4 +1,4 @@
-"""Times whole runs, from start to exit: beside the PyTorch script for them, and beside their training.
+"""Times whole runs, from start to exit: beside a PyTorch script, and beside their own training.
 
 Run it as: ./dev verify runs
 """

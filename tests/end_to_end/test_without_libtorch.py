@@ -1,6 +1,7 @@
 """The CPU plugin alone, and when it loads its LibTorch backends."""
 
 import json
+import platform
 import shutil
 
 import pytest
@@ -50,7 +51,7 @@ def test_what_needs_it_says_how_to_get_it(trainhost, alone):
 
 
 def test_a_reduced_precision_degrades_and_the_reviews_still_work(trainhost, alone):
-    without_bf16 = {"TRAINHOST_CPU_SIMD": "sse2"}
+    without_bf16 = {"TRAINHOST_CPU_SIMD": "sse2" if platform.machine() == "x86_64" else ""}
     run = trainhost.train(SMALL | training(precision="bf16"), *alone, **without_bf16)
     assert run.summary["precision"] == "fp32"
     assert "needs the CPU's LibTorch backends" in run.err

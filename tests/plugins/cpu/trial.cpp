@@ -108,6 +108,8 @@ std::vector<std::string> check_native(const Trial& trial) {
   if (trial.full_batch.labels.size() <= 4) sets.emplace_back();
   for (const std::string& instruction_set : sets) {
     cpu::kernels::use_instruction_set(instruction_set);
+    if (!instruction_set.empty() && cpu::kernels::instruction_set() != instruction_set)
+      faults.push_back(instruction_set + " was asked for, and is not in use");
     for (const int threads : {1, 2, 3, 16}) {
       if (threads % 2 == 0 && instruction_set != cpu::kernels::instruction_sets().front()) continue;
       Runner native = Runner::native(trial.program, trial.weights,

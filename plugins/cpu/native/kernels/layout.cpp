@@ -85,6 +85,7 @@ bool use_instruction_set(std::string_view name) {
   const int64_t with_bf16 = name == "avx512" ? HWY_AVX3_ZEN4 : HWY_NEON_BF16;
   hwy::DisableTargets(name.empty() ? 0 : ~(*found | with_bf16));
   allowed_targets() = hwy::SupportedTargets();
+  hwy::GetChosenTarget().Update(allowed_targets());  // that call has chosen among the disabled too
   return true;
 }
 
