@@ -12,7 +12,9 @@ namespace {
 // A batch that follows from the free memory would depend on the other runs, and a stop command is
 // written for one run at a time.
 bool may_have_company(const Setup& setup) {
-  return kCanFork && setup.device.plugin().name == kCpuBackend && setup.config.batch_size &&
+  const std::string named = setup.requested_options().backend;
+  return kCanFork && (named.empty() || named == "native") &&
+         setup.device.plugin().name == kCpuBackend && setup.config.batch_size &&
          setup.config.stop_command.run.empty() && setup.device.metrics().contains("thread_budget");
 }
 

@@ -64,9 +64,9 @@ void Perturber::perturb(std::span<float> sample, int64_t channels, double streng
   for (int32_t row = 0; row < rows; ++row) {
     const float place = (static_cast<float>(row) * (2 / last)) - 1;
     // The nearest row: a mean of two would take the power out of a vibration.
-    sources_[row] = std::clamp(
-        static_cast<int32_t>(static_cast<float>(row) + (delay.at(place) * last / 2) + 0.5F), 0,
-        rows - 1);
+    const float middle = static_cast<float>(row) + 0.5F;
+    sources_[row] =
+        std::clamp(static_cast<int32_t>(middle + (delay.at(place) * last / 2)), 0, rows - 1);
     gains_[row] = gain.at(place);
   }
   for (int64_t channel = 0; channel < channels; ++channel, count += rows) {

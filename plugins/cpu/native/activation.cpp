@@ -141,7 +141,7 @@ kernels::Tail Activation::tail(const Pass& pass, const Region& region, const Acc
 
 template <class Part>
 void Activation::written(const Pass& pass, const Part& part) const {
-  if (!drops_in_place(pass) && (norm() == nullptr || !norm_->uses_batch_statistics(pass))) return;
+  if (!drops_in_place(pass) && (norm() == nullptr || !norm()->uses_batch_statistics(pass))) return;
   for_runs(pass, part, raw(part),
            [&](const Access& access, const Region& run, const kernels::Rows& /*raw*/) {
              if (norm_) return norm_->add_moments(pass, access.patch, run.channels.first);

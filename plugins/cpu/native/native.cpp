@@ -52,18 +52,19 @@ class Native final : public sdk::Executable, private Planned {
     train(&batch, step, true);
   }
   bool keep_samples(int64_t count) override try {
-    samples_.emplace(program_, count);
+    samples_ = nullptr;
+    samples_ = std::make_unique<KeptSamples>(program_, count);
     return true;
   } catch (const std::bad_alloc&) {
     return false;
   }
   void write_samples(int64_t first, const sdk::Batch& batch) override {
     sdk::check_labels(program_, batch);
-    samples_.value().write(first, batch);
+    samples_->write(first, batch);
   }
   void train_on_rows(std::span<const int64_t> rows, int64_t first_place, const sdk::Step& step,
                      bool updates) override {
-    const sdk::Batch batch = samples_.value().batch(std::ssize(rows), first_place);
+    const sdk::Batch batch = samples_->batch(std::ssize(rows), first_place);
     train(&batch, step, updates, rows.data());
   }
   std::optional<ThResult> next_result(bool /*wait*/) override { return results_.pop(); }
@@ -147,7 +148,7 @@ class Native final : public sdk::Executable, private Planned {
   // Of one update in kSampling, for a profile:
   Team::Tally tally_;
   int64_t tallied_updates_ = 0;
-  std::optional<KeptSamples> samples_;
+  std::unique_ptr<KeptSamples> samples_;
   bool losses_finite_ = true;  // in every batch of the current update
   sdk::ResultQueue results_;
 };

@@ -1,5 +1,5 @@
 // A fake_quantize node: its step, and the moving average of its input's largest magnitude. That is
-// taken as the input is read, so it leaves out positions that a convolution's stride skips.
+// taken as the input is read, so it leaves out positions that a convolution or its pool skips.
 #pragma once
 
 #include <trainhost/sdk/quantization.hpp>

@@ -41,7 +41,7 @@ class Strided {
         step_(step * Index{sizeof(float)}),
         three_steps_(opaque(3 * step_)) {}
 
-  HWY_INLINE const float* operator[](int place) const {
+  HWY_INLINE const float* operator[](Index place) const {
     const char* base = place < 4 ? first_ : opaque(first_ + (place / 4 * 4 * step_));
     return reinterpret_cast<const float*>(base +
                                           (place % 4 == 3 ? three_steps_ : place % 4 * step_));
