@@ -80,9 +80,9 @@ void WideGradient::add_chunk(const Pass& pass, const Area& area, Range slice, Ra
 Index WideGradient::list_terms(const Pass& pass, const Area& area) const {
   const Area source = tiles_.source_of(area, false);
   const Index stretch = Areas::even(
-      area.spots(),
-      std::max<Index>(
-          WideTiles::kPanelFloats * 5 / 4 / (kernels::panel_width() * lanes_ * spot_floats_), 8));
+      area.spots(), std::max<Index>(WideTiles::panel_floats(lanes_) * 5 / 4 /
+                                        (kernels::panel_width() * lanes_ * spot_floats_),
+                                    8));
   kernels::Run* runs = tiles_.runs.data(pass.thread);
   Index* ends = tiles_.ends.data(pass.thread);
   Index lists = 0;

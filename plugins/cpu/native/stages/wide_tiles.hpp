@@ -122,8 +122,10 @@ struct Packing {
 };
 
 struct WideTiles : Window {
-  static constexpr Index kPanelFloats = 4096;  // half of an L1 cache
   static constexpr Index kPanelsInASlice = 6;
+
+  // A panel stays in the L1 cache, and has enough terms to pay for loading and storing its sums.
+  static Index panel_floats(Index lanes) { return std::max<Index>(4096, 512 * lanes); }
 
   // The input or the output. A thread's item is a slice of its panels in one of its areas.
   struct Side {
@@ -147,8 +149,8 @@ struct WideTiles : Window {
         in(*wiring.inputs.at(0).activation),
         out(wiring.out),
         lanes(plan.lanes),
-        plain{1,
-              std::max<Index>(kPanelFloats / (kernels::panel_width() * lanes * taps()) / 8 * 8, 8)},
+        plain{1, std::max<Index>(
+                     panel_floats(lanes) / (kernels::panel_width() * lanes * taps()) / 8 * 8, 8)},
         training(plan.precision == Precision::bf16 ? Packing{2, 2 * plain.chunk} : plain),
         inputs(plan, in.channels(), down.inputs, across.inputs),
         outputs(plan, out.channels(), down.outputs, across.outputs),
