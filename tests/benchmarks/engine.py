@@ -157,7 +157,7 @@ def cores() -> Misses:
         rounds = [(profile({"training.num_threads": 1}), profile({})) for _ in range(ROUNDS)]
         gain = statistics.median(one[0] / every[0] for one, every in rounds)
         serial = statistics.median(1 - one[3] / one[0] for one, _ in rounds)
-        print_row(name, gain, *rounds[0][1][1:3], f"{serial:.1%}")
+        print_row(name, gain, *rounds[0][1][1:3], f"{max(serial, 0):.1%}")
     yield from ()
 
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kSmallestMapping = size_t{128} << 10U;
 // How far live and spare blocks together may exceed the most that was ever live.
-constexpr size_t kSlackBytes = size_t{16} << 20U;
+constexpr size_t kSlackBytes = size_t{32} << 20U;
 
 // Each large tensor has its own mapping. A step asks for the same sizes again and again, so freed
 // ones are kept for reuse, which spares the page faults, as long as that does not raise the peak.
