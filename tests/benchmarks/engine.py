@@ -1,9 +1,10 @@
-"""The native backend beside itself: quantized, in bf16, with many models, and on more threads.
+"""The native backend beside itself: quantized, in bf16, many at once, on more threads, in a run.
 
 Run it as: ./dev verify engine
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tests.benchmarks.defaults import write_config
+from tests.benchmarks.public_sets import GROUPS, Case
 from tests.benchmarks.published import DATA, FASHION
 from tests.benchmarks.workloads import (
     BINARY,
@@ -161,5 +164,35 @@ def cores() -> Misses:
     yield from ()
 
 
+def timed_run(case: Case, work: Path) -> tuple[float, float]:
+    """The seconds of training and of all else, with nothing cached."""
+    with tempfile.TemporaryDirectory(dir=work) as name:
+        folder = Path(name)
+        words = [str(BINARY), str(write_config(case.model, case.runs[0], folder)), "--backend=cpu"]
+        words += [f"--output={folder / 'run'}", "--set=training.num_threads=auto"]
+        environment = os.environ | {"TRAINHOST_CACHE": str(folder / "cache")}
+        start = time.perf_counter()
+        subprocess.run(words, env=environment, capture_output=True, check=True)
+        seconds = time.perf_counter() - start
+        training = float(json.loads((folder / "run/summary.json").read_text())["train_seconds"])
+    return training, seconds - training
+
+
+def whole() -> Misses:
+    """The shortest config for each public set."""
+    print_heading("Data", "Training, s", "All else, s")
+    with tempfile.TemporaryDirectory() as work:
+        for group in (name for name in GROUPS if name not in ("ucr", "literature")):
+            for case in GROUPS[group](Path(work)):
+                rounds = [timed_run(case, Path(work))]
+                rounds += [
+                    timed_run(case, Path(work)) for _ in range(4 if sum(rounds[0]) < 3 else 0)
+                ]
+                training, rest = map(statistics.median, zip(*rounds, strict=True))
+                print_row(case.name, training, rest)
+                if rest > training:
+                    yield f"{case.name} spends more time around its training than in it"
+
+
 if __name__ == "__main__":
-    sys.exit(run_checks(__doc__, quantized, bf16, many, cores))
+    sys.exit(run_checks(__doc__, quantized, bf16, many, cores, whole))

@@ -1,4 +1,4 @@
-"""Times whole runs, from start to exit: beside a PyTorch script, and beside their own training.
+"""Times whole runs, from start to exit, beside the PyTorch script for them.
 
 Run it as: ./dev verify runs
 """
@@ -12,10 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.benchmarks.defaults import write_config
-from tests.benchmarks.public_sets import GROUPS, Case
 from tests.benchmarks.published import DATA, FASHION, ROOT
-from tests.benchmarks.workloads import BINARY, Misses, print_heading, print_row, run_checks
 
 LEAST_GAIN = 5
 MOST_MEMORY = 0.5
@@ -45,40 +42,11 @@ def measure(command: list[str]) -> tuple[float, ...]:
     return seconds, usage.ru_maxrss * 1024 / 1e6, summary["steps"], summary["test"]["accuracy"]
 
 
-def timed_run(case: Case, work: Path) -> tuple[float, float]:
-    """The seconds of training and of all else, with nothing cached."""
-    with tempfile.TemporaryDirectory(dir=work) as name:
-        folder = Path(name)
-        words = [str(BINARY), str(write_config(case.model, case.runs[0], folder)), "--backend=cpu"]
-        words += [f"--output={folder / 'run'}", "--set=training.num_threads=auto"]
-        environment = os.environ | {"TRAINHOST_CACHE": str(folder / "cache")}
-        start = time.perf_counter()
-        subprocess.run(words, env=environment, capture_output=True, check=True)
-        seconds = time.perf_counter() - start
-        training = float(json.loads((folder / "run/summary.json").read_text())["train_seconds"])
-    return training, seconds - training
-
-
-def shares() -> Misses:
-    """The shortest config for each public set."""
-    print_heading("Data", "Training, s", "All else, s")
-    with tempfile.TemporaryDirectory() as work:
-        for group in (name for name in GROUPS if name not in ("ucr", "literature")):
-            for case in GROUPS[group](Path(work)):
-                rounds = [timed_run(case, Path(work))]
-                rounds += [
-                    timed_run(case, Path(work)) for _ in range(4 if sum(rounds[0]) < 3 else 0)
-                ]
-                training, rest = map(statistics.median, zip(*rounds, strict=True))
-                print_row(case.name, training, rest)
-                if rest > training:
-                    yield f"{case.name} spends more time around its training than in it"
-
-
-def against_pytorch() -> Misses:
+def main() -> int:
+    passed = True
     print("| Run | Seconds | Peak MB | Steps | Test accuracy |\n|---|---|---|---|---|")
     for name, (config, data, settings, rounds) in RUNS.items():
-        own = [str(BINARY), str(ROOT / "configs" / config), "--backend=cpu"]
+        own = [str(ROOT / "build/bin/trainhost"), str(ROOT / "configs" / config), "--backend=cpu"]
         own += [
             "--output",
             "OUTPUT",
@@ -101,9 +69,9 @@ def against_pytorch() -> Misses:
             )
         ours, theirs = medians[0], min(medians[1:])
         print(f"| {name}, the ratio | {theirs[0] / ours[0]:.1f} | {ours[1] / theirs[1]:.2f} | | |")
-        if theirs[0] < LEAST_GAIN * ours[0] or ours[1] > MOST_MEMORY * theirs[1]:
-            yield f"{name} gains less than {LEAST_GAIN} times, or takes over half the memory"
+        passed &= theirs[0] >= LEAST_GAIN * ours[0] and ours[1] <= MOST_MEMORY * theirs[1]
+    return 0 if passed else 1
 
 
 if __name__ == "__main__":
-    sys.exit(run_checks(__doc__, against_pytorch, shares))
+    sys.exit(main())
