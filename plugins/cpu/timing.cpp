@@ -1,5 +1,5 @@
 // Estimates of time for `--backend auto`. The constants are fitted to the steps of configs/bench on
-// an EPYC with AVX2, as docs/performance.md has them.
+// an EPYC with AVX2.
 #include <trainhost/sdk/costs.hpp>
 
 #include <algorithm>

@@ -67,7 +67,7 @@ TEST(CpuTime, IsWithinAFactorOfTwoOfTheMeasuredSteps) {
     const char* model;
     sdk::Shape sample;
     int64_t batch;
-    double native_seconds;  // from docs/performance.md: AVX2 on two threads
+    double native_seconds;  // on two cores of an EPYC with AVX2
     double eager_seconds;
   };
   for (const Case& each : {Case{"CLS_1k_NPU", {1, 512}, 256, 4.47e-3, 25.2e-3},
