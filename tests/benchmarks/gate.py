@@ -24,7 +24,7 @@ from tests.benchmarks.workloads import (
 from tests.oracle.torch_model import ROOT
 
 RECORDED = ROOT / "tests/benchmarks/baselines/costs.json"
-MOST_GROWTH = 1.8
+MOST_GROWTH = 1.75
 # A cost that is over its limit is measured again, since noise only ever adds to it.
 LEAST_ROUNDS, MOST_ROUNDS = 2, 12
 # The batch and the steps. cls1k's batch is one that fits a core's own cache.

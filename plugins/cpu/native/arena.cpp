@@ -4,6 +4,7 @@
 
 #include <map>
 #include <new>
+#include <set>
 #include <utility>
 
 #if __has_include(<sanitizer/asan_interface.h>)
@@ -39,8 +40,11 @@ Arena::~Arena() {
 
 uint64_t Arena::bytes(Use use) const {
   uint64_t total = 0;
+  std::set<Index> counts;  // of copies; each has a gap after every set of them
   for (const Reservation& reservation : reservations_) {
     if (reservation.use == use) total += stride_of(reservation) * reservation.copies;
+    if (use == Use::workspace && counts.insert(reservation.copies).second)
+      total += kLargeGap * reservation.copies;
   }
   return total;
 }

@@ -37,7 +37,9 @@ class Native final : public sdk::Executable, private Planned {
     network.initialize();
     host.report_metric("threads", static_cast<double>(plan.threads));
     host.report_metric("simd_lanes", static_cast<double>(plan.lanes));
-    host.report_metric("arena_bytes", static_cast<double>(plan.arena.allocated_bytes()));
+    host.report_metric("arena_bytes",
+                       static_cast<double>(plan.arena.allocated_bytes() -
+                                           plan.variables.untouched_gradient_bytes()));
   }
 
   std::string backend() const override { return "native"; }

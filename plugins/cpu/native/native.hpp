@@ -80,7 +80,7 @@ bool is_wide_convolution(const sdk::Program& program, const sdk::Node& node);
 std::unique_ptr<sdk::Executable> compile_native(const sdk::Program& program, int64_t max_samples,
                                                 ThreadBudget threads, const sdk::Host& host,
                                                 Precision precision = Precision::fp32);
-// The arena, exactly, without allocating it.
+// All of the arena that is ever touched, exactly, without allocating it.
 ThMemoryEstimate estimate_native_memory(const sdk::Program& program, int64_t max_samples,
                                         ThreadBudget threads,
                                         Precision precision = Precision::fp32);
