@@ -90,13 +90,17 @@ void opportunities(const Setup& setup, const Review& review, Findings& out) {
   if (review.trial) {
     const TrialRun& fp32 = review.trial->fp32;
     const TrialRun& reduced = review.trial->reduced;
+    const std::string how = fp32.backend == "native" && reduced.backend != "native"
+                                ? ", with `compile_backend: " + reduced.backend + "`"
+                                : "";
     // Where no layer has rounded anything, a difference in time is noise.
     const bool pays = review.trial->gradient_error != 0 &&
                       reduced.step_milliseconds < 0.9 * fp32.step_milliseconds;
-    out.add(
-        "A step took {:.3g} ms in fp32 ({}) and {:.3g} ms in {} ({}): {}.", fp32.step_milliseconds,
-        fp32.backend, reduced.step_milliseconds, review.compared, reduced.backend,
-        pays ? "`precision: " + review.compared + "` pays here" : "fp32 is the one to use here");
+    out.add("A step took {:.3g} ms in fp32 ({}) and {:.3g} ms in {} ({}): {}.",
+            fp32.step_milliseconds, fp32.backend, reduced.step_milliseconds, review.compared,
+            reduced.backend,
+            pays ? "`precision: " + review.compared + "` pays here" + how
+                 : "fp32 is the one to use here");
   } else if (!review.assumed && !review.compared.empty()) {
     out.add("There was no room in memory to time fp32 against {}.", review.compared);
   }

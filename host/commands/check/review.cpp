@@ -119,10 +119,12 @@ Review review_setup(const Setup& setup, const std::optional<AssumedDevice>& assu
     return subject.preflight({effort, 1, "", "", policy}).predict_memory(options.max_samples);
   };
   const std::optional<MemoryPrediction> in_fp32 = forecast({}, TH_COMPILE_IF_FREE);
-  // The reduced precision is tried in eager, unless the CPU's own backend has it too.
+  // The reduced precision is tried in eager, unless the CPU's own backend would use it.
   std::optional<MemoryPrediction> in_reduced = forecast(compared, TH_COMPILE_IF_FREE);
-  const int32_t effort =
-      in_reduced && in_reduced->backend == "native" ? TH_COMPILE_IF_FREE : TH_COMPILE_NEVER;
+  const bool is_native =
+      in_reduced && in_reduced->backend == "native" &&
+      std::ranges::count(review.compared_layers, compared.precision, &LayerReview::precision) > 0;
+  const int32_t effort = is_native ? TH_COMPILE_IF_FREE : TH_COMPILE_NEVER;
   if (effort == TH_COMPILE_NEVER) in_reduced = forecast(compared, effort);
   if (in_fp32) review.fp32_bytes = in_fp32->total;
   if (in_reduced) review.compared_bytes = in_reduced->total;
