@@ -122,8 +122,9 @@ Review review_setup(const Setup& setup, const std::optional<AssumedDevice>& assu
   // The reduced precision is tried in eager, unless the CPU's own backend would use it.
   std::optional<MemoryPrediction> in_reduced = forecast(compared, TH_COMPILE_IF_FREE);
   const bool is_native =
-      in_reduced && in_reduced->backend == "native" &&
-      std::ranges::count(review.compared_layers, compared.precision, &LayerReview::precision) > 0;
+      !assumed && in_reduced && in_reduced->backend == "native" &&
+      std::ranges::count(subject.layers(subject.resolve({compared.precision}, {})),
+                         compared.precision, &LayerReview::precision) > 0;
   const int32_t effort = is_native ? TH_COMPILE_IF_FREE : TH_COMPILE_NEVER;
   if (effort == TH_COMPILE_NEVER) in_reduced = forecast(compared, effort);
   if (in_fp32) review.fp32_bytes = in_fp32->total;
