@@ -2,6 +2,7 @@ find_package(Boost 1.89 CONFIG REQUIRED COMPONENTS process program_options)
 find_package(FastFloat REQUIRED)
 find_package(CURL 7.87 REQUIRED)
 find_package(EXPAT REQUIRED)
+find_package(hwy 1.2 REQUIRED)
 find_package(ICU REQUIRED COMPONENTS uc)
 find_package(LibArchive REQUIRED)
 find_package(libjpeg-turbo 3 CONFIG REQUIRED)
@@ -25,7 +26,7 @@ add_layer(formats HOT LIBRARIES EXPAT::EXPAT FastFloat::fast_float ICU::uc LibAr
 add_layer(model HOT)
 add_layer(data HOT)
 add_layer(device)
-add_layer(train HOT)
+add_layer(train HOT LIBRARIES hwy::hwy)
 add_layer(store)
 add_layer(outputs)
 add_layer(session)
@@ -38,6 +39,10 @@ target_link_libraries(trainhost_base_headers INTERFACE
 target_include_directories(trainhost_base_headers SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
 target_include_directories(trainhost_outputs SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
 target_compile_definitions(trainhost_base_headers INTERFACE BOOST_DLL_USE_STD_FS)
+# Highway includes this file again for each vector width.
+set_source_files_properties(train/ridge/products.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_DEFINITIONS
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_NEON_WITHOUT_AES|HWY_EMU128|HWY_SCALAR))")
 set_source_files_properties(base/installation.cpp PROPERTIES COMPILE_DEFINITIONS
   TRAINHOST_VERSION="${PROJECT_VERSION}")
 

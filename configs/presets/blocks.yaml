@@ -161,3 +161,46 @@ keras_separable2d:
   layers:
     - {op: keras_conv2d, out_channels: $channels, kernel_size: 3, stride: $stride, groups: $channels}
     - {op: keras_conv2d, out_channels: $out_channels, kernel_size: 1}
+
+# Reversible instance normalisation: `layers` get each channel standardized, and what they give gets
+# its deviation and mean back.
+revin:
+  arguments: {layers: null}
+  layers:
+    - op: plus
+      branches:
+        - - op: multiply
+            branches:
+              - [{op: standardize, dims: [-1]}, {op: sequence, layers: $layers}]
+              - [{op: deviation, dims: [-1]}]
+        - [{op: mean, dims: [-1]}]
+
+sequence:
+  arguments: {layers: null}
+  layers: $layers
+
+# The logarithm of the power in each bin, over Hann windows that overlap by half, as in Welch's method.
+spectrum:
+  arguments: {size: null}
+  layers:
+    - {op: unfold, size: $size, step: $size / 2 + 1}
+    - {op: fourier, bins: 257, hann: true}
+    - log_power
+
+# A table's inputs, scaled robustly, and its numbers again by their bins.
+binned_inputs:
+  arguments: {bins: 16}
+  layers:
+    - flatten
+    - op: concat
+      branches:
+        - [robust_scale]
+        - [{op: richest_inputs, count: $numbers}, {op: piecewise_linear, bins: $bins}, flatten]
+
+linear_relu_dropout:
+  arguments: {out_features: null, p: 0.1}
+  layers: [{op: linear, out_features: $out_features}, relu, {op: dropout, p: $p}]
+
+linear_mish_dropout:
+  arguments: {out_features: null, p: 0.1}
+  layers: [{op: linear, out_features: $out_features}, mish, {op: dropout, p: $p}]

@@ -21,7 +21,7 @@
 namespace trainhost {
 namespace {
 
-constexpr int kPollMilliseconds = 50;
+constexpr int kPollMilliseconds = 10;
 
 // The terminal sends Ctrl-C to the copy too, which would then take the parent's for a second one.
 void follow_parent([[maybe_unused]] pid_t parent) {
@@ -89,7 +89,7 @@ void Forks::poll() {
     const auto current = next++;
     if (pipe.revents == 0) continue;
     Running& copy = current->second;
-    std::array<char, 4096> bytes{};
+    std::array<char, 65536> bytes;
     const ssize_t count = read(pipe.fd, bytes.data(), bytes.size());
     if (count > 0) copy.report.append(bytes.data(), count);
     if (count > 0 || (count < 0 && errno == EINTR)) continue;
@@ -97,6 +97,14 @@ void Forks::poll() {
     ended_[current->first] = {exit_code_of(copy.pid), std::move(copy.report)};
     running_.erase(current);
   }
+}
+
+void Forks::kill_all() {
+  for (const auto& [number, copy] : running_) {
+    kill(copy.pid, SIGKILL);
+    close(copy.pipe);
+  }
+  for (const auto& [number, copy] : std::exchange(running_, {})) exit_code_of(copy.pid);
 }
 
 void Forks::wait_until(size_t most) {

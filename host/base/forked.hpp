@@ -38,6 +38,10 @@ class Forks {
   size_t running() const { return running_.size(); }
   // Returns once at most this many are running.
   void wait_until(size_t most);
+  // Reads their reports for a few milliseconds at most.
+  void poll();
+  // Ends those that still run at once, without their reports.
+  void kill_all();
   // Once for each copy; nothing if it was still running at the last wait.
   std::optional<Ending> take(int number);
 
@@ -47,8 +51,6 @@ class Forks {
     int pipe;
     std::string report{};
   };
-
-  void poll();
 
   std::map<int, Running> running_;
   std::map<int, Ending> ended_;

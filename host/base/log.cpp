@@ -4,10 +4,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <deque>
 #include <fstream>
 #include <mutex>
+#include <ranges>
 #include <utility>
 
 #include "base/failure.hpp"
@@ -16,6 +18,7 @@ namespace trainhost {
 namespace {
 
 constexpr const char* kClearLine = "\r\x1b[K";
+constexpr const char* kClearLineAbove = "\x1b[A\x1b[K";
 constexpr size_t kMostWarnings = 1000;
 
 // Names of files and classes end up in messages, and must not steer the terminal.
@@ -68,8 +71,14 @@ class Sink final : public spdlog::sinks::base_sink<std::recursive_mutex> {
     const std::scoped_lock lock(mutex_);
     winsize window{};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
-    status_ = text.substr(0, window.ws_col > 0 ? window.ws_col - 1 : 79);
-    put(stdout, kClearLine + status_);
+    const std::string clearing = clear_status();
+    status_.clear();
+    for (const auto line : std::views::split(text, '\n')) {
+      if (!status_.empty()) status_ += "\n";
+      status_ += std::string(line.begin(), line.end())
+                     .substr(0, window.ws_col > 0 ? window.ws_col - 1 : 79);
+    }
+    put(stdout, clearing + status_);
   }
 
   void write_to_file(spdlog::details::log_msg message, const std::string& text) {
@@ -84,8 +93,15 @@ class Sink final : public spdlog::sinks::base_sink<std::recursive_mutex> {
   }
 
  private:
+  std::string clear_status() const {
+    std::string steps = kClearLine;
+    for (int64_t line = std::ranges::count(status_, '\n'); line > 0; --line)
+      steps += kClearLineAbove;
+    return steps;
+  }
+
   void print(spdlog::level::level_enum level, const std::string& text) const {
-    if (!status_.empty()) put(stdout, kClearLine);
+    if (!status_.empty()) put(stdout, clear_status());
     if (level <= spdlog::level::info) put(stdout, text + "\n");
     if (level == spdlog::level::warn) put(stderr, "warning: " + text + "\n");
     if (level >= spdlog::level::err) put(stderr, "error: " + text + "\n");

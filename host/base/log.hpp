@@ -52,7 +52,7 @@ void hold_back_log();
 // The warnings since the last call.
 std::vector<std::string> take_warnings();
 
-// A line that stays below the messages, where stdout is a terminal. An empty text removes it.
+// Lines that stay below the messages, where stdout is a terminal. An empty text removes them.
 bool has_status_line();
 void hide_status_line();
 void set_status_line(const std::string& text);

@@ -21,7 +21,10 @@ class Random {
     augmentation,
     validation,
     search,
-    perturbation
+    perturbation,
+    fitted_layers,
+    folds,
+    distillation
   };
 
   // Each (purpose, index) has its own stream, so one use never shifts another's numbers.

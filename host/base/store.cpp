@@ -78,7 +78,16 @@ size_t least_mapped_bytes() {
   return bytes;
 }
 
+Block Block::borrowed(size_t used) const {
+  Block block;
+  block.data_ = data_;
+  block.size_ = used;
+  block.is_borrowed_ = true;
+  return block;
+}
+
 Block::~Block() {
+  if (is_borrowed_) return;
   if (!is_file()) {
     std::free(data_);
     return;
@@ -91,6 +100,7 @@ void Block::swap(Block& other) noexcept {
   std::swap(data_, other.data_);
   std::swap(size_, other.size_);
   std::swap(file_, other.file_);
+  std::swap(is_borrowed_, other.is_borrowed_);
 }
 
 void Block::remap(size_t size, bool is_writable) {

@@ -33,6 +33,9 @@ class Block {
   // What another process of this machine has shared; empty if it is out of reach.
   static std::optional<Block> adopt(const std::string& handle);
 
+  // The first `used` bytes, for reading while this block lives.
+  Block borrowed(size_t used) const;
+
   void* data() const { return data_; }
   size_t size() const { return size_; }
   bool is_file() const { return file_ >= 0; }
@@ -52,6 +55,7 @@ class Block {
   void* data_ = nullptr;
   size_t size_ = 0;
   int file_ = -1;
+  bool is_borrowed_ = false;
 };
 
 template <class Element>
@@ -112,6 +116,8 @@ class Store {
   }
 
   void finish_writing() { block_.finish_writing(bytes()); }
+  // Its elements without a copy, for reading while this store lives.
+  Store borrowed() const { return Store(block_.borrowed(bytes())); }
   std::string share() { return block_.share(bytes()); }
 
  private:

@@ -24,11 +24,6 @@ namespace fs = std::filesystem;
 // Keys of which a config needs exactly one.
 using Alternatives = std::vector<std::string>;
 
-const Alternatives& model_keys() {
-  static const Alternatives keys{"training.model_name", "model.layers", "model.path"};
-  return keys;
-}
-
 std::vector<std::string> sections() {
   std::vector<std::string> names;
   for (const Key& key : config_keys()) {
@@ -227,21 +222,63 @@ Config load_config(const fs::path& file, std::span<const std::string> overrides)
 
 Config parse_config(const std::string& yaml, std::span<const std::string> overrides,
                     const std::string& usual_model) {
-  constexpr const char* kName = "config";
-  GivenKeys given = keys_in(parse_yaml_value(yaml, kName, ""), fs::current_path());
-  for (const std::string& assignment : overrides) apply_override(assignment, given);
-  if (!usual_model.empty()) name_a_model(usual_model, given);
-  return resolve(kName, std::move(given));
+  Draft draft = Draft::of_text(yaml);
+  for (const std::string& assignment : overrides) draft.set(assignment);
+  return draft.resolve(usual_model);
 }
 
 Config load_data_config(const fs::path& file, std::span<const std::string> overrides) {
+  Draft draft = Draft::of_file(file);
+  for (const std::string& assignment : overrides) draft.set(assignment);
+  return draft.resolve("mlp");
+}
+
+Draft Draft::of_file(const fs::path& file) {
   const std::string ending = lowercase(file.extension().string());
   const bool is_config = (ending == ".yaml" || ending == ".yml") && !is_url(file.string());
-  GivenKeys given = is_config ? read_file(file) : GivenKeys();
-  if (!is_config) apply_override("dataset.input_data_path=" + yaml_text(file.string()), given);
-  for (const std::string& assignment : overrides) apply_override(assignment, given);
-  name_a_model("mlp", given);
-  return resolve(without_secrets(file.string()), std::move(given));
+  Draft draft(without_secrets(file.string()), is_config ? read_file(file) : GivenKeys());
+  if (!is_config) draft.set("dataset.input_data_path=" + yaml_text(file.string()));
+  return draft;
+}
+
+Draft Draft::of_text(const std::string& yaml) {
+  constexpr const char* kName = "config";
+  return {kName, keys_in(parse_yaml_value(yaml, kName, ""), fs::current_path())};
+}
+
+void Draft::set(const std::string& assignment) {
+  apply_override(assignment, given_);
+}
+
+void Draft::set(const ConfigValues& values) {
+  for (const auto& [key, value] : values) set(fmt::format("{}={}", key, value));
+}
+
+const Setting* Draft::find(const std::string& key) const {
+  const auto found = given_.find(key);
+  const bool is_given =
+      found != given_.end() && find_key(key) != nullptr && !asks_for_default(*found);
+  return is_given && !found->second.value.is("auto") ? &found->second.value : nullptr;
+}
+
+ConfigValues Draft::values() const {
+  ConfigValues values;
+  for (const auto& [key, entry] : given_) {
+    if (find(key) != nullptr) values[key] = yaml_flow(entry.value);
+  }
+  return values;
+}
+
+Config Draft::resolve(const std::string& usual_model) const {
+  GivenKeys given = given_;
+  if (!usual_model.empty()) name_a_model(usual_model, given);
+  return trainhost::resolve(file_, std::move(given));
+}
+
+const std::vector<std::string>& model_keys() {
+  static const Alternatives keys{"training.model_name", "model.layers", "model.path",
+                                 "model.members"};
+  return keys;
 }
 
 ConfigValues config_values(const std::string& resolved, const std::string& name) {

@@ -80,6 +80,10 @@ void list_idle_keys(Config& config) {
     idle(config.model_inputs.has_value(), "model.inputs", "there is no model.path");
     idle(config.model_layout != "auto", "model.layout", "there is no model.path");
   }
+  if (config.members || !config.model_file.empty()) {
+    idle(config.front.has_value(), "model.front", "the model has no list of layers");
+    idle(config.width != 1, "model.width", "the model has no list of layers");
+  }
   idle(config.hop && !config.windowed(), feature_key("hop"), "there is no SimpleWindow");
   if (config.synthetic) {
     constexpr const char* kReason = "the data is generated";
@@ -219,6 +223,30 @@ void check_solver(const Config& config) {
   forbid(config.precision != "auto" && config.precision != "fp32", "training.precision");
 }
 
+// What gives the first weights in place of training, or before it.
+void check_fitting(Config& config) {
+  const std::string loss = config.loss_op();
+  const bool is_plain = loss != "gaussian_nll" && loss != "quantile" && !config.task.reconstructs();
+  const auto needs_plain_answers = [&](bool is_set, const char* key, bool takes_steps) {
+    if (!is_set || (is_plain && (takes_steps || !config.task.labels_steps()))) return;
+    config.reject(key,
+                  fmt::format("this is not for {}; choose another model, or remove it",
+                              is_plain || config.task.reconstructs() ? config.task.name : loss));
+  };
+  needs_plain_answers(config.is_ridge(), "training.optimizer", false);
+  needs_plain_answers(config.teacher.has_value(), "training.teacher", false);
+  needs_plain_answers(config.members.has_value(), "model.members", true);
+  if (config.ensemble_size > 1 && (config.is_ridge() || config.members))
+    config.reject("training.ensemble_size", "list such models in model.members, and remove this");
+  if (config.is_ridge() && (config.members || config.teacher))
+    config.reject("training.optimizer", "ridge fits one model to the labels; write adamw");
+  if (config.members && (config.teacher || !config.init_from.empty()))
+    config.reject("model.members",
+                  "each member is trained anew; remove training.teacher and init_from");
+  if (config.kernel_draws > 1 && !config.is_ridge())
+    config.unused["the optimizer is not ridge"].emplace_back("training.kernel_draws");
+}
+
 void check_steering(const Config& config) {
   if (config.validate_every_steps > 0 && config.validate_every_epochs > 1)
     config.reject("training.validate_every_steps", "validate_every_epochs is also set; keep one");
@@ -258,6 +286,7 @@ void make_consistent(Config& config) {
   config.dialect = resolve_dialect(is_modelzoo(config), config.task_type);
   config.wants_validation = wants_validation(config);
   config.perturbs = config.perturbation > 0;
+  config.wants_folds = config.is_ridge() || config.members || config.teacher;
   config.has_own_model = !config.model_file.empty();
   drop_idle_transforms(config);
   list_idle_keys(config);
@@ -268,6 +297,7 @@ void make_consistent(Config& config) {
   if (config.task.has_label_targets() && config.target_at == "mean")
     config.reject(feature_key("target_at"), "labels have no mean; write end");
   check_solver(config);
+  check_fitting(config);
   check_steering(config);
   check_testing(config);
   if (config.synthetic && !config.task.reads_labels()) {

@@ -20,8 +20,8 @@ struct Given {
 
 using GivenKeys = std::map<std::string, Given>;  // by "section.key"
 
-// Adds what the feature preset and the task imply, for the keys that are not given. With a target
-// device, the model, the data set's name and ModelZoo's defaults follow, in that order.
+// Adds what the feature preset, the task and the model imply, for the keys that are not given. With
+// a target device, the model, the data set's name and ModelZoo's defaults follow, in that order.
 void add_presets(GivenKeys& given);
 
 }  // namespace trainhost

@@ -426,6 +426,12 @@ Reader<std::optional<Setting>> layers() {
                                         });
 }
 
+Reader<std::optional<Setting>> members() {
+  Reader<std::optional<Setting>> reader = layers();
+  reader.description = "list of {weight, bagged, KEY: VALUE...}";
+  return reader;
+}
+
 Reader<StopCommand> stop_command() {
   return {"text, or {run, folder}",
           {},

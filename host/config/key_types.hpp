@@ -78,6 +78,7 @@ Reader<ColumnChoice> columns();
 Reader<double> logarithm_base();
 Reader<std::optional<Setting>> augmenters();
 Reader<std::optional<Setting>> layers();
+Reader<std::optional<Setting>> members();
 Reader<StopCommand> stop_command();
 
 }  // namespace trainhost::key_types

@@ -45,6 +45,16 @@ void add_feature_preset(const Setting& name, GivenKeys& given) {
   name.reject("unknown preset " + quote(name.text) + "; " + suggest(name.text, names));
 }
 
+// A named model's file may have the `training` keys that it was made for.
+void add_model_recipe(const std::string& name, GivenKeys& given) {
+  const std::filesystem::path folder = installed_data("models");
+  for (const std::string& known : installed_yaml_names(folder)) {
+    if (lowercase(known) != lowercase(name)) continue;
+    const Setting file = read_yaml_file(folder / (known + ".yaml"));
+    if (const Setting* recipe = file.find("training")) add_keys("training", *recipe, given);
+  }
+}
+
 }  // namespace
 
 void add_presets(GivenKeys& given) {
@@ -53,12 +63,20 @@ void add_presets(GivenKeys& given) {
     if (found == given.end() || found->second.value.is("None")) return "";
     return found->second.value.text;
   };
+  const auto has_items = [&](const std::string& key) {
+    return given.contains(key) && !given.at(key).value.items.empty();
+  };
   if (const std::string key = feature_key("feature_extraction_name"); !text_of(key).empty()) {
     add_feature_preset(given.at(key).value, given);
   }
   const Setting tasks = read_presets("tasks");
   const std::string task = text_of("common.task_type");
   add_preset(tasks, task, given);
+  add_model_recipe(text_of("training.model_name"), given);
+  // What a closed form or other models have found needs no further training.
+  if (lowercase(text_of("training.optimizer")) == "ridge" || has_items("model.members") ||
+      has_items("training.teacher"))
+    add_keys("training", parse_yaml_value("{training_epochs: 0}", "default", "training"), given);
   if (text_of("common.target_device").empty()) return;
 
   add_preset(read_presets("models"), text_of("training.model_name"), given);

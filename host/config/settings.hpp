@@ -152,6 +152,8 @@ struct DataSettings : FormatSettings, FeatureSettings {
   // Whether a key of training or testing needs a validation split, and whether one needs series.
   bool wants_validation = false;
   bool perturbs = false;
+  // Whether the training split will be divided into folds.
+  bool wants_folds = false;
   // Whether model.path names a model, which gives the axes of an array their meaning.
   bool has_own_model = false;
   // For `evaluate` and `predict`: all of test_data is the test split, and there is no other.
@@ -191,7 +193,11 @@ struct InferenceSettings : DataSettings, virtual LossSettings {
 struct ModelSettings : virtual LossSettings {
 #include "config/keys/model.def"
 
+  // A table's inputs that are numbers, and no categories or flags; 0 for other data.
+  int64_t numeric_inputs = 0;
+
   bool is_lbfgs() const { return optimizer == "lbfgs"; }
+  bool is_ridge() const { return optimizer == "ridge"; }
 };
 
 // How the loop runs, and when it stops. All times are in seconds.

@@ -303,6 +303,21 @@ void Dataset::gather(std::span<const Window> windows, float* inputs, int64_t* cl
   }
 }
 
+Dataset Dataset::without_windows() const {
+  Dataset other;
+  static_cast<Fitted&>(other) = *this;
+  other.task = task;
+  other.values = values.borrowed();
+  other.pixels = {pixels.bytes.borrowed(), pixels.levels};
+  other.targets = targets.borrowed();
+  other.sample_shape = sample_shape;
+  other.answers = answers;
+  other.hop = hop;
+  other.split_by = split_by;
+  other.naive_errors = naive_errors;
+  return other;
+}
+
 std::vector<int64_t> Dataset::input_channels() const {
   std::vector<int64_t> all = channels_of_inputs(encoding);
   for (size_t i = all.size(); i-- > 0;) {
@@ -384,8 +399,10 @@ Dataset prepare_dataset(DataSettings& config, Corpus corpus, const Fitted* train
   }
   describe_input(config, corpus, dataset);
   ExamplePicker picker;
-  auto [pieces, starved, way] = split_corpus(config, corpus);
-  dataset.split_by = way;
+  Division division = split_corpus(config, corpus);
+  const LineageFinder lineages(config, corpus, division);
+  Pieces& pieces = division.pieces;
+  dataset.split_by = division.way;
   if (!config.scores_only) dataset.provenance.placements = place_pieces(config, corpus, pieces);
   if (corpus.is_table) encode_table(config, pieces[0], trained != nullptr, corpus, dataset);
   if (!corpus.fixed_shape.empty()) picker.pick_samples(config, corpus);
@@ -412,8 +429,10 @@ Dataset prepare_dataset(DataSettings& config, Corpus corpus, const Fitted* train
     dataset.sample_shape = sample_shape_of(
         config, corpus, framing, extract_frames(config, framing, backgrounds, corpus, frame_runs));
     index_windows(config, corpus, framing, frame_runs, dataset);
+    dataset.lineages = lineages.of_frames(framing, frame_runs);
   } else {
     index_samples(config, corpus, pieces, dataset);
+    dataset.lineages = lineages.of_samples(dataset.training.size());
     // As for series, the normalisation is fitted without the copies.
     if (corpus.has_clips) pieces[0].resize(originals);
   }
@@ -429,7 +448,7 @@ Dataset prepare_dataset(DataSettings& config, Corpus corpus, const Fitted* train
   dataset.frame_size = framing.size;
   dataset.hop = framing.hop;
   if (config.task.predicts_labels() && !config.scores_only) check_classes(config, dataset);
-  if (starved) reject_starved(config, corpus, *starved);
+  if (division.starved) reject_starved(config, corpus, *division.starved);
   if (dataset.normalize == "per_sample" && sdk::element_count(dataset.sample_shape) == 1) {
     config.reject("dataset.normalize",
                   "per_sample turns a sample of one number into 0; write zscore");

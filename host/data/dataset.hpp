@@ -11,6 +11,7 @@
 #include "base/store.hpp"
 #include "config/settings.hpp"
 #include "data/encoding.hpp"
+#include "data/lineage.hpp"
 #include "data/provenance.hpp"
 #include "data/scaling.hpp"
 
@@ -75,7 +76,8 @@ struct Dataset : Fitted {
   int64_t answers = 0;  // classes, labels, or the numbers in a sample's target
   int64_t hop = 0;      // in rows, between the starts of two frames
   std::vector<Window> training;
-  size_t copy_count = 0;  // of the augmented copies, which end the training split
+  size_t copy_count = 0;          // of the augmented copies, which end the training split
+  std::vector<Lineage> lineages;  // of the training windows, where the config wants folds
   std::vector<Window> validation;
   std::vector<Window> test;
   bool had_anomalies = false;  // which were taken out of the training split
@@ -93,6 +95,8 @@ struct Dataset : Fitted {
   std::span<const Window> original_training() const {
     return std::span(training).first(training.size() - copy_count);
   }
+  // The same samples, for other splits of them. It borrows this one's stores.
+  Dataset without_windows() const;
   // Copies windows into a batch: [sample][sample_shape...], and a label each.
   void gather(std::span<const Window> windows, float* inputs, int64_t* classes) const;
   // The channel that each of a sample's numbers comes from, or -1 where it is not normalised as

@@ -22,8 +22,9 @@ constexpr size_t kFewestUnits = 3;
 
 class Splitter {
  public:
-  Splitter(const DataSettings& config, const Corpus& corpus)
-      : config_(config), corpus_(corpus), shares_(config.split_factor) {}
+  // Training gets only `part` of its share.
+  Splitter(const DataSettings& config, const Corpus& corpus, double part = 1)
+      : config_(config), corpus_(corpus), shares_(config.split_factor), part_(part) {}
 
   Division split() {
     const std::vector<size_t> open = take_placed();
@@ -43,8 +44,9 @@ class Splitter {
           (shares_[split] > 0 || (split == 2 && config_.folds > 0)))
         starved = split;
     }
-    if (left_over_ > 0) logger().info("split    leaves out {} rows, past split_rows", left_over_);
-    return {std::move(pieces_), starved, way_};
+    if (left_over_ > 0 && part_ == 1)
+      logger().info("split    leaves out {} rows, past split_rows", left_over_);
+    return {std::move(pieces_), starved, way_, std::move(units_)};
   }
 
  private:
@@ -83,6 +85,12 @@ class Splitter {
   }
 
   Counts counts_of(int64_t count, const std::string& what) {
+    Counts counts = whole_counts(count, what);
+    const int64_t spared = std::llround((1 - part_) * static_cast<double>(counts[0]));
+    return {counts[0] - spared, counts[1] + spared, counts[2]};
+  }
+
+  Counts whole_counts(int64_t count, const std::string& what) {
     const std::vector<int64_t>& rows = config_.split_rows;
     if (config_.folds > 0) {
       // As in scikit-learn's TimeSeriesSplit, each fold tests a block, and trains on all before it.
@@ -343,7 +351,9 @@ class Splitter {
         places[stratum[i]] = static_cast<Place>(split);
       }
     }
+    if (config_.wants_folds) units_.resize(corpus_.recordings.size());
     for (size_t i = 0; i < open.size(); ++i) {
+      if (config_.wants_folds) units_[open[i]] = static_cast<uint32_t>(units.of_recording[i]);
       const Place place = places[units.of_recording[i]];
       if (place != Place::left_out) give(open[i], static_cast<size_t>(place));
     }
@@ -353,6 +363,8 @@ class Splitter {
   const DataSettings& config_;
   const Corpus& corpus_;
   Shares shares_;
+  double part_;
+  std::vector<uint32_t> units_;
   std::array<bool, 3> is_given_{};
   int64_t left_over_ = 0;
   Pieces pieces_;
@@ -430,6 +442,11 @@ std::array<int64_t, 3> split_counts(int64_t count, const Shares& shares) {
     ++counts[split];
   }
   return counts;
+}
+
+std::vector<Piece> earliest_training(const DataSettings& config, const Corpus& corpus,
+                                     double part) {
+  return Splitter(config, corpus, part).split().pieces[0];
 }
 
 Division split_corpus(const DataSettings& config, const Corpus& corpus) {

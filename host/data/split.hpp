@@ -32,11 +32,16 @@ struct Division {
   Pieces pieces;
   std::optional<size_t> starved;  // a split that has a share, and yet is empty
   std::string way{};              // by "time", "group" or "file", or "stratified"
+  // With wants_folds, by recording: a number for what goes whole to one split.
+  std::vector<uint32_t> units{};
 };
 
 // No group or stretch of time is in two splits. A validation or test split that the data comes with
 // takes nothing from the rest. Copies of training data are dropped from the splits that it makes,
 // and warned of in the others.
 Division split_corpus(const DataSettings& config, const Corpus& corpus);
+
+// Of data that is split by time: the earliest `part` of the training split.
+std::vector<Piece> earliest_training(const DataSettings& config, const Corpus& corpus, double part);
 
 }  // namespace trainhost

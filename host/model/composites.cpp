@@ -44,11 +44,14 @@ Argument read_argument(const Setting& setting) {
 }
 
 Composite::Variable read_variable(const Setting& setting) {
-  setting.as_map(std::vector<std::string>{"shape", "centre", "spread", "if"});
+  setting.as_map(std::vector<std::string>{"shape", "centre", "spread", "if", "fitted"});
   const Term zero{Term::Kind::real, ""};
-  return {setting.key, term_of(setting, "shape").value_or(Term()),
-          term_of(setting, "centre").value_or(zero), term_of(setting, "spread").value_or(zero),
-          term_of(setting, "if")};
+  return {setting.key,
+          term_of(setting, "shape").value_or(Term()),
+          term_of(setting, "centre").value_or(zero),
+          term_of(setting, "spread").value_or(zero),
+          term_of(setting, "if"),
+          setting.find("fitted") != nullptr && setting.find("fitted")->as_switch()};
 }
 
 Composite read_composite(const std::string& name) {

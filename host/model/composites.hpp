@@ -18,6 +18,7 @@ struct Composite {
     Term centre{};
     Term spread{};
     std::optional<Term> condition{};
+    bool is_fitted = false;  // it is set from the training data, and does not learn
   };
 
   std::string name;

@@ -262,7 +262,8 @@ void lower_for_fixing(Network& network, const HasForm& has_form) {
 
 // The ops of those of its composites, after ABI 1.0's, that have a convolution among their steps.
 std::set<std::string> convolving_composites(const sdk::Program& program) {
-  const auto [parts, origins] = lowered_unless(program, is_plain_layer);
+  const auto [parts, origins] = lowered_unless(
+      program, [](const sdk::Node& node) { return is_plain_layer(node) || is_kernel_bank(node); });
   std::set<std::string> ops;
   for (size_t i = 0; i < origins.size(); ++i) {
     const std::string& whole = program.nodes[origins[i]].op;

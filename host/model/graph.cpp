@@ -74,10 +74,13 @@ GraphBuilder::GraphBuilder(Model& model, int64_t outputs, const ModelSettings& c
       labels_steps_(config.task.labels_steps()) {
   for (const std::string& name : blocks_.names()) op_names_.push_back(name);
   const sdk::Shape& input = program_.values[program_.inputs[0]].shape;
-  sizes_ = {{"outputs", outputs},
-            {"input_channels", input.front()},
-            {"input_length", input.back()},
-            {"input_size", sdk::element_count(input)}};
+  sizes_ = {
+      {"outputs", outputs},
+      {"input_channels", input.front()},
+      {"input_length", input.back()},
+      {"input_size", sdk::element_count(input)},
+      {"members", config.ensemble_size},
+      {"numbers", config.numeric_inputs > 0 ? config.numeric_inputs : sdk::element_count(input)}};
 }
 
 int32_t GraphBuilder::add_layers(const Setting& layers, const std::string& prefix, int32_t value) {

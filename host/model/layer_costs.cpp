@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "model/layer_rows.hpp"
+#include "model/network.hpp"
 #include "model/rewriting.hpp"
 
 namespace trainhost {
@@ -39,7 +40,8 @@ std::vector<std::pair<std::string, int64_t>> tiled_sizes(const sdk::Program& pro
 // The program in ops whose arithmetic the SDK can count.
 Rewritten countable(const sdk::Program& program) {
   return lowered_unless(program, [](const sdk::Node& node) {
-    return sdk::has_products(node) || std::ranges::count(layer_ops(), node.op, &Op::name) > 0;
+    return sdk::has_products(node) || is_kernel_bank(node) ||
+           std::ranges::count(layer_ops(), node.op, &Op::name) > 0;
   });
 }
 
@@ -59,6 +61,8 @@ std::vector<LayerReview> review_layers(const sdk::Program& program,
   const std::vector<bool> shared = sdk::shared_values(parts);
   for (size_t i = 0; i < parts.nodes.size(); ++i) {
     const sdk::Node& node = parts.nodes[i];
+    if (is_kernel_bank(node))
+      layers[layer_of[origins[i]]].multiply_adds += bank_multiply_adds(parts, node);
     if (!sdk::has_products(node) || shared[node.outputs[0]]) continue;
     LayerReview& layer = layers[layer_of[origins[i]]];
     layer.multiply_adds += sdk::multiply_adds(parts, node);
@@ -85,6 +89,7 @@ double training_flops(const Model& model) {
     has_gradient[node.outputs[0]] =
         sdk::passes_gradient(node) && (learns || std::ranges::any_of(node.inputs, needs));
     if (shared[node.outputs[0]]) continue;
+    if (is_kernel_bank(node)) flops += 2 * bank_multiply_adds(program, node);
     // A third input is a convolution's bias, or attention's value, which goes with its key.
     const int64_t passes =
         1 + (learns ? 1 : 0) + std::ranges::count_if(node.inputs | std::views::take(2), needs);

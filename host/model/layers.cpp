@@ -26,7 +26,7 @@ void add_variables(const Composite& composite, const Layer& layer, Tracer& trace
     std::vector<sdk::Variable>& variables = model.program.variables;
     if (std::ranges::count(variables, name, &sdk::Variable::name) > 0)
       layer.reject(name + " is also another layer's; rename one");
-    variables.push_back({name, sizes.evaluate(variable.shape).integers()});
+    variables.push_back({name, sizes.evaluate(variable.shape).integers(), !variable.is_fitted});
     model.initializers.push_back(
         {sizes.evaluate(variable.centre).real(), sizes.evaluate(variable.spread).real()});
     operand = tracer.variable(static_cast<int32_t>(variables.size() - 1));

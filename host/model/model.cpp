@@ -28,7 +28,7 @@ sdk::Node optimizer_node(const ModelSettings& config) {
                        {"momentum", std::vector{config.momentum}},
                        {"eps", std::vector{config.optimizer_eps.value_or(0.0316)}}};
   } else {
-    node.op = config.optimizer;
+    node.op = config.is_ridge() ? "adamw" : config.optimizer;
     node.attributes = {{"beta1", std::vector{config.betas.at(0)}},
                        {"beta2", std::vector{config.betas.at(1)}},
                        {"eps", std::vector{config.optimizer_eps.value_or(1e-8)}}};
@@ -49,6 +49,12 @@ sdk::Node loss_node(const LossSettings& config) {
   if (config.ensemble_size > 1) node.attributes["members"] = std::vector{config.ensemble_size};
   if (config.lambda_reg > 0) node.attributes["penalty"] = std::vector{config.lambda_reg};
   return node;
+}
+
+// Layers that use $members give every member's outputs themselves, and so may share weights.
+bool has_own_members(const Setting& layers) {
+  return layers.text.find("$members") != std::string::npos ||
+         std::ranges::any_of(layers.items, has_own_members);
 }
 
 void check_output(const Setting& layers, const sdk::Shape& shape, const sdk::Shape& sample_shape,
@@ -122,10 +128,13 @@ Model build_model(const Setting& layers, const sdk::Shape& sample_shape, int64_t
   const sdk::Shape outputs = member_output_shape(sample_shape, answers, config);
   GraphBuilder builder(model, outputs[0], config);
   std::vector<int32_t> ends;
-  for (int64_t member = 0; member < config.ensemble_size; ++member) {
-    const std::string prefix = config.ensemble_size == 1 ? "" : fmt::format("members.{}.", member);
+  const int64_t copies = has_own_members(layers) ? 1 : config.ensemble_size;
+  sdk::Shape wanted = outputs;
+  wanted[0] *= config.ensemble_size / copies;
+  for (int64_t member = 0; member < copies; ++member) {
+    const std::string prefix = copies == 1 ? "" : fmt::format("members.{}.", member);
     ends.push_back(builder.add_layers(layers, prefix, program.inputs[0]));
-    check_output(layers, program.values[ends.back()].shape, sample_shape, outputs, config);
+    check_output(layers, program.values[ends.back()].shape, sample_shape, wanted, config);
   }
   if (program.parameter_count() == 0) layers.reject("no layer has weights to train; add `linear`");
   program.outputs = {ends.size() == 1 ? ends[0] : builder.add_concat("members", ends, 0)};

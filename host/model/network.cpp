@@ -50,6 +50,11 @@ bool is_product(const sdk::Node& node) {
   return node.op == "conv1d" || node.op == "conv2d" || node.op == "linear";
 }
 
+double bank_multiply_adds(const sdk::Program& program, const sdk::Node& bank) {
+  return static_cast<double>(sdk::element_count(program.variables[bank.variables[0]].shape)) *
+         static_cast<double>(program.input_of(bank).shape.back());
+}
+
 bool is_plain_layer(const sdk::Node& node) {
   return node.op == "add" || node.op == "subtract" || node.op == "concat" ||
          node.op == "fake_quantize" || std::ranges::count(layer_ops(), node.op, &Op::name) > 0;

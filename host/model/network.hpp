@@ -26,7 +26,17 @@ struct Network {
 using SoleUsers = std::vector<const sdk::Node*>;
 SoleUsers sole_users(const sdk::Program& program);
 
-bool is_product(const sdk::Node& node);      // a conv1d, a conv2d or a linear layer
+bool is_product(const sdk::Node& node);  // a conv1d, a conv2d or a linear layer
+// Whether it is a pooled_kernels, whose many outputs are never to be held at once, nor rounded.
+inline bool is_kernel_bank(const sdk::Node& node) {
+  return node.op == "pooled_kernels";
+}
+// Whether such a node's taps are -1, 0 and 2.
+inline bool has_whole_taps(const sdk::Node& bank) {
+  return bank.text("pooling") == "share" || bank.text("pooling") == "runs";
+}
+// Its multiply-adds for one sample, if every kernel read every channel.
+double bank_multiply_adds(const sdk::Program& program, const sdk::Node& bank);
 bool is_plain_layer(const sdk::Node& node);  // one of ABI 1.0's ops
 
 // Drops the nodes that no output needs, and the variables that no node has. The other variables

@@ -156,6 +156,9 @@ std::optional<StepValue> call_function(const std::string& name, const List& argu
       {"max", [](Given given) { return *std::ranges::max_element(given, {}, &StepValue::real); }},
       {"int", [](Given given) { return whole(std::floor(given[0].real())); }},
       {"root", [](Given given) { return StepValue{std::sqrt(given[0].real())}; }},
+      {"log2", [](Given given) { return StepValue{std::log2(given[0].real())}; }},
+      {"pow",
+       [](Given given) { return StepValue{std::pow(given[0].real(), given.back().real())}; }},
       {"float32", [](Given given) {
          return StepValue{static_cast<double>(static_cast<float>(given[0].real()))};
        }}};

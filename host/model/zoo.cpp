@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "base/installation.hpp"
 #include "base/suggestion.hpp"
@@ -16,7 +18,7 @@ namespace fs = std::filesystem;
 
 ZooModel read_model(const fs::path& folder, const std::string& name) {
   const Setting file = read_yaml_file(folder / (name + ".yaml"));
-  const std::vector<std::string> keys{"description", "layers", "same_as", "by_channel"};
+  const std::vector<std::string> keys{"description", "layers", "same_as", "by_channel", "training"};
   file.as_map(keys);
   const Setting* description = file.find("description");
   const Setting* other = file.find("same_as");
@@ -29,6 +31,32 @@ ZooModel read_model(const fs::path& folder, const std::string& name) {
           by_channel != nullptr && by_channel->as_switch()};
 }
 
+// A size that is an expression follows from the data or from other layers, and stays.
+void scale_widths(Setting& setting, double factor) {
+  static const std::set<std::string> widths{"out_channels", "out_features", "hidden_size",
+                                            "kernels"};
+  for (Setting& item : setting.items) scale_widths(item, factor);
+  const std::optional<double> size = parse_real(setting.text);
+  if (!size || !(widths.contains(setting.key) || (setting.key == "groups" && *size > 1))) return;
+  const double wanted = *size * factor;
+  const double unit = setting.key == "kernels" ? 8 : (wanted < 6 ? 1 : 4);
+  setting.text = fmt::format("{:.0f}", unit * std::max(1.0, std::round(wanted / unit)));
+}
+
+ZooModel written_model(const ModelSettings& config, const fs::path& folder) {
+  if (!config.model_file.empty()) return {config.model_file.stem().string(), "", {}};
+  if (config.members) return {"ensemble", "", {}};
+  if (config.layers) return {"custom", "", *config.layers};
+  const std::vector<std::string> names = installed_yaml_names(folder);
+  const auto found = std::ranges::find(names, lowercase(config.model_name), lowercase);
+  if (found == names.end()) {
+    config.reject("training.model_name",
+                  fmt::format("unknown model {}; {}", quote(config.model_name),
+                              suggest(config.model_name, names)));
+  }
+  return read_model(folder, *found);
+}
+
 }  // namespace
 
 std::vector<ZooModel> zoo_models(const fs::path& folder) {
@@ -39,16 +67,11 @@ std::vector<ZooModel> zoo_models(const fs::path& folder) {
 }
 
 ZooModel choose_model(const ModelSettings& config, const fs::path& folder) {
-  if (!config.model_file.empty()) return {config.model_file.stem().string(), "", {}};
-  if (config.layers) return {"custom", "", *config.layers};
-  const std::vector<std::string> names = installed_yaml_names(folder);
-  const auto found = std::ranges::find(names, lowercase(config.model_name), lowercase);
-  if (found == names.end()) {
-    config.reject("training.model_name",
-                  fmt::format("unknown model {}; {}", quote(config.model_name),
-                              suggest(config.model_name, names)));
-  }
-  return read_model(folder, *found);
+  ZooModel model = written_model(config, folder);
+  if (config.width != 1) scale_widths(model.layers, config.width);
+  if (std::vector<Setting>& layers = model.layers.items; config.front)
+    layers.insert(layers.begin(), config.front->items.begin(), config.front->items.end());
+  return model;
 }
 
 }  // namespace trainhost

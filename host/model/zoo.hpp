@@ -19,8 +19,8 @@ struct ZooModel {
 
 std::vector<ZooModel> zoo_models(const std::filesystem::path& folder);
 
-// The config's own layers, or the zoo's model of its model_name. That of a model.path has only a
-// name.
+// The config's own layers, or the zoo's model of its model_name, with its model.front and
+// model.width. That of a model.path or of model.members has only a name.
 ZooModel choose_model(const ModelSettings& config, const std::filesystem::path& folder);
 
 }  // namespace trainhost

@@ -13,6 +13,7 @@
 #include "data/corpus.hpp"
 #include "data/tasks/scores.hpp"
 #include "data/tasks/verdict.hpp"
+#include "session/members/member.hpp"
 #include "store/migration.hpp"
 #include "store/records.hpp"
 
@@ -86,6 +87,13 @@ void log_choices(const Config& config) {
   for (const std::string& line : lines) logger().info("{:<8}{}", std::exchange(lead, ""), line);
 }
 
+void log_members(const Setting& members, const sdk::Program& program) {
+  logger().info("model    an ensemble of {} parameters", format_count(program.parameter_count()));
+  for (const Member& member : read_members(members))
+    logger().info("         {:<6.3g}{}{}", member.weight, describe_member(member.keys),
+                  member.is_bagged ? ", in each fold" : "");
+}
+
 }  // namespace
 
 void log_inputs(const Setup& setup) {
@@ -114,6 +122,8 @@ void log_inputs(const Setup& setup) {
     if (variable.is_parameter && !setup.model.learns(variable))
       frozen += sdk::element_count(variable.shape);
   }
+  if (const std::optional<Setting>& members = setup.config.members)
+    return log_members(*members, program);
   const std::vector<std::string> table = layer_table(program);
   logger().info("model    {}: {} layers, {} parameters{}", setup.model_name, table.size() - 1,
                 format_count(program.parameter_count()),
@@ -124,7 +134,7 @@ void log_inputs(const Setup& setup) {
 
 void log_recipe(const Setup& setup, int64_t updates_in_epoch) {
   const Config& config = setup.config;
-  if (setup.trained) return;
+  if (setup.trained || (config.wants_folds && config.training_epochs == 0)) return;
   log_choices(config);
   const bool is_too_small = config.choices.contains("training.keep_weights") &&
                             config.keep_weights == "last" &&
@@ -163,7 +173,10 @@ void log_headline(const Json& summary) {
   const std::string path = headline_path(summary);
   if (path.empty()) return;
   const std::string split = text_in(headline_of(summary).at("split"));
-  std::string lead = fmt::format("{} of epoch {}", split, text_in(summary.at("best_epoch")));
+  const bool is_fitted =
+      summary.at("best_epoch") == 0 && !summary.value("search", Json()).is_null();
+  std::string lead =
+      is_fitted ? split : fmt::format("{} of epoch {}", split, text_in(summary.at("best_epoch")));
   if (path.starts_with("/quantization")) {
     logger().info("{}, float:     {}", split, describe_test(summary.at(split)));
     lead = split + ", quantized";

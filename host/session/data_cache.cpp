@@ -38,6 +38,7 @@ Dataset DataCache::load_fold(DataSettings settings) {
 
 std::shared_ptr<const Dataset> DataCache::load(const DataSettings& settings, const Fitted* trained,
                                                Ranks& ranks) {
+  if (pinned_) return pinned_;
   DataSettings key = key_of(settings);
   if (trained == nullptr && dataset_key_ == key) {
     logger().debug("the data was loaded for an earlier run");

@@ -16,10 +16,13 @@ class DataCache {
   // With `trained`, nothing is fitted, and nothing is shared.
   std::shared_ptr<const Dataset> load(const DataSettings& settings, const Fitted* trained,
                                       Ranks& ranks);
+  // From now on, `load` gives this data, whatever the settings are.
+  void pin(std::shared_ptr<const Dataset> dataset) { pinned_ = std::move(dataset); }
 
  private:
   Dataset load_fold(DataSettings settings);
 
+  std::shared_ptr<const Dataset> pinned_;
   std::optional<DataSettings> dataset_key_;
   std::shared_ptr<const Dataset> dataset_;
   std::optional<DataSettings> corpus_key_;

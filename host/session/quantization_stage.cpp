@@ -14,11 +14,11 @@
 #include "outputs/export/target_review.hpp"
 #include "session/run_length.hpp"
 #include "train/bit_search.hpp"
+#include "train/ranges.hpp"
 
 namespace trainhost {
 namespace {
 
-constexpr int64_t kCalibrationBatches = 100;
 constexpr size_t kMostSearchSamples = 4096;
 
 std::vector<Window> search_windows(const Dataset& dataset, const HeldOut& held_out) {
@@ -49,8 +49,7 @@ Network plain_network(const Stage& first, std::vector<ParameterGroup>& groups) {
 Scheme choose_scheme(Stage& first, const Network& network) {
   const Setup& setup = first.setup;
   Scheme scheme = uniform_scheme(network.program, setup.config, setup.config.weight_bits);
-  scheme.momentum = 1.0 / static_cast<double>(std::clamp<int64_t>(std::ssize(first.plan.batches),
-                                                                  10, kCalibrationBatches));
+  scheme.momentum = range_momentum(first.plan.batches);
   if (!searches_bits(setup.config)) return scheme;
   // Only rank 0 has reviewed the target.
   const bool is_too_large =
@@ -93,32 +92,6 @@ Config stage_config(Config config, const Scheme& scheme) {
   config.freeze.clear();  // plain_network has the groups
   config.lr_scales.reset();
   return config;
-}
-
-// Gives the activations the ranges that the first batches have.
-void calibrate_ranges(Stage& stage, Network& network) {
-  const Setup& setup = stage.setup;
-  const Plan& plan = stage.plan;
-  Executable& executable = stage.executable;
-  update_weight_steps(network);
-  executable.write_weights(network.weights);
-  const std::vector<ParameterGroup> frozen(stage.model.groups.size(), {1, true, true});
-  const std::vector<ThGroup> groups = step_groups(frozen, 0, 0);
-  auto step = sdk::blank_record<ThStep>();
-  step.groups = sdk::array_of(groups);
-  Loader loader(stage.config, setup.dataset, plan.batches, 0, 0, 0);
-  Reduction reduce(stage.replica());
-  for (; step.update < std::min<int64_t>(std::ssize(plan.batches), kCalibrationBatches);
-       ++step.update) {
-    const BatchView batch = loader.next();
-    if (batch.samples > 0) executable.forward_backward(batch, step);
-    executable.next_result(true);
-    setup.ranks.barrier();
-    reduce(batch.samples, plan.batches[step.update].samples);
-  }
-  executable.read_weights(network.weights);
-  update_activation_steps(network);
-  executable.write_weights(network.weights);
 }
 
 std::optional<Checkpoint> usable_checkpoint(const RunFolder& folder, const Variant& variant,
@@ -188,7 +161,8 @@ Json train_rounded(const Stage& first, Config config, const RunFolder& folder,
     logger().info("         {} in {} is skipped for this stage, which runs in {} and fp32",
                   first.summary.compile_backend, first.summary.precision, summary.compile_backend);
   }
-  if (!resumes) calibrate_ranges(stage, network);
+  if (!resumes)
+    calibrate_ranges(stage.config, setup.dataset, stage.replica(), plan.batches, network);
   stage.run(folder, identity, on_progress);
   if (summary.status == Status::interrupted) return nullptr;
   network.weights = stage.state.best_weights;

@@ -7,13 +7,13 @@
 #include "base/log.hpp"
 #include "base/suggestion.hpp"
 #include "base/text.hpp"
-#include "data/features/frame_chain.hpp"
 #include "device/discovery.hpp"
 #include "device/plugin_options.hpp"
 #include "model/fixed_values.hpp"
 #include "model/layer_costs.hpp"
 #include "model/quantized_rewrite.hpp"
 #include "outputs/export/target_review.hpp"
+#include "session/members/ensemble.hpp"
 #include "session/own_model/fitting.hpp"
 #include "session/positions.hpp"
 #include "session/run_length.hpp"
@@ -60,17 +60,6 @@ std::string unless(const char* neutral, const std::string& value) {
   return lowercase(value) == neutral ? "" : lowercase(value);
 }
 
-// The ranks of a machine each see all of its free memory.
-std::optional<ThMemoryEstimate> with_share_of_ram(std::optional<ThMemoryEstimate> estimate,
-                                                  size_t sharers) {
-  if (estimate && estimate->shares_host_memory != 0 &&
-      estimate->budget_bytes > estimate->resident_bytes) {
-    estimate->budget_bytes =
-        estimate->resident_bytes + ((estimate->budget_bytes - estimate->resident_bytes) / sharers);
-  }
-  return estimate;
-}
-
 int64_t least_of(Ranks& ranks, int64_t own) {
   for (const std::string& other : ranks.all_gather(std::to_string(own)))
     own = std::min<int64_t>(own, std::stoll(other));
@@ -104,27 +93,6 @@ std::optional<WeightsFile> open_trained(Config& config) {
   return WeightsFile(config);
 }
 
-RecipeFacts recipe_facts(const Config& config, const Dataset& dataset, const Model& model) {
-  const auto distinct = [&](const std::vector<Window>& windows) {
-    // Each forecast has new targets, however much its frame overlaps.
-    const int64_t rows = config.task.forecasts() ? config.forecast_horizon : dataset.frame_size;
-    return std::ssize(windows) * std::min(dataset.hop, rows) / rows;
-  };
-  int64_t validation = distinct(dataset.validation) / (config.conformal ? 2 : 1);
-  // Held-out frames of labelled steps lie side by side.
-  if (config.task.labels_steps()) validation = std::ssize(dataset.validation);
-  if (config.validation_samples > 0) validation = std::min(validation, config.validation_samples);
-  return {.training_samples = std::ssize(dataset.training),
-          .distinct_training = distinct(dataset.training),
-          .distinct_validation = validation,
-          .is_table = dataset.sample_shape.size() == 1,
-          .is_raw_series = dataset.input_kind == "series" && !has_frame_transforms(config),
-          .parameters = model.program.parameter_count(),
-          .flops = training_flops(model),
-          .has_rare_class = has_rare_class(dataset),
-          .is_trained = !config.init_from.empty()};
-}
-
 sdk::CompileOptions usual_stage_options(const sdk::CompileOptions& first,
                                         std::string_view first_backend) {
   sdk::CompileOptions options;
@@ -143,14 +111,7 @@ const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache,
   dataset_ = cache.load(settings, trained ? &trained->fitted : nullptr, ranks);
   const Dataset& loaded = *dataset_;
   settings.adopt({loaded.choices.begin(), loaded.choices.end()});
-  if (chosen_.is_by_channel && settings.infers() && settings.task.forecasts() &&
-      std::ssize(loaded.target_names) != loaded.channels) {
-    settings.reject("training.model_name",
-                    fmt::format("{} forecasts each channel from itself, but only {} of the {} "
-                                "channels are forecast; choose mlp, which also learns from the "
-                                "others, or name only the targets in `variables`",
-                                chosen_.name, loaded.target_names.size(), loaded.channels));
-  }
+  suit_to_data(settings, chosen_, loaded);
   if (!imported) imported = open_model_file(settings, resumed, loaded.sample_shape);
   FittedModel draft;
   if (imported) {
@@ -162,7 +123,7 @@ const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache,
   } else {
     draft.model = build(settings);
   }
-  RecipeFacts facts = recipe_facts(settings, loaded, draft.model);
+  RecipeFacts facts = recipe_facts(settings, settings, loaded, draft.model);
   facts.is_trained = facts.is_trained || (imported && may_be_trained(*imported));
   if (imported && !has_time_last(draft.model.program, settings, loaded))
     facts.is_raw_series = false;
@@ -176,6 +137,7 @@ const Dataset& Setup::load_and_choose(Config& settings, DataCache& cache,
 
 Model Setup::build(const Config& settings) const {
   if (imported) return fit_model(*imported, settings, *dataset_).model;
+  if (settings.members) return ensemble_model(settings, *dataset_);
   return build_model(chosen_.layers, dataset_->sample_shape, dataset_->answers, settings);
 }
 

@@ -13,6 +13,9 @@ void check_destination(const Config& config, const RunDestination& destination) 
   if (destination.resumes() && is_present(destination.folder().sweep()))
     reject("{}: holds a sweep; go on with `trainhost sweep --resume`",
            destination.folder().path.string());
+  if (destination.resumes() && is_present(destination.folder().trials()))
+    reject("{}: holds a search that has not ended; go on with `trainhost auto --resume`",
+           destination.folder().path.string());
   if (config.skip_train && destination.holds(weights_path(config.model_path))) {
     config.reject("testing.model_path",
                   "scoring would replace this run's records; choose another --output");
@@ -36,7 +39,8 @@ RunDestination destination_of(const Config& config, const RunOptions& run) {
 Start::Start(const RunOptions& run, Config& config, Ranks& ranks) {
   if (ranks.is_first()) {
     destination_ = destination_of(config, run);
-    is_finished = destination_->resumes() && log_if_finished(destination_->folder(), config);
+    is_finished = destination_->resumes() && !is_present(destination_->folder().trials()) &&
+                  log_if_finished(destination_->folder(), config);
     if (!is_finished) check_destination(config, *destination_);
     if (!is_finished && destination_->resumes())
       checkpoint = Checkpoint::find(destination_->folder());

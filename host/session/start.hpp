@@ -15,10 +15,12 @@ class Start {
  public:
   // Gives `config` the values that a checkpoint's run had chosen.
   Start(const RunOptions& run, Config& config, Ranks& ranks);
+  // A new run in a folder that the caller has claimed.
+  explicit Start(RunFolder claimed) : claimed_(std::move(claimed)) {}
 
   // Makes the folder on rank 0. The other ranks get no folder.
-  RunFolder claim() { return destination_ ? destination_->claim() : RunFolder(); }
-  RunFolder folder() const { return destination_ ? destination_->folder() : RunFolder(); }
+  RunFolder claim() { return destination_ ? destination_->claim() : claimed_; }
+  RunFolder folder() const { return destination_ ? destination_->folder() : claimed_; }
 
   bool is_finished = false;
   std::optional<Checkpoint> checkpoint;
@@ -26,6 +28,7 @@ class Start {
 
  private:
   std::optional<RunDestination> destination_;
+  RunFolder claimed_;
 };
 
 // When a run is resumed, its folder or its config.yaml stands for both the config and the output.

@@ -1,5 +1,7 @@
 #include "session/training.hpp"
 
+#include <csignal>
+
 #include "base/failure.hpp"
 #include "base/interrupt.hpp"
 #include "base/log.hpp"
@@ -54,10 +56,30 @@ Admission admit_beside(const Setup& setup, SideBySide& others) {
   return admit(setup);
 }
 
+// Rank 0 fits what is to be fitted, since other threads would give other bits.
+Weights fitted_weights(const Setup& setup, const ProgressCallback& on_progress,
+                       MemberStore members) {
+  Weights weights = setup.first_weights();
+  if (setup.trained || !fits_first_weights(setup.config, setup.model)) return weights;
+  Clock::time_point next_progress = Clock::now();
+  const Heartbeat heartbeat = [&] {
+    if (pending_interrupt() != 0) throw Abandoned();
+    if (!on_progress || Clock::now() < next_progress) return;
+    next_progress = seconds_from_now(0.1);
+    if (!on_progress({})) note_interrupt(SIGINT);
+  };
+  if (setup.ranks.is_first()) {
+    weights = fit_first_weights({setup.device, heartbeat}, setup.config, setup.dataset, setup.model,
+                                std::move(weights), members);
+  }
+  if (!setup.ranks.are_several()) return weights;
+  const Json own{{"weights", packed_weights(weights)}};
+  return unpacked_weights(parse_report(setup.ranks.broadcast(report_bytes(own))).at("weights"));
+}
+
 StartingPoint starting_point(const Setup& setup, std::optional<Checkpoint> checkpoint,
-                             const RunIdentity& identity, const Plan& plan) {
+                             const RunIdentity& identity, const Plan& plan, Weights weights) {
   if (checkpoint) checkpoint->check(setup.config, setup.dataset, setup.model.program, identity);
-  Weights weights = checkpoint ? Weights() : setup.first_weights();
   require_same_start(identity.data_digest, plan.options.precision.precision, weights, setup.ranks);
   if (checkpoint) return std::move(*checkpoint);
   return weights;
@@ -111,8 +133,8 @@ void save_deployed(const RunFolder& folder, const std::optional<Quantized>& quan
 
 RunResult run_training(Config config, const Options& options, const RunOptions& run,
                        DataCache& cache, BackendChooser& chooser, Ranks& ranks, Timeline& timeline,
-                       SideBySide* others) {
-  Start start(run, config, ranks);
+                       SideBySide* others, Handover* handover) {
+  Start start = handover == nullptr ? Start(run, config, ranks) : Start(handover->folder);
   if (start.is_finished) return {start.folder().path};
   if (!start.checkpoint && !config.skip_train) require_consent(config, options.allows_programs);
   withhold_programs(config, options.allows_programs);
@@ -130,8 +152,19 @@ RunResult run_training(Config config, const Options& options, const RunOptions& 
     config.set("training.batch_size", std::to_string(plan.batches.front().samples));
   const RunIdentity identity(setup.dataset, plan.batches);
   log_recipe(setup, identity.updates_in_epoch);
+  Weights weights;
+  try {
+    if (!start.checkpoint)
+      weights = fitted_weights(setup, run.on_progress,
+                               handover == nullptr ? MemberStore() : std::move(handover->members));
+  } catch (const Abandoned&) {
+    return {start.folder().path, pending_interrupt()};
+  }
   Stage stage(setup, plan,
-              starting_point(setup, std::exchange(start.checkpoint, {}), identity, plan), timeline);
+              starting_point(setup, std::exchange(start.checkpoint, {}), identity, plan,
+                             std::move(weights)),
+              timeline);
+  if (handover != nullptr) stage.summary.search = handover->search;
   note_admission(std::move(admitted), stage);
   log_backend(stage.summary);
   phase.reset();

@@ -121,7 +121,8 @@ Json summary_json(const Summary& summary, const Dataset& dataset, const Monitor&
             {"validation", scores_json(state.best ? state.best->validation : std::nullopt, true)},
             {"test", scores_json(summary.test, true)},
             {"quantization", summary.quantization},
-            {"target", summary.target}};
+            {"target", summary.target},
+            {"search", summary.search}};
   json["headline"] = headline_of(json);
   return json;
 }

@@ -34,6 +34,7 @@ struct Summary {
   Json profile{};
   Json quantization{};
   Json target{};
+  Json search{};
 };
 
 Json scores_json(const std::optional<Scores>& scores, bool with_tables);

@@ -157,6 +157,17 @@ std::vector<fs::path> RunFolder::exports() const {
   return all;
 }
 
+std::vector<fs::path> RunFolder::search_files() const {
+  std::vector<fs::path> all{search()};
+  std::error_code unreadable;
+  for (const fs::path& file :
+       fs::is_symlink(trials(), unreadable) ? std::vector<fs::path>() : entries_of(trials())) {
+    if (file.extension() == ".cbor") all.push_back(file);
+  }
+  all.push_back(trials());
+  return all;
+}
+
 std::vector<fs::path> RunFolder::files() const {
   // In this order, what a crash leaves of a run that is being removed is never taken for a whole
   // one.
@@ -170,6 +181,7 @@ std::vector<fs::path> RunFolder::files() const {
                             folds(),      imported_model()};
   for (const fs::path& file : exports()) all.push_back(file);
   for (const fs::path& file : event_files()) all.push_back(file);
+  for (const fs::path& file : search_files()) all.push_back(file);
   // The stage's folder comes after its files, since it can be removed once it is empty.
   if (is_present(quantization().path)) {
     for (const fs::path& file : quantization().files()) all.push_back(file);

@@ -53,6 +53,9 @@ struct RunFolder {
   std::filesystem::path mlflow() const { return path / "mlflow.json"; }
   std::filesystem::path sweep() const { return path / "sweep.json"; }
   std::filesystem::path folds() const { return path / "cv.json"; }
+  std::filesystem::path search() const { return path / "search.json"; }
+  // What a search that has not ended goes on from.
+  std::filesystem::path trials() const { return path / "search.trials"; }
   std::filesystem::path log() const { return path / "run.log"; }
 
   NpuFolder npu() const { return {path / "npu"}; }
@@ -66,6 +69,8 @@ struct RunFolder {
   // What is made from the weights, and is stale once they change. Of the C's folder, it has the
   // files that trainhost wrote, and then the folder.
   std::vector<std::filesystem::path> exports() const;
+  // The search's record, the files that it has in trials(), and then that folder.
+  std::vector<std::filesystem::path> search_files() const;
   // All of the above but the log, whether they are there or not.
   std::vector<std::filesystem::path> files() const;
 };

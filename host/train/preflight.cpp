@@ -34,6 +34,16 @@ uint64_t host_bytes(const TrainingSettings& config, const sdk::Program& program,
 
 }  // namespace
 
+std::optional<ThMemoryEstimate> with_share_of_ram(std::optional<ThMemoryEstimate> estimate,
+                                                  size_t sharers) {
+  if (estimate && estimate->shares_host_memory != 0 &&
+      estimate->budget_bytes > estimate->resident_bytes) {
+    estimate->budget_bytes =
+        estimate->resident_bytes + ((estimate->budget_bytes - estimate->resident_bytes) / sharers);
+  }
+  return estimate;
+}
+
 std::string MemoryPrediction::describe_budget() const {
   return budget == 0 ? "an unknown budget"
                      : fmt::format("{} ({})", format_bytes(budget), budget_source);

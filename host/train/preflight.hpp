@@ -25,6 +25,10 @@ struct MemoryPrediction {
   std::string describe_budget() const;
 };
 
+// The ranks or workers of a machine each see all of its free memory.
+std::optional<ThMemoryEstimate> with_share_of_ram(std::optional<ThMemoryEstimate> estimate,
+                                                  size_t sharers);
+
 class Preflight {
  public:
   // The plugin's estimate for a batch's size; empty if it has no pre-flight.

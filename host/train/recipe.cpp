@@ -7,6 +7,9 @@
 #include "base/text.hpp"
 #include "config/yaml.hpp"
 #include "data/choices.hpp"
+#include "data/features/frame_chain.hpp"
+#include "model/layer_costs.hpp"
+#include "train/class_weights.hpp"
 
 namespace trainhost {
 namespace {
@@ -94,6 +97,7 @@ class RecipeChooser {
   double usual_rate() const {
     const std::string& optimizer = config_.optimizer;
     if (config_.is_lbfgs()) return 1;
+    if (config_.is_ridge()) return 1e-4;  // for any epochs that follow it
     const double rate = optimizer.starts_with("adam")      ? 0.01
                         : optimizer.starts_with("rmsprop") ? 0.001
                                                            : 0.02;
@@ -143,6 +147,28 @@ class RecipeChooser {
 };
 
 }  // namespace
+
+RecipeFacts recipe_facts(const TrainingSettings& config, const InferenceSettings& inference,
+                         const Dataset& dataset, const Model& model) {
+  const auto distinct = [&](const std::vector<Window>& windows) {
+    // Each forecast has new targets, however much its frame overlaps.
+    const int64_t rows = config.task.forecasts() ? inference.forecast_horizon : dataset.frame_size;
+    return std::ssize(windows) * std::min(dataset.hop, rows) / rows;
+  };
+  int64_t validation = distinct(dataset.validation) / (inference.conformal ? 2 : 1);
+  // Held-out frames of labelled steps lie side by side.
+  if (config.task.labels_steps()) validation = std::ssize(dataset.validation);
+  if (config.validation_samples > 0) validation = std::min(validation, config.validation_samples);
+  return {.training_samples = std::ssize(dataset.training),
+          .distinct_training = distinct(dataset.training),
+          .distinct_validation = validation,
+          .is_table = dataset.sample_shape.size() == 1,
+          .is_raw_series = dataset.input_kind == "series" && !has_frame_transforms(inference),
+          .parameters = model.program.parameter_count(),
+          .flops = training_flops(model),
+          .has_rare_class = has_rare_class(dataset),
+          .is_trained = !config.init_from.empty()};
+}
 
 void choose_recipe(TrainingSettings& config, const RecipeFacts& facts) {
   RecipeChooser(config, facts).choose_all();

@@ -5,6 +5,8 @@
 #include <cstdint>
 
 #include "config/settings.hpp"
+#include "data/dataset.hpp"
+#include "model/model.hpp"
 
 namespace trainhost {
 
@@ -20,6 +22,9 @@ struct RecipeFacts {
   bool has_rare_class = false;
   bool is_trained = false;  // its first weights are, or may be
 };
+
+RecipeFacts recipe_facts(const TrainingSettings& config, const InferenceSettings& inference,
+                         const Dataset& dataset, const Model& model);
 
 // Chooses them all. What the config gives is kept, and the rest is chosen to suit it.
 void choose_recipe(TrainingSettings& config, const RecipeFacts& facts);

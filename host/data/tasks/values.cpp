@@ -165,7 +165,8 @@ class ValueScorer final : public Scorer {
     if (dataset_.task.forecasts()) {
       baseline_.add(repeat_rows(window, 1), targets);
     } else if (!config_.predicts) {
-      guesses_.assign(dataset_.usual_answers.begin(), dataset_.usual_answers.end());
+      guesses_.resize(targets.size());
+      for (size_t i = 0; i < guesses_.size(); ++i) guesses_[i] = dataset_.usual_answers.at(i);
       baseline_.add(guesses_, targets);
     }
     const Origin* origin =

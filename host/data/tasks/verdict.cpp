@@ -82,7 +82,8 @@ Json headline_of(const Json& summary) {
   const Json& scores = field(summary, path);
   const Task& task = task_of(text_in(field(summary, "/task")));
   const std::string metric = headline_metric(task, scores);
-  const std::string verdict = verdict_on(task, scores);
+  std::string verdict = verdict_on(task, scores);
+  if (verdict.empty()) verdict = text_in(field(summary, "/search/verdict"));
   return {{"model", path.starts_with("/quantization") ? "quantized" : "float"},
           {"split", path.substr(path.rfind('/') + 1)},
           {"metric", metric},

@@ -75,9 +75,9 @@ struct Fields {
     all(labels, channel_names, target_names, frame_size, normalize, input_scaling, target_scaling,
         channels, input_kind, answer_columns, usual_answers, roles, encoding);
     all(own.task, own.values, own.pixels, own.targets, own.sample_shape, own.answers, own.hop,
-        own.training, own.copy_count, own.validation, own.test, own.had_anomalies, own.arrays,
-        own.sources, own.examples, own.provenance, own.survey, own.split_by, own.naive_errors,
-        own.load_seconds, own.choices);
+        own.training, own.copy_count, own.lineages, own.validation, own.test, own.had_anomalies,
+        own.arrays, own.sources, own.examples, own.provenance, own.survey, own.split_by,
+        own.naive_errors, own.load_seconds, own.choices);
   }
 };
 

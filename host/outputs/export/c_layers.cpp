@@ -175,8 +175,9 @@ Operations float_convolution_work(const SlidingWindows& windows) {
 
 bool has_c_form(const sdk::Program& program, const sdk::Node& node) {
   if (node.op == "upsample") return program.input_of(node).shape.size() <= 3;
-  return is_plain_layer(node) || node.op == "mean" || node.op == "softmax" ||
-         node.op == "constant_pad" || node.op == "scaled_dot_product_attention";
+  return is_plain_layer(node) || is_kernel_bank(node) || node.op == "mean" ||
+         node.op == "softmax" || node.op == "constant_pad" ||
+         node.op == "scaled_dot_product_attention";
 }
 
 void write_layer(LayerWriter& out) {

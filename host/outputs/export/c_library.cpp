@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::string_view kPortableFiles =
     "layers.c primitives.c quantized.c products.c frames.c spectra.c cepstra.c spectra_q15.c "
-    "statistics.c resampling.c streams.c answers.c";
+    "kernel_banks.c statistics.c resampling.c streams.c answers.c";
 
 struct VariantSource {
   std::string_view macro;

@@ -181,6 +181,7 @@ void write_primitive(LayerWriter& out) {
       {"mean", write_sum},
       {"matmul", write_matmul},
       {"convolution", write_convolution},
+      {"pooled_kernels", write_kernel_bank},
       {"softmax", write_softmax},
       {"scaled_dot_product_attention", write_queries}};
   const sdk::Node& node = out.node();

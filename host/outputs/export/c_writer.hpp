@@ -168,6 +168,7 @@ bool write_elementwise(LayerWriter& out);
 // Any other layer. The first takes ABI 1.0's, and passes the rest to the second.
 void write_layer(LayerWriter& out);
 void write_primitive(LayerWriter& out);
+void write_kernel_bank(LayerWriter& out);
 
 // These two take the addresses of the first input and the output, which are both bytes or floats.
 void write_gather(LayerWriter& out, bool holds_bytes, const std::string& x, const std::string& y);

@@ -28,6 +28,10 @@ Network untrained(const Model& model) {
     for (float& value : values)
       value = std::abs(value) + static_cast<float>(random.uniform(0, 0.01));
   }
+  for (const sdk::Node& node : network.program.nodes) {
+    if (!is_kernel_bank(node) || !has_whole_taps(node)) continue;
+    for (float& tap : network.weights[node.variables[0]]) tap = tap < 0.33F ? 2 : -1;
+  }
   return with_plain_weights(std::move(network));
 }
 
@@ -212,6 +216,17 @@ Json review_target(const Deployment& deployment, const Model& model,
     review["refused"] = is_refused(narrow, target);
   }
   return review;
+}
+
+Demand demand_of(const Deployment& deployment, const Model& model,
+                 const QuantizationSettings& config, const Target& target) {
+  const Network network = untrained(model);
+  const Firmware firmware = firmware_of(
+      deployment,
+      config.quantization != 0 ? quantized(network, config, config.weight_bits) : folded(network),
+      target);
+  return {firmware.sizes.flash(), firmware.sizes.ram(), latency_of(firmware, target),
+          firmware.sizes.is_estimate};
 }
 
 bool fits_target(const Deployment& deployment, const Network& network, const Scheme& scheme) {

@@ -22,6 +22,17 @@ Json review_target(const Deployment& deployment, const Model& model,
 // does not fit.
 Json review_trained(const Deployment& deployment, const Network& quantized, Json review);
 
+// What a model will take of the target, in the form that the config deploys.
+struct Demand {
+  uint64_t flash = 0;
+  uint64_t ram = 0;
+  double seconds = 0;
+  bool is_estimate = true;  // then the flash is without the libraries that the linker adds
+};
+
+Demand demand_of(const Deployment& deployment, const Model& model,
+                 const QuantizationSettings& config, const Target& target);
+
 // Whether this float network would fit the memory, once it is quantized so.
 bool fits_target(const Deployment& deployment, const Network& network, const Scheme& scheme);
 

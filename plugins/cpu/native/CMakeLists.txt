@@ -7,6 +7,7 @@ add_library(trainhost_native STATIC
   arena.cpp
   batch_norm.cpp
   fusion.cpp
+  kernels/bank.cpp
   kernels/cells.cpp
   kernels/functions.cpp
   kernels/layout.cpp
@@ -41,6 +42,7 @@ add_library(trainhost_native STATIC
   stages/elementwise.cpp
   stages/gather.cpp
   stages/input.cpp
+  stages/kernel_bank.cpp
   stages/layer_norm.cpp
   stages/linear.cpp
   stages/matmul.cpp

@@ -65,6 +65,7 @@ const std::map<std::string_view, NativeOp>& native_ops() {
       {"pad", {spans, {"padding", "mode"}, make_resampling}},
       {"permute", {spans, {"order"}, make_permutation}},
       {"plus", term(plus)},
+      {"pooled_kernels", {spans, {"dilations", "paddings", "pooling"}, make_kernel_bank}},
       {"position_embedding", term(plus)},
       {"relu", {tail, {}, nullptr, relu}},
       {"relu6", term(relu6)},

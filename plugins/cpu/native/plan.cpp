@@ -40,7 +40,7 @@ double products_of(const sdk::Program& program, const sdk::Node& node) {
     if (shape.size() > 1) weights += static_cast<double>(sdk::element_count(shape));
   }
   Index uses = sdk::element_count(out) / (node.op.starts_with("conv") ? out.front() : out.back());
-  if (is_recurrent(node)) uses = in.back();
+  if (is_recurrent(node) || node.op == "pooled_kernels") uses = in.back();
   return weights * static_cast<double>(uses);
 }
 
@@ -48,9 +48,9 @@ bool runs_blockwise(const sdk::Program& program) {
   const std::vector<bool> shared = sdk::shared_values(program);
   return program.parameter_count() <= kWeightsInCache &&
          std::ranges::all_of(program.nodes, [&](const sdk::Node& node) {
-           return node.inputs.empty() ||
-                  (program.output_of(node).shape.size() == 1 && !shared[node.outputs[0]] &&
-                   node.op != "batch_norm" && node.op != "batch_mean");
+           return node.inputs.empty() || (program.output_of(node).shape.size() == 1 &&
+                                          !shared[node.outputs[0]] && node.op != "batch_norm" &&
+                                          node.op != "batch_mean" && node.op != "pooled_kernels");
          });
 }
 

@@ -166,6 +166,7 @@ class Scheduler {
     for (const int32_t value : inputs) stage.inputs.push_back(source_of(value, stage.is_shared));
     if (stage.node.op == "gather") stage.inputs.at(1).gets_gradient = false;
     Source& first = stage.inputs[0];
+    if (stage.make == make_kernel_bank) first.gets_gradient = false;
     // A quantizer takes its range as it is read, and a slice reads only a part.
     if (stage.make == make_slice && !first.scalars &&
         has_in_tail(stages[first.stage], "fake_quantize"))

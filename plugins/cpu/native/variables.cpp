@@ -27,7 +27,7 @@ std::vector<Reading> readings_of(const sdk::Program& program) {
       note(variables.at(node.inputs.at(0)), Reading::outputs_first);
     } else if (node.op == "matmul") {
       note(variables.at(node.inputs.at(1)), Reading::outputs_last);
-    } else if (node.op != "position_embedding") {
+    } else if (node.op != "position_embedding" && node.op != "pooled_kernels") {
       for (const int32_t variable : node.variables) note(variable, Reading::outputs_first);
     }
   }

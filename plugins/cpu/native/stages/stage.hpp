@@ -71,6 +71,7 @@ StageMaker make_dot_product_attention;
 StageMaker make_elementwise;
 StageMaker make_gather;
 StageMaker make_input;
+StageMaker make_kernel_bank;
 StageMaker make_layer_norm;
 StageMaker make_linear;
 StageMaker make_matmul;

@@ -1,0 +1,2 @@
+description: Linear or logistic regression, for samples of any shape
+layers: [flatten, linear]
