@@ -30,6 +30,7 @@ add_layer(train HOT LIBRARIES hwy::hwy)
 add_layer(store)
 add_layer(outputs)
 add_layer(session)
+add_layer(search)
 set(library_layers ${layers})
 add_layer(commands IN_PROGRAM)
 add_layer(cli IN_PROGRAM LIBRARIES Boost::program_options)
@@ -48,11 +49,11 @@ set_source_files_properties(base/installation.cpp PROPERTIES COMPILE_DEFINITIONS
 
 set(origin $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 
-# libtrainhost: every layer up to session.
+# libtrainhost: every layer up to search.
 list(TRANSFORM library_layers PREPEND trainhost_ OUTPUT_VARIABLE parts)
 list(TRANSFORM parts REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE objects)
 add_library(libtrainhost SHARED ${objects})
-target_link_libraries(libtrainhost PRIVATE trainhost_session)
+target_link_libraries(libtrainhost PRIVATE trainhost_search)
 add_library(trainhost::library ALIAS libtrainhost)
 foreach(layer ${library_layers})
   if(IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/include)

@@ -26,8 +26,10 @@ trainhost_add_test(parsers_test LIBRARIES trainhost_model SOURCES
 trainhost_add_test(host_test LIBRARIES trainhost_cli SOURCES
   host/arguments_test.cpp
   host/dataset_test.cpp
+  host/folds_test.cpp
   host/pitfalls_test.cpp
   host/recipe_test.cpp
+  host/ridge_test.cpp
   host/steering_test.cpp
   host/train_test.cpp)
 

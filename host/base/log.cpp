@@ -155,6 +155,12 @@ void LogScope::rethrow_logged(const std::exception& error) {
   throw Failure(failure);
 }
 
+std::vector<std::string> quietly(const std::function<void()>& body) {
+  const LogScope silent([](spdlog::level::level_enum /*level*/, const std::string& /*text*/) {});
+  body();
+  return take_warnings();
+}
+
 void set_verbosity(std::string_view verbosity) {
   sink()->with_scope([&](ScopeState& scope) {
     scope.least_shown = spdlog::level::info;

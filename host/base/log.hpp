@@ -41,6 +41,9 @@ class LogScope {
   [[noreturn]] static void rethrow_logged(const std::exception& error);
 };
 
+// Calls `body` with nothing shown or saved of what it logs, and returns its warnings.
+std::vector<std::string> quietly(const std::function<void()>& body);
+
 // `verbosity` is quiet, normal or debug. The file gets everything whatever this is.
 void set_verbosity(std::string_view verbosity);
 

@@ -38,6 +38,25 @@ po::options_description describe_bench_options(BenchOptions& into) {
   return options;
 }
 
+po::options_description describe_search_options(SearchArguments& into) {
+  po::options_description options("For auto", 100);
+  auto add = options.add_options();
+  add("target", po::value(&into.target)->value_name("COLUMN"),
+      "what to predict: a name, or a place from 0");
+  add("test", po::value(&into.test)->value_name("FILE"),
+      "data to score the winner on (default: a tenth of the data)");
+  add("time", po::value(&into.time)->value_name("DURATION"),
+      "how long all of it takes (default: 30s)");
+  add("flash", po::value(&into.flash)->value_name("SIZE"),
+      "the most that the model's C may take, such as 64KiB");
+  add("ram", po::value(&into.ram)->value_name("SIZE"), "likewise");
+  add("latency", po::value(&into.latency)->value_name("DURATION"),
+      "the most time for one result, such as 5ms");
+  add("candidates", po::value(&into.candidates)->value_name("N"),
+      "end after so many, which repeats exactly");
+  return options;
+}
+
 po::options_description describe_options(Arguments& into) {
   po::options_description options("Options", 100);
   auto add = options.add_options();
@@ -77,6 +96,7 @@ po::options_description describe_options(Arguments& into) {
       "for check-plugin: a call that takes longer has hung (default: 60)");
   add("version", "print the version");
   add("help,h", "print this help; with --backend, that plugin's options too");
+  options.add(describe_search_options(into.search));
   options.add(describe_bench_options(into.bench));
   return options;
 }

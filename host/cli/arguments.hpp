@@ -11,6 +11,17 @@ namespace trainhost {
 
 struct Command;
 
+// The options of `auto`, as they were typed.
+struct SearchArguments {
+  std::string target;
+  std::string test;
+  std::string time = "30s";
+  std::string flash;
+  std::string ram;
+  std::string latency;
+  int64_t candidates = 0;
+};
+
 struct Arguments {
   const Command* command = nullptr;  // null with --help or --version
   bool wants_version = false;
@@ -29,6 +40,7 @@ struct Arguments {
   double timeout = 60;
   int64_t folds = 5;
   BenchOptions bench;
+  SearchArguments search;
   bool overwrite = false;
   bool resume = false;
   bool profile = false;

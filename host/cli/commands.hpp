@@ -29,6 +29,7 @@ struct Command {
 const std::vector<Command>& commands();
 
 int train_command(const Arguments& arguments);
+int auto_command(const Arguments& arguments);
 int predict_command(const Arguments& arguments);
 int evaluate_command(const Arguments& arguments);
 int export_command(const Arguments& arguments);

@@ -1,4 +1,5 @@
-// The commands that are one call of Session or TrainedModel.
+// The commands that are one call of the library.
+#include <trainhost/search.hpp>
 #include <trainhost/trained_model.hpp>
 
 #include <map>
@@ -8,6 +9,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "config/yaml.hpp"
 #include "session/conversion.hpp"
 
 namespace trainhost {
@@ -41,6 +43,28 @@ int train_command(const Arguments& arguments) {
                                        .if_taken = arguments.if_taken(),
                                        .profile = arguments.profile,
                                        .catches_signals = true});
+  return result.interrupt == 0 ? 0 : 128 + result.interrupt;
+}
+
+int auto_command(const Arguments& arguments) {
+  const SearchArguments& given = arguments.search;
+  const std::optional<double> seconds = parse_duration(given.time);
+  if (!seconds) reject("--time is {}; give a duration such as 30s, 2min or 1h", quote(given.time));
+  SearchOptions asked{{.output = arguments.output,
+                       .overrides = arguments.overrides,
+                       .if_taken = arguments.if_taken(),
+                       .catches_signals = true},
+                      given.target,
+                      *seconds};
+  if (given.candidates != 0) asked.candidates = given.candidates;
+  for (const auto& [key, value] : {std::pair{"testing.test_data", given.test},
+                                   {"common.target_flash", given.flash},
+                                   {"common.target_ram", given.ram},
+                                   {"common.target_latency", given.latency}}) {
+    if (!value.empty()) asked.run.overrides.push_back(fmt::format("{}={}", key, yaml_text(value)));
+  }
+  const RunResult result =
+      search(std::filesystem::path(arguments.file), std::nullopt, arguments.options(), asked);
   return result.interrupt == 0 ? 0 : 128 + result.interrupt;
 }
 

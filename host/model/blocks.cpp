@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "base/installation.hpp"
 #include "base/text.hpp"
@@ -11,7 +13,20 @@
 
 namespace trainhost {
 
-Blocks::Blocks(const std::optional<Setting>& own, const std::vector<std::string>& taken) {
+void scale_widths(Setting& setting, double factor) {
+  static const std::set<std::string> widths{"out_channels", "out_features", "hidden_size",
+                                            "kernels"};
+  if (factor == 1) return;
+  for (Setting& item : setting.items) scale_widths(item, factor);
+  const std::optional<double> size = parse_real(setting.text);
+  if (!size || !(widths.contains(setting.key) || (setting.key == "groups" && *size > 1))) return;
+  const double wanted = *size * factor;
+  const double unit = setting.key == "kernels" ? 8 : (wanted < 6 ? 1 : 4);
+  setting.text = fmt::format("{:.0f}", unit * std::max(1.0, std::round(wanted / unit)));
+}
+
+Blocks::Blocks(const std::optional<Setting>& own, const std::vector<std::string>& taken,
+               double width) {
   const std::vector<std::string> keys{"arguments", "layers"};
   for (const Setting& table :
        {read_yaml_file(installed_data("presets") / "blocks.yaml"), own.value_or(Setting())}) {
@@ -26,6 +41,7 @@ Blocks::Blocks(const std::optional<Setting>& own, const std::vector<std::string>
         block.reject("an op has this name; rename the block");
       }
       blocks_[block.key] = block;
+      scale_widths(blocks_[block.key], width);
     }
   }
 }

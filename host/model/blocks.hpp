@@ -10,10 +10,14 @@
 
 namespace trainhost {
 
+// model.width: multiplies the channels, features and kernels that layers give as plain numbers. A
+// size that is an expression follows from the data or from other layers, and stays.
+void scale_widths(Setting& setting, double factor);
+
 class Blocks {
  public:
   // `taken` are the names of the ops.
-  Blocks(const std::optional<Setting>& own, const std::vector<std::string>& taken);
+  Blocks(const std::optional<Setting>& own, const std::vector<std::string>& taken, double width);
 
   std::vector<std::string> names() const;
   bool contains(const std::string& name) const { return blocks_.contains(name); }

@@ -70,7 +70,7 @@ GraphBuilder::GraphBuilder(Model& model, int64_t outputs, const ModelSettings& c
     : model_(model),
       program_(model.program),
       op_names_(all_op_names()),
-      blocks_(config.blocks, op_names_),
+      blocks_(config.blocks, op_names_, config.width),
       labels_steps_(config.task.labels_steps()) {
   for (const std::string& name : blocks_.names()) op_names_.push_back(name);
   const sdk::Shape& input = program_.values[program_.inputs[0]].shape;

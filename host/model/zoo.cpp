@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <set>
 
 #include "base/installation.hpp"
 #include "base/suggestion.hpp"
 #include "base/text.hpp"
 #include "config/yaml.hpp"
+#include "model/blocks.hpp"
 
 namespace trainhost {
 namespace {
@@ -29,18 +28,6 @@ ZooModel read_model(const fs::path& folder, const std::string& name) {
   const Setting* by_channel = source.find("by_channel");
   return {name, description == nullptr ? "" : description->as_text(), *layers,
           by_channel != nullptr && by_channel->as_switch()};
-}
-
-// A size that is an expression follows from the data or from other layers, and stays.
-void scale_widths(Setting& setting, double factor) {
-  static const std::set<std::string> widths{"out_channels", "out_features", "hidden_size",
-                                            "kernels"};
-  for (Setting& item : setting.items) scale_widths(item, factor);
-  const std::optional<double> size = parse_real(setting.text);
-  if (!size || !(widths.contains(setting.key) || (setting.key == "groups" && *size > 1))) return;
-  const double wanted = *size * factor;
-  const double unit = setting.key == "kernels" ? 8 : (wanted < 6 ? 1 : 4);
-  setting.text = fmt::format("{:.0f}", unit * std::max(1.0, std::round(wanted / unit)));
 }
 
 ZooModel written_model(const ModelSettings& config, const fs::path& folder) {
@@ -68,7 +55,7 @@ std::vector<ZooModel> zoo_models(const fs::path& folder) {
 
 ZooModel choose_model(const ModelSettings& config, const fs::path& folder) {
   ZooModel model = written_model(config, folder);
-  if (config.width != 1) scale_widths(model.layers, config.width);
+  scale_widths(model.layers, config.width);
   if (std::vector<Setting>& layers = model.layers.items; config.front)
     layers.insert(layers.begin(), config.front->items.begin(), config.front->items.end());
   return model;

@@ -10,6 +10,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
+#include <trainhost/search.hpp>
 #include <trainhost/stored_tensors.hpp>
 #include <trainhost/trained_model.hpp>
 
@@ -160,6 +161,21 @@ fs::path train(const std::optional<fs::path>& file, const std::string& yaml, con
   });
 }
 
+fs::path search_for_model(const std::optional<fs::path>& file, const std::string& yaml,
+                          const HeldData* data, const Options& options, const fs::path& output,
+                          const Texts& overrides, IfTaken if_taken, double seconds,
+                          std::optional<int64_t> candidates, nb::object reporter) {
+  Callbacks callbacks(std::move(reporter));
+  const Options reporting = reporting_to(std::make_shared<Callbacks*>(&callbacks), options);
+  const auto on_progress = [&](const Progress& now) { return callbacks.progress(now); };
+  return callbacks.run([&] {
+    return search(file ? ConfigSource(*file) : Yaml{yaml},
+                  data != nullptr ? std::optional(data->data()) : std::nullopt, reporting,
+                  {{output, overrides, if_taken, false, on_progress}, "", seconds, candidates})
+        .folder;
+  });
+}
+
 // Python makes one call at a time on it.
 class Model {
  public:
@@ -266,6 +282,8 @@ void define(nb::module_& module) {
       .def(nb::init<std::vector<std::pair<std::string, Cells>>>());
   module.def("train", train, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
              nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def("search", search_for_model, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(),
+             nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("sample_shape", sample_shape, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg(),
              nb::arg());
   module.def("write_model", write_model);

@@ -173,10 +173,8 @@ void log_headline(const Json& summary) {
   const std::string path = headline_path(summary);
   if (path.empty()) return;
   const std::string split = text_in(headline_of(summary).at("split"));
-  const bool is_fitted =
-      summary.at("best_epoch") == 0 && !summary.value("search", Json()).is_null();
-  std::string lead =
-      is_fitted ? split : fmt::format("{} of epoch {}", split, text_in(summary.at("best_epoch")));
+  const Json& epoch = summary.at("best_epoch");
+  std::string lead = epoch == 0 ? split : fmt::format("{} of epoch {}", split, text_in(epoch));
   if (path.starts_with("/quantization")) {
     logger().info("{}, float:     {}", split, describe_test(summary.at(split)));
     lead = split + ", quantized";

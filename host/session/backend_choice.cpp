@@ -15,7 +15,7 @@ namespace {
 // About the least that a GPU's plugin takes to load and to open its device.
 constexpr double kGpuStartSeconds = 3;
 
-bool is_usable(const Candidate& candidate) {
+bool is_usable(const PluginCandidate& candidate) {
   return candidate.appraisal.problem.empty();
 }
 
@@ -23,10 +23,11 @@ void announce(const PluginFile& chosen, const std::string& reason) {
   logger().info("auto     {}: {}", chosen.name, reason);
 }
 
-std::string reason_for(const Candidate& chosen, std::span<const Candidate> all, bool wants_gpu) {
+std::string reason_for(const PluginCandidate& chosen, std::span<const PluginCandidate> all,
+                       bool wants_gpu) {
   std::vector<std::string> slower;
   bool has_rival = false;
-  for (const Candidate& other : all) {
+  for (const PluginCandidate& other : all) {
     if (&other == &chosen || !is_usable(other)) continue;
     has_rival = true;
     if (wants_gpu && other.appraisal.is_host_cpu && !chosen.appraisal.is_host_cpu)
@@ -41,27 +42,29 @@ std::string reason_for(const Candidate& chosen, std::span<const Candidate> all, 
 }
 
 // A plugin that lacks only memory comes first, since its refusal names a batch that fits.
-const Candidate& least_bad(std::span<const Candidate> candidates) {
-  const Candidate& chosen = *std::ranges::max_element(candidates, {}, [](const Candidate& each) {
-    return std::tuple(each.appraisal.opens, !each.appraisal.memory.empty(),
-                      each.appraisal.priority);
-  });
+const PluginCandidate& least_bad(std::span<const PluginCandidate> candidates) {
+  const PluginCandidate& chosen =
+      *std::ranges::max_element(candidates, {}, [](const PluginCandidate& each) {
+        return std::tuple(each.appraisal.opens, !each.appraisal.memory.empty(),
+                          each.appraisal.priority);
+      });
   if (chosen.appraisal.opens) return chosen;
   std::string problems;
-  for (const Candidate& each : candidates)
+  for (const PluginCandidate& each : candidates)
     problems += fmt::format("\n  {}: {}", each.file.name, each.appraisal.problem);
   fail(ExitCode::backend_unavailable, "no backend is available:{}", problems);
 }
 
 }  // namespace
 
-const Candidate* best_candidate(std::span<const Candidate> candidates, bool wants_gpu) {
-  const bool takes_gpu = wants_gpu && std::ranges::any_of(candidates, [](const Candidate& each) {
-                           return is_usable(each) && !each.appraisal.is_host_cpu;
-                         });
-  const Candidate* fastest = nullptr;
-  const Candidate* highest = nullptr;  // of those without an estimate
-  for (const Candidate& candidate : candidates) {
+const PluginCandidate* best_candidate(std::span<const PluginCandidate> candidates, bool wants_gpu) {
+  const bool takes_gpu =
+      wants_gpu && std::ranges::any_of(candidates, [](const PluginCandidate& each) {
+        return is_usable(each) && !each.appraisal.is_host_cpu;
+      });
+  const PluginCandidate* fastest = nullptr;
+  const PluginCandidate* highest = nullptr;  // of those without an estimate
+  for (const PluginCandidate& candidate : candidates) {
     const Appraisal& own = candidate.appraisal;
     if (!is_usable(candidate) || (takes_gpu && own.is_host_cpu)) continue;
     if (own.seconds > 0) {
@@ -75,7 +78,7 @@ const Candidate* best_candidate(std::span<const Candidate> candidates, bool want
   return highest->appraisal.priority > fastest->appraisal.priority ? highest : fastest;
 }
 
-Candidate BackendChooser::ask(const PluginFile& plugin, const Question& question) {
+PluginCandidate BackendChooser::ask(const PluginFile& plugin, const Question& question) {
   if (absent_.contains(plugin.name)) return {plugin, absent_.at(plugin.name)};
   // The CPU's plugin loads no LibTorch to answer, and the settled one is in this process already.
   const bool is_safe_here = plugin.name == kCpuBackend || plugin.name == settled_;
@@ -102,22 +105,22 @@ PluginFile BackendChooser::choose(std::span<const PluginFile> plugins, const Que
         resumed_on);
   }
 
-  std::map<std::string, Candidate> answers;
+  std::map<std::string, PluginCandidate> answers;
   // Null unless that plugin is installed and takes the run. It asks each at most once.
-  const auto usable = [&](const std::string& name) -> const Candidate* {
+  const auto usable = [&](const std::string& name) -> const PluginCandidate* {
     const auto found = std::ranges::find(plugins, name, &PluginFile::name);
     if (found == plugins.end()) return nullptr;
     if (!answers.contains(name)) {
-      const Candidate& answer = answers[name] = ask(*found, question);
+      const PluginCandidate& answer = answers[name] = ask(*found, question);
       if (!is_usable(answer)) logger().info("not using {}: {}", name, answer.appraisal.problem);
     }
     return is_usable(answers.at(name)) ? &answers.at(name) : nullptr;
   };
-  if (const Candidate* earlier = usable(settled_)) {
+  if (const PluginCandidate* earlier = usable(settled_)) {
     announce(earlier->file, "an earlier run of this process chose it");
     return earlier->file;
   }
-  const Candidate* cpu = usable(kCpuBackend);
+  const PluginCandidate* cpu = usable(kCpuBackend);
   if (cpu != nullptr && !settled_.empty()) {
     announce(cpu->file, "it stands in for " + settled_);
     return cpu->file;
@@ -129,12 +132,12 @@ PluginFile BackendChooser::choose(std::span<const PluginFile> plugins, const Que
     return cpu->file;
   }
 
-  std::vector<Candidate> all;
+  std::vector<PluginCandidate> all;
   for (const PluginFile& plugin : plugins) {
     usable(plugin.name);
     all.push_back(answers.at(plugin.name));
   }
-  const Candidate* best = best_candidate(all, question.wants_gpu);
+  const PluginCandidate* best = best_candidate(all, question.wants_gpu);
   if (best == nullptr) return least_bad(all).file;
   announce(best->file, reason_for(*best, all, question.wants_gpu));
   settled_ = best->file.name;

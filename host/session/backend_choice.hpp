@@ -11,7 +11,7 @@
 
 namespace trainhost {
 
-struct Candidate {
+struct PluginCandidate {
   PluginFile file;
   Appraisal appraisal;
 };
@@ -19,7 +19,7 @@ struct Candidate {
 // Of the candidates without a problem, the one with the least seconds, unless one without an
 // estimate has a higher priority. With `wants_gpu`, the host's own cores come last. Null if all
 // have problems.
-const Candidate* best_candidate(std::span<const Candidate> candidates, bool wants_gpu);
+const PluginCandidate* best_candidate(std::span<const PluginCandidate> candidates, bool wants_gpu);
 
 // One serves all the runs of a session. Once it has had to ask other plugins than the CPU's, it
 // keeps to its choice for every run that the plugin takes: to ask costs seconds, and two plugins'
@@ -43,7 +43,7 @@ class BackendChooser {
   bool goes_by_priority = false;
 
  private:
-  Candidate ask(const PluginFile& plugin, const Question& question);
+  PluginCandidate ask(const PluginFile& plugin, const Question& question);
 
   std::string settled_;
   std::map<std::string, Appraisal> absent_;  // the plugins whose devices do not open

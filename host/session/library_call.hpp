@@ -11,6 +11,12 @@ namespace trainhost {
 // The log, the noted interrupt and a plugin's threads belong to the process, so calls take turns.
 std::recursive_mutex& library_mutex();
 
+class Ranks;
+
+// Calls `body` among the ranks that a launcher has started, and ends with them all.
+RunResult with_ranks(const RunOptions& run, bool is_in_files,
+                     const std::function<RunResult(Ranks&)>& body);
+
 // Calls `body` with a log of its own, and throws only Failures.
 template <class Body>
 auto library_call(const Options& options, const Body& body) {

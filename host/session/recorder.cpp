@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 uint64_t open_folder(const RunFolder& folder, const Stage& stage) {
   const Dataset& dataset = stage.setup.dataset;
   const uint64_t metrics_bytes = stage.metrics_bytes;
-  if (stage.is_first) log_to_file(folder.log());
+  if (stage.is_first && stage.summary.search.is_null()) log_to_file(folder.log());
   replace_file(folder.config(), stage.config.resolved);
   std::error_code absent;
   fs::remove(folder.summary(), absent);
@@ -122,7 +122,9 @@ void Recorder::finish(const Json& plot) {
   if (stage_.summary.status == state_.status) fs::remove(folder_.previous_checkpoint(), absent);
   if (!state_.best || !stage_.is_first) return;
   logger().info(
-      "saved the weights of epoch {} to {}{}", state_.best->epoch, folder_.best_weights().string(),
+      "saved the weights{} to {}{}",
+      state_.best->epoch == 0 ? "" : fmt::format(" of epoch {}", state_.best->epoch),
+      folder_.best_weights().string(),
       stage_.summary.quantization.is_null() ? "" : ", and the quantized model beside them");
 }
 

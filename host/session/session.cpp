@@ -85,6 +85,25 @@ std::recursive_mutex& library_mutex() {
   return mutex;
 }
 
+RunResult with_ranks(const RunOptions& run, bool is_in_files,
+                     const std::function<RunResult(Ranks&)>& body) {
+  if (!run.catches_signals) note_interrupt(0);
+  Ranks ranks;
+  RunResult result;
+  std::optional<Failure> failure;
+  try {
+    // Under mpirun or srun, each task that fits arrays of its own has a run of its own.
+    if (is_in_files) ranks.join();
+    result = body(ranks);
+  } catch (const std::exception& error) {
+    failure = as_failure(error);
+  }
+  failure = ranks.leave(failure);
+  if (failure) throw Failure(*failure);
+  // A launcher kills the other ranks at the first exit code that is not 0, so only rank 0 reports.
+  return ranks.is_first() ? result : RunResult();
+}
+
 struct Session::State {
   ConfigSource source;
   std::optional<Data> data;
@@ -154,22 +173,8 @@ RunResult Session::train(const RunOptions& run) {
 
 RunResult Session::train(const RunOptions& run, SideBySide* others) {
   return library_call(state_->options, [&] {
-    if (!run.catches_signals) note_interrupt(0);
-    Ranks ranks;
-    RunResult result;
-    std::optional<Failure> failure;
-    try {
-      // Under mpirun or srun, each task that fits arrays of its own has a run of its own.
-      if (state_->is_in_files()) ranks.join();
-      result = state_->train(run, ranks, others);
-    } catch (const std::exception& error) {
-      failure = as_failure(error);
-    }
-    failure = ranks.leave(failure);
-    if (failure) throw Failure(*failure);
-    // A launcher kills the other ranks at the first exit code that is not 0, so only rank 0
-    // reports.
-    return ranks.is_first() ? result : RunResult();
+    return with_ranks(run, state_->is_in_files(),
+                      [&](Ranks& ranks) { return state_->train(run, ranks, others); });
   });
 }
 

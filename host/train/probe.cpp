@@ -1,6 +1,7 @@
 #include "train/probe.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "train/batches.hpp"
 #include "train/preflight.hpp"
@@ -36,6 +37,10 @@ std::vector<float> values_at(const Workbench& bench, const Network& network, int
   constexpr int64_t kUsualBatch = 32;
   const int64_t size = sdk::element_count(network.program.values[value].shape);
   std::vector<float> values(windows.size() * size);
+  for (const sdk::Node& node : std::views::reverse(network.program.nodes)) {
+    if (node.outputs[0] == value && (node.op == "flatten" || node.op == "reshape"))
+      value = node.inputs[0];
+  }
   if (value == network.program.inputs[0]) {
     std::vector<int64_t> labels(windows.size());
     dataset.gather(windows, values.data(), labels.data());

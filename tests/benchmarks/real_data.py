@@ -62,12 +62,36 @@ def report(name: str, metric: str, own: float, peer: str, theirs: float) -> floa
     """Prints a row, and returns our error as a share of the peer's."""
     form = ".1%" if metric == "accuracy" else ",.0f" if theirs > 1000 else ".3g"
     print(f"| {name} | {metric} | {own:{form}} | {peer} | {theirs:{form}} |", flush=True)
-    return (1 - own + 1e-3) / (1 - theirs + 1e-3) if metric == "accuracy" else own / theirs
+    return error_share(metric, own, theirs)
 
 
 def read_table(path: str, has_header: bool) -> Any:
     table = pd.read_csv(path, header=0 if has_header else None, skipinitialspace=True)
     return table.rename(columns=str)
+
+
+def linear_model(is_regression: bool) -> Any:
+    return make_pipeline(
+        make_column_transformer(
+            (
+                make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()),
+                make_column_selector(dtype_include="number"),
+            ),
+            remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+        ),
+        RidgeCV(PENALTIES) if is_regression else LogisticRegression(max_iter=2000),
+    )
+
+
+def score_of(predicted: Any, actual: Any, is_regression: bool) -> float:
+    """The RMSE or the accuracy."""
+    if is_regression:
+        return float(np.sqrt(np.mean((predicted - actual) ** 2)))
+    return float(np.mean(predicted == actual))
+
+
+def error_share(metric: str, own: float, theirs: float) -> float:
+    return (1 - own + 1e-3) / (1 - theirs + 1e-3) if metric == "accuracy" else own / theirs
 
 
 def linear_score(runs: Runs, is_regression: bool) -> float:
@@ -80,20 +104,8 @@ def linear_score(runs: Runs, is_regression: bool) -> float:
     else:
         test = table.iloc[np.concatenate(runs.rows("test"))]
     idle = [name for name in (target, "name", "ticket", "cabin", "Id") if name in table]
-    model = make_pipeline(
-        make_column_transformer(
-            (
-                make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()),
-                make_column_selector(dtype_include="number"),
-            ),
-            remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-        ),
-        RidgeCV(PENALTIES) if is_regression else LogisticRegression(max_iter=2000),
-    ).fit(training.drop(columns=idle), training[target])
-    predicted = model.predict(test.drop(columns=idle))
-    if is_regression:
-        return float(np.sqrt(np.mean((predicted - test[target]) ** 2)))
-    return float(np.mean(predicted == test[target]))
+    model = linear_model(is_regression).fit(training.drop(columns=idle), training[target])
+    return score_of(model.predict(test.drop(columns=idle)), test[target], is_regression)
 
 
 def tables(work: Path, settings: list[str]) -> list[str]:

@@ -26,6 +26,7 @@ from tests.end_to_end.firmware import (
 from tests.end_to_end.made_up import write_prices
 from tests.end_to_end.program import ROOT, Program, training
 from tests.end_to_end.random_models import train_random_model
+from tests.end_to_end.test_auto import auto, write_tones
 from tests.end_to_end.test_export import (
     CHAINS,
     FAMILIES,
@@ -199,6 +200,30 @@ def test_a_model_that_fits_links_and_runs_in_that_much_memory(trainhost, kind, c
     run = trainhost.train({"common.target_cpu": cpu}, config=config)
     target = run.summary["target"]
     flash, ram = (target[target["deployed"]][f"{memory}_bytes"] for memory in ("flash", "ram"))
+    assert_links_and_runs(trainhost, run, cpu, flash, ram)
+
+
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("compiler", ["auto", "none"])
+@pytest.mark.parametrize("cpu", CORES)
+def test_a_searchs_winner_links_and_runs_within_its_budget(trainhost, cpu, compiler):
+    flash, ram = (24 if cpu == "cortex-m0plus" else 12) * 1024, 5 * 1024
+    keys = [f"--set=common.target_cpu={cpu}", f"--set=common.target_compiler={compiler}"]
+    run = auto(trainhost, write_tones(trainhost), f"--flash={flash}", f"--ram={ram}", *keys, candidates=3)
+    assert_links_and_runs(trainhost, run, cpu, flash, ram)
+
+
+@pytest.mark.sampled(3)
+@pytest.mark.parametrize("cpu", CORES)
+def test_pruned_minirocket_links_and_runs_in_the_memory_that_it_claims(trainhost, cpu):
+    keys = {"dataset.input_data_path": write_tones(trainhost), "common.target_cpu": cpu}
+    run = trainhost.train_short(keys | training(model_name="minirocket_pruned", quantization=1))
+    sizes = run.summary["target"]["quantized"]
+    assert_links_and_runs(trainhost, run, cpu, sizes["flash_bytes"], sizes["ram_bytes"])
+
+
+def assert_links_and_runs(trainhost, run, cpu, flash, ram):
+    target = run.summary["target"]
     folder = export_for(trainhost, run, cpu, f"target_flash={flash}", f"target_ram={ram}")
     cross_compile(folder, cpu, "-Os", "-I.", "-c", SUPPORT / "bare_firmware.c")
     words = ["-Os", "bare_firmware.o", *sources_of(folder), "-lm", "--specs=nano.specs"]

@@ -58,6 +58,36 @@ class ConstantRows(nn.Embedding):
         return super().forward(torch.full_like(x, 2).long()) * x.unsqueeze(-1)
 
 
+def interval_statistics(x):
+    parts = []
+    for y in (x, x.unfold(-1, 15, 7), x.unfold(-1, 7, 3)):
+        ramp = torch.linspace(-1, 1, y.shape[-1]) * (1 - 1 / y.shape[-1])
+        deviation = (y.var(-1, correction=0) + 1e-5).sqrt()
+        parts += [y.mean(-1), deviation, y.amax(-1), y.amin(-1), (y * ramp).mean(-1)]
+    return torch.cat([part.flatten(1) for part in parts], 1)
+
+
+def log_power(x):
+    return 0.25 * torch.log(x.unflatten(-1, (2, 3)).square().mean((-3, -2)) + 1e-5)
+
+
+class Learned(nn.Module):
+    def __init__(self, body, **shapes):
+        super().__init__()
+        self.body = body
+        for name, shape in shapes.items():
+            self.register_parameter(name, nn.Parameter(torch.zeros(shape)))
+
+    def forward(self, x):
+        return self.body(x, *self.parameters())
+
+
+def periodic(x, frequency, phase, weight):
+    return torch.sin(x[..., None, None] * frequency + phase) @ weight
+
+
+# These have no module in PyTorch, and tests/end_to_end/test_fitted_layers.py tries them.
+FITTED = {"fourier", "piecewise_linear", "random_kernels", "richest_inputs", "robust_scale"}
 TRANSPOSED = {"kernel_size": 3, "stride": 2, "padding": 1, "output_padding": 1, "groups": 2}
 ATTEND = functional.scaled_dot_product_attention
 
@@ -112,6 +142,19 @@ CASES = {
             )
         ],
         lambda: ConstantRows(5, 3),
+    ),
+    "centre": ([layer("centre", dims=[-1])], function(lambda x: x - x.mean(-1, keepdim=True))),
+    "difference": (["difference"], function(torch.diff)),
+    "interval_statistics": ([FLAT, layer("interval_statistics", levels=5)], flat(function(interval_statistics))),
+    "log_power": ([layer("reshape", shape=[4, 5, 6]), "log_power"], function(lambda x: log_power(x.reshape(-1, 4, 5, 6)))),
+    "member_linear": (
+        [layer("member_linear", out_features=2)],
+        lambda: Learned(lambda x, weight, bias: (x[..., None, :] @ weight)[..., 0, :] + bias, weight=[4, 6, 5, 2], bias=[4, 6, 2]),
+    ),
+    "member_scale": ([layer("member_scale", members=3)], lambda: Learned(lambda x, weight: x.flatten(1)[:, None] * weight, weight=[3, 120])),
+    "periodic_embedding": (
+        [layer("periodic_embedding", waves=4, embedding_dim=2)],
+        lambda: Learned(periodic, frequency=[*SHAPE, 1, 4], phase=[*SHAPE, 1, 4], weight=[*SHAPE, 4, 2]),
     ),
     "erf": (["erf"], function(torch.erf)),
     "exp": (["exp"], function(torch.exp)),

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from tests.end_to_end.program import ROOT, SMALL, Program, training
-from tests.imports.composite_cases import CASES, SHAPE
+from tests.imports.composite_cases import CASES, FITTED, SHAPE
 from tests.oracle.training import train_in_pytorch
 
 
@@ -59,9 +59,7 @@ def test_eager_steps_match_pytorch(trainhost, case):
 
 def test_every_composite_that_is_a_layer_has_a_case():
     files = (ROOT / "configs/ops").glob("*.yaml")
-    assert {file.stem for file in files if yaml.safe_load(file.read_text()).get("layer")} <= set(
-        CASES
-    )
+    assert {file.stem for file in files if yaml.safe_load(file.read_text()).get("layer")} <= {*CASES, *FITTED}
 
 
 @pytest.mark.parametrize(

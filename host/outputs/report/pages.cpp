@@ -9,6 +9,7 @@
 #include "data/tasks/scores.hpp"
 #include "data/tasks/verdict.hpp"
 #include "outputs/report/facts.hpp"
+#include "outputs/report/search_facts.hpp"
 #include "outputs/report/target_facts.hpp"
 #include "outputs/report/task_plots.hpp"
 
@@ -141,6 +142,16 @@ Html device(const RunView& run) {
   return html += table_html(layer_table(target));
 }
 
+Html search_results(const Json& search) {
+  constexpr size_t kShownCandidates = 25;
+  if (search.is_null()) return {};
+  Html html = element(
+      "p", describe_search(search) +
+               ". The winner was picked by these scores, so they flatter it; the test's do not.");
+  html += cards(search_charts(search));
+  return html += table_html(leaderboard(search, kShownCandidates));
+}
+
 Html costs(const Json& summary) {
   std::vector<Bar> memory;
   for (const auto& [name, bytes] : field(summary, "/memory/parts").items())
@@ -168,6 +179,7 @@ Html costs(const Json& summary) {
 
 std::string run_page(const RunView& run) {
   Html body = heading(run);
+  body += section("Search", search_results(run.search));
   body += section("Training", own_curves(run));
   body += section("Predictions", cards(task_plots(run)));
   body +=

@@ -55,6 +55,7 @@ RunView read_run(const RunFolder& folder) {
   RunView view(run_name(folder), read_text_file(folder.config()));
   config_values(view.config, folder.config().string());  // so that an error names the file
   view.summary = read_json_file(folder.summary());
+  view.search = read_json_file(folder.search());
   view.plot = read_json_file(folder.plot());
   read_records(folder.metrics(), [&](const Json& record) { view.add(record, scalars_of(record)); });
   return view;

@@ -34,6 +34,7 @@ class RunView {
   std::string config;
   Json summary;  // null if the run has written none
   Json plot;
+  Json search;  // null unless a search has chosen the model
 
  private:
   void add_point(const std::string& scalar, Point point);

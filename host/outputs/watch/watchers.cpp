@@ -26,6 +26,7 @@ Watchers::Watchers(const RunFolder& folder, const LoggingSettings& config, bool 
     : folder_(folder) {
   if (config.report) {
     view_.emplace(run_name(folder), config.resolved);
+    view_->search = read_json_file(folder.search());
     next_report_ = seconds_from_now(1);
   } else {
     std::error_code absent;

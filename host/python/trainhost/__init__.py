@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ._errors import BackendError, DivergedError, Error, InputError, RefusedError, TrainhostWarning
 from ._modules import load_weights, save_model
 from ._run import Run, load
-from ._training import train
+from ._training import auto, train
 
 if TYPE_CHECKING:
     from ._estimators import Classifier, Regressor
@@ -20,6 +20,7 @@ __all__ = [
     "Regressor",
     "Run",
     "TrainhostWarning",
+    "auto",
     "load",
     "load_weights",
     "save_model",

@@ -46,6 +46,19 @@ def train(
     reporter: Reporter,
     /,
 ) -> Path: ...
+def search(
+    file: Path | None,
+    yaml: str,
+    data: Data | None,
+    options: Options,
+    output: Path | str,
+    overrides: list[str],
+    if_taken: IfTaken,
+    seconds: float,
+    candidates: int | None,
+    reporter: Reporter,
+    /,
+) -> Path: ...
 def sample_shape(
     file: Path | None, yaml: str, data: Data | None, options: Options, overrides: list[str], /
 ) -> list[int]: ...

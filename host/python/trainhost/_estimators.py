@@ -3,6 +3,7 @@
 import numbers
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,14 +16,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ._data import is_named_table
 from ._errors import InputError
 from ._run import Run
-from ._training import train
+from ._training import auto, train
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """What Classifier and Regressor share. A parameter that is None is chosen from the data.
 
     `model` is a name that `trainhost models` lists; by default CLS_13k_NPU for (samples,
-    channels, time), and else mlp. `config` holds any other keys, in a config file's sections.
+    channels, time), and else mlp. With `time`, so many seconds go to a search for the best model
+    instead. `config` holds any other keys, in a config file's sections.
     """
 
     run_: Run
@@ -31,6 +33,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self,
         model: str | None = None,
         *,
+        time: float | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
         learning_rate: float | None = None,
@@ -40,6 +43,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         verbose: bool = False,
     ) -> None:
         self.model = model
+        self.time = time
         self.epochs = epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
@@ -99,7 +103,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             for section, values in sections.items():
                 config.setdefault(section, {}).update(values)
         temporary = tempfile.TemporaryDirectory(prefix="trainhost-")
-        self.run_ = train(
+        fit = train if self.time is None else partial(auto, time=self.time)
+        self.run_ = fit(
             config, x, y, output=temporary.name, backend=self.backend, verbose=self.verbose
         )
         self.run_._temporary = temporary

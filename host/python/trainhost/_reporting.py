@@ -29,7 +29,8 @@ class Reporter:
         if self.display is None:
             return
         minutes, seconds = divmod(int(left), 60)
-        self.show(share, f"epoch {epoch}/{epochs}, loss {loss:.4f}, {minutes}:{seconds:02} left")
+        place = f"epoch {epoch}/{epochs}, " if epochs else ""
+        self.show(share, f"{place}loss {loss:.4f}, {minutes}:{seconds:02} left")
 
     def finish(self) -> None:
         if self.bar is not None:

@@ -1,12 +1,11 @@
 #include "session/members/ensemble.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "config/yaml.hpp"
 #include "model/joining.hpp"
 #include "train/distillation.hpp"
 #include "train/fitted_layers.hpp"
@@ -120,7 +119,10 @@ Network trained_teacher(const Workbench& bench, const Workers* workers, const Co
 }  // namespace
 
 std::string member_id(const ConfigValues& keys, int64_t fold) {
-  return fmt::format("{} {}", fold, keys);
+  std::string id = std::to_string(fold);
+  for (const auto& [key, value] : keys)
+    id += fmt::format(" {}={}", key, yaml_flow(parse_yaml_value(value, "", key)));
+  return id;
 }
 
 TrainedMember train_member(const Workbench& bench, const Ground& ground,

@@ -23,12 +23,12 @@ bool starts_with_any(const std::string& key, std::initializer_list<std::string_v
 }
 
 Config member_config(const ConfigValues& shared, const ConfigValues& keys, int64_t fold) {
-  // The parent has said what there is to say of the shared keys.
-  const LogScope silent([](spdlog::level::level_enum /*level*/, const std::string& /*text*/) {});
   Draft draft = Draft::of_text("{}");
   draft.set(shared);
   draft.set(keys);
-  Config config = draft.resolve();
+  Config config;
+  // The parent has said what there is to say of the shared keys.
+  quietly([&] { config = draft.resolve(); });
   config.seed += fold - kWhole;
   return config;
 }

@@ -12,8 +12,9 @@ namespace trainhost {
 namespace {
 
 Json attempt(const Workers::Job& job, size_t index, const Workbench& bench) try {
-  const LogScope silent([](spdlog::level::level_enum /*level*/, const std::string& /*text*/) {});
-  return job(index, bench);
+  Json report;
+  quietly([&] { report = job(index, bench); });
+  return report;
 } catch (const Abandoned&) {
   throw;
 } catch (const std::exception& error) {

@@ -32,7 +32,7 @@ void Cholesky::substitute(std::span<double> row, int64_t first, int64_t end,
   }
 }
 
-std::optional<Cholesky> Cholesky::of(Matrix<double> matrix, std::optional<int64_t> threads) {
+std::optional<Cholesky> Cholesky::of(DenseMatrix<double> matrix, std::optional<int64_t> threads) {
   Cholesky result(std::move(matrix), threads);
   const MatrixView<double> factor = result.factor_.view();
   for (int64_t first = 0; first < factor.rows; first += kBlock) {
@@ -68,7 +68,7 @@ void Cholesky::solve(MatrixView<double> rows) const {
 // The rows of the identity, solved forward, are the columns of the factor's inverse.
 std::vector<double> Cholesky::diagonal_of_inverse() const {
   const int64_t size = factor_.rows;
-  Matrix<double> inverse{size, size};
+  DenseMatrix<double> inverse{size, size};
   for (int64_t i = 0; i < size; ++i) inverse[i][i] = 1;
   for (int64_t first = 0; first < size; first += kBlock) {
     const int64_t end = std::min(first + kBlock, size);

@@ -130,13 +130,13 @@ class HeadFitter {
     if (head_.has_bias()) problem_.bias_factors.assign(problem_.rows.size(), 1);
   }
 
-  Matrix<float> features_of(const Network& network, std::span<const Window> windows) const {
+  DenseMatrix<float> features_of(const Network& network, std::span<const Window> windows) const {
     return {std::ssize(windows) * head_.rows, head_.features,
             values_at(bench_, network, head_.node->inputs[0], dataset_, windows)};
   }
 
   // Labels are 1 or -1.
-  void fill_targets(std::span<const Window> windows, Matrix<float>& y) const {
+  void fill_targets(std::span<const Window> windows, DenseMatrix<float>& y) const {
     y = {std::ssize(windows) * head_.rows, head_.outputs};
     for (int64_t i = 0; i < y.rows; ++i) {
       const Window& window = windows[i / head_.rows];
@@ -171,7 +171,7 @@ class HeadFitter {
     }
     const double least = 1e-12 + (0.02 * std::reduce(deviations.begin(), deviations.end()) /
                                   static_cast<double>(count));
-    const bool scales = dataset_.input_kind != "table" && !dataset_.task.forecasts();
+    const bool scales = dataset_.sample_shape.size() > 1 && !dataset_.task.forecasts();
     for (int64_t j = 0; scales && j < count; ++j)
       own.factors[j] = static_cast<float>(1 / (deviations[j] + least));
     for (int64_t i = 0; i < problem.x.rows; ++i) {
@@ -221,7 +221,7 @@ class HeadFitter {
            head_.place_of(row % head_.rows, output);
   }
 
-  std::vector<float> held_outputs(const Matrix<float>& answers) const {
+  std::vector<float> held_outputs(const DenseMatrix<float>& answers) const {
     std::vector<float> outputs(held_places_.size() * head_.rows * head_.outputs);
     for (int64_t i = 0; i < std::ssize(held_places_) * head_.rows; ++i) {
       const int64_t row = (held_places_[i / head_.rows] * head_.rows) + (i % head_.rows);
@@ -243,7 +243,7 @@ class HeadFitter {
           "this needs random_kernels that do not compete, just before the last layer; write 1");
     const std::vector<float> inputs = sample_inputs(bench_, network_, *bank, dataset_);
     const auto fitted = std::span(windows_).first(problem_.fitted_rows);
-    Matrix<float> kept = features_of(network_, fitted);
+    DenseMatrix<float> kept = features_of(network_, fitted);
     RidgeProblem both;
     both.x = {kept.rows, 2 * kept.columns};
     both.bias_factors.assign(kept.rows, 1);
@@ -255,7 +255,7 @@ class HeadFitter {
       Network rivals = network_;
       draw_kernels(rivals, *bank, inputs, (static_cast<uint64_t>(bank->variables[0]) << 16U) + draw,
                    problem_.threads);
-      const Matrix<float> fresh = features_of(rivals, fitted);
+      const DenseMatrix<float> fresh = features_of(rivals, fitted);
       for (int64_t i = 0; i < kept.rows; ++i)
         std::ranges::copy(fresh[i], std::ranges::copy(kept[i], both.x[i].begin()).out);
       standardize(both);

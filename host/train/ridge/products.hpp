@@ -29,7 +29,7 @@ struct MatrixView {
 };
 
 template <class Number>
-struct Matrix {
+struct DenseMatrix {
   int64_t rows = 0;
   int64_t columns = 0;
   std::vector<Number> values = std::vector<Number>(rows * columns);

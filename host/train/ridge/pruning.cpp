@@ -6,8 +6,8 @@
 
 namespace trainhost {
 
-void keep_best_kernels(const sdk::Node& bank, const Matrix<double>& weights,
-                       const RivalKernels& rivals, Network& network, Matrix<float>& features) {
+void keep_best_kernels(const sdk::Node& bank, const DenseMatrix<double>& weights,
+                       const RivalKernels& rivals, Network& network, DenseMatrix<float>& features) {
   const sdk::Shape& shape = network.program.variables[bank.variables[1]].shape;
   const int64_t kernels = shape[1];
   const int64_t levels = shape[2];

@@ -9,12 +9,12 @@ namespace trainhost {
 
 struct RivalKernels {
   const Network& network;
-  const Matrix<float>& features;  // [sample][the layer's outputs]
+  const DenseMatrix<float>& features;  // [sample][the layer's outputs]
 };
 
 // `weights` are those of a ridge regression on the kept features and then the rivals',
 // standardized.
-void keep_best_kernels(const sdk::Node& bank, const Matrix<double>& weights,
-                       const RivalKernels& rivals, Network& network, Matrix<float>& features);
+void keep_best_kernels(const sdk::Node& bank, const DenseMatrix<double>& weights,
+                       const RivalKernels& rivals, Network& network, DenseMatrix<float>& features);
 
 }  // namespace trainhost

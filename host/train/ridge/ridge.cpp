@@ -14,7 +14,7 @@ namespace {
 
 // In units of the mean eigenvalue of the rows' products, which floats give to about 1e-4.
 constexpr std::array kPenalties{300.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001};
-constexpr double kUsualPenalty = 0.3;
+constexpr double kUsualPenalty = 3;
 constexpr int64_t kAllRows = -1;
 
 using Indices = std::vector<int64_t>;
@@ -51,14 +51,14 @@ class Dual {
     unit /= static_cast<double>(problem.fitted_rows);
   }
 
-  bool answer_held(double penalty, Matrix<float>& answers) const {
+  bool answer_held(double penalty, DenseMatrix<float>& answers) const {
     if (problem_.may_leave_one_out) return leave_one_out(penalty, answers);
     for (int64_t fold = 0; fold < problem_.folds; ++fold) {
       const Indices trained = rows_trained(problem_, fold);
       const Indices held = rows_held(problem_, fold);
       const std::optional<Solution> solution = solve(trained, penalty);
       if (!solution) return false;
-      Matrix<double> sums{std::ssize(held), problem_.y.columns};
+      DenseMatrix<double> sums{std::ssize(held), problem_.y.columns};
       add_products(part(held, trained).view(),
                    solution->coefficients.view().with_rows(0, sums.columns), sums.view(),
                    {problem_.threads});
@@ -95,7 +95,7 @@ class Dual {
  private:
   struct Solution {
     Cholesky system;
-    Matrix<double> coefficients;  // a row for each output, and then the bias factors' own
+    DenseMatrix<double> coefficients;  // a row for each output, and then the bias factors' own
     std::vector<double> bias;
     double bias_weight = 0;  // 1 over the product of those factors and their coefficients
   };
@@ -104,8 +104,8 @@ class Dual {
     return problem_.bias_factors.empty() ? 0 : problem_.bias_factors[row];
   }
 
-  Matrix<double> part(const Indices& rows, const Indices& columns) const {
-    Matrix<double> own{std::ssize(rows), std::ssize(columns)};
+  DenseMatrix<double> part(const Indices& rows, const Indices& columns) const {
+    DenseMatrix<double> own{std::ssize(rows), std::ssize(columns)};
     for (int64_t i = 0; i < own.rows; ++i) {
       for (int64_t j = 0; j < own.columns; ++j)
         own[i][j] = products_[std::max(rows[i], columns[j])][std::min(rows[i], columns[j])];
@@ -114,9 +114,9 @@ class Dual {
   }
 
   std::optional<Solution> solve(const Indices& rows, double penalty) const {
-    Matrix<double> system = part(rows, rows);
+    DenseMatrix<double> system = part(rows, rows);
     const int64_t outputs = problem_.y.columns;
-    Matrix<double> sides{outputs + 1, system.rows};
+    DenseMatrix<double> sides{outputs + 1, system.rows};
     for (int64_t i = 0; i < system.rows; ++i) {
       system[i][i] += penalty;
       for (int64_t k = 0; k < outputs; ++k) sides[k][i] = problem_.y[rows[i]][k];
@@ -137,7 +137,7 @@ class Dual {
   }
 
   // A row's error in a fit without it is its coefficient over its part of the inverse's diagonal.
-  bool leave_one_out(double penalty, Matrix<float>& answers) const {
+  bool leave_one_out(double penalty, DenseMatrix<float>& answers) const {
     const std::optional<Solution> solution = solve(rows_trained(problem_, kAllRows), penalty);
     if (!solution) return false;
     const std::vector<double> diagonal = solution->system.diagonal_of_inverse();
@@ -152,7 +152,7 @@ class Dual {
   }
 
   const RidgeProblem& problem_;
-  Matrix<double> products_;  // of each row with the fitted ones that do not follow it
+  DenseMatrix<double> products_;  // of each row with the fitted ones that do not follow it
 };
 
 // For more rows than features: the unknowns are the weights, and then the bias.
@@ -164,25 +164,25 @@ class Primal {
     for (int64_t i = 0; i < problem.fitted_rows; ++i)
       alike[problem.rows[i].trained_by].push_back(i);
     for (const auto& [trained_by, rows] : alike) {
-      const Matrix<double>& sums = sums_[trained_by] = sum_products(rows);
+      const DenseMatrix<double>& sums = sums_[trained_by] = sum_products(rows);
       for (int64_t j = 0; j < problem.x.columns; ++j) unit += sums[j][j];
     }
     unit /= static_cast<double>(problem.x.columns);
   }
 
-  bool answer_held(double penalty, Matrix<float>& answers) const {
+  bool answer_held(double penalty, DenseMatrix<float>& answers) const {
     for (int64_t fold = 0; fold < problem_.folds; ++fold) {
-      const std::optional<Matrix<double>> solution = solve(fold, penalty);
+      const std::optional<DenseMatrix<double>> solution = solve(fold, penalty);
       if (!solution) return false;
-      const Matrix<float> weights{
+      const DenseMatrix<float> weights{
           solution->rows, size_, {solution->values.begin(), solution->values.end()}};
       const Indices held = rows_held(problem_, fold);
-      Matrix<float> x{std::ssize(held), size_};
+      DenseMatrix<float> x{std::ssize(held), size_};
       for (int64_t i = 0; i < x.rows; ++i) {
         std::ranges::copy(problem_.x[held[i]], x[i].begin());
         if (size_ > problem_.x.columns) x[i].back() = problem_.bias_factors[held[i]];
       }
-      Matrix<double> sums{x.rows, weights.rows};
+      DenseMatrix<double> sums{x.rows, weights.rows};
       add_products(x.view(), weights.view(), sums.view(), {problem_.threads});
       for (int64_t i = 0; i < x.rows; ++i) std::ranges::copy(sums[i], answers[held[i]].begin());
     }
@@ -190,7 +190,7 @@ class Primal {
   }
 
   bool fit(double penalty, RidgeFit& result) const {
-    const std::optional<Matrix<double>> solution = solve(kAllRows, penalty);
+    const std::optional<DenseMatrix<double>> solution = solve(kAllRows, penalty);
     for (int64_t k = 0; solution && k < solution->rows; ++k) {
       std::copy_n((*solution)[k].begin(), problem_.x.columns, result.weights[k].begin());
       result.bias.push_back(size_ > problem_.x.columns ? (*solution)[k].back() : 0);
@@ -202,10 +202,10 @@ class Primal {
 
  private:
   // The features' products with each other, and below those the outputs' with them.
-  Matrix<double> sum_products(std::span<const int64_t> rows) const {
+  DenseMatrix<double> sum_products(std::span<const int64_t> rows) const {
     constexpr int64_t kRun = 1008;  // rows, and no power of two, which would crowd the cache's sets
-    Matrix<double> sums{size_ + problem_.y.columns, size_};
-    Matrix<float> turned{sums.rows, std::min<int64_t>(kRun, std::ssize(rows))};
+    DenseMatrix<double> sums{size_ + problem_.y.columns, size_};
+    DenseMatrix<float> turned{sums.rows, std::min<int64_t>(kRun, std::ssize(rows))};
     for (int64_t count = 0; !rows.empty(); rows = rows.subspan(count)) {
       count = std::min<int64_t>(kRun, std::ssize(rows));
       for (int64_t i = 0; i < count; ++i) {
@@ -220,9 +220,9 @@ class Primal {
     return sums;
   }
 
-  std::optional<Matrix<double>> solve(int64_t fold, double penalty) const {
-    Matrix<double> system{size_, size_};
-    Matrix<double> sides{problem_.y.columns, size_};
+  std::optional<DenseMatrix<double>> solve(int64_t fold, double penalty) const {
+    DenseMatrix<double> system{size_, size_};
+    DenseMatrix<double> sides{problem_.y.columns, size_};
     for (const auto& [trained_by, sums] : sums_) {
       if (fold != kAllRows && ((trained_by >> static_cast<unsigned>(fold)) & 1U) == 0) continue;
       for (size_t i = 0; i < system.values.size(); ++i) system.values[i] += sums.values[i];
@@ -238,10 +238,10 @@ class Primal {
 
   const RidgeProblem& problem_;
   int64_t size_;
-  std::map<uint32_t, Matrix<double>> sums_;  // by the folds that train on their rows
+  std::map<uint32_t, DenseMatrix<double>> sums_;  // by the folds that train on their rows
 };
 
-double held_error(const RidgeProblem& problem, const Matrix<float>& answers) {
+double held_error(const RidgeProblem& problem, const DenseMatrix<float>& answers) {
   double total = 0;
   for (int64_t i = 0; i < answers.rows; ++i) {
     for (int64_t k = 0; problem.rows[i].held_by >= 0 && k < answers.columns; ++k)
@@ -259,7 +259,7 @@ RidgeFit fit_with(const RidgeProblem& problem) {
                   {},
                   kUsualPenalty * unit,
                   {problem.y.rows, problem.y.columns}};
-  Matrix<float> answers = result.held_out;
+  DenseMatrix<float> answers = result.held_out;
   double least = INFINITY;
   int rises = 0;
   for (const double penalty : kPenalties) {

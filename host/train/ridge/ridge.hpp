@@ -11,8 +11,8 @@ struct RidgeProblem {
     int64_t held_by = -1;     // the fold that is scored on it, if any
   };
 
-  Matrix<float> x;
-  Matrix<float> y;
+  DenseMatrix<float> x;
+  DenseMatrix<float> y;
   // What the bias is multiplied by in each row; none for a fit without one. It has no penalty.
   std::vector<float> bias_factors{};
   std::vector<Row> rows{};
@@ -24,10 +24,10 @@ struct RidgeProblem {
 };
 
 struct RidgeFit {
-  Matrix<double> weights;  // [output][feature]
+  DenseMatrix<double> weights;  // [output][feature]
   std::vector<double> bias;
   double penalty = 0;
-  Matrix<float> held_out;  // for each row that a fold holds out, what a fit without it answers
+  DenseMatrix<float> held_out;  // for each row that a fold holds out, what a fit without it answers
 };
 
 // Throws ExitCode::diverged where the features are not finite.
