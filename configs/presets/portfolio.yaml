@@ -6,6 +6,7 @@
 #   effort      multiplies the updates that the default recipe would make
 #   rate        multiplies its learning rate
 #   share       multiplies the time that a candidate may take
+#   handicap    it counts only if its loss, times this, is below that of all the models without one
 #   quick       it takes a second at most, so that there is soon an answer
 #   every_view  it is tried with each frame size, and the rest with the one that leads
 #   teaches     it need not fit the chip, and cannot win
@@ -80,16 +81,20 @@ tables_on_a_chip:
   - {model: realmlp, width: 0.5}
   - {distils: true}
 
+# A model that goes by the level of a series fails once that drifts, which no earlier period shows. So
+# it must be clearly better than those within RevIN, where they apply. Windows overlap, so a period holds
+# few independent errors to weigh models by, and a network counts only if it beats the linear ones.
 forecasts:
   - {model: rlinear, quick: true}
-  - {model: ridge, quick: true}
+  - {model: ridge, quick: true, handicap: 1.3}
   - {model: rlinear, every_view: true}
   - {model: fits, every_view: true}
-  - {model: ridge, every_view: true}
-  - {model: mlp, width: 2}
-  - {model: rmlp}
-  - {model: dlinear}
-  - {model: patchtst}
+  - {model: rmlp, handicap: 1.01}
+  - {model: mlp, width: 2, handicap: 1.3}
+  - {model: ridge, every_view: true, handicap: 1.3}
+  - {model: patchtst, handicap: 1.01}
+  - {model: mlp, width: 0.5, handicap: 1.3}
+  - {model: dlinear, handicap: 1.3}
 
 images:
   - {model: mlp, quick: true}

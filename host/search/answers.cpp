@@ -71,6 +71,16 @@ double share_of_right_classes(const Dataset& dataset, std::span<const float> ans
   return right / count;
 }
 
+std::vector<float> last_rows(const Dataset& dataset, const Folds& folds) {
+  const size_t targets = dataset.target_names.size();
+  std::vector<float> answers;
+  for (const Folds::Held& held : folds.held) {
+    for (int64_t i = 0; i < dataset.answers; ++i)
+      answers.push_back(dataset.targets[held.window.target_offset - targets + (i % targets)]);
+  }
+  return answers;
+}
+
 }  // namespace
 
 size_t answer_size(const Dataset& dataset) {
@@ -136,7 +146,9 @@ double score_of(const Dataset& dataset, std::span<const float> answers,
   return are_labels ? total : std::sqrt(total);
 }
 
-std::vector<float> guessed_answers(const Dataset& dataset, std::span<const float> truths) {
+std::vector<float> guessed_answers(const Dataset& dataset, const Folds& folds,
+                                   std::span<const float> truths) {
+  if (dataset.task.forecasts()) return last_rows(dataset, folds);
   const size_t steps = steps_of(dataset);
   const size_t count = dataset.answers;
   std::vector<std::array<double, 2>> sums(count);  // and how many
@@ -155,8 +167,8 @@ std::vector<float> guessed_answers(const Dataset& dataset, std::span<const float
 // The best of many candidates has had its luck, so it takes more than the usual two standard
 // errors.
 bool beats_guessing(const Dataset& dataset, std::span<const float> answers,
-                    std::span<const float> truths) {
-  std::vector<double> gains = sample_losses(dataset, guessed_answers(dataset, truths), truths);
+                    std::span<const float> guesses, std::span<const float> truths) {
+  std::vector<double> gains = sample_losses(dataset, guesses, truths);
   const double guessed = mean_and_error(gains).mean;
   const std::vector<double> own = sample_losses(dataset, answers, truths);
   for (size_t i = 0; i < gains.size(); ++i) gains[i] -= own[i];

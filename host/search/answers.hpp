@@ -30,11 +30,13 @@ std::string score_name(const Dataset& dataset);
 double score_of(const Dataset& dataset, std::span<const float> answers,
                 std::span<const float> truths);
 
-// What a model that has learnt nothing would answer: the truths' means.
-std::vector<float> guessed_answers(const Dataset& dataset, std::span<const float> truths);
+// What a model that has learnt nothing would answer: the truths' means, or for a forecast its last
+// row.
+std::vector<float> guessed_answers(const Dataset& dataset, const Folds& folds,
+                                   std::span<const float> truths);
 // Whether answers are better than those by more than luck.
 bool beats_guessing(const Dataset& dataset, std::span<const float> answers,
-                    std::span<const float> truths);
+                    std::span<const float> guesses, std::span<const float> truths);
 
 // The numbers in one sample's answer.
 size_t answer_size(const Dataset& dataset);

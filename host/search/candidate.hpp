@@ -13,7 +13,7 @@ namespace trainhost {
 // The seconds that one trial has taken.
 struct TrialTimes {
   double training = 0;
-  double preparing = 0;  // its config and its layers
+  double preparing = 0;  // to read its config, build its layers and compile them
   double a_sample = 0;   // of inference
   double measuring = 0;  // its C, with a compiler
 };

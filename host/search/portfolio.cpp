@@ -12,7 +12,8 @@ Idea read_idea(const Setting& entry) {
   static const std::map<std::string, double Idea::*> factors{{"width", &Idea::width},
                                                              {"effort", &Idea::effort},
                                                              {"rate", &Idea::rate},
-                                                             {"share", &Idea::share}};
+                                                             {"share", &Idea::share},
+                                                             {"handicap", &Idea::handicap}};
   static const std::map<std::string, bool Idea::*> switches{
       {"quick", &Idea::is_quick},
       {"every_view", &Idea::is_for_every_view},

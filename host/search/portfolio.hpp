@@ -16,13 +16,14 @@ struct Idea {
   double effort = 1;
   double rate = 1;
   double share = 1;
+  double handicap = 1;
   bool is_quick = false;
   bool is_for_every_view = false;
   bool teaches = false;
   bool distils = false;
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Idea, keys, width, effort, rate, share, is_quick,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Idea, keys, width, effort, rate, share, handicap, is_quick,
                                    is_for_every_view, teaches, distils)
 
 // `kind` is a View's.

@@ -81,7 +81,8 @@ std::vector<FoldTrial> Race::outstanding() const {
 bool Race::is_weak(const Candidate& candidate) const {
   std::vector<double> others;
   for (const Candidate& other : candidates_) {
-    if (other.fold_losses.contains(0) && (!other.idea.teaches || candidate.idea.teaches))
+    if (other.fold_losses.contains(0) && other.idea.handicap <= candidate.idea.handicap &&
+        (!other.idea.teaches || candidate.idea.teaches))
       others.push_back(other.fold_losses.at(0).mean);
   }
   std::ranges::sort(others);
@@ -105,6 +106,8 @@ void Race::advance(Candidate& candidate) const {
     candidate.status = Candidate::Status::dropped;
   } else {
     for (int64_t fold = 1; fold < folds.count; ++fold) candidate.asked.insert(fold);
+    if (!standings_.brief.is_for_chip() && !ships_folds(standings_.brief, folds))
+      candidate.asked.insert(kWhole);
   }
 }
 
@@ -157,7 +160,7 @@ double Race::enter_student() {
   return 0;
 }
 
-// The better a candidate, the more often it is varied. Now and then, any of the portfolio's is.
+// The better a candidate, the more often it is varied. Now and then, any of the first ones is.
 double Race::enter_variation() {
   const int64_t seed = standings_.views.front().config.seed;
   Random random(seed, Random::Purpose::search, position.ideas);
@@ -167,9 +170,10 @@ double Race::enter_variation() {
   if (ranking.empty()) return 0;
   const double draw = random.uniform();
   if (standings_.brief.is_for_chip() && draw < 0.1) return enter_student();
-  if (const Idea& any = portfolio_[random.below(portfolio_.size())];
-      draw > 0.8 && !any.distils && !any.teaches)
-    return enter_anywhere(varied(any, false, own_seed, random));
+  if (const Candidate& any =
+          candidates_[random.below(std::min(candidates_.size(), portfolio_.size()))];
+      draw > 0.8 && !any.idea.teaches && !any.keys.contains("training.teacher"))
+    return enter_anywhere(varied(any.idea, any.is_ridge, own_seed, random));
   const Candidate& parent = candidates_[ranking[static_cast<size_t>(
       std::pow(random.uniform(), 3) * static_cast<double>(ranking.size()))]];
   if (const size_t view = random.below(standings_.views.size());

@@ -62,14 +62,15 @@ Json winner_json(const Standings& standings, const Choice& choice) {
   const View& view = standings.views[choice.view];
   const Dataset& dataset = *view.dataset;
   const std::string metric = score_name(dataset);
-  const double baseline = score_of(dataset, guessed_answers(dataset, view.truths), view.truths);
+  const std::vector<float> guesses = guessed_answers(dataset, view.ground.folds, view.truths);
+  const double baseline = score_of(dataset, guesses, view.truths);
   Json json{{"candidates", Json::array()},
             {"score", choice.score},
             {"loss", choice.loss},
             {"baseline", baseline},
             {"verdict", nullptr}};
   for (const auto& [index, weight] : choice.weights) json["candidates"].push_back(index + 1);
-  if (beats_guessing(dataset, choice.answers, view.truths)) return json;
+  if (beats_guessing(dataset, choice.answers, guesses, view.truths)) return json;
   json["verdict"] = fmt::format(
       "no model is better than chance in the search's folds: {} {} against {} for a guess, on {} "
       "samples; check that "

@@ -60,12 +60,15 @@ class Search {
         pace_(earlier.is_null() ? asked.seconds : number_in(earlier.at("pace"))),
         device_(brief.config, options, ranks),
         workers_(device_),
+        worker_device_(workers_.are_copies()
+                           ? std::make_unique<SearchDevice>(brief.config, options, ranks)
+                           : nullptr),
         views_(load_views(brief, pace_)),
         standings_(brief, views_),
-        tailor_(brief, device_, pace_),
+        tailor_(brief, worker_device_ ? *worker_device_ : device_, pace_),
         race_(standings_, tailor_, pace_, count_cores(),
               asked.candidates.value_or(kMostCandidates)) {
-    if (workers_.are_copies()) device_.configure(1);  // so that its estimates are of a worker
+    if (worker_device_) worker_device_->configure(1);
     race_.require_some_fit();
   }
 
@@ -133,7 +136,7 @@ class Search {
     const bool is_same = before && before->weights == choice_->weights;
     if (!is_same)
       winner_ = describe_winner(standings_, tailor_, *choice_, kShareOfLastTraining * pace_,
-                                workers_.count());
+                                device_, workers_.count());
     const std::vector<size_t> ranking = standings_.ranking();
     const size_t leader = brief_.is_for_chip() ? choice_->weights.front().first : ranking.front();
     const Json json = search_json(standings_, choice_, clock(), "running");
@@ -267,6 +270,7 @@ class Search {
   double pace_;
   SearchDevice device_;
   Workers workers_;
+  std::unique_ptr<SearchDevice> worker_device_;  // for estimates of one core's time
   std::deque<View> views_;
   Standings standings_;
   Tailor tailor_;

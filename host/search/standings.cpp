@@ -67,12 +67,16 @@ std::vector<FoldTrial> Standings::forget_the_weak() {
   std::set<size_t> kept;
   std::map<size_t, size_t> of_view;
   std::map<std::pair<size_t, std::string>, size_t> of_model;
-  for (const size_t index : ranking()) {
+  const std::vector<size_t> ranked = ranking();
+  for (const size_t index : ranked) {
     const Candidate& own = candidates[index];
     ConfigValues model = own.keys;
     model.erase("model.width");
-    if (++of_model[{own.view, describe_member(model)}] <= kMostKeptOfAModel &&
-        ++of_view[own.view] <= kMostKept)
+    const size_t place = ++of_model[{own.view, describe_member(model)}];
+    // One that has yet to train on all the data takes no other's place.
+    if (!is_ready(own)) --of_model[{own.view, describe_member(model)}];
+    if (place <= kMostKeptOfAModel && (is_ready(own) ? ++of_view[own.view] <= kMostKept
+                                                     : own.status == Candidate::Status::running))
       kept.insert(index);
   }
   std::vector<FoldTrial> forgotten;
@@ -82,6 +86,8 @@ std::vector<FoldTrial> Standings::forget_the_weak() {
         (own.status == Candidate::Status::running && !is_scored(own)))
       continue;
     if (own.status == Candidate::Status::running) own.status = Candidate::Status::finished;
+    if (is_scored(own) && std::ranges::count(ranked, index) == 0)
+      own.status = Candidate::Status::dropped;
     own.is_kept = false;
     own.answers = {};
     for (const int64_t fold : own.done) {
@@ -109,6 +115,14 @@ std::vector<size_t> Standings::ranking() const {
   for (size_t index = 0; index < candidates.size(); ++index) {
     if (candidates[index].is_kept && is_scored(candidates[index])) order.push_back(index);
   }
+  double plain = INFINITY;
+  for (const size_t index : order) {
+    if (candidates[index].idea.handicap == 1) plain = std::min(plain, candidates[index].loss);
+  }
+  std::erase_if(order, [&](size_t index) {
+    const Candidate& own = candidates[index];
+    return own.idea.handicap > 1 && own.loss * own.idea.handicap > plain;
+  });
   std::ranges::stable_sort(order, {}, [&](size_t index) {
     return brief.is_for_chip() ? candidates[index].rank() : candidates[index].loss;
   });

@@ -29,6 +29,17 @@ int64_t export_nodes(const sdk::Program& program) {
   return nodes;
 }
 
+double step_seconds(const Device& device, const PreparedMember& member) {
+  constexpr double kUsualFlops = 4e10;
+  constexpr double kSecondsAroundAStep = 3e-6;
+  const int64_t batch = member.config.batch_size.value_or(64);
+  const std::optional<sdk::TimeEstimate> own =
+      device.estimate_time(member.model.program, plain_options(device, batch));
+  return kSecondsAroundAStep +
+         (own ? own->step_seconds
+              : training_flops(member.model) * static_cast<double>(batch) / kUsualFlops);
+}
+
 }  // namespace
 
 bool ships_folds(const Brief& brief, const Folds& folds) {
@@ -60,15 +71,8 @@ Demand Tailor::estimate_demand(const PreparedMember& member, const View& view) c
   return measure_demand(member, view, target);
 }
 
-double Tailor::step_seconds(const PreparedMember& member) const {
-  constexpr double kUsualFlops = 4e10;
-  constexpr double kSecondsAroundAStep = 3e-6;
-  const int64_t batch = member.config.batch_size.value_or(64);
-  const std::optional<sdk::TimeEstimate> own =
-      device_.estimate_time(member.model.program, plain_options(device_, batch));
-  return kSecondsAroundAStep +
-         (own ? own->step_seconds
-              : training_flops(member.model) * static_cast<double>(batch) / kUsualFlops);
+double Tailor::speedup_on(const Device& other, const PreparedMember& member) const {
+  return step_seconds(device_, member) / step_seconds(other, member);
 }
 
 bool Tailor::fit_samples(const PreparedMember& member, const View& view, double seconds,
@@ -106,7 +110,7 @@ bool Tailor::fit_steps(const PreparedMember& member, const View& view, double se
   const double wanted =
       idea.effort *
       (config.teacher ? kUsualLessons : static_cast<double>(config.total_updates(in_epoch)));
-  const double step = step_seconds(member);
+  const double step = step_seconds(device_, member);
   const double steps = std::min(wanted, std::max(seconds / step, idea.is_quick ? kLeastSteps : 1));
   candidate.steps = std::llround(std::ceil(steps));
   candidate.cost = steps * step;
@@ -145,6 +149,11 @@ std::optional<Candidate> Tailor::cut(const Idea& idea, const View& view) const t
     std::optional<PreparedMember> member(std::in_place, view.ground, candidate.keys, 0);
     candidate.is_ridge = member->config.is_ridge();
     if (candidate.is_ridge) candidate.keys.erase("training.monitor");
+    // Without random kernels, neither changes it, and its variations are then seen to be the same.
+    if (candidate.is_ridge && std::ranges::none_of(member->model.program.nodes, is_kernel_bank)) {
+      candidate.keys.erase("training.seed");
+      candidate.keys.erase("model.width");
+    }
     if (!candidate.is_ridge && !brief_.fixed.empty()) {
       for (const auto& [key, value] : brief_.fixed) candidate.keys[key] = value;
       member.emplace(view.ground, candidate.keys, 0);

@@ -17,6 +17,8 @@ class Tailor {
   std::optional<Candidate> cut(const Idea& idea, const View& view) const;
   // A candidate for a chip, as it trains on all the data, with more time than a fold had.
   Candidate cut_winner(const Candidate& winner, const View& view, double seconds) const;
+  // How many times as fast its steps are on another device, such as one with more threads.
+  double speedup_on(const Device& other, const PreparedMember& member) const;
   // The idea at its narrowest; empty if that does not suit the data.
   std::optional<Candidate> narrowest(const Idea& idea, const View& view) const;
 
@@ -26,7 +28,6 @@ class Tailor {
  private:
   ConfigValues keys_of(const Idea& idea, const View& view) const;
   Demand estimate_demand(const PreparedMember& member, const View& view) const;
-  double step_seconds(const PreparedMember& member) const;
   // Both are false if `seconds` is too little for the model to be worth a trial.
   bool fit_samples(const PreparedMember& member, const View& view, double seconds,
                    Candidate& candidate) const;

@@ -21,7 +21,7 @@ bool is_far_within(const Brief& brief, Demand demand) {
 
 Json run_trial(const Workbench& bench, const Brief& brief, View& view, const Candidate& candidate,
                int64_t fold) {
-  constexpr size_t kTimedSamples = 32;
+  constexpr size_t kTimedSamples = 96;
   Clock::time_point mark = Clock::now();
   const auto lap = [&] { return seconds_since(std::exchange(mark, Clock::now())); };
   TrialTimes times;
@@ -48,8 +48,13 @@ Json run_trial(const Workbench& bench, const Brief& brief, View& view, const Can
   const size_t held = windows.size();
   if (fold == kWhole) windows.resize(std::min(held, kTimedSamples));
   lap();
+  outputs_of(bench, network, *view.dataset, std::span(windows).first(1));
+  const double compiling = lap();
   const std::vector<float> outputs = outputs_of(bench, network, *view.dataset, windows);
-  times.a_sample = lap() / static_cast<double>(std::max(windows.size(), kTimedSamples));
+  const double scoring = lap();
+  times.preparing += compiling;
+  times.a_sample = std::max(scoring - compiling, scoring / 4) /
+                   static_cast<double>(std::max<size_t>(windows.size(), 32) - 16);
   report["times"] = nlohmann::json(times);
   if (fold == kWhole && !candidate.is_one_fit) return report;
   const std::vector<float> answers =

@@ -38,7 +38,7 @@ Winner describe_ensemble(const Standings& standings, const Choice& choice, int64
     const auto networks =
         static_cast<double>(own.done.contains(kWhole) ? 1 : view.ground.folds.count);
     winner.seconds +=
-        (4 * own.times.preparing) +
+        (3 * own.times.preparing) +
         (networks * ((own.times.a_sample * scored_samples(*view.dataset) / std::sqrt(cores)) +
                      (kSecondsForAParameter * static_cast<double>(own.parameters)) +
                      (kSecondsForANode * static_cast<double>(own.nodes))));
@@ -49,7 +49,7 @@ Winner describe_ensemble(const Standings& standings, const Choice& choice, int64
 }  // namespace
 
 Winner describe_winner(const Standings& standings, const Tailor& tailor, const Choice& choice,
-                       double seconds, int64_t cores) {
+                       double seconds, const Device& device, int64_t cores) {
   const View& view = standings.views[choice.view];
   const Candidate& best = standings.candidates[choice.weights.front().first];
   Winner winner;
@@ -75,9 +75,10 @@ Winner describe_winner(const Standings& standings, const Tailor& tailor, const C
     // The run measures the float code, the quantized code, and that again once it is trained.
     const double measuring =
         standings.brief.target->compiler.empty() ? 0.05 : std::max(best.times.measuring, 0.4);
-    winner.seconds = kSecondsOfAnyRun + (3 * measuring) +
-                     (best.times.training * growth * (tunes ? 1.25 : 1)) +
-                     (2 * best.times.a_sample * scored_samples(*view.dataset));
+    winner.seconds =
+        kSecondsOfAnyRun + (3 * measuring) +
+        (best.times.training * growth * (tunes ? 1.25 : 1) / tailor.speedup_on(device, member)) +
+        (2 * best.times.a_sample * scored_samples(*view.dataset));
   } else {
     winner = describe_ensemble(standings, choice, cores);
   }

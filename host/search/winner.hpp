@@ -12,8 +12,8 @@ struct Winner {
 };
 
 // A model for a chip trains anew on all the data, for an estimated `seconds` at most. An ensemble
-// is made of the trials' own weights.
+// is made of the trials' own weights. The run has all of `device`.
 Winner describe_winner(const Standings& standings, const Tailor& tailor, const Choice& choice,
-                       double seconds, int64_t cores);
+                       double seconds, const Device& device, int64_t cores);
 
 }  // namespace trainhost

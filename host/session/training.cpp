@@ -56,11 +56,11 @@ Admission admit_beside(const Setup& setup, SideBySide& others) {
   return admit(setup);
 }
 
-// Rank 0 fits what is to be fitted, since other threads would give other bits.
-Weights fitted_weights(const Setup& setup, const ProgressCallback& on_progress,
-                       MemberStore members) {
+// Rank 0 fits what is to be fitted, since other threads would give other bits. Empty after an
+// interrupt.
+std::optional<Weights> fitted_weights(const Setup& setup, const ProgressCallback& on_progress,
+                                      MemberStore members) try {
   Weights weights = setup.first_weights();
-  if (setup.trained || !fits_first_weights(setup.config, setup.model)) return weights;
   Clock::time_point next_progress = Clock::now();
   const Heartbeat heartbeat = [&] {
     if (pending_interrupt() != 0) throw Abandoned();
@@ -75,11 +75,17 @@ Weights fitted_weights(const Setup& setup, const ProgressCallback& on_progress,
   if (!setup.ranks.are_several()) return weights;
   const Json own{{"weights", packed_weights(weights)}};
   return unpacked_weights(parse_report(setup.ranks.broadcast(report_bytes(own))).at("weights"));
+} catch (const Abandoned&) {
+  if (setup.ranks.are_several())
+    fail(ExitCode::unexpected, "interrupted before the first weights were fitted");
+  return std::nullopt;
 }
 
 StartingPoint starting_point(const Setup& setup, std::optional<Checkpoint> checkpoint,
-                             const RunIdentity& identity, const Plan& plan, Weights weights) {
+                             const RunIdentity& identity, const Plan& plan,
+                             std::optional<Weights> fitted) {
   if (checkpoint) checkpoint->check(setup.config, setup.dataset, setup.model.program, identity);
+  Weights weights = checkpoint ? Weights() : (fitted ? std::move(*fitted) : setup.first_weights());
   require_same_start(identity.data_digest, plan.options.precision.precision, weights, setup.ranks);
   if (checkpoint) return std::move(*checkpoint);
   return weights;
@@ -152,18 +158,21 @@ RunResult run_training(Config config, const Options& options, const RunOptions& 
     config.set("training.batch_size", std::to_string(plan.batches.front().samples));
   const RunIdentity identity(setup.dataset, plan.batches);
   log_recipe(setup, identity.updates_in_epoch);
-  Weights weights;
-  try {
-    if (!start.checkpoint)
-      weights = fitted_weights(setup, run.on_progress,
-                               handover == nullptr ? MemberStore() : std::move(handover->members));
-  } catch (const Abandoned&) {
-    return {start.folder().path, pending_interrupt()};
+  std::optional<Weights> fitted;
+  double fit_seconds = 0;
+  if (!start.checkpoint && !setup.trained && fits_first_weights(config, setup.model)) {
+    phase.emplace(timeline, "fit");
+    fitted = fitted_weights(setup, run.on_progress,
+                            handover == nullptr ? MemberStore() : std::move(handover->members));
+    if (!fitted) return {start.folder().path, pending_interrupt()};
+    fit_seconds = phase->seconds();
+    phase.emplace(timeline, "compile");
   }
-  Stage stage(setup, plan,
-              starting_point(setup, std::exchange(start.checkpoint, {}), identity, plan,
-                             std::move(weights)),
-              timeline);
+  Stage stage(
+      setup, plan,
+      starting_point(setup, std::exchange(start.checkpoint, {}), identity, plan, std::move(fitted)),
+      timeline);
+  stage.summary.fit_seconds = fit_seconds;
   if (handover != nullptr) stage.summary.search = handover->search;
   note_admission(std::move(admitted), stage);
   log_backend(stage.summary);

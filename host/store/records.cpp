@@ -109,6 +109,7 @@ Json summary_json(const Summary& summary, const Dataset& dataset, const Monitor&
             {"skipped_steps", state.run.skipped_steps},
             {"samples", state.run.samples},
             {"train_seconds", state.run.seconds},
+            {"fit_seconds", summary.fit_seconds},
             {"validation_seconds", state.validation_seconds},
             {"monitor", monitor.metric()},
             {"best_epoch", state.best ? Json(state.best->epoch) : Json()},

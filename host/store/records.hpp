@@ -35,6 +35,7 @@ struct Summary {
   Json quantization{};
   Json target{};
   Json search{};
+  double fit_seconds = 0;  // before the first step, for fitted layers, a ridge head or members
 };
 
 Json scores_json(const std::optional<Scores>& scores, bool with_tables);

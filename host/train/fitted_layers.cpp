@@ -7,6 +7,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "base/failure.hpp"
 #include "data/folds.hpp"
 #include "train/random_kernels.hpp"
 
@@ -146,7 +147,11 @@ std::vector<float> sample_inputs(const Workbench& bench, const Network& network,
        spread_choice(all.size(), std::min(layer_fitters().at(node.op).samples, room)))
     windows.push_back(all[i]);
   if (windows.empty()) return {};
-  return values_at(bench, network, node.inputs[0], dataset, windows);
+  std::vector<float> inputs = values_at(bench, network, node.inputs[0], dataset, windows);
+  if (!std::ranges::all_of(inputs, [](float value) { return std::isfinite(value); }))
+    fail(ExitCode::diverged, "layer {} gets NaN or infinite inputs; check the layers before it",
+         node.name);
+  return inputs;
 }
 
 void fit_layers(const Workbench& bench, Network& network, const Dataset& dataset,

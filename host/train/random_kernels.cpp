@@ -16,13 +16,14 @@ namespace {
 // rounding gives the same counts.
 constexpr float kOffTies = 1e-5F;
 constexpr int64_t kMostChannelsOfAKernel = 9;
+constexpr int64_t kSampledOutputs = 32;
 constexpr int64_t kCompetitors = 8;
 
 // The kernels of one dilation.
 class KernelDrawer {
  public:
   KernelDrawer(const sdk::Program& program, const sdk::Node& bank, int64_t index,
-               std::span<const float> inputs, Random random)
+               std::span<const float> inputs, float size, Random random)
       : pooling_(bank.text("pooling")),
         channels_(program.input_of(bank).shape[0]),
         length_(program.input_of(bank).shape[1]),
@@ -30,8 +31,10 @@ class KernelDrawer {
         dilation_(bank.integers("dilations")[index]),
         padding_(bank.integers("paddings")[index]),
         inputs_(inputs),
+        size_(size),
         random_(random),
-        outputs_(length_ + (2 * padding_) - ((taps_ - 1) * dilation_)) {
+        outputs_(length_ + (2 * padding_) - ((taps_ - 1) * dilation_)),
+        window_(channels_ * taps_) {
     // Every way to choose three taps, which for nine is MiniRocket's 84.
     for (int64_t a = 0; a < taps_; ++a) {
       for (int64_t b = a + 1; b < taps_; ++b) {
@@ -46,15 +49,12 @@ class KernelDrawer {
     std::ranges::fill(weights, 0.0F);
     if (pooling_ != "winner" || kernel % kCompetitors == 0) choose_channels();
     const std::span<const float> sample = any_sample();
-    float size = 0.1F;
-    for (const float value : sample) size = std::max(size, std::abs(value));
     if (pooling_ == "winner") {
       draw_normal(weights);
-      thresholds[0] = kOffTies * size * static_cast<float>(kernel % kCompetitors);
+      thresholds[0] = kOffTies * size_ * static_cast<float>(kernel % kCompetitors);
     } else if (pooling_ == "match") {
       cut_shapelet(weights);
-      convolve(weights, sample);
-      divide_by_windows(sample);
+      sample_outputs(weights, sample);
       thresholds[0] = std::max(quantile(random_.uniform(0.9, 0.95)), 0.0F) + (100 * kOffTies);
     } else {
       for (const int64_t channel : chosen_) {
@@ -62,12 +62,12 @@ class KernelDrawer {
         for (const int64_t tap : triples_[kernel % std::ssize(triples_)])
           weights[(channel * taps_) + tap] = 2;
       }
-      convolve(weights, sample);
+      sample_outputs(weights, sample);
       // Steps of the golden ratio spread the quantiles evenly, however many are taken.
       for (float& threshold : thresholds) {
         place_ = std::fmod(place_ + std::numbers::phi, 1);
         threshold =
-            quantile(place_) + (kOffTies * size * static_cast<float>(taps_ * std::ssize(chosen_)));
+            quantile(place_) + (kOffTies * size_ * static_cast<float>(taps_ * std::ssize(chosen_)));
       }
     }
   }
@@ -122,42 +122,37 @@ class KernelDrawer {
   void cut_shapelet(std::span<float> weights) {
     const std::span<const float> sample = any_sample();
     const float energy =
-        read_window(sample, static_cast<int64_t>(random_.below(outputs_.size())), weights);
+        read_window(sample, static_cast<int64_t>(random_.below(outputs_)), weights);
     for (float& tap : weights) tap /= std::sqrt(energy + 1e-6F);
   }
 
-  // A quantile needs no more than some of the windows.
-  void divide_by_windows(std::span<const float> sample) {
-    constexpr size_t kEnoughWindows = 64;
-    std::vector<float> window(channels_ * taps_);
-    const size_t count = std::min(values_.size(), kEnoughWindows);
-    for (size_t i = 0; i < count; ++i) {
-      const size_t t = i * outputs_.size() / count;
-      values_[i] =
-          outputs_[t] / std::sqrt(read_window(sample, static_cast<int64_t>(t), window) + 0.01F);
+  // Some of a kernel's outputs, evenly apart and in order, which are enough for its quantiles.
+  void sample_outputs(std::span<const float> weights, std::span<const float> sample) {
+    const int64_t count = std::min(outputs_, kSampledOutputs);
+    const auto start = static_cast<int64_t>(random_.below(outputs_));
+    const bool is_match = pooling_ == "match";
+    values_.clear();
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t output = ((i * outputs_) + start) / count;
+      float sum = 0;
+      if (is_match) {
+        const float energy = read_window(sample, output, window_);
+        sum = std::inner_product(weights.begin(), weights.end(), window_.begin(), 0.0F) /
+              std::sqrt(energy + 0.01F);
+      } else {
+        for (const int64_t channel : chosen_) {
+          for (int64_t tap = 0; tap < taps_; ++tap)
+            sum += weights[(channel * taps_) + tap] * value_at(sample, channel, output, tap);
+        }
+      }
+      values_.push_back(sum);
     }
-    values_.resize(count);
+    std::ranges::sort(values_);
   }
 
-  void convolve(std::span<const float> weights, std::span<const float> sample) {
-    std::ranges::fill(outputs_, 0.0F);
-    for (int64_t i = 0; i < std::ssize(weights); ++i) {
-      const float weight = weights[i];
-      if (weight == 0) continue;
-      const int64_t shift = (i % taps_ * dilation_) - padding_;
-      const float* row = &sample[i / taps_ * length_];
-      const int64_t end = std::min<int64_t>(std::ssize(outputs_), length_ - shift);
-      for (int64_t t = std::max<int64_t>(-shift, 0); t < end; ++t)
-        outputs_[t] += weight * row[t + shift];
-    }
-    values_ = outputs_;
-  }
-
-  float quantile(double level) {
-    const auto place =
-        values_.begin() + std::llround(level * static_cast<double>(values_.size() - 1));
-    std::ranges::nth_element(values_, place);
-    return *place;
+  float quantile(double level) const {
+    return values_[std::min(static_cast<size_t>(level * static_cast<double>(values_.size())),
+                            values_.size() - 1)];
   }
 
   const std::string& pooling_;
@@ -167,9 +162,11 @@ class KernelDrawer {
   int64_t dilation_;
   int64_t padding_;
   std::span<const float> inputs_;
+  float size_;  // of the inputs
   Random random_;
-  std::vector<float> outputs_;
-  std::vector<float> values_;  // that a quantile is taken of, in any order
+  int64_t outputs_;  // of a kernel
+  std::vector<float> window_;
+  std::vector<float> values_;  // that a quantile is taken of
   std::vector<std::array<int64_t, 3>> triples_;
   std::vector<int64_t> chosen_;  // channels
   double place_ = 0;             // of the latest quantile
@@ -183,9 +180,13 @@ void draw_kernels(Network& network, const sdk::Node& bank, std::span<const float
   const std::span<float> weights = network.weights[bank.variables[0]];
   const std::span<float> thresholds = network.weights[bank.variables[1]];
   const size_t taps = weights.size() / (shape[0] * shape[1]);
+  // A few times the root of the mean square, which one spike does not decide.
+  const double squares = std::inner_product(inputs.begin(), inputs.end(), inputs.begin(), 0.0);
+  const auto size =
+      static_cast<float>(0.1 + (4 * std::sqrt(squares / static_cast<double>(inputs.size()))));
   parallel_for(shape[0], threads, [&](size_t index) {
     KernelDrawer drawer(
-        network.program, bank, static_cast<int64_t>(index), inputs,
+        network.program, bank, static_cast<int64_t>(index), inputs, size,
         {network.program.seed, Random::Purpose::fitted_layers, (stream << 16U) + index});
     for (int64_t kernel = 0; kernel < shape[1]; ++kernel) {
       const size_t own = (index * shape[1]) + kernel;

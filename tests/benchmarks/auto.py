@@ -53,7 +53,7 @@ class Bench:
     def wants(self, name: str) -> bool:
         return is_for_tuning(name) or not self.is_tuning
 
-    def run(self, keys: Keys, seconds: float | None = None) -> dict[str, Any] | None:
+    def run(self, keys: Keys, seconds: float | None = None, profiles: bool = False) -> dict[str, Any] | None:
         """A search, or without `seconds` a plain run. None if its model does not suit or fit."""
         folder = Path(tempfile.mkdtemp(dir=self.work))
         config: dict[str, Keys] = {}
@@ -61,7 +61,7 @@ class Bench:
             section, key = name.split(".")
             config.setdefault(section, {})[key] = value
         (folder / "config.yaml").write_text(json.dumps(config))
-        words = ["auto", f"--time={seconds}"] if seconds else ["--backend=cpu"]
+        words = ["auto", f"--time={seconds}"] if seconds else ["--backend=cpu", *["--profile"] * profiles]
         start = time.monotonic()
         done = subprocess.run(
             [ROOT / "build/bin/trainhost", *words, "config.yaml", "--output=run"],
@@ -81,8 +81,8 @@ class Bench:
         summary = json.loads((folder / "run/summary.json").read_text())
         return dict(summary, seconds=taken, splits=pd.read_csv(folder / "run/splits.csv"))
 
-    def result(self, keys: Keys, seconds: float | None = None) -> dict[str, Any]:
-        return self.run(keys, seconds) or sys.exit(f"this was refused: {keys}")
+    def result(self, keys: Keys, seconds: float | None = None, profiles: bool = False) -> dict[str, Any]:
+        return self.run(keys, seconds, profiles) or sys.exit(f"this was refused: {keys}")
 
     def row(self, work: str, own: str, peers: str, is_met: bool | None = None) -> None:
         if is_met is False:
@@ -111,21 +111,24 @@ def ucr(bench: Bench) -> None:
 
 
 def minirocket(bench: Bench) -> None:
-    """Ours is the whole command, from the files to the run folder with its ONNX."""
+    """Both fit, and predict the test. The whole command also reads files, and writes the run's."""
     threads = os.cpu_count() or 1
     auto_peers.aeon_minirocket(ARCHIVES[0], threads)  # compiles it
     ours, theirs = [], []
     for file in ARCHIVES:
         keys = public_sets.data(file) | {"training.model_name": "minirocket"}
         runs = [bench.result(keys) for _ in range(3)]
-        ours.append((runs[0]["headline"]["score"], min(run["seconds"] for run in runs)))
+        profiles = [bench.result(keys, profiles=True)["profile"]["phases"] for _ in range(3)]
+        work = min(sum(each["seconds"] for each in phases if each["name"] in ("compile", "fit", "test")) for phases in profiles)
+        ours.append((runs[0]["headline"]["score"], work, min(run["seconds"] for run in runs)))
         theirs.append(min(auto_peers.aeon_minirocket(file, threads) for _ in range(3)))
-    (own, seconds), (peer, peer_seconds) = np.mean(ours, 0), np.mean(theirs, 0)
+    (own, seconds, whole), (peer, peer_seconds) = np.mean(ours, 0), np.mean(theirs, 0)
     # Another seed moves either mean by about half a point.
     bench.row("MiniRocket, accuracy", f"{own:.1%}", f"aeon {peer:.1%}", bool(own >= peer - 0.005))
     gain = peer_seconds / seconds
-    speed = f"{seconds:.2f}, {gain:.1f} times as fast"
-    bench.row("MiniRocket, seconds a set", speed, f"aeon {peer_seconds:.2f}", bool(gain >= 3))
+    speed = f"{1000 * seconds:.0f}, {gain:.1f} times as fast"
+    bench.row("MiniRocket, ms a set", speed, f"aeon {1000 * peer_seconds:.0f}", bool(gain >= 3))
+    bench.row("MiniRocket, ms for the whole command", f"{1000 * whole:.0f}", "")
 
 
 def table_scores(bench: Bench, keys: Keys) -> tuple[str, float, float, float]:

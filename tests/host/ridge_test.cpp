@@ -58,7 +58,7 @@ RidgeProblem drawn_problem(uint64_t seed) {
   for (int64_t i = 0; i < rows; ++i) {
     for (float& value : problem.y[i])
       value = static_cast<float>(1 + problem.x[i][0] + random.normal());
-    problem.rows.push_back({~(1U << static_cast<unsigned>(i % 3)), i % 3});
+    problem.rows.push_back({~(1U << static_cast<unsigned>(i % 3)), i % 3, i});
     if (seed % 4 != 0) problem.bias_factors.push_back(static_cast<float>(random.uniform(0.5, 2)));
   }
   return problem;
@@ -101,7 +101,7 @@ TEST(Ridge, TakesALargePenaltyForNoiseAndASmallOneForAnExactRule) {
   problem.folds = 3;
   for (float& value : problem.x.values) value = static_cast<float>(random.normal());
   for (int64_t i = 0; i < 90; ++i)
-    problem.rows.push_back({~(1U << static_cast<unsigned>(i % 3)), i % 3});
+    problem.rows.push_back({~(1U << static_cast<unsigned>(i % 3)), i % 3, i});
   for (float& value : problem.y.values) value = static_cast<float>(random.normal());
   EXPECT_GT(fit_ridge(problem).penalty, 90);
   for (int64_t i = 0; i < 90; ++i) problem.y[i][0] = problem.x[i][3];

@@ -29,12 +29,13 @@ TextTable leaderboard(const Json& search, size_t most) {
     return std::vector{name, format_metric(metric, number_in(field(own, "/score"))),
                        fmt::format("{:.4g}", number_in(field(own, "/loss")))};
   };
-  TextTable table{{"Model", metric, "loss"}};
+  TextTable table{{"  #  Model", metric, "loss"}};
   for (const char* heading :
        is_for_chip ? std::vector{"flash", "RAM", "latency"} : std::vector{"parameters", "weight"})
     table[0].emplace_back(heading);
   if (const size_t members = field(search, "/winner/candidates").size(); members > 1) {
-    table.push_back(row_of(fmt::format("an ensemble of {}", members), field(search, "/winner")));
+    table.push_back(
+        row_of(fmt::format("     an ensemble of {}", members), field(search, "/winner")));
     table.back().resize(table[0].size());
   }
   size_t shown = 0;
@@ -42,7 +43,8 @@ TextTable leaderboard(const Json& search, size_t most) {
     const Json& own =
         field(search, fmt::format("/candidates/{}", std::max<uint64_t>(bytes_in(number), 1) - 1));
     if (shown++ >= most) break;
-    std::vector<std::string>& row = table.emplace_back(row_of(text_in(field(own, "/model")), own));
+    std::vector<std::string>& row = table.emplace_back(
+        row_of(fmt::format("{:>3}  {}", text_in(number), text_in(field(own, "/model"))), own));
     if (is_for_chip) {
       row.insert(row.end(), {format_bytes(bytes_in(field(own, "/flash_bytes"))),
                              format_bytes(bytes_in(field(own, "/ram_bytes"))),

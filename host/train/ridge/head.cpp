@@ -124,10 +124,16 @@ class HeadFitter {
     }
     for (const RidgeProblem::Row& row : rows)
       problem_.rows.insert(problem_.rows.end(), head_.rows, row);
+    for (int64_t slot = 0; slot < std::ssize(held_places_) * head_.rows; ++slot)
+      problem_.rows[row_in(slot)].slot = slot;
     problem_.folds = folds_.count;
     problem_.may_leave_one_out =
         folds_.kind == Folds::Kind::samples && std::ssize(windows_) == problem_.fitted_rows;
     if (head_.has_bias()) problem_.bias_factors.assign(problem_.rows.size(), 1);
+  }
+
+  int64_t row_in(int64_t slot) const {
+    return (held_places_[slot / head_.rows] * head_.rows) + (slot % head_.rows);
   }
 
   DenseMatrix<float> features_of(const Network& network, std::span<const Window> windows) const {
@@ -193,41 +199,52 @@ class HeadFitter {
       probe.program.variables.push_back({node.name + ".bias", {head_.outputs}});
       probe.weights.emplace_back();
     }
-    std::vector<float>& bias = probe.weights[node.variables[1]];
-    bias.assign(head_.outputs, 0);
-    terms_ = outputs_of(bench_, probe, dataset_, windows_);
-    for (int64_t k = 0; k < head_.outputs; ++k)
-      bias[k] = static_cast<float>(kProbe * (1 + (k % 3)));
-    const std::vector<float> probed = outputs_of(bench_, probe, dataset_, windows_);
-    for (int64_t i = 0; i < problem_.x.rows; ++i) {
-      const auto factor_at = [&](int64_t k) {
-        return (probed[place_in_all(i, k)] - terms_[place_in_all(i, k)]) / bias[k];
-      };
-      const float factor = factor_at(0);
-      for (int64_t k = 0; k < head_.outputs; ++k) {
-        const float term = terms_[place_in_all(i, k)];
-        if (std::abs(factor_at(k) - factor) > (1e-3 * std::abs(factor)) + (1e-6 * std::abs(term)))
-          reject_network(config_);
-        problem_.y[i][k] -= term;
-      }
-      for (float& x : problem_.x[i]) x *= factor;
-      if (head_.has_bias()) problem_.bias_factors[i] = factor;
+    const auto at_a_time = static_cast<size_t>(1 + (kProbedNumbers / (head_.rows * head_.outputs)));
+    for (size_t first = 0; first < windows_.size(); first += at_a_time) {
+      unwrap(probe, probe.weights[node.variables[1]],
+             std::span(windows_).subspan(first, std::min(at_a_time, windows_.size() - first)),
+             static_cast<int64_t>(first) * head_.rows);
     }
   }
 
-  // Among the outputs for all the windows.
+  void unwrap(Network& probe, std::vector<float>& bias, std::span<const Window> windows,
+              int64_t first_row) {
+    bias.assign(head_.outputs, 0);
+    const std::vector<float> terms = outputs_of(bench_, probe, dataset_, windows);
+    for (int64_t k = 0; k < head_.outputs; ++k)
+      bias[k] = static_cast<float>(kProbe * (1 + (k % 3)));
+    const std::vector<float> probed = outputs_of(bench_, probe, dataset_, windows);
+    for (int64_t i = 0; i < std::ssize(windows) * head_.rows; ++i) {
+      const auto factor_at = [&](int64_t k) {
+        return (probed[place_in_all(i, k)] - terms[place_in_all(i, k)]) / bias[k];
+      };
+      const float factor = factor_at(0);
+      for (int64_t k = 0; k < head_.outputs; ++k) {
+        const float term = terms[place_in_all(i, k)];
+        if (std::abs(factor_at(k) - factor) > (1e-3 * std::abs(factor)) + (1e-6 * std::abs(term)))
+          reject_network(config_);
+        problem_.y[first_row + i][k] -= term;
+      }
+      for (float& x : problem_.x[first_row + i]) x *= factor;
+      if (head_.has_bias()) problem_.bias_factors[first_row + i] = factor;
+    }
+  }
+
+  // Among the outputs for several windows.
   int64_t place_in_all(int64_t row, int64_t output) const {
     return (row / head_.rows * head_.rows * head_.outputs) +
            head_.place_of(row % head_.rows, output);
   }
 
   std::vector<float> held_outputs(const DenseMatrix<float>& answers) const {
-    std::vector<float> outputs(held_places_.size() * head_.rows * head_.outputs);
-    for (int64_t i = 0; i < std::ssize(held_places_) * head_.rows; ++i) {
-      const int64_t row = (held_places_[i / head_.rows] * head_.rows) + (i % head_.rows);
+    std::vector<float> outputs(answers.values.size());
+    // These differ from the problem's by the terms that follow the layer.
+    DenseMatrix<float> targets;
+    fill_targets(folds_.held_windows(kWhole), targets);
+    for (int64_t slot = 0; slot < answers.rows; ++slot) {
       for (int64_t k = 0; k < head_.outputs; ++k)
-        outputs[place_in_all(i, k)] =
-            answers[row][k] + (terms_.empty() ? 0 : terms_[place_in_all(row, k)]);
+        outputs[place_in_all(slot, k)] =
+            answers[slot][k] + (targets[slot][k] - problem_.y[row_in(slot)][k]);
     }
     return outputs;
   }
@@ -263,6 +280,7 @@ class HeadFitter {
     }
   }
 
+  static constexpr int64_t kProbedNumbers = int64_t{1} << 21U;
   static constexpr int64_t kProbe = 16;  // large enough to stand out from the terms' rounding
 
   const Workbench& bench_;
@@ -273,7 +291,6 @@ class HeadFitter {
   Head head_;
   std::vector<Window> windows_;
   std::vector<int64_t> held_places_;  // among those, for each held sample
-  std::vector<float> terms_;          // that are added to the layer's outputs, if any are
   RidgeProblem problem_;
 };
 

@@ -64,7 +64,7 @@ class Dual {
                    {problem_.threads});
       for (int64_t i = 0; i < sums.rows; ++i) {
         for (int64_t k = 0; k < sums.columns; ++k)
-          answers[held[i]][k] =
+          answers[problem_.rows[held[i]].slot][k] =
               static_cast<float>(sums[i][k] + (solution->bias[k] * factor_of(held[i])));
       }
     }
@@ -142,10 +142,11 @@ class Dual {
     if (!solution) return false;
     const std::vector<double> diagonal = solution->system.diagonal_of_inverse();
     for (int64_t i = 0; i < problem_.fitted_rows; ++i) {
+      if (problem_.rows[i].held_by < 0) continue;
       const double of_bias = solution->coefficients[problem_.y.columns][i];
       const double weight = diagonal[i] - (of_bias * of_bias * solution->bias_weight);
       for (int64_t k = 0; k < problem_.y.columns; ++k)
-        answers[i][k] =
+        answers[problem_.rows[i].slot][k] =
             static_cast<float>(problem_.y[i][k] - (solution->coefficients[k][i] / weight));
     }
     return true;
@@ -184,7 +185,8 @@ class Primal {
       }
       DenseMatrix<double> sums{x.rows, weights.rows};
       add_products(x.view(), weights.view(), sums.view(), {problem_.threads});
-      for (int64_t i = 0; i < x.rows; ++i) std::ranges::copy(sums[i], answers[held[i]].begin());
+      for (int64_t i = 0; i < x.rows; ++i)
+        std::ranges::copy(sums[i], answers[problem_.rows[held[i]].slot].begin());
     }
     return true;
   }
@@ -243,9 +245,9 @@ class Primal {
 
 double held_error(const RidgeProblem& problem, const DenseMatrix<float>& answers) {
   double total = 0;
-  for (int64_t i = 0; i < answers.rows; ++i) {
+  for (int64_t i = 0; i < problem.y.rows; ++i) {
     for (int64_t k = 0; problem.rows[i].held_by >= 0 && k < answers.columns; ++k)
-      total += std::pow(answers[i][k] - problem.y[i][k], 2);
+      total += std::pow(answers[problem.rows[i].slot][k] - problem.y[i][k], 2);
   }
   return total;
 }
@@ -255,10 +257,10 @@ template <class Solver>
 RidgeFit fit_with(const RidgeProblem& problem) {
   const Solver solver(problem);
   const double unit = solver.unit > 0 ? solver.unit : 1;
-  RidgeFit result{{problem.y.columns, problem.x.columns},
-                  {},
-                  kUsualPenalty * unit,
-                  {problem.y.rows, problem.y.columns}};
+  const int64_t held = std::ranges::count_if(
+      problem.rows, [](const RidgeProblem::Row& row) { return row.held_by >= 0; });
+  RidgeFit result{
+      {problem.y.columns, problem.x.columns}, {}, kUsualPenalty * unit, {held, problem.y.columns}};
   DenseMatrix<float> answers = result.held_out;
   double least = INFINITY;
   int rises = 0;

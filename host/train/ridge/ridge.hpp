@@ -9,6 +9,7 @@ struct RidgeProblem {
   struct Row {
     uint32_t trained_by = 0;  // a bit for each fold
     int64_t held_by = -1;     // the fold that is scored on it, if any
+    int64_t slot = 0;         // then, its row in the answers for such rows
   };
 
   DenseMatrix<float> x;
@@ -27,7 +28,8 @@ struct RidgeFit {
   DenseMatrix<double> weights;  // [output][feature]
   std::vector<double> bias;
   double penalty = 0;
-  DenseMatrix<float> held_out;  // for each row that a fold holds out, what a fit without it answers
+  DenseMatrix<float>
+      held_out;  // by slot: for each row that a fold holds out, what a fit without it answers
 };
 
 // Throws ExitCode::diverged where the features are not finite.

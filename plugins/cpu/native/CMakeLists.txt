@@ -23,6 +23,7 @@ add_library(trainhost_native STATIC
   kernels/product.cpp
   kernels/stencil.cpp
   kernels/transpose.cpp
+  kernels/triples.cpp
   kernels/views.cpp
   layers.cpp
   loss.cpp

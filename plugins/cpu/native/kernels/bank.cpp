@@ -55,16 +55,11 @@ HWY_INLINE Vector softened_root(Vector x) {
   return hn::Sqrt(hn::Add(at_least(x, zero()), splat(0.001F)));
 }
 
-template <int Levels>
-void pool_shares(const Bank& bank, const float* row, const float* levels, float* out) {
-  Vector above[Levels];  // NOLINT(modernize-avoid-c-arrays): as above
-  for (Vector& count : above) count = zero();
-  for (Index t = 0; t < bank.outputs * kLanes; t += kLanes) {
-    const Vector z = load(row + t);
-    for (int i = 0; i < Levels; ++i)
-      above[i] = add_where(hn::Gt(z, splat(levels[i])), above[i], splat(1));
-  }
-  for (int i = 0; i < Levels; ++i) store(per_output(bank, above[i]), out + (i * kLanes));
+void pool_share(const Bank& bank, const float* row, float threshold, float* out) {
+  Vector above = zero();
+  for (Index t = 0; t < bank.outputs * kLanes; t += kLanes)
+    above = add_where(hn::Gt(load(row + t), splat(threshold)), above, splat(1));
+  store(per_output(bank, above), out);
 }
 
 void pool_runs(const Bank& bank, const float* row, float threshold, Index apart, float* out) {
@@ -174,11 +169,8 @@ void pool_bank(const Bank& bank, Rows in, float* work, float* out) {
     if (bank.pooling == match) pool_match(bank, work, scales, *levels, apart, own);
     for (Index i = 0; bank.pooling == runs && i < bank.levels; ++i)
       pool_runs(bank, work, levels[i], apart, own + (i * kLanes));
-    for (Index i = 0; bank.pooling == share && i < bank.levels;) {
-      const bool are_four = i + 4 <= bank.levels;
-      (are_four ? pool_shares<4> : pool_shares<1>)(bank, work, levels + i, own + (i * kLanes));
-      i += are_four ? 4 : 1;
-    }
+    for (Index i = 0; bank.pooling == share && i < bank.levels; ++i)
+      pool_share(bank, work, levels[i], own + (i * kLanes));
   }
 }
 

@@ -1,7 +1,7 @@
 // pooled_kernels. A tile is one dilation of one block, and nothing in it learns.
 #include <algorithm>
 
-#include "native/kernels/bank.hpp"
+#include "native/kernels/triples.hpp"
 #include "native/stages/stage.hpp"
 
 namespace trainhost::cpu {
@@ -9,7 +9,7 @@ namespace {
 
 class KernelBank final : public Stage {
  public:
-  KernelBank(const Plan& plan, const Wiring& wiring)
+  KernelBank(Plan& plan, const Wiring& wiring)
       : Stage(plan, wiring),
         variables_(plan.variables),
         weights_(variables_.placement(wiring.node.variables.at(0)).offset),
@@ -28,7 +28,10 @@ class KernelBank final : public Stage {
              shape.at(2), shape.at(3),
              wiring.program.variables.at(wiring.node.variables[1]).shape.at(2)};
     scratch_.input.fit(bank_.channels * line_ * plan.lanes);
-    scratch_.work.fit((kernels::Bank::kGroup + 1) * line_ * plan.lanes);
+    scratch_.work.fit(plan.lanes * std::max((kernels::Bank::kGroup + 1) * line_,
+                                            (bank_.channels + 1) * kernels::kTripleTile));
+    triples_ = plan.arena.reserve<kernels::Triple>(Use::workspace, bank_.kernels * bank_.channels,
+                                                   plan.threads);
   }
 
   void forward(const Pass& pass) const override {
@@ -46,9 +49,12 @@ class KernelBank final : public Stage {
           variables_.values() + weights_ + (i * bank.kernels * bank.channels * bank.taps);
       bank.thresholds = variables_.values() + thresholds_ + (i * bank.kernels * bank.levels);
       const Span out{block, i * features, features};
-      kernels::pool_bank(bank,
-                         {padded.data + ((margin_ - paddings_[i]) * pass.lanes), padded.stride},
-                         work, out_.raw(out).data);
+      const kernels::Rows in{padded.data + ((margin_ - paddings_[i]) * pass.lanes), padded.stride};
+      if (kernels::find_triples(bank, in, triples_.data(pass.thread))) {
+        kernels::pool_triples(bank, triples_.data(pass.thread), in, work, out_.raw(out).data);
+      } else {
+        kernels::pool_bank(bank, in, work, out_.raw(out).data);
+      }
       out_.written(pass, out);
     });
   }
@@ -73,6 +79,7 @@ class KernelBank final : public Stage {
   Index margin_;  // zeros at either end of a channel
   Index line_;
   kernels::Bank bank_;
+  Buffer<kernels::Triple> triples_;
 };
 
 }  // namespace
