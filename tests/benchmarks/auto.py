@@ -53,7 +53,9 @@ class Bench:
     def wants(self, name: str) -> bool:
         return is_for_tuning(name) or not self.is_tuning
 
-    def run(self, keys: Keys, seconds: float | None = None, profiles: bool = False) -> dict[str, Any] | None:
+    def run(
+        self, keys: Keys, seconds: float | None = None, profiles: bool = False
+    ) -> dict[str, Any] | None:
         """A search, or without `seconds` a plain run. None if its model does not suit or fit."""
         folder = Path(tempfile.mkdtemp(dir=self.work))
         config: dict[str, Keys] = {}
@@ -61,7 +63,11 @@ class Bench:
             section, key = name.split(".")
             config.setdefault(section, {})[key] = value
         (folder / "config.yaml").write_text(json.dumps(config))
-        words = ["auto", f"--time={seconds}"] if seconds else ["--backend=cpu", *["--profile"] * profiles]
+        words = (
+            ["auto", f"--time={seconds}"]
+            if seconds
+            else ["--backend=cpu", *["--profile"] * profiles]
+        )
         start = time.monotonic()
         done = subprocess.run(
             [ROOT / "build/bin/trainhost", *words, "config.yaml", "--output=run"],
@@ -81,7 +87,9 @@ class Bench:
         summary = json.loads((folder / "run/summary.json").read_text())
         return dict(summary, seconds=taken, splits=pd.read_csv(folder / "run/splits.csv"))
 
-    def result(self, keys: Keys, seconds: float | None = None, profiles: bool = False) -> dict[str, Any]:
+    def result(
+        self, keys: Keys, seconds: float | None = None, profiles: bool = False
+    ) -> dict[str, Any]:
         return self.run(keys, seconds, profiles) or sys.exit(f"this was refused: {keys}")
 
     def row(self, work: str, own: str, peers: str, is_met: bool | None = None) -> None:
@@ -119,7 +127,10 @@ def minirocket(bench: Bench) -> None:
         keys = public_sets.data(file) | {"training.model_name": "minirocket"}
         runs = [bench.result(keys) for _ in range(3)]
         profiles = [bench.result(keys, profiles=True)["profile"]["phases"] for _ in range(3)]
-        work = min(sum(each["seconds"] for each in phases if each["name"] in ("compile", "fit", "test")) for phases in profiles)
+        work = min(
+            sum(each["seconds"] for each in phases if each["name"] in ("compile", "fit", "test"))
+            for phases in profiles
+        )
         ours.append((runs[0]["headline"]["score"], work, min(run["seconds"] for run in runs)))
         theirs.append(min(auto_peers.aeon_minirocket(file, threads) for _ in range(3)))
     (own, seconds, whole), (peer, peer_seconds) = np.mean(ours, 0), np.mean(theirs, 0)
@@ -140,10 +151,17 @@ def table_scores(bench: Bench, keys: Keys) -> tuple[str, float, float, float]:
         test[target] = test[target].str.rstrip(".")
     else:
         splits = summary["splits"]
-        training, test = (table.iloc[splits.first_row[splits.split == part] - splits.first_row.min()] for part in ("training", "test"))
+        training, test = (
+            table.iloc[splits.first_row[splits.split == part] - splits.first_row.min()]
+            for part in ("training", "test")
+        )
     metric = summary["headline"]["metric"]
     assert len(test) == summary["test"]["samples"]
-    return metric, summary["headline"]["score"], *auto_peers.table_peers(training, test, target, metric == "rmse")
+    return (
+        metric,
+        summary["headline"]["score"],
+        *auto_peers.table_peers(training, test, target, metric == "rmse"),
+    )
 
 
 def tables(bench: Bench) -> None:
@@ -163,7 +181,9 @@ def tables(bench: Bench) -> None:
     for group, names in bench.groups(list(shares)):
         mean = statistics.geometric_mean(shares[name] for name in names)
         is_met = mean <= 1 if group == "in all" else None
-        bench.row(f"Error on {len(names)} tables {group}", f"{mean:.2f}", "The better peer 1", is_met)
+        bench.row(
+            f"Error on {len(names)} tables {group}", f"{mean:.2f}", "The better peer 1", is_met
+        )
 
 
 def forecasts(bench: Bench) -> None:
@@ -199,12 +219,16 @@ def chips(bench: Bench) -> None:
             continue
         keys = keys | {"dataset.folds": 3}
         # The search works out the task and the frames itself.
-        summary = bench.result({key: value for key, value in keys.items() if key.startswith("dataset.")} | CHIP, 120)
+        summary = bench.result(
+            {key: value for key, value in keys.items() if key.startswith("dataset.")} | CHIP, 120
+        )
         own, sizes = summary["headline"]["score"], summary["target"]["quantized"]
         best, model = best_of_zoo(bench, keys, models)
         peers = f"{model} {best:.1%}"
         if name == chest.name:
-            forest = auto_peers.forest_on_frames(Path(keys["dataset.input_data_path"]), summary["splits"], 128)
+            forest = auto_peers.forest_on_frames(
+                Path(keys["dataset.input_data_path"]), summary["splits"], 128
+            )
             best, peers = max(best, forest), f"{peers}, a random forest {forest:.1%}"
         taken = f"{sizes['flash_bytes'] / 1024:.1f} and {sizes['ram_bytes'] / 1024:.1f} KiB"
         is_met = summary["target"]["fits"] and own >= best

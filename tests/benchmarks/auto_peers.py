@@ -49,7 +49,9 @@ def table_peers(training: Any, test: Any, target: str, is_regression: bool) -> t
     models = ((kind(random_state=0), coded), (linear_model(is_regression), both))
     count = len(training)
     trees, linear = (
-        score_of(model.fit(x[:count], training[target]).predict(x[count:]), test[target], is_regression)
+        score_of(
+            model.fit(x[:count], training[target]).predict(x[count:]), test[target], is_regression
+        )
         for model, x in models
     )
     return trees, linear
@@ -68,7 +70,11 @@ def frame_statistics(frames: Any) -> Any:
 
 def forest_on_frames(archive: Path, splits: Any, size: int) -> float:
     """Each file is a person's rows: a counter, three axes and the label."""
-    files = {name: pd.read_csv(io.BytesIO(text), header=None).to_numpy() for name, text in members_of(archive).items() if name.endswith(".csv")}
+    files = {
+        name: pd.read_csv(io.BytesIO(text), header=None).to_numpy()
+        for name, text in members_of(archive).items()
+        if name.endswith(".csv")
+    }
 
     def samples(split: str) -> tuple[Any, Any]:
         own = splits[splits["split"] == split]

@@ -209,7 +209,9 @@ def test_a_model_that_fits_links_and_runs_in_that_much_memory(trainhost, kind, c
 def test_a_searchs_winner_links_and_runs_within_its_budget(trainhost, cpu, compiler):
     flash, ram = (24 if cpu == "cortex-m0plus" else 12) * 1024, 5 * 1024
     keys = [f"--set=common.target_cpu={cpu}", f"--set=common.target_compiler={compiler}"]
-    run = auto(trainhost, write_tones(trainhost), f"--flash={flash}", f"--ram={ram}", *keys, candidates=3)
+    run = auto(
+        trainhost, write_tones(trainhost), f"--flash={flash}", f"--ram={ram}", *keys, candidates=3
+    )
     assert_links_and_runs(trainhost, run, cpu, flash, ram)
 
 

@@ -87,7 +87,10 @@ def test_a_table_gives_an_ordinary_run_whose_config_trains_it_again(trainhost):
     trainhost("evaluate", run.folder, "t.csv")
     again = trainhost.train({}, config=run.folder / "config.yaml")
     assert predict(trainhost, again, "t.csv").equals(predict(trainhost, run, "t.csv"))
-    assert "is finished" in auto(trainhost, "t.csv", "--target=price", "--resume", output=run.folder).out
+    assert (
+        "is finished"
+        in auto(trainhost, "t.csv", "--target=price", "--resume", output=run.folder).out
+    )
     assert "holds a run already" in auto(trainhost, "t.csv", output=run.folder, code=2).err
 
 
@@ -105,22 +108,42 @@ def test_shuffled_labels_give_chance_and_that_is_said(trainhost):
 def test_the_test_labels_change_no_choice(trainhost, limits):
     write_table(trainhost)
     test = write_table(trainhost, "test.csv", seed=1)
-    test.assign(kind=test.kind.map({"a": "b", "b": "a"})).to_csv(trainhost.folder / "flipped.csv", index=False)
-    right, flipped = (auto(trainhost, "t.csv", "--target=kind", f"--test={name}.csv", *limits, candidates=6) for name in ("test", "flipped"))
+    test.assign(kind=test.kind.map({"a": "b", "b": "a"})).to_csv(
+        trainhost.folder / "flipped.csv", index=False
+    )
+    right, flipped = (
+        auto(trainhost, "t.csv", "--target=kind", f"--test={name}.csv", *limits, candidates=6)
+        for name in ("test", "flipped")
+    )
     assert untimed(search_of(right)) == untimed(search_of(flipped))
     assert predict(trainhost, right, "t.csv").equals(predict(trainhost, flipped, "t.csv"))
     assert right.summary["headline"]["score"] > 0.9
-    assert flipped.summary["headline"]["score"] == pytest.approx(1 - right.summary["headline"]["score"])
+    assert flipped.summary["headline"]["score"] == pytest.approx(
+        1 - right.summary["headline"]["score"]
+    )
 
 
 def test_folds_keep_a_group_together(trainhost):
     """A person's rows are alike and share a label, which nothing else tells."""
     random = np.random.default_rng(0)
     people = np.repeat(np.arange(60), 10)
-    table = pd.DataFrame(random.normal(size=(60, 6))[people] + random.normal(0, 0.01, (600, 6))).add_prefix("x")
-    table.assign(subject=people, label=random.integers(0, 2, 60)[people]).to_csv(trainhost.folder / "t.csv", index=False)
+    table = pd.DataFrame(
+        random.normal(size=(60, 6))[people] + random.normal(0, 0.01, (600, 6))
+    ).add_prefix("x")
+    table.assign(subject=people, label=random.integers(0, 2, 60)[people]).to_csv(
+        trainhost.folder / "t.csv", index=False
+    )
     apart, mixed = (
-        search_of(auto(trainhost, "t.csv", "--set=dataset.ignore_columns=subject" if key is None else f"--set=dataset.group_column={key}", candidates=2))
+        search_of(
+            auto(
+                trainhost,
+                "t.csv",
+                "--set=dataset.ignore_columns=subject"
+                if key is None
+                else f"--set=dataset.group_column={key}",
+                candidates=2,
+            )
+        )
         for key in ("subject", None)
     )
     assert apart["folds"] == "5 folds by group"
@@ -131,7 +154,9 @@ def test_a_forecast_gets_its_look_back_and_folds_by_time(trainhost):
     steps = np.arange(1500)
     load = np.sin(steps * 2 * np.pi / 24) + np.random.default_rng(0).normal(0, 0.1, len(steps))
     pd.DataFrame({"load": load}).to_csv(trainhost.folder / "t.csv", index=False)
-    run = auto(trainhost, "t.csv", f"--set={FEATURES}.forecast_horizon=6", "--target=load", candidates=7)
+    run = auto(
+        trainhost, "t.csv", f"--set={FEATURES}.forecast_horizon=6", "--target=load", candidates=7
+    )
     search = search_of(run)
     assert search["folds"] == "3 folds by time"
     assert len({own["keys"][f"{FEATURES}.frame_size"] for own in search["candidates"]}) > 1
@@ -152,10 +177,16 @@ def test_labelled_rows_are_framed_only_if_they_are_a_recording(trainhost, is_rec
     assert run.summary["test"]["accuracy"] > 0.85
 
 
-@pytest.mark.parametrize("task", ["classification", "regression", "multilabel_classification", "sequence_labeling"])
+@pytest.mark.parametrize(
+    "task", ["classification", "regression", "multilabel_classification", "sequence_labeling"]
+)
 def test_a_winner_gives_the_same_from_predict_onnx_and_c(trainhost, task):
     x, y = make_data(task, 40)
-    run = auto(trainhost, write_config(trainhost, arrays(trainhost, x, y, task)), candidates=2 if task == "sequence_labeling" else 8)
+    run = auto(
+        trainhost,
+        write_config(trainhost, arrays(trainhost, x, y, task)),
+        candidates=2 if task == "sequence_labeling" else 8,
+    )
     model = CModel(export_c(trainhost, run))
     assert_allclose(onnx_outputs(run.folder / "model.onnx", x), model.outputs(x), atol=2e-3)
     own = answers(trainhost, run)
@@ -182,14 +213,21 @@ def test_on_a_chip_only_what_fits_counts(trainhost):
 
 
 @pytest.mark.parametrize("limit", ["--flash=1KiB", "--ram=200", "--latency=1us"])
-def test_a_budget_that_nothing_fits_names_the_smallest_model_whose_size_then_serves(trainhost, limit):
+def test_a_budget_that_nothing_fits_names_the_smallest_model_whose_size_then_serves(
+    trainhost, limit
+):
     data = write_tones(trainhost)
     run = auto(trainhost, data, limit, UNMEASURED, code=4)
     assert not run.folder.exists()
-    found = re.search(r"no model fits .* The smallest is \w+.* about (.+) of flash, (.+) of RAM and (.+);", run.err)
+    found = re.search(
+        r"no model fits .* The smallest is \w+.* about (.+) of flash, (.+) of RAM and (.+);",
+        run.err,
+    )
     option = limit.partition("=")[0]
     number, unit = found[["--flash", "--ram", "--latency"].index(option) + 1].split()
-    assert auto(trainhost, data, f"{option}={1.02 * float(number)}{unit}", UNMEASURED, candidates=1).summary["target"]["fits"]
+    assert auto(
+        trainhost, data, f"{option}={1.02 * float(number)}{unit}", UNMEASURED, candidates=1
+    ).summary["target"]["fits"]
 
 
 def interrupt(trainhost, folder, number, *more):
@@ -214,7 +252,10 @@ def test_a_stopped_search_resumes_to_the_end_that_it_would_have_had(trainhost, n
         assert "trainhost auto --resume" in trainhost("--resume", folder, code=2).err
     changed = auto(trainhost, "t.csv", "--resume", "--set=training.seed=1", output=folder, code=2)
     assert "training.seed: the search was started with 42" in changed.err
-    resumed, whole = auto(trainhost, "t.csv", "--resume", candidates=9, output=folder), auto(trainhost, "t.csv", candidates=9)
+    resumed, whole = (
+        auto(trainhost, "t.csv", "--resume", candidates=9, output=folder),
+        auto(trainhost, "t.csv", candidates=9),
+    )
     assert "are spent" in resumed.out
     assert untimed(search_of(resumed)) == untimed(search_of(whole))
     assert predict(trainhost, resumed, "t.csv").equals(predict(trainhost, whole, "t.csv"))
@@ -241,8 +282,17 @@ def test_two_ranks_find_what_two_cores_do(trainhost):
     write_table(trainhost)
     alone = auto(trainhost, "t.csv", candidates=7)
     trainhost.environment["HOME"] = str(trainhost.folder)
-    words = ["auto", "t.csv", SETTLED[0], "--set=training.num_threads=1", "--candidates=7", "--output=ranks"]
-    ranks = trainhost(*MPIRUN[1:], "-n", "2", BINARY, *words, binary=MPIRUN[0], output=trainhost.folder / "ranks")
+    words = [
+        "auto",
+        "t.csv",
+        SETTLED[0],
+        "--set=training.num_threads=1",
+        "--candidates=7",
+        "--output=ranks",
+    ]
+    ranks = trainhost(
+        *MPIRUN[1:], "-n", "2", BINARY, *words, binary=MPIRUN[0], output=trainhost.folder / "ranks"
+    )
     assert untimed(search_of(ranks)) == untimed(search_of(alone))
     assert ranks.summary["test"]["rmse"] == pytest.approx(alone.summary["test"]["rmse"])
 
@@ -257,7 +307,15 @@ def test_a_plugin_that_cannot_be_copied_runs_the_trials_in_turn(trainhost):
 def test_a_terminal_shows_a_leaderboard_as_it_goes(trainhost):
     write_table(trainhost)
     screen, terminal = pty.openpty()
-    process = trainhost.start("auto", "t.csv", *SETTLED, "--candidates=8", "--output=run", stdout=terminal, stderr=subprocess.STDOUT)
+    process = trainhost.start(
+        "auto",
+        "t.csv",
+        *SETTLED,
+        "--candidates=8",
+        "--output=run",
+        stdout=terminal,
+        stderr=subprocess.STDOUT,
+    )
     os.close(terminal)
     shown = b""
     with pytest.raises(OSError, match="Input/output"):  # noqa: PT012 (that is how a terminal ends)
@@ -269,11 +327,18 @@ def test_a_terminal_shows_a_leaderboard_as_it_goes(trainhost):
 
 def test_the_users_recipe_holds_for_every_network(trainhost):
     write_table(trainhost)
-    run = auto(trainhost, "t.csv", "--set=training.batch_size=50", "--set=training.training_epochs=9")
+    run = auto(
+        trainhost, "t.csv", "--set=training.batch_size=50", "--set=training.training_epochs=9"
+    )
     networks = [own["keys"] for own in search_of(run)["candidates"] if "ridge" not in own["model"]]
     assert networks
-    assert all((keys["training.batch_size"], keys["training.training_epochs"]) == ("50", "9") for keys in networks)
-    assert yaml.safe_load((run.folder / "config.yaml").read_text())["training"]["training_epochs"] == 0
+    assert all(
+        (keys["training.batch_size"], keys["training.training_epochs"]) == ("50", "9")
+        for keys in networks
+    )
+    assert (
+        yaml.safe_load((run.folder / "config.yaml").read_text())["training"]["training_epochs"] == 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -283,7 +348,10 @@ def test_the_users_recipe_holds_for_every_network(trainhost):
         (["--target=prise"], "price"),
         (["--flash=lots"], "lots"),
         (["--set=common.task_type=anomaly_detection"], "auto needs answers"),
-        (["--set=training.loss=quantile", "--set=common.task_type=regression"], "set testing.conformal"),
+        (
+            ["--set=training.loss=quantile", "--set=common.task_type=regression"],
+            "set testing.conformal",
+        ),
         (["--set=training.num_gpus=2"], "under mpirun"),
         (["--set=training.stop_command=true"], "auto has no use for this"),
     ],

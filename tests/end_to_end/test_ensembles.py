@@ -11,7 +11,10 @@ from tests.end_to_end.tables import predict
 from tests.end_to_end.test_fitted_layers import arrays
 
 SHORT = training(training_epochs=3, num_threads=1)
-NETWORKS = [training(model_name="mlp", training_epochs=3), training(model_name="tabm", training_epochs=2)]
+NETWORKS = [
+    training(model_name="mlp", training_epochs=3),
+    training(model_name="tabm", training_epochs=2),
+]
 
 
 def make_data(task, samples=60):
@@ -28,17 +31,26 @@ def make_data(task, samples=60):
 def answers(trainhost, run):
     table = predict(trainhost, run, "d.npz")
     probabilities = table.filter(regex=r"^p\(")
-    return (table.filter(regex="^(?!file|row|true )") if probabilities.empty else probabilities).to_numpy()
+    return (
+        table.filter(regex="^(?!file|row|true )") if probabilities.empty else probabilities
+    ).to_numpy()
 
 
-@pytest.mark.parametrize("task", ["classification", "regression", "multilabel_classification", "sequence_labeling"])
+@pytest.mark.parametrize(
+    "task", ["classification", "regression", "multilabel_classification", "sequence_labeling"]
+)
 def test_an_ensemble_gives_the_weighted_mean_of_its_members_own_runs(trainhost, task):
     x, y = make_data(task)
     keys = arrays(trainhost, x, y, task)
     members = [*NETWORKS, training(model_name="minirocket_pruned")]
     if task == "sequence_labeling":
-        members = [training(model_name="tcn_steps", training_epochs=2, seed=seed) for seed in range(3)]
-    apart = [answers(trainhost, trainhost.train_short(keys | own | training(num_threads=1))) for own in members]
+        members = [
+            training(model_name="tcn_steps", training_epochs=2, seed=seed) for seed in range(3)
+        ]
+    apart = [
+        answers(trainhost, trainhost.train_short(keys | own | training(num_threads=1)))
+        for own in members
+    ]
     listed = [own | {"weight": weight} for own, weight in zip(members, (1, 2, 5), strict=True)]
     run = trainhost.train_short(keys | {"model.members": listed})
     assert_allclose(answers(trainhost, run), np.average(apart, 0, [1, 2, 5]), atol=1e-5)
@@ -54,7 +66,15 @@ def test_a_bagged_member_has_a_network_for_each_fold_and_each_misses_other_rows(
     layers = [{"op": "linear", "bias": False}]
     member = {"bagged": True, "model.layers": layers} | training(weight_decay=0, lambda_reg=0)
     start, end = (
-        np.concatenate(list(load_file(trainhost.train_short(keys | {"model.members": [member | training(training_epochs=epochs)]}).weights_file).values()))
+        np.concatenate(
+            list(
+                load_file(
+                    trainhost.train_short(
+                        keys | {"model.members": [member | training(training_epochs=epochs)]}
+                    ).weights_file
+                ).values()
+            )
+        )
         for epochs in (0, 5)
     )
     assert start.shape == (5, 20)
@@ -66,7 +86,9 @@ def test_a_student_learns_its_teachers_answers_and_not_the_labels(trainhost):
     keys = arrays(trainhost, x, x[:, 0] + 3 * x[:, 1] ** 2)
     teacher = training(model_name="ridge")
     theirs = answers(trainhost, trainhost.train_short(keys | teacher))
-    student = trainhost.train_short(keys | training(model_name="mlp", teacher=[teacher], distillation_steps=1500))
+    student = trainhost.train_short(
+        keys | training(model_name="mlp", teacher=[teacher], distillation_steps=1500)
+    )
     assert np.std(answers(trainhost, student) - theirs) < 0.05
     assert np.std(theirs.ravel() - x[:, 0] - 3 * x[:, 1] ** 2) > 3
 
@@ -76,7 +98,9 @@ def test_a_student_of_classes_agrees_with_its_teacher(trainhost):
     keys = arrays(trainhost, x, y, "classification")
     teacher = training(model_name="ridge")
     theirs = answers(trainhost, trainhost.train_short(keys | teacher))
-    student = trainhost.train_short(keys | training(model_name="mlp", teacher=[teacher], distillation_steps=1500))
+    student = trainhost.train_short(
+        keys | training(model_name="mlp", teacher=[teacher], distillation_steps=1500)
+    )
     assert np.abs(answers(trainhost, student) - theirs).mean() < 0.02
 
 
@@ -90,17 +114,29 @@ def test_tabm_shares_its_hidden_layers_among_members_that_differ(trainhost):
     assert_allclose(members.mean(1), answers(trainhost, eight), atol=1e-5)
 
 
-@pytest.mark.parametrize(("model", "width"), [("CLS_13k_NPU", 0.5), ("tcn", 2), ("resnet", 0.25), ("lite", 0.5)])
+@pytest.mark.parametrize(
+    ("model", "width"), [("CLS_13k_NPU", 0.5), ("tcn", 2), ("resnet", 0.25), ("lite", 0.5)]
+)
 def test_a_width_scales_each_hidden_layer(trainhost, model, width):
-    keys = arrays(trainhost, *make_data("regression", 4)) | training(model_name=model, training_epochs=0)
-    plain, scaled = (load_file(trainhost.train_short(keys | {"model.width": w}).weights_file) for w in (1, width))
-    ratios = {len(scaled[name]) / len(plain[name]) for name in plain if plain[name].ndim == 3 and len(plain[name]) % 8 == 0}
+    keys = arrays(trainhost, *make_data("regression", 4)) | training(
+        model_name=model, training_epochs=0
+    )
+    plain, scaled = (
+        load_file(trainhost.train_short(keys | {"model.width": w}).weights_file) for w in (1, width)
+    )
+    ratios = {
+        len(scaled[name]) / len(plain[name])
+        for name in plain
+        if plain[name].ndim == 3 and len(plain[name]) % 8 == 0
+    }
     assert ratios == {width}
 
 
 def test_a_front_is_as_if_it_were_written_first(trainhost):
     keys = arrays(trainhost, *make_data("regression")) | SHORT
-    named = trainhost.train_short(keys | training(model_name="linear") | {"model.front": ["difference"]})
+    named = trainhost.train_short(
+        keys | training(model_name="linear") | {"model.front": ["difference"]}
+    )
     written = trainhost.train_short(keys | {"model.layers": ["difference", "flatten", "linear"]})
     assert_array_equal(answers(trainhost, named), answers(trainhost, written))
 
@@ -117,7 +153,9 @@ def test_a_front_is_as_if_it_were_written_first(trainhost):
     ],
 )
 def test_a_bad_member_is_named_by_its_place(trainhost, member, message):
-    run = trainhost.train_short(arrays(trainhost, *make_data("regression")) | {"model.members": [member]}, code=2)
+    run = trainhost.train_short(
+        arrays(trainhost, *make_data("regression")) | {"model.members": [member]}, code=2
+    )
     assert message in run.err
     assert ".yaml:1" in run.err
     assert "--set" not in run.err

@@ -145,16 +145,31 @@ CASES = {
     ),
     "centre": ([layer("centre", dims=[-1])], function(lambda x: x - x.mean(-1, keepdim=True))),
     "difference": (["difference"], function(torch.diff)),
-    "interval_statistics": ([FLAT, layer("interval_statistics", levels=5)], flat(function(interval_statistics))),
-    "log_power": ([layer("reshape", shape=[4, 5, 6]), "log_power"], function(lambda x: log_power(x.reshape(-1, 4, 5, 6)))),
+    "interval_statistics": (
+        [FLAT, layer("interval_statistics", levels=5)],
+        flat(function(interval_statistics)),
+    ),
+    "log_power": (
+        [layer("reshape", shape=[4, 5, 6]), "log_power"],
+        function(lambda x: log_power(x.reshape(-1, 4, 5, 6))),
+    ),
     "member_linear": (
         [layer("member_linear", out_features=2)],
-        lambda: Learned(lambda x, weight, bias: (x[..., None, :] @ weight)[..., 0, :] + bias, weight=[4, 6, 5, 2], bias=[4, 6, 2]),
+        lambda: Learned(
+            lambda x, weight, bias: (x[..., None, :] @ weight)[..., 0, :] + bias,
+            weight=[4, 6, 5, 2],
+            bias=[4, 6, 2],
+        ),
     ),
-    "member_scale": ([layer("member_scale", members=3)], lambda: Learned(lambda x, weight: x.flatten(1)[:, None] * weight, weight=[3, 120])),
+    "member_scale": (
+        [layer("member_scale", members=3)],
+        lambda: Learned(lambda x, weight: x.flatten(1)[:, None] * weight, weight=[3, 120]),
+    ),
     "periodic_embedding": (
         [layer("periodic_embedding", waves=4, embedding_dim=2)],
-        lambda: Learned(periodic, frequency=[*SHAPE, 1, 4], phase=[*SHAPE, 1, 4], weight=[*SHAPE, 4, 2]),
+        lambda: Learned(
+            periodic, frequency=[*SHAPE, 1, 4], phase=[*SHAPE, 1, 4], weight=[*SHAPE, 4, 2]
+        ),
     ),
     "erf": (["erf"], function(torch.erf)),
     "exp": (["exp"], function(torch.exp)),

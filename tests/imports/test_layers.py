@@ -59,7 +59,10 @@ def test_eager_steps_match_pytorch(trainhost, case):
 
 def test_every_composite_that_is_a_layer_has_a_case():
     files = (ROOT / "configs/ops").glob("*.yaml")
-    assert {file.stem for file in files if yaml.safe_load(file.read_text()).get("layer")} <= {*CASES, *FITTED}
+    assert {file.stem for file in files if yaml.safe_load(file.read_text()).get("layer")} <= {
+        *CASES,
+        *FITTED,
+    }
 
 
 @pytest.mark.parametrize(

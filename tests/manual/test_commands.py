@@ -110,6 +110,11 @@ def data(reader):
         (reader.folder / block.split()[1]).write_text(block)
 
 
+def auto(reader):
+    reader.have_data()
+    shutil.copy(FAN.parent / "tables/titanic.csv", reader.folder)
+
+
 def devices(reader):
     reader.have_clone()
     reader.have_data()
@@ -162,6 +167,7 @@ def contributing(reader):
 # For each page: what to prepare, and a sign that its commands did their work.
 READINGS = {
     "README.md": (readme, "wrote the float model"),
+    "auto.md": (auto, "test, quantized: accuracy"),
     "contributing.md": (contributing, "Total Tests"),
     "data.md": (data, "prices.csv,BE,2016-12-31 00:00:00,1,"),
     "devices.md": (devices, "ranks    4,"),

@@ -53,13 +53,20 @@ def random_kernels(x: Array, weight: Array, threshold: Array, pooling: str) -> A
         if pooling == "share":
             parts.append((z[:, None] > threshold[i][..., None]).mean(-1))
         elif pooling == "runs":
-            found = [[pool_runs(own, level) for level in levels] for own, levels in zip(z, threshold[i], strict=True)]
+            found = [
+                [pool_runs(own, level) for level in levels]
+                for own, levels in zip(z, threshold[i], strict=True)
+            ]
             parts.append(np.moveaxis(found, -1, 0))
         elif pooling == "winner":
             parts.append(pool_winners(z + threshold[i]))
         else:
             z = z / np.sqrt(taps * windows.var(-1).sum(0) + 0.01)
-            parts.append(np.transpose([pool_match(own, level[0]) for own, level in zip(z, threshold[i], strict=True)]))
+            parts.append(
+                np.transpose(
+                    [pool_match(own, level[0]) for own, level in zip(z, threshold[i], strict=True)]
+                )
+            )
     return np.concatenate([np.ravel(part) for part in parts])
 
 

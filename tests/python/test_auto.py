@@ -13,7 +13,16 @@ from sklearn.datasets import load_diabetes, load_iris
 def test_auto_takes_a_data_frame_and_a_budget():
     table = load_iris(as_frame=True).frame
     keys = {"common.target_compiler": "none"}
-    run = trainhost.auto(x=table, y="target", flash="16KiB", time=120, candidates=3, overrides=keys, output="run", verbose=False)
+    run = trainhost.auto(
+        x=table,
+        y="target",
+        flash="16KiB",
+        time=120,
+        candidates=3,
+        overrides=keys,
+        output="run",
+        verbose=False,
+    )
     assert run.summary["target"]["flash_bytes"] == 16384
     assert np.mean(run.predict(table.drop(columns="target")) == table.target) > 0.9
 
