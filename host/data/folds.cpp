@@ -35,10 +35,12 @@ std::vector<size_t> spread_choice(size_t count, size_t most) {
   return chosen;
 }
 
-Folds::Folds(const Dataset& dataset) : masks_(dataset.training.size()) {
+Folds::Folds(const Dataset& dataset, bool is_conformal) : masks_(dataset.training.size()) {
   if (!dataset.validation.empty()) {
     std::ranges::fill(masks_, 1);
-    for (const Window& window : dataset.validation) held.push_back({window});
+    for (size_t i = 0; i < dataset.validation.size(); ++i) {
+      if (!is_conformal || !is_for_calibration(i)) held.push_back({dataset.validation[i]});
+    }
   } else if (dataset.split_by == "time" || !deal_units(dataset)) {
     divide_time(dataset);
   }

@@ -14,6 +14,12 @@ namespace trainhost {
 // In place of a fold's number: all of the training split.
 inline constexpr int64_t kWhole = -1;
 
+// With testing.conformal, whether a validation sample sizes the intervals, and so may choose
+// nothing.
+inline bool is_for_calibration(size_t place) {
+  return place % 2 == 0;
+}
+
 struct Folds {
   enum class Kind : uint8_t {
     validation,  // the data's validation split is the one fold
@@ -31,7 +37,8 @@ struct Folds {
   };
 
   // The data set has its lineages. `count` is 0 where nothing can be held out.
-  explicit Folds(const Dataset& dataset);
+  // With `is_conformal`, the validation samples that will size the intervals are left out.
+  explicit Folds(const Dataset& dataset, bool is_conformal = false);
 
   bool trains_on(int64_t fold, size_t row) const {
     return fold == kWhole || ((masks_[row] >> static_cast<unsigned>(fold)) & 1U) != 0;

@@ -21,10 +21,11 @@ struct Idea {
   bool is_for_every_view = false;
   bool teaches = false;
   bool distils = false;
+  std::vector<size_t> teachers;  // the candidates that its training.teacher lists
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Idea, keys, width, effort, rate, share, handicap, is_quick,
-                                   is_for_every_view, teaches, distils)
+                                   is_for_every_view, teaches, distils, teachers)
 
 // `kind` is a View's.
 std::vector<Idea> read_portfolio(const std::string& kind, bool is_for_chip);

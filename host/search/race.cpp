@@ -155,6 +155,7 @@ double Race::enter_student() {
     idea.is_quick = false;
     idea.effort = std::max(idea.effort, 2.0);
     idea.keys["training.teacher"] = members_yaml(standings_.members_of(*teacher));
+    for (const auto& [member, weight] : teacher->weights) idea.teachers.push_back(member);
     return enter(idea, own.view);
   }
   return 0;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/digest.hpp"
 #include "base/failure.hpp"
 #include "base/files.hpp"
 #include "base/format_version.hpp"
@@ -14,19 +13,6 @@ namespace trainhost {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path state_file(const RunFolder& folder) {
-  return folder.trials() / "state.cbor";
-}
-
-std::string data_digest(const std::deque<View>& views) {
-  Digest digest;
-  for (const View& view : views) {
-    digest.add(view.describe());
-    for (const SourceDigest& source : view.dataset->sources) digest.add(source.digest);
-  }
-  return digest.hex();
-}
 
 Json candidate_json(const Standings& standings, size_t index, const std::optional<Choice>& choice) {
   const Candidate& own = standings.candidates[index];
@@ -117,8 +103,8 @@ Json search_json(const Standings& standings, const std::optional<Choice>& choice
 }
 
 Json SearchRecord::read_state(const RunFolder& folder, const Brief& brief, Ranks& ranks) {
-  const bool is_there = !folder.path.empty() && is_present(state_file(folder));
-  const std::string bytes = ranks.broadcast(is_there ? read_bytes(state_file(folder)) : "");
+  const bool is_there = !folder.path.empty() && is_present(folder.search_state());
+  const std::string bytes = ranks.broadcast(is_there ? read_bytes(folder.search_state()) : "");
   if (bytes.empty()) return nullptr;
   Json state = parse_report(bytes);
   if (field(state, "/version") != host_version())
@@ -136,8 +122,7 @@ Json SearchRecord::read_state(const RunFolder& folder, const Brief& brief, Ranks
   return state;
 }
 
-void SearchRecord::restore(const Json& state, Race& race, Standings& standings,
-                           Ranks& ranks) const {
+void SearchRecord::restore(const Json& state, Race& race, Standings& standings) const {
   if (state.at("data") != data_digest(standings.views))
     reject("{}: the data has changed since the search was started; start anew with --overwrite",
            folder_.path.string());
@@ -155,8 +140,7 @@ void SearchRecord::restore(const Json& state, Race& race, Standings& standings,
     own.fold_losses.clear();
     for (const int64_t fold : own.asked) {
       const fs::path file = file_of({index, fold});
-      const Json report = parse_report(
-          ranks.broadcast(ranks.is_first() && is_present(file) ? read_bytes(file) : ""));
+      const Json report = parse_report(is_present(file) ? read_bytes(file) : "");
       if (!report.is_null()) standings.take({index, fold}, report);
     }
   }
@@ -190,7 +174,7 @@ void SearchRecord::save(const Race& race, const Standings& standings, const Sear
                    {"spent", clock.spent},
                    {"position", nlohmann::json(race.position)},
                    {"candidates", nlohmann::json(standings.candidates)}};
-  replace_file(state_file(folder_), report_bytes(state), Durability::unsynced);
+  replace_file(folder_.search_state(), report_bytes(state), Durability::unsynced);
   replace_file(folder_.search(), json_text(json, 2) + "\n", Durability::unsynced);
 }
 

@@ -25,7 +25,7 @@ class SearchRecord {
   // What an earlier start has left, on every rank; null if nothing. Rejects other data or keys.
   static Json read_state(const RunFolder& folder, const Brief& brief, Ranks& ranks);
   // Takes up that state. A trial whose file is lost is asked for again.
-  void restore(const Json& state, Race& race, Standings& standings, Ranks& ranks) const;
+  void restore(const Json& state, Race& race, Standings& standings) const;
 
   void save_trial(const FoldTrial& trial, const Json& report) const;
   void remove_trials(std::span<const FoldTrial> trials) const;

@@ -12,9 +12,11 @@
 #include "config/programs.hpp"
 #include "data/tasks/scores.hpp"
 #include "device/discovery.hpp"
+#include "device/ranks/agreement.hpp"
 #include "outputs/report/facts.hpp"
 #include "outputs/report/search_facts.hpp"
 #include "search/record.hpp"
+#include "search/round.hpp"
 #include "search/winner.hpp"
 #include "session/library_call.hpp"
 #include "session/training.hpp"
@@ -75,11 +77,12 @@ class Search {
   // Rank 0 has claimed the folder. Returns the signal that has interrupted the search, or 0.
   int run(const RunFolder& folder, const Json& earlier) {
     const SearchRecord record(folder);
-    if (!earlier.is_null()) record.restore(earlier, race_, standings_, ranks_);
+    if (!earlier.is_null() && ranks_.is_first()) record.restore(earlier, race_, standings_);
     announce();
     review();
     while (run_round(record)) continue;
     const int interrupt = ranks_.interrupt();
+    if (!ranks_.is_first()) return interrupt;
     if (has_status_line()) set_status_line("");
     const Json json =
         search_json(standings_, choice_, clock(), interrupt == 0 ? "completed" : "interrupted");
@@ -88,7 +91,7 @@ class Search {
       logger().warn("interrupted {}; add --resume to go on",
                     choice_ ? "with the best model so far" : "before any model was scored");
     if (!choice_ && interrupt == 0) reject_all();
-    if (!choice_ || !ranks_.is_first()) return interrupt;
+    if (!choice_) return interrupt;
     note_interrupt(0);
     const int later = finish(folder, *choice_, json);
     if (interrupt == 0 && later == 0) record.close();
@@ -137,6 +140,7 @@ class Search {
     if (!is_same)
       winner_ = describe_winner(standings_, tailor_, *choice_, kShareOfLastTraining * pace_,
                                 device_, workers_.count());
+    reserve_ = std::min(winner_.seconds, kMostForWinner * asked_.seconds);
     const std::vector<size_t> ranking = standings_.ranking();
     const size_t leader = brief_.is_for_chip() ? choice_->weights.front().first : ranking.front();
     const Json json = search_json(standings_, choice_, clock(), "running");
@@ -163,12 +167,13 @@ class Search {
                               choice_ ? choice_->loss : NAN, left};
       if (asked_.run.on_progress && !asked_.run.on_progress(progress)) note_interrupt(SIGINT);
     }
-    const double reserve = std::min(winner_.seconds, kMostForWinner * asked_.seconds);
-    if (pending_interrupt() != 0 || (choice_ && spent + reserve >= asked_.seconds))
+    if (pending_interrupt() != 0 || (reserve_ && spent + *reserve_ >= asked_.seconds))
       throw Abandoned();
   }
 
   void take(const SearchRecord& record, const FoldTrial& trial, const Json& report) {
+    // Another rank needs only the weights, which a student's teacher may have.
+    if (!ranks_.is_first()) return standings_.keep_weights(trial, report);
     record.save_trial(trial, report);
     if (report.contains("error"))
       logger().debug("{}: {}", describe_member(standings_.candidates[trial.candidate].keys),
@@ -176,43 +181,47 @@ class Search {
     if (standings_.take(trial, report)) review();
   }
 
-  // Each rank takes its share of the trials, and then all learn of all. Returns whether to go on.
+  // Empty once the search is over.
+  std::vector<FoldTrial> plan_round(const SearchRecord& record) try {
+    std::vector<FoldTrial> trials = race_.next_round([&] { heartbeat(); });
+    record.save(race_, standings_, clock(), search_json(standings_, choice_, clock(), "running"));
+    return trials;
+  } catch (const Abandoned&) {
+    return {};
+  }
+
+  // Returns whether to go on.
   bool run_round(const SearchRecord& record) {
-    std::vector<FoldTrial> trials;
+    const Round round =
+        share_round({ranks_.is_first() ? plan_round(record) : std::vector<FoldTrial>(), reserve_},
+                    standings_, ranks_);
+    reserve_ = round.reserve;
+    std::vector<size_t> own;
+    for (size_t i = ranks_.rank().index; i < round.trials.size(); i += ranks_.rank().count)
+      own.push_back(i);
+    const auto job = [&](size_t index, const Workbench& bench) {
+      const auto [candidate, fold] = round.trials[own[index]];
+      return run_trial(bench, brief_, views_[standings_.candidates[candidate].view],
+                       standings_.candidates[candidate], fold);
+    };
     Json reports = Json::object();
-    bool is_over = false;
+    const auto on_end = [&](size_t index, Json report) {
+      take(record, round.trials[own[index]], report);
+      if (ranks_.are_several()) reports[std::to_string(own[index])] = std::move(report);
+    };
+    bool is_over = round.trials.empty();
     try {
-      // Ranks must agree on a round, so nothing cuts the making of theirs short.
-      trials = race_.next_round([&] {
-        if (!ranks_.are_several()) heartbeat();
-      });
-      record.save(race_, standings_, clock(), search_json(standings_, choice_, clock(), "running"));
-      std::vector<size_t> own;
-      for (size_t i = ranks_.rank().index; i < trials.size(); i += ranks_.rank().count)
-        own.push_back(i);
-      const auto job = [&](size_t index, const Workbench& bench) {
-        const Candidate& candidate = standings_.candidates[trials[own[index]].candidate];
-        return run_trial(bench, brief_, views_[candidate.view], candidate, trials[own[index]].fold);
-      };
-      const auto on_end = [&](size_t index, Json report) {
-        take(record, trials[own[index]], report);
-        if (ranks_.are_several()) reports[std::to_string(own[index])] = std::move(report);
-      };
       workers_.run(own.size(), job, on_end, [&] { heartbeat(); });
     } catch (const Abandoned&) {
       is_over = true;
     }
-    for (const std::string& bytes : ranks_.are_several() ? ranks_.all_gather(report_bytes(reports))
-                                                         : std::vector<std::string>()) {
-      const Json others = parse_report(bytes);
-      for (const auto& [index, report] : others.items()) {
-        if (!reports.contains(index)) take(record, trials.at(std::stoul(index)), report);
-      }
+    for (const auto& [place, report] : exchange_reports(reports, ranks_))
+      take(record, round.trials.at(place), report);
+    if (ranks_.is_first()) {
+      record.remove_trials(standings_.forget_the_weak());
+      review();
     }
-    const std::vector<FoldTrial> forgotten = standings_.forget_the_weak();
-    record.remove_trials(forgotten);
-    review();
-    return !ranks_.any(is_over || trials.empty());
+    return !ranks_.any(is_over);
   }
 
   [[noreturn]] void reject_all() const {
@@ -277,6 +286,7 @@ class Search {
   Race race_;
   std::optional<Choice> choice_;
   Winner winner_;
+  std::optional<double> reserve_;  // seconds for its run
   std::optional<size_t> leader_;
   std::string leaderboard_;
   Clock::time_point next_progress_;
@@ -285,11 +295,12 @@ class Search {
 // Whether there is nothing left to do. Rejects a folder that holds something else.
 bool has_ended(const RunDestination& destination) {
   const RunFolder& folder = destination.folder();
-  if (!destination.resumes() || is_present(folder.trials())) return false;
+  if (!destination.resumes() || is_present(folder.search_state())) return false;
   const Json json = read_json_file(folder.search());
   if (json.is_null() &&
       (is_present(folder.config()) || is_present(folder.sweep()) || is_present(folder.folds())))
     reject("{}: holds a run, and no search; choose another --output", folder.path.string());
+  if (field(json, "/status") == "running") return false;
   if (!json.is_null())
     logger().info("{} is finished: {}", folder.path.string(), describe_search(json));
   return !json.is_null();
@@ -301,6 +312,7 @@ RunResult search_with(const Brief& brief, const Options& options, const SearchOp
   set_verbosity(config.verbosity);
   require_consent(config, options.allows_programs);
   ranks.set_timeout(config.rank_timeout > 0 ? config.rank_timeout + asked.seconds : 0);
+  require_same_config(config, ranks);
   std::optional<RunDestination> destination;
   if (ranks.is_first())
     destination.emplace(config.projects_path, config.run_name, config, "auto", asked.run.output,

@@ -45,22 +45,37 @@ bool Standings::take(const FoldTrial& trial, const Json& report) {
   using enum Candidate::Status;
   Candidate& candidate = candidates.at(trial.candidate);
   candidate.done.insert(trial.fold);
-  if (candidate.status != running && candidate.status != finished) return false;
+  // The result must not depend on the order in which a round's trials end.
+  const bool is_out = candidate.status != running && candidate.status != finished;
   if (report.contains("demand")) candidate.demand = nlohmann::json(report.at("demand"));
   if (!report.contains("weights")) {
-    candidate.status = report.contains("error") ? failed : too_large;
-    candidate.reason = report.value("error", "");
-    return false;
+    if (candidate.status != too_large)
+      candidate.status = report.contains("error") ? failed : too_large;
+    candidate.reason =
+        candidate.status == failed ? std::max(candidate.reason, report.value("error", "")) : "";
+    candidate.fold_losses.clear();
   }
+  if (is_out || !report.contains("weights")) return false;
   const double measuring = candidate.times.measuring;
   candidate.times = nlohmann::json(report.at("times"));
   candidate.times.measuring = std::max(candidate.times.measuring, measuring);
-  views[candidate.view].members[member_id(candidate.keys, trial.fold)] =
-      unpacked_weights(report.at("weights"));
+  keep_weights(trial, report);
   if (report.contains("answers"))
     take_answers(candidate, trial.fold, unpacked_floats(report.at("answers")));
   if (is_ready(candidate)) candidate.status = finished;
   return is_ready(candidate);
+}
+
+void Standings::keep_weights(const FoldTrial& trial, const Json& report) {
+  const Candidate& own = candidates.at(trial.candidate);
+  if (report.contains("weights"))
+    views[own.view].members[member_id(own.keys, trial.fold)] =
+        unpacked_weights(report.at("weights"));
+}
+
+void Standings::forget_weights(const Candidate& candidate) {
+  for (const int64_t fold : candidate.done)
+    views[candidate.view].members.erase(member_id(candidate.keys, fold));
 }
 
 std::vector<FoldTrial> Standings::forget_the_weak() {
@@ -79,6 +94,11 @@ std::vector<FoldTrial> Standings::forget_the_weak() {
                                                      : own.status == Candidate::Status::running))
       kept.insert(index);
   }
+  for (size_t index = 0; index < candidates.size(); ++index) {
+    const Candidate& own = candidates[index];
+    if (kept.contains(index) || own.status == Candidate::Status::running)
+      kept.insert(own.idea.teachers.begin(), own.idea.teachers.end());
+  }
   std::vector<FoldTrial> forgotten;
   for (size_t index = 0; index < candidates.size(); ++index) {
     Candidate& own = candidates[index];
@@ -90,10 +110,8 @@ std::vector<FoldTrial> Standings::forget_the_weak() {
       own.status = Candidate::Status::dropped;
     own.is_kept = false;
     own.answers = {};
-    for (const int64_t fold : own.done) {
-      views[own.view].members.erase(member_id(own.keys, fold));
-      forgotten.push_back({index, fold});
-    }
+    forget_weights(own);
+    for (const int64_t fold : own.done) forgotten.push_back({index, fold});
   }
   return forgotten;
 }

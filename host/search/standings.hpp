@@ -21,6 +21,8 @@ class Standings {
 
   // Takes a trial's report. Returns whether that has made its candidate one that could win.
   bool take(const FoldTrial& trial, const Json& report);
+  void keep_weights(const FoldTrial& trial, const Json& report);
+  void forget_weights(const Candidate& candidate);
   // Frees the answers and weights of the candidates that will not win, and returns their trials.
   std::vector<FoldTrial> forget_the_weak();
 

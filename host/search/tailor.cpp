@@ -154,6 +154,8 @@ std::optional<Candidate> Tailor::cut(const Idea& idea, const View& view) const t
       candidate.keys.erase("training.seed");
       candidate.keys.erase("model.width");
     }
+    if (const std::string key = "training.class_weights"; brief_.fixed.contains(key))
+      candidate.keys[key] = brief_.fixed.at(key);
     if (!candidate.is_ridge && !brief_.fixed.empty()) {
       for (const auto& [key, value] : brief_.fixed) candidate.keys[key] = value;
       member.emplace(view.ground, candidate.keys, 0);

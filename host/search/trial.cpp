@@ -50,15 +50,19 @@ Json run_trial(const Workbench& bench, const Brief& brief, View& view, const Can
   lap();
   outputs_of(bench, network, *view.dataset, std::span(windows).first(1));
   const double compiling = lap();
-  const std::vector<float> outputs = outputs_of(bench, network, *view.dataset, windows);
+  std::vector<float> outputs = outputs_of(bench, network, *view.dataset, windows);
   const double scoring = lap();
   times.preparing += compiling;
   times.a_sample = std::max(scoring - compiling, scoring / 4) /
                    static_cast<double>(std::max<size_t>(windows.size(), 32) - 16);
   report["times"] = nlohmann::json(times);
   if (fold == kWhole && !candidate.is_one_fit) return report;
-  const std::vector<float> answers =
-      answers_of(*view.dataset, fold == kWhole ? trained.held_out : outputs, held);
+  if (fold == kWhole) outputs = std::move(trained.held_out);
+  // Class weights shift the logits on purpose, and are no error of the model's.
+  const std::vector<double>& weights = member.config.weight_of_class;
+  for (size_t i = 0; !weights.empty() && i < outputs.size(); ++i)
+    outputs[i] -= static_cast<float>(std::log(weights[i % weights.size()]));
+  const std::vector<float> answers = answers_of(*view.dataset, outputs, held);
   if (!std::ranges::all_of(answers, [](float number) { return std::isfinite(number); }))
     fail(ExitCode::diverged, "its answers are NaN or infinite");
   report["answers"] = packed_floats(answers);

@@ -5,11 +5,13 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "base/digest.hpp"
 #include "base/failure.hpp"
 #include "base/log.hpp"
 #include "data/features/frame_chain.hpp"
 #include "search/answers.hpp"
 #include "search/framings.hpp"
+#include "train/evaluation.hpp"
 
 namespace trainhost {
 namespace {
@@ -36,7 +38,9 @@ void add_view(const Brief& brief, const ConfigValues& keys, const ConfigValues& 
   if (!corpus) corpus = load_corpus(config, {});
   Dataset dataset = prepare_dataset(config, std::move(*corpus), nullptr);
   dataset.load_seconds = seconds_since(start);
-  if (Folds(dataset).count == 0)
+  const HeldOut for_the_winner(config, config,
+                               dataset);  // whose run is not to be the first to refuse it
+  if (Folds(dataset, config.conformal).count == 0)
     config.reject("dataset.input_data_path",
                   "there is too little training data to hold any out; add some");
   views.emplace_back(keys, std::move(config), std::move(dataset));
@@ -65,6 +69,15 @@ std::string View::kind() const {
   if (dataset->input_kind == "audio") return "sounds";
   const size_t rank = dataset->sample_shape.size();
   return rank == 1 ? "tables" : (rank == 2 ? "series" : "images");
+}
+
+std::string data_digest(const std::deque<View>& views) {
+  Digest digest;
+  for (const View& view : views) {
+    digest.add(view.describe());
+    for (const SourceDigest& source : view.dataset->sources) digest.add(source.digest);
+  }
+  return digest.hex();
 }
 
 Demand measure_demand(const PreparedMember& member, const View& view, const Target& target) {

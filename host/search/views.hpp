@@ -26,6 +26,9 @@ struct View {
   MemberStore members;
 };
 
+// Of the files that the views have read, and of which views they are.
+std::string data_digest(const std::deque<View>& views);
+
 // What a model of this view takes of the target; an estimate if that has no compiler.
 Demand measure_demand(const PreparedMember& member, const View& view, const Target& target);
 

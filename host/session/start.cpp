@@ -13,7 +13,7 @@ void check_destination(const Config& config, const RunDestination& destination) 
   if (destination.resumes() && is_present(destination.folder().sweep()))
     reject("{}: holds a sweep; go on with `trainhost sweep --resume`",
            destination.folder().path.string());
-  if (destination.resumes() && is_present(destination.folder().trials()))
+  if (destination.resumes() && is_present(destination.folder().search_state()))
     reject("{}: holds a search that has not ended; go on with `trainhost auto --resume`",
            destination.folder().path.string());
   if (config.skip_train && destination.holds(weights_path(config.model_path))) {
@@ -39,7 +39,7 @@ RunDestination destination_of(const Config& config, const RunOptions& run) {
 Start::Start(const RunOptions& run, Config& config, Ranks& ranks) {
   if (ranks.is_first()) {
     destination_ = destination_of(config, run);
-    is_finished = destination_->resumes() && !is_present(destination_->folder().trials()) &&
+    is_finished = destination_->resumes() && !is_present(destination_->folder().search_state()) &&
                   log_if_finished(destination_->folder(), config);
     if (!is_finished) check_destination(config, *destination_);
     if (!is_finished && destination_->resumes())

@@ -68,10 +68,13 @@ std::optional<Weights> fitted_weights(const Setup& setup, const ProgressCallback
     next_progress = seconds_from_now(0.1);
     if (!on_progress({})) note_interrupt(SIGINT);
   };
+  setup.ranks.set_timeout(0);  // the others wait for as long as that takes
   if (setup.ranks.is_first()) {
     weights = fit_first_weights({setup.device, heartbeat}, setup.config, setup.dataset, setup.model,
                                 std::move(weights), members);
   }
+  setup.ranks.barrier();
+  setup.ranks.set_timeout(setup.config.rank_timeout);
   if (!setup.ranks.are_several()) return weights;
   const Json own{{"weights", packed_weights(weights)}};
   return unpacked_weights(parse_report(setup.ranks.broadcast(report_bytes(own))).at("weights"));

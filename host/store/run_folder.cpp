@@ -162,7 +162,8 @@ std::vector<fs::path> RunFolder::search_files() const {
   std::error_code unreadable;
   for (const fs::path& file :
        fs::is_symlink(trials(), unreadable) ? std::vector<fs::path>() : entries_of(trials())) {
-    if (file.extension() == ".cbor") all.push_back(file);
+    if (file.extension() == ".cbor" || file.native().ends_with(".cbor.trainhost.partial"))
+      all.push_back(file);
   }
   all.push_back(trials());
   return all;

@@ -56,6 +56,7 @@ struct RunFolder {
   std::filesystem::path search() const { return path / "search.json"; }
   // What a search that has not ended goes on from.
   std::filesystem::path trials() const { return path / "search.trials"; }
+  std::filesystem::path search_state() const { return trials() / "state.cbor"; }
   std::filesystem::path log() const { return path / "run.log"; }
 
   NpuFolder npu() const { return {path / "npu"}; }

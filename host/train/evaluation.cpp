@@ -6,13 +6,15 @@
 #include <cmath>
 
 #include "base/random.hpp"
+#include "data/folds.hpp"
 
 namespace trainhost {
 
 HeldOut::HeldOut(const TrainingSettings& training, const InferenceSettings& config,
                  const Dataset& dataset) {
   for (size_t i = 0; i < dataset.validation.size(); ++i) {
-    (config.conformal && i % 2 == 0 ? calibration : validation).push_back(dataset.validation[i]);
+    (config.conformal && is_for_calibration(i) ? calibration : validation)
+        .push_back(dataset.validation[i]);
   }
   if (config.task.reconstructs()) {
     const std::span<const Window> normal =

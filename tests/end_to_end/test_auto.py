@@ -271,6 +271,48 @@ def test_a_search_is_not_resumed_on_other_data(trainhost):
     assert not (folder / "search.trials").exists()
 
 
+def test_a_finished_search_is_kept_whatever_else_lies_in_its_folder(trainhost):
+    write_table(trainhost)
+    run = auto(trainhost, "t.csv", candidates=1)
+    (run.folder / "search.trials").mkdir()
+    (run.folder / "search.trials/.DS_Store").touch()
+    before = run.weights_file.read_bytes()
+    assert "is finished" in auto(trainhost, "t.csv", "--resume", "--set=training.seed=7", output=run.folder).out
+    assert "is finished" in trainhost("--resume", run.folder).out
+    assert run.weights_file.read_bytes() == before
+
+
+def test_the_samples_that_size_intervals_choose_nothing(trainhost):
+    write_table(trainhost, rows=400)
+    keys = ["--set=testing.conformal=true", "--set=common.task_type=regression"]
+    run = auto(trainhost, "t.csv", *keys, candidates=2)
+    assert 2 * search_of(run)["scored_samples"] == run.summary["data"]["validation_samples"]
+    assert run.summary["test"]["coverage"] > 0.7
+    write_table(trainhost, rows=40)
+    refused = auto(trainhost, "t.csv", *keys, code=2)
+    assert "needs 17 validation samples" in refused.err
+    assert not refused.folder.exists()
+
+
+def test_class_weights_reach_every_model_and_are_not_taken_for_errors(trainhost):
+    random = np.random.default_rng(0)
+    x = random.normal(size=1000)
+    pd.DataFrame({"x": x, "label": np.where(x + random.normal(size=1000) > 0, "a", "b")}).to_csv(trainhost.folder / "t.csv", index=False)
+    run = auto(trainhost, "t.csv", "--set=training.class_weights={a: 30}", candidates=2)
+    assert all("training.class_weights" in own["keys"] for own in search_of(run)["candidates"])
+    assert search_of(run)["winner"]["verdict"] is None
+    assert (predict(trainhost, run, "t.csv").label == "a").mean() > 0.9
+
+
+def test_a_student_can_win_and_its_teachers_are_not_trained_again(trainhost):
+    write_table(trainhost, rows=120)
+    run = auto(trainhost, "t.csv", "--flash=12KiB", UNMEASURED, candidates=16)
+    students = [own for own in search_of(run)["candidates"] if "distilled" in own["model"]]
+    assert students
+    assert all(own["status"] in ("finished", "dropped") for own in students)
+    assert "member   1/" not in run.out
+
+
 def test_the_time_ends_a_search_that_has_no_other_limit(trainhost):
     write_table(trainhost)
     run = trainhost("auto", "t.csv", "--time=1s", "--output=run", output=trainhost.folder / "run")
@@ -295,6 +337,14 @@ def test_two_ranks_find_what_two_cores_do(trainhost):
     )
     assert untimed(search_of(ranks)) == untimed(search_of(alone))
     assert ranks.summary["test"]["rmse"] == pytest.approx(alone.summary["test"]["rmse"])
+
+
+def test_ranks_that_read_other_data_are_refused(trainhost):
+    write_table(trainhost)
+    write_table(trainhost, "other.csv", seed=1)
+    trainhost.environment["HOME"] = str(trainhost.folder)
+    first, second = (["-n", "1", BINARY, "auto", name, "--output=run"] for name in ("t.csv", "other.csv"))
+    assert "different data" in trainhost(*MPIRUN[1:], *first, ":", *second, binary=MPIRUN[0], code=2).err
 
 
 def test_a_plugin_that_cannot_be_copied_runs_the_trials_in_turn(trainhost):

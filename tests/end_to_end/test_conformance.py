@@ -66,7 +66,7 @@ def test_every_op_has_a_case_and_a_definition(trainhost):
     assert len(ops) > 25
     keys = json.loads(trainhost("schema").out)["properties"]["training"]["properties"]
     for key in ("loss", "optimizer"):
-        ops |= set(keys[key]["anyOf"][0]["enum"]) - {"auto", "lbfgs", "sgd_nesterov"}
+        ops |= set(keys[key]["anyOf"][0]["enum"]) - {"auto", "lbfgs", "ridge", "sgd_nesterov"}
     cases = yaml.safe_load((FOLDER / "cases.yaml").read_text())["values"]
     assert ops - {name.split(",")[0] for name in cases} == {"cross_entropy"}  # the default
     assert ops <= set(re.findall(r"`(\w+)`", (ROOT / "docs/ops.md").read_text()))
@@ -99,10 +99,10 @@ def test_the_c_example_passes_and_declines_the_rest_by_name(trainhost):
     large = {"linear, 301 to 263", "relu, 263 features", "adam, 263 by 67 weights"}
     assert {f"sizes: {name}" for name in large} <= set(results["passed"])
     running = [name for name, model in results["models"].items() if model["runs"]]
-    assert running == ["Ondevice_Trainable_AD_Linear", "mlp"]
+    assert running == ["Ondevice_Trainable_AD_Linear", "linear", "mlp", "ridge"]
     assert "layer 0 (lstm)" in results["models"]["FCST_LSTM8"]["reason"]
     table = trainhost("check-plugin", EXAMPLES / "libtrainhost_plain.so").out
-    assert "Runs in loops\n  Ondevice_Trainable_AD_Linear mlp\n" in table
+    assert "Runs in loops\n  Ondevice_Trainable_AD_Linear linear mlp ridge\n" in table
     assert re.search(r"^Does not run: layer 0 \(lstm\).*\n  FCST_LSTM10 FCST_LSTM8$", table, re.M)
     assert re.search(r"^passed +values: relu +loops$", table, re.MULTILINE)
     assert f"{len(results['passed'])} passed, 0 failed" in table

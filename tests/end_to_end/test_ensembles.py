@@ -81,6 +81,12 @@ def test_a_bagged_member_has_a_network_for_each_fold_and_each_misses_other_rows(
     assert (start == end).sum(0).tolist() == [1] * 20
 
 
+def test_ranks_share_the_members_that_the_first_has_trained(trainhost):
+    keys = arrays(trainhost, *make_data("regression")) | {"model.members": NETWORKS}
+    alone, ranks = (trainhost.train_short(keys | training(num_gpus=count)) for count in (1, 2))
+    assert_array_equal(answers(trainhost, ranks), answers(trainhost, alone))
+
+
 def test_a_student_learns_its_teachers_answers_and_not_the_labels(trainhost):
     x = np.random.default_rng(0).normal(size=(200, 3))
     keys = arrays(trainhost, x, x[:, 0] + 3 * x[:, 1] ** 2)

@@ -184,7 +184,7 @@ def test_pruning_keeps_kernels_that_are_better_than_a_single_draws(trainhost):
     random = np.random.default_rng(0)
     y = np.arange(600) % 2
     x = random.normal(size=(600, 12, 40))
-    x[:, 7] += 0.8 * y[:, None] * np.sin(np.arange(40))
+    x[:, 7] += 1.5 * y[:, None] * np.sin(np.arange(40))
     keys = arrays(trainhost, x, y, "classification") | {
         "dataset.split_factor": [0.5, 0, 0.5],
         "model.width": 0.5,

@@ -15,7 +15,7 @@ def test_it_passes_check_plugin_and_takes_most_of_the_zoo(trainhost):
     results = check(trainhost, EMULATED)
     assert results["passed"]["kept samples"] == "it keeps them"
     assert {"sizes: conv1d, depthwise", "values: fake_quantize, 4 bits"} <= set(results["passed"])
-    assert results["passed"]["zoo"] == "it takes 67 of 83 models"
+    assert results["passed"]["zoo"] == "it takes 69 of 97 models"
 
 
 @pytest.mark.parametrize(

@@ -171,7 +171,7 @@ Weights fit_first_weights(const Workbench& bench, const Config& config, const Da
   if (config.init_from.empty() && config.model_file.empty())
     fit_layers(bench, network, dataset, config.num_threads);
   if (config.is_ridge()) {
-    const Folds folds(dataset);
+    const Folds folds(dataset, config.conformal);
     const HeadFit fit = fit_head(bench, config, network, dataset, folds);
     logger().info(
         "ridge    on {}{}, with a penalty of {:.3g}", counted(fit.samples, "sample"),

@@ -32,7 +32,7 @@ void suit_to_data(Config& config, const ZooModel& model, const Dataset& dataset)
 // The data that members learn from.
 struct Ground {
   Ground(const Config& parent, const Dataset& data)
-      : shared(shared_keys(parent)), dataset(data), folds(data) {}
+      : shared(shared_keys(parent)), dataset(data), folds(data, parent.conformal) {}
 
   ConfigValues shared;
   const Dataset& dataset;
