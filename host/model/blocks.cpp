@@ -19,7 +19,8 @@ void scale_widths(Setting& setting, double factor) {
   if (factor == 1) return;
   for (Setting& item : setting.items) scale_widths(item, factor);
   const std::optional<double> size = parse_real(setting.text);
-  if (!size || !(widths.contains(setting.key) || (setting.key == "groups" && *size > 1))) return;
+  const bool is_width = widths.contains(setting.key) || (setting.key == "groups" && size > 1);
+  if (!size || !is_width) return;
   const double wanted = *size * factor;
   const double unit = setting.key == "kernels" ? 8 : (wanted < 6 ? 1 : 4);
   setting.text = fmt::format("{:.0f}", unit * std::max(1.0, std::round(wanted / unit)));

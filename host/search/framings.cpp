@@ -22,7 +22,8 @@ int64_t usual_length(std::vector<int64_t> lengths) {
   for (const int64_t length : lengths) rows += length;
   int64_t shorter = 0;
   for (const int64_t length : lengths) {
-    if (10 * (shorter += length) > rows) return length;
+    shorter += length;
+    if (10 * shorter > rows) return length;
   }
   return 1;
 }

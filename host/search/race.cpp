@@ -188,7 +188,7 @@ std::vector<FoldTrial> Race::next_round(const Heartbeat& heartbeat) {
   double seconds = 0;
   for (Candidate& candidate : candidates_) advance(candidate);
   for (const FoldTrial& trial : outstanding()) seconds += candidates_[trial.candidate].cost;
-  for (size_t index = 0; index < candidates_.size(); ++index) {
+  for (size_t index = 0, known = candidates_.size(); index < known; ++index) {
     Candidate& own = candidates_[index];
     if (own.status != Candidate::Status::too_large || std::exchange(own.is_followed_up, true))
       continue;

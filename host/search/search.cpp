@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
 #include "base/failure.hpp"
@@ -123,6 +124,7 @@ class Search {
     if (brief_.is_for_chip())
       logger().info("         one model within {}", brief_.describe_limits());
     std::vector<std::string> kinds;
+    kinds.reserve(views_.size());
     for (const View& each : views_)
       kinds.push_back(each.describe().empty() ? "the samples as they are" : each.describe());
     if (views_.size() > 1 || !view.describe().empty())
@@ -337,7 +339,7 @@ RunResult search(const ConfigSource& config, const std::optional<Data>& data,
     const bool is_in_files = (!data || std::holds_alternative<std::filesystem::path>(*data)) &&
                              !std::holds_alternative<Yaml>(config);
     return with_ranks(asked.run, is_in_files, [&](Ranks& ranks) {
-      if (!(asked.seconds > 0 && asked.seconds <= kLongestSearch))
+      if (std::isnan(asked.seconds) || asked.seconds <= 0 || asked.seconds > kLongestSearch)
         reject("the time must be more than 0, and at most 30 days");
       if (asked.candidates.value_or(1) < 1 || asked.candidates > kMostCandidates)
         reject("give 1 to {} candidates", kMostCandidates);

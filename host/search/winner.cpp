@@ -7,8 +7,8 @@ namespace trainhost {
 namespace {
 
 constexpr double kSecondsOfAnyRun = 0.04;
-constexpr double kSecondsForAParameter =
-    60e-9;  // to be saved, in the checkpoint and the exports too
+// To save it, in the checkpoint and the exports too.
+constexpr double kSecondsForAParameter = 60e-9;
 constexpr double kSecondsForANode = 30e-6;
 constexpr int64_t kStepsForAQuantizedOne = 6;
 
@@ -53,7 +53,7 @@ Winner describe_winner(const Standings& standings, const Tailor& tailor, const C
   const View& view = standings.views[choice.view];
   const Candidate& best = standings.candidates[choice.weights.front().first];
   Winner winner;
-  if (standings.brief.is_for_chip()) {
+  if (const std::optional<Target>& target = standings.brief.target) {
     const Candidate whole = tailor.cut_winner(best, view, seconds);
     const PreparedMember member(view.ground, whole.keys, kWhole);
     const int64_t epochs = member.config.training_epochs;
@@ -73,8 +73,7 @@ Winner describe_winner(const Standings& standings, const Tailor& tailor, const C
                                         : static_cast<double>(whole.steps) /
                                               static_cast<double>(std::max<int64_t>(best.steps, 1));
     // The run measures the float code, the quantized code, and that again once it is trained.
-    const double measuring =
-        standings.brief.target->compiler.empty() ? 0.05 : std::max(best.times.measuring, 0.4);
+    const double measuring = target->compiler.empty() ? 0.05 : std::max(best.times.measuring, 0.4);
     winner.seconds =
         kSecondsOfAnyRun + (3 * measuring) +
         (best.times.training * growth * (tunes ? 1.25 : 1) / tailor.speedup_on(device, member)) +

@@ -20,8 +20,8 @@ constexpr float kLargestLogit = 6;
 Dataset make_lessons(const Dataset& dataset, uint64_t seed) {
   const int64_t size = sdk::element_count(dataset.sample_shape);
   const size_t count =
-      std::min(std::clamp(2 * dataset.training.size(), kLeastLessons, kMostLessons),
-               2 + (kMostLessonNumbers / size));
+      std::min<size_t>(std::clamp(2 * dataset.training.size(), kLeastLessons, kMostLessons),
+                       2 + (kMostLessonNumbers / size));
   std::vector<Window> real;
   for (const size_t i : spread_choice(dataset.training.size(), count * 3 / 4))
     real.push_back(dataset.training[i]);

@@ -134,8 +134,7 @@ def minirocket(bench: Bench) -> None:
         ours.append((runs[0]["headline"]["score"], work, min(run["seconds"] for run in runs)))
         theirs.append(min(auto_peers.aeon_minirocket(file, threads) for _ in range(3)))
     (own, seconds, whole), (peer, peer_seconds) = np.mean(ours, 0), np.mean(theirs, 0)
-    # Another seed moves either mean by about half a point.
-    bench.row("MiniRocket, accuracy", f"{own:.1%}", f"aeon {peer:.1%}", bool(own >= peer - 0.005))
+    bench.row("MiniRocket, accuracy", f"{own:.1%}", f"aeon {peer:.1%}", bool(own >= peer))
     gain = peer_seconds / seconds
     speed = f"{1000 * seconds:.0f}, {gain:.1f} times as fast"
     bench.row("MiniRocket, ms a set", speed, f"aeon {1000 * peer_seconds:.0f}", bool(gain >= 3))

@@ -277,7 +277,10 @@ def test_a_finished_search_is_kept_whatever_else_lies_in_its_folder(trainhost):
     (run.folder / "search.trials").mkdir()
     (run.folder / "search.trials/.DS_Store").touch()
     before = run.weights_file.read_bytes()
-    assert "is finished" in auto(trainhost, "t.csv", "--resume", "--set=training.seed=7", output=run.folder).out
+    assert (
+        "is finished"
+        in auto(trainhost, "t.csv", "--resume", "--set=training.seed=7", output=run.folder).out
+    )
     assert "is finished" in trainhost("--resume", run.folder).out
     assert run.weights_file.read_bytes() == before
 
@@ -297,7 +300,9 @@ def test_the_samples_that_size_intervals_choose_nothing(trainhost):
 def test_class_weights_reach_every_model_and_are_not_taken_for_errors(trainhost):
     random = np.random.default_rng(0)
     x = random.normal(size=1000)
-    pd.DataFrame({"x": x, "label": np.where(x + random.normal(size=1000) > 0, "a", "b")}).to_csv(trainhost.folder / "t.csv", index=False)
+    pd.DataFrame({"x": x, "label": np.where(x + random.normal(size=1000) > 0, "a", "b")}).to_csv(
+        trainhost.folder / "t.csv", index=False
+    )
     run = auto(trainhost, "t.csv", "--set=training.class_weights={a: 30}", candidates=2)
     assert all("training.class_weights" in own["keys"] for own in search_of(run)["candidates"])
     assert search_of(run)["winner"]["verdict"] is None
@@ -343,8 +348,13 @@ def test_ranks_that_read_other_data_are_refused(trainhost):
     write_table(trainhost)
     write_table(trainhost, "other.csv", seed=1)
     trainhost.environment["HOME"] = str(trainhost.folder)
-    first, second = (["-n", "1", BINARY, "auto", name, "--output=run"] for name in ("t.csv", "other.csv"))
-    assert "different data" in trainhost(*MPIRUN[1:], *first, ":", *second, binary=MPIRUN[0], code=2).err
+    first, second = (
+        ["-n", "1", BINARY, "auto", name, "--output=run"] for name in ("t.csv", "other.csv")
+    )
+    assert (
+        "different data"
+        in trainhost(*MPIRUN[1:], *first, ":", *second, binary=MPIRUN[0], code=2).err
+    )
 
 
 def test_a_plugin_that_cannot_be_copied_runs_the_trials_in_turn(trainhost):

@@ -32,7 +32,7 @@ def pool_winners(z: Array) -> Array:
         group = z[first : first + 8, step]
         wins[first + group.argmax()] += group.max()
         losses[first + group.argmin()] += 1
-    return np.sqrt(np.maximum([wins, losses], 0) / z.shape[1] + 0.001)
+    return np.asarray(np.sqrt(np.maximum([wins, losses], 0) / z.shape[1] + 0.001))
 
 
 def pool_match(z: Array, level: float) -> list[float]:
@@ -57,7 +57,7 @@ def random_kernels(x: Array, weight: Array, threshold: Array, pooling: str) -> A
                 [pool_runs(own, level) for level in levels]
                 for own, levels in zip(z, threshold[i], strict=True)
             ]
-            parts.append(np.moveaxis(found, -1, 0))
+            parts.append(np.moveaxis(np.array(found), -1, 0))
         elif pooling == "winner":
             parts.append(pool_winners(z + threshold[i]))
         else:

@@ -130,6 +130,7 @@ std::string describe_member(const ConfigValues& keys) {
   if (keys.contains("model.front")) {
     const Setting front = parse_yaml_value(keys.at("model.front"), "", "model.front");
     std::vector<std::string> ops;
+    ops.reserve(front.items.size());
     for (const Setting& layer : front.items)
       ops.push_back(layer.find("op") != nullptr ? layer.find("op")->text : layer.text);
     name += fmt::format(" after {}", fmt::join(ops, " and "));
