@@ -30,7 +30,11 @@ std::vector<size_t> ColumnIndex::all(const std::string& name) const {
 
 size_t ColumnIndex::find(const std::string& name, const std::string& where,
                          const std::string& key) const {
-  if (names_.empty()) reject("{}: has no column names; give {} as indices", where, key);
+  if (names_.empty())
+    reject(
+        "{}: has no column names; give {} as indices, or if a line has them, set "
+        "dataset.header_row",
+        where, key);
   const std::vector<size_t> found = all(name);
   if (found.empty())
     reject("{}: has no column {}, which {} names; {}", where, quote(name), key,

@@ -173,8 +173,10 @@ bool beats_guessing(const Dataset& dataset, std::span<const float> answers,
   const std::vector<double> own = sample_losses(dataset, answers, truths);
   for (size_t i = 0; i < gains.size(); ++i) gains[i] -= own[i];
   const Loss gain = mean_and_error(gains);
-  return gain.mean >= 0.5 * guessed ||
-         gain.mean > std::max(2.5 * gain.standard_error, 0.01 * guessed);
+  // Among many candidates, one is right on fewer samples by luck.
+  constexpr size_t kLeastToTell = 8;
+  return gains.size() >= kLeastToTell && gain.mean > 0.01 * guessed &&
+         (gain.mean >= 0.5 * guessed || gain.mean > 2.5 * gain.standard_error);
 }
 
 }  // namespace trainhost

@@ -3,16 +3,36 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <set>
+
+#include "base/text_file.hpp"
+#include "data/folds.hpp"
+#include "data/layout.hpp"
+#include "formats/image.hpp"
 
 namespace trainhost {
 namespace {
 
 constexpr int64_t kUsualFrame = 128;
+constexpr int64_t kUsualFrameOfSound = 1024;
 constexpr int64_t kLongestWhole = 4096;  // series that is one sample
+constexpr size_t kLeastWholeFiles = 8;   // of a class
 constexpr int64_t kShortestRuns = 64;    // of one class's rows, for a table to be a recording
 
 bool is_open_to_training(const Recording& recording) {
   return recording.place == Place::open || recording.place == Place::training;
+}
+
+std::vector<int64_t> training_lengths(const Corpus& corpus) {
+  std::vector<int64_t> lengths;
+  for (const Recording& recording : corpus.recordings) {
+    if (is_open_to_training(recording)) lengths.push_back(recording.length);
+  }
+  return lengths;
+}
+
+bool is_sound(const DataSettings& config, const Corpus& corpus) {
+  return !corpus.paths.empty() && format_of(corpus.paths.front(), config) == Format::sound;
 }
 
 // A length that nine in ten rows' recordings reach.
@@ -93,13 +113,43 @@ std::vector<ConfigValues> frames_of(std::initializer_list<int64_t> sizes, int64_
   return all;
 }
 
+// Whether half of the classes have one file, so that no file can be spared for a test.
+bool has_lone_files(const Corpus& corpus) {
+  std::vector<std::set<size_t>> files(corpus.labels.size());
+  for (const Recording& recording : corpus.recordings) {
+    if (recording.place != Place::open || recording.group != 0) return false;
+    files.at(recording.label).insert(recording.source);
+  }
+  return corpus.sources.size() >= files.size() &&
+         2 * std::ranges::count(files, 1, &std::set<size_t>::size) >= std::ssize(files);
+}
+
 // With few files, each recording is itself divided among the splits and the folds.
-std::vector<ConfigValues> frames_within(const Corpus& corpus, int64_t length,
-                                        const ConfigValues& keys) {
-  if (corpus.sources.size() < 3) length /= 6;
+std::vector<ConfigValues> frames_within(const Brief& brief, const DataSettings& config,
+                                        const Corpus& corpus, int64_t length, ConfigValues keys) {
+  const bool cuts_files = config.task.classifies() && !corpus.is_table &&
+                          brief.draft.find("dataset.split_type") == nullptr &&
+                          has_lone_files(corpus);
+  if (cuts_files) keys["dataset.split_type"] = "within_files";
+  if (cuts_files || corpus.sources.size() < 3) length /= 6;
+  const int64_t usual = is_sound(config, corpus) ? kUsualFrameOfSound : kUsualFrame;
   const auto size = static_cast<int64_t>(
-      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(length / 2, 2, kUsualFrame))));
+      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(length / 2, 2, usual))));
   return frames_of({size, 2 * size, size / 2, 8 * size}, length / 2, keys);
+}
+
+// The keys for sound files that are short enough to be one clip each; else none.
+ConfigValues as_clips(const Brief& brief, const DataSettings& config,
+                      std::vector<int64_t> lengths) {
+  const double longest = brief.is_for_chip() ? 2 : 10;  // seconds
+  if (static_cast<double>(usual_length(lengths)) > longest * config.sampling_rate) return {};
+  ConfigValues keys{{"common.task_type", "audio_classification"}};
+  std::ranges::sort(lengths);
+  const double seconds = std::min(
+      static_cast<double>(lengths[lengths.size() * 9 / 10]) / config.sampling_rate, longest);
+  if (seconds > 1 && brief.draft.find(feature_key("audio_duration_ms")) == nullptr)
+    keys[feature_key("audio_duration_ms")] = fmt::format("{:.0f}", 100 * std::ceil(10 * seconds));
+  return keys;
 }
 
 std::vector<ConfigValues> look_backs(const DataSettings& config, int64_t length) {
@@ -116,44 +166,84 @@ std::vector<ConfigValues> look_backs(const DataSettings& config, int64_t length)
 
 }  // namespace
 
+ImageSizes propose_image_sizes(const Brief& brief) {
+  const Config& config = brief.config;
+  if (config.synthetic || !config.infers() || !config.feat_ext_transform.empty()) return {};
+  Notes repeated;  // when the data is read
+  std::vector<DataFile> files =
+      list_data(config.input_data_path, "dataset.input_data_path", config, repeated);
+  const auto count = static_cast<double>(files.size());
+  std::erase_if(files, [](const DataFile& file) {
+    return file.format != Format::image || file.place == Place::test;
+  });
+  if (files.empty()) return {};
+  std::vector<std::pair<int, int>> sizes;
+  for (const size_t i : spread_choice(files.size(), 3)) {
+    const Image image = decode_image(read_bytes(files[i].path), files[i].name);
+    sizes.emplace_back(image.width, image.height);
+  }
+  std::ranges::sort(sizes);
+  const auto [width, height] = sizes[sizes.size() / 2];
+  ImageSizes proposed{{}, count * width * height};
+  for (const double side : brief.is_for_chip() ? std::array{32, 48, 24} : std::array{48, 32, 96}) {
+    const double factor = std::min(side / std::max(width, height), 1.0);
+    const auto scaled = [&](int size) {
+      return std::to_string(std::max(std::lround(factor * size), 1L));
+    };
+    const ConfigValues keys{{feature_key("feat_ext_transform"), "[RESIZE]"},
+                            {feature_key("image_width"), scaled(width)},
+                            {feature_key("image_height"), scaled(height)}};
+    if (std::ranges::count(proposed.keys, keys) == 0) proposed.keys.push_back(keys);
+  }
+  return proposed;
+}
+
+std::string propose_shares(const DataSettings& config, const Corpus& corpus) {
+  const int64_t horizon = config.task.forecasts() ? config.forecast_horizon : 0;
+  const int64_t length = usual_length(training_lengths(corpus));
+  const int64_t percent = std::clamp<int64_t>(((100 * horizon) + length - 1) / length, 10, 33);
+  return fmt::format("[{}, 0, {}]", static_cast<double>(100 - percent) / 100,
+                     static_cast<double>(percent) / 100);
+}
+
 std::vector<ConfigValues> propose_framings(const Brief& brief, const DataSettings& config,
                                            const Corpus& corpus) {
-  std::vector<int64_t> lengths;
-  for (const Recording& recording : corpus.recordings) {
-    if (is_open_to_training(recording)) lengths.push_back(recording.length);
-  }
+  const std::vector<int64_t> lengths = training_lengths(corpus);
   if (lengths.empty()) return {{}};
   if (brief.wants_frames)
-    return config.task.forecasts() ? look_backs(config, usual_length(lengths))
-                                   : frames_within(corpus, usual_length(lengths), {});
+    return config.task.forecasts()
+               ? look_backs(config, usual_length(lengths))
+               : frames_within(brief, config, corpus, usual_length(lengths), {});
   const auto is_said = [&](const std::string& key) { return brief.draft.find(key) != nullptr; };
-  const bool is_sound =
-      !corpus.paths.empty() && format_of(corpus.paths.front(), config) == Format::sound;
   const bool is_free = !is_framed(config) && !is_said(feature_key("data_proc_transforms")) &&
                        !is_said(feature_key("frame_size")) && !is_said("dataset.unequal_lengths") &&
                        config.feat_ext_transform.empty() && config.infers() &&
                        brief.memory == nullptr;
   if (!is_free) return {{}};
   const auto [shortest, longest] = std::ranges::minmax(lengths);
-  constexpr double kLongestClip = 2;  // seconds
-  if (is_sound && !corpus.has_clips && !is_said("common.task_type") && config.task.classifies() &&
-      static_cast<double>(usual_length(lengths)) <= kLongestClip * config.sampling_rate)
-    return {{{"common.task_type", "audio_classification"}}};
+  if (is_sound(config, corpus) && !corpus.has_clips && !is_said("common.task_type") &&
+      config.task.classifies()) {
+    if (const ConfigValues keys = as_clips(brief, config, lengths); !keys.empty()) return {keys};
+  }
   const ConfigValues framed{{feature_key("data_proc_transforms"), "[SimpleWindow]"}};
   if (corpus.is_table && config.task.classifies()) {
     const std::vector<int64_t> runs = recorded_runs(corpus);
     return runs.empty() ? std::vector<ConfigValues>(1)
-                        : frames_within(corpus, usual_length(runs), framed);
+                        : frames_within(brief, config, corpus, usual_length(runs), framed);
   }
   if (!corpus.fixed_shape.empty() || config.unequal_lengths == "resample") return {{}};
+  // A few long files are too few samples to learn from.
+  const bool are_few = config.task.classifies() && corpus.recordings.front().row < 0 &&
+                       shortest >= 4 * kUsualFrame &&
+                       lengths.size() < kLeastWholeFiles * corpus.labels.size();
   const bool are_whole =
-      longest <= kLongestWhole && (3 * shortest >= longest || longest < kUsualFrame);
+      !are_few && longest <= kLongestWhole && (3 * shortest >= longest || longest < kUsualFrame);
   if (shortest == longest && (are_whole || corpus.recordings.front().row >= 0) &&
       lengths.size() > 1)
     return {{}};
   if (are_whole && lengths.size() > 1 && !config.task.labels_steps())
     return {{{"dataset.unequal_lengths", "resample"}}};
-  return frames_within(corpus, usual_length(lengths), framed);
+  return frames_within(brief, config, corpus, usual_length(lengths), framed);
 }
 
 }  // namespace trainhost

@@ -129,6 +129,10 @@ class Search {
       kinds.push_back(each.describe().empty() ? "the samples as they are" : each.describe());
     if (views_.size() > 1 || !view.describe().empty())
       logger().info("         on {}", fmt::join(kinds, "; "));
+    if (view.keys.contains("dataset.split_type"))
+      logger().warn(
+          "classes have one file each, so the test is the end of the same recordings; "
+          "new recordings may score lower, so add some");
     if (view.keys.contains(feature_key("data_proc_transforms")))
       logger().info("         the rows are taken for a recording; if they are not, set {}: []",
                     feature_key("data_proc_transforms"));

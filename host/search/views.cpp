@@ -18,6 +18,7 @@ namespace {
 
 // So many values are read in about a tenth of a second.
 constexpr double kValuesForASecond = 300'000;
+constexpr double kPixelsForAValue = 8;  // that are decoded in the time of reading one
 constexpr int64_t kShortestForSpectra = 32;
 
 // The folds take the place of a validation split, unless the config asks for one.
@@ -26,7 +27,7 @@ ConfigValues split_keys(const Config& config, const Corpus& corpus) {
   if (!config.is_open(key) || config.wants_validation || !config.split_rows.empty()) return {};
   const bool is_tested = !config.spare_test || config.folds > 0 ||
                          std::ranges::count(corpus.recordings, Place::test, &Recording::place) > 0;
-  return {{key, is_tested ? "[1, 0, 0]" : "[0.9, 0, 0.1]"}};
+  return {{key, is_tested ? "[1, 0, 0]" : propose_shares(config, corpus)}};
 }
 
 // `corpus` may have been read with just these keys but for the split's.
@@ -38,11 +39,16 @@ void add_view(const Brief& brief, const ConfigValues& keys, const ConfigValues& 
   if (!corpus) corpus = load_corpus(config, {});
   Dataset dataset = prepare_dataset(config, std::move(*corpus), nullptr);
   dataset.load_seconds = seconds_since(start);
-  const HeldOut for_the_winner(config, config,
-                               dataset);  // whose run is not to be the first to refuse it
-  if (Folds(dataset, config.conformal).count == 0)
-    config.reject("dataset.input_data_path",
-                  "there is too little training data to hold any out; add some");
+  // The winner's run is not to be the first to refuse these keys.
+  const HeldOut for_the_winner(config, config, dataset);
+  if (Folds(dataset, config.conformal).count == 0) {
+    config.reject(
+        "dataset.input_data_path",
+        fmt::format("there is too little training data to hold any out; add {}",
+                    config.task.forecasts()       ? "rows, or shorten forecast_horizon"
+                    : dataset.split_by == "group" ? "groups, or set dataset.group_column: none"
+                                                  : "some"));
+  }
   views.emplace_back(keys, std::move(config), std::move(dataset));
 }
 
@@ -59,7 +65,11 @@ std::string View::describe() const {
   std::vector<std::string> parts;
   if (keys.contains(feature_key("frame_size")))
     parts.push_back(fmt::format("frames of {}", dataset->frame_size));
-  if (keys.contains(feature_key("feat_ext_transform"))) parts.emplace_back("spectra");
+  if (keys.contains(feature_key("image_width")))
+    parts.push_back(fmt::format("images of {} by {}", keys.at(feature_key("image_width")),
+                                keys.at(feature_key("image_height"))));
+  else if (keys.contains(feature_key("feat_ext_transform")))
+    parts.emplace_back("spectra");
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
@@ -87,12 +97,15 @@ Demand measure_demand(const PreparedMember& member, const View& view, const Targ
 
 std::deque<View> load_views(const Brief& brief, double seconds) {
   const Clock::time_point start = Clock::now();
-  Config read = brief.config;
+  const ImageSizes images = propose_image_sizes(brief);
+  Config read = images.keys.empty() ? brief.config : brief.config_with(images.keys.front());
   std::optional<Corpus> corpus = load_corpus(read, {});
-  std::vector<ConfigValues> framings = propose_framings(brief, read, *corpus);
+  std::vector<ConfigValues> framings =
+      images.keys.empty() ? propose_framings(brief, read, *corpus) : images.keys;
   const ConfigValues split = split_keys(brief.config, *corpus);
-  const auto values = static_cast<double>(corpus->values.size());
-  if (!framings.front().empty()) corpus.reset();
+  const double values =
+      std::max(static_cast<double>(corpus->values.size()), images.pixels / kPixelsForAValue);
+  if (images.keys.empty() && !framings.front().empty()) corpus.reset();
   for (ConfigValues& keys : framings) keys.insert(split.begin(), split.end());
 
   std::deque<View> views;
@@ -127,8 +140,8 @@ std::deque<View> load_views(const Brief& brief, double seconds) {
     try {
       quietly([&] { add_view(brief, framings[i], {}, std::nullopt, Clock::now(), views); });
     } catch (const Failure& failure) {
-      if (failure.code() != ExitCode::bad_input)
-        throw;  // and else the data does not allow this one
+      // Bad input means that the data does not allow this view.
+      if (failure.code() != ExitCode::bad_input) throw;
     }
   }
   return views;

@@ -7,12 +7,14 @@ import re
 import signal
 import subprocess
 import time
+import wave
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 from numpy.testing import assert_allclose
+from PIL import Image
 
 from tests.end_to_end.exported import CModel, export_c, onnx_outputs
 from tests.end_to_end.made_up import tone, write_recordings
@@ -164,12 +166,66 @@ def test_a_forecast_gets_its_look_back_and_folds_by_time(trainhost):
     assert len(predict(trainhost, run, "t.csv", "--future")) == 6
 
 
+def test_a_short_series_has_a_test_that_holds_one_forecast(trainhost):
+    months = np.arange(100)
+    sales = 50 + months + 10 * np.sin(months * np.pi / 6)
+    pd.DataFrame({"sales": sales}).to_csv(trainhost.folder / "t.csv", index=False)
+    run = auto(trainhost, "t.csv", f"--set={FEATURES}.forecast_horizon=12", "--target=sales")
+    assert run.summary["test"]["samples"] == 1
+    assert run.summary["test"]["rmse"] < 5
+
+
+def test_images_of_unequal_sizes_are_resized(trainhost):
+    random = np.random.default_rng(0)
+    for name, axis in (("across", 0), ("down", 1)):
+        (trainhost.folder / "data" / name).mkdir(parents=True)
+        for index in range(12):
+            places = np.indices((60 + index, 120 + 2 * index))[axis]
+            pixels = places * 150 / places.max() + random.uniform(0, 100, places.shape)
+            Image.fromarray(pixels.astype("u1")).save(trainhost.folder / f"data/{name}/{index}.png")
+    run = auto(trainhost, "data", candidates=1)
+    assert run.summary["data"]["sample_shape"] == [1, 24, 48]
+    assert run.summary["test"]["accuracy"] == 1
+    assert len(predict(trainhost, run, "data")) == 24
+
+
+def test_a_clip_holds_the_whole_of_a_longer_sound(trainhost):
+    random = np.random.default_rng(0)
+    for name, pitch in (("low", 0.3), ("high", 0.9)):
+        (trainhost.folder / "data" / name).mkdir(parents=True)
+        for index in range(8):
+            sound = random.normal(0, 100, 24000)
+            sound[18000:] += 8000 * np.sin(pitch * np.arange(6000))
+            with wave.open(str(trainhost.folder / f"data/{name}/{index}.wav"), "w") as file:
+                file.setparams((1, 2, 8000, 0, "NONE", ""))
+                file.writeframes(sound.astype("<i2").tobytes())
+    run = auto(trainhost, "data", candidates=1)
+    config = yaml.safe_load((run.folder / "config.yaml").read_text())
+    assert config[FEATURES]["audio_duration_ms"] == 3000
+    assert search_of(run)["winner"]["score"] == 1
+
+
+def test_one_recording_of_each_class_is_divided_along_its_time(trainhost):
+    write_recordings(trainhost, {"low": tone(0.3, 4000), "high": tone(0.9, 4000)}, files=1)
+    run = auto(trainhost, "data", candidates=1)
+    assert "the end of the same recordings" in run.err
+    assert search_of(run)["folds"] == "3 folds by time"
+    assert run.summary["test"]["accuracy"] == 1
+
+
+def test_a_few_lucky_samples_are_not_called_better_than_chance(trainhost):
+    (trainhost.folder / "t.csv").write_text("x,y\n" + "".join(f"{i % 2}.{i},{'ab'[i % 2]}\n" for i in range(8)))
+    winner = search_of(auto(trainhost, "t.csv", "--target=y"))["winner"]
+    assert winner["score"] == 1
+    assert "better than chance" in winner["verdict"]
+
+
 @pytest.mark.parametrize("is_recording", [True, False])
 def test_labelled_rows_are_framed_only_if_they_are_a_recording(trainhost, is_recording):
     random = np.random.default_rng(0)
     label = np.repeat(np.arange(12) % 2, 400)
-    wave = np.sin(np.cumsum(0.1 + 0.2 * label))
-    x = wave if is_recording else random.normal(3 * label)
+    signal = np.sin(np.cumsum(0.1 + 0.2 * label))
+    x = signal if is_recording else random.normal(3 * label)
     pd.DataFrame({"x": x, "label": label}).to_csv(trainhost.folder / "t.csv", index=False)
     run = auto(trainhost, "t.csv", candidates=2)
     assert len(run.summary["data"]["sample_shape"]) == (2 if is_recording else 1)
