@@ -77,8 +77,7 @@ Brief::Brief(const ConfigSource& source, const std::optional<Data>& data,
   if (config.task.reconstructs()) {
     config.reject("common.task_type",
                   "auto needs answers to choose by, and a lower reconstruction error finds no more "
-                  "anomalies; "
-                  "name one of the AD_ models, and train it without `auto`");
+                  "anomalies; name one of the AD_ models, and train it without `auto`");
   }
   if (loss == "gaussian_nll" || loss == "quantile")
     config.reject("training.loss",

@@ -57,8 +57,7 @@ void Race::require_some_fit() const {
   const std::string view = its_view.describe();
   fail(ExitCode::refused,
        "no model fits {}. The smallest is {}{}, which takes about {} of flash, {} of RAM and {}; "
-       "allow that, or use "
-       "shorter frames or fewer channels",
+       "allow that, or use shorter frames or fewer channels",
        brief.describe_limits(), describe_member(smallest->keys), view.empty() ? "" : " on " + view,
        format_bytes(
            std::max(linked_flash(smallest->demand, target), linked_flash(measured, target))),

@@ -59,8 +59,7 @@ Json winner_json(const Standings& standings, const Choice& choice) {
   if (beats_guessing(dataset, choice.answers, guesses, view.truths)) return json;
   json["verdict"] = fmt::format(
       "no model is better than chance in the search's folds: {} {} against {} for a guess, on {} "
-      "samples; check that "
-      "the inputs tell the answers, or add data",
+      "samples; check that the inputs tell the answers, or add data",
       metric, format_metric(metric, choice.score), format_metric(metric, baseline),
       view.ground.folds.held.size());
   return json;

@@ -251,6 +251,7 @@ class Search {
     View& view = views_[choice.view];
     Handover handover{folder, std::move(view.members), json.at("winner")};
     handover.search["metric"] = json.at("metric");
+    handover.search["spent_seconds"] = json.at("seconds");
     std::error_code absent;
     const std::vector<std::filesystem::path> kept = folder.search_files();
     for (const std::filesystem::path& file : folder.files()) {

@@ -80,6 +80,9 @@ def test_a_table_gives_an_ordinary_run_whose_config_trains_it_again(trainhost):
     assert run.summary["test"]["r2"] > 0.9
     assert run.summary["headline"]["verdict"] is None
     assert not run.err
+    page = (run.folder / "report.html").read_text()
+    assert "search time" in page
+    assert "best epoch" not in page
     assert "member   1/" not in run.out, "the search's own weights ship"
     search = search_of(run)
     assert [own["status"] for own in search["candidates"]].count("running") == 0

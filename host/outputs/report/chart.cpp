@@ -112,7 +112,7 @@ std::string draw_axes(const Chart& chart, const Axis& x, const Axis& y) {
 }
 
 std::string draw_series(const Trace& series, const Axis& x, const Axis& y) {
-  const bool has_dots = series.style == Trace::Style::dots || series.points.size() == 1;
+  const bool has_dots = series.style >= Trace::Style::dots || series.points.size() == 1;
   std::string path;
   std::string spread;
   std::string way_back;
@@ -133,7 +133,9 @@ std::string draw_series(const Trace& series, const Axis& x, const Axis& y) {
                          : fmt::format(R"(<path class="{} c{}" d="{}"/>)", style,
                                        series.colour % kColours, steps);
   };
-  if (has_dots) return shape("spans", spread) + shape("dots", path);
+  if (has_dots)
+    return shape("spans", spread) +
+           shape(series.style == Trace::Style::large_dots ? "dots large" : "dots", path);
   return shape("band", spread + way_back) +
          shape(series.style == Trace::Style::dashed ? "dashed" : "line", path);
 }

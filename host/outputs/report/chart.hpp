@@ -16,7 +16,7 @@ struct Point {
 };
 
 struct Trace {
-  enum class Style : uint8_t { line, dashed, dots };
+  enum class Style : uint8_t { line, dashed, dots, large_dots };
 
   std::string name;
   std::vector<Point> points;  // those that are not finite are left out

@@ -50,6 +50,12 @@ std::string format_fact(const RunView& run, const std::string& path) {
   const Json& fact = field(run.summary, path);
   if (!fact.is_number()) return path == "/status" && fact.is_null() ? "unfinished" : text_in(fact);
   const double value = fact;
+  // A model that was fitted in closed form, or joined from members, has had no epochs.
+  const bool is_fitted =
+      field(run.summary, "/steps") == 0 && number_in(field(run.summary, "/fit_seconds")) > 0;
+  if (is_fitted && path == "/train_seconds")
+    return format_duration(number_in(field(run.summary, "/fit_seconds")));
+  if (is_fitted && value == 0) return "";
   if (path.ends_with("_seconds")) return format_duration(value);
   if (path.ends_with("_bytes")) return format_bytes(fact);
   if (path.ends_with("_share")) return fmt::format("{:.1f}%", 100 * value);
@@ -74,6 +80,7 @@ TextTable run_facts(std::span<const RunView> runs) {
       Fact{"epochs", "/epochs"},
       Fact{"steps", "/steps"},
       Fact{"best epoch", "/best_epoch"},
+      Fact{"search time", "/search/spent_seconds"},
       Fact{"training time", "/train_seconds", true},
       Fact{"validation time", "/validation_seconds", true},
       Fact{"samples a second", "/performance.throughput.global.samples_per_sec", true},
@@ -89,7 +96,7 @@ TextTable run_facts(std::span<const RunView> runs) {
     for (const RunView& run : runs) {
       const double ratio =
           number_in(field(run.summary, fact.path)) / number_in(field(runs[0].summary, fact.path));
-      const bool has_ratio = fact.has_ratio && std::isfinite(ratio) && ratio != 1;
+      const bool has_ratio = fact.has_ratio && std::isnormal(ratio) && ratio != 1;
       row.push_back(format_fact(run, fact.path) +
                     (has_ratio ? fmt::format(" ({:.2f}x)", ratio) : ""));
     }

@@ -40,7 +40,7 @@ svg{display:block;width:100%;height:auto}svg text{font-size:11px;fill:var(--soft
 .grid{stroke:var(--line)}.mark{stroke:var(--soft);stroke-dasharray:3 3}
 .line,.dashed,.dots,.spans{fill:none;stroke:currentColor;stroke-linejoin:round;stroke-linecap:round}
 .line{stroke-width:1.8}.dashed{stroke-width:1.2;stroke-dasharray:5 4}
-.dots{stroke-width:4;opacity:.75}.spans{opacity:.25}.band{fill:currentColor;opacity:.2}
+.dots{stroke-width:4;opacity:.75}.large{stroke-width:9}.spans{opacity:.25}.band{fill:currentColor;opacity:.2}
 .legend{display:flex;flex-wrap:wrap;gap:0 14px;font-size:12px}
 .legend i{display:inline-block;width:10px;height:10px;margin-right:5px;border-radius:2px;background:currentColor}
 .c0{color:#0072b2}.c1{color:#d55e00}.c2{color:#009e73}.c3{color:#cc79a7}.c4{color:#e69f00}

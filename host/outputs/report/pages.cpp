@@ -101,7 +101,9 @@ Html tiles(const RunView& run) {
   if (const double baseline = number_in(field(headline, "/baseline")); std::isfinite(baseline))
     add("baseline " + leading, format_metric(leading, baseline));
   add("best epoch", format_fact(run, "/best_epoch"));
-  add("training time", format_fact(run, "/train_seconds"));
+  const std::string searched = format_fact(run, "/search/spent_seconds");
+  add("search time", searched);
+  if (searched.empty()) add("training time", format_fact(run, "/train_seconds"));
   add("parameters", format_fact(run, "/parameters"));
   add("peak memory", format_fact(run, "/memory/peak_bytes"));
   return element(R"(div class="tiles")", all);

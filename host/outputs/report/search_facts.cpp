@@ -44,7 +44,7 @@ TextTable leaderboard(const Json& search, size_t most) {
         field(search, fmt::format("/candidates/{}", std::max<uint64_t>(bytes_in(number), 1) - 1));
     if (shown++ >= most) break;
     std::vector<std::string>& row = table.emplace_back(
-        row_of(fmt::format("{:>3}  {}", text_in(number), text_in(field(own, "/model"))), own));
+        row_of(fmt::format("{:>3}. {}", text_in(number), text_in(field(own, "/model"))), own));
     if (is_for_chip) {
       row.insert(row.end(), {format_bytes(bytes_in(field(own, "/flash_bytes"))),
                              format_bytes(bytes_in(field(own, "/ram_bytes"))),
@@ -79,7 +79,8 @@ Html search_charts(const Json& search) {
   const auto chart_of = [&](const char* what, const char* path, const char* label, double unit) {
     Chart chart{fmt::format("Held-out {} against {}", metric, what),
                 label,
-                {{"candidates", {}, 0, Trace::Style::dots}, {"chosen", {}, 1, Trace::Style::dots}}};
+                {{"candidates", {}, 0, Trace::Style::large_dots},
+                 {"chosen", {}, 1, Trace::Style::large_dots}}};
     for (const Json& own : field(search, "/candidates")) {
       const Point point{number_in(field(own, path)) / unit, number_in(field(own, "/score"))};
       if (std::isfinite(point.x + point.y))
