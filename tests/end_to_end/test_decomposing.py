@@ -30,6 +30,9 @@ def test_the_primitives_train_each_model_of_the_zoo_as_the_cpu_plugin_does(train
     keys = write_zoo_data(file, trainhost.folder / "d.npz", 8)
     keys |= training(optimizer="sgd", learning_rate=1e-4, training_epochs=2)
     keys |= training(quantization=1, auto_quantization=0, quantization_epochs=2)
+    keys |= training(quantization_method="QAT")
+    if file.stem == "fits":  # without a bias, only a step across a rounding changes the loss
+        keys |= training(learning_rate=0.3)
     ours, theirs = trainhost.train(keys), trainhost.train(keys, *LOOPS)
     assert theirs.summary["backend"] == "loops"
     for name in ("train_loss", "gradient_norm"):

@@ -62,5 +62,9 @@ def test_a_block_is_its_layers_written_out(trainhost):
 @pytest.mark.parametrize("file", sorted((ROOT / "configs/models").iterdir()), ids=lambda f: f.stem)
 def test_every_model_of_the_zoo_takes_steps_that_lower_its_loss(trainhost, file):
     keys = write_zoo_data(file, trainhost.folder / "d.npz", 8)
-    records = trainhost.train(keys | training(training_epochs=8, learning_rate=0.001)).metrics
+    keys |= training(training_epochs=8, learning_rate=0.001)
+    if "optimizer: ridge" in file.read_text():
+        # Adam moves an output by the rate for each of its up to 50,000 features.
+        keys |= training(optimizer="adamw", learning_rate=1e-6)
+    records = trainhost.train(keys).metrics
     assert min(record["train_loss"] for record in records[1:]) < records[0]["train_loss"]

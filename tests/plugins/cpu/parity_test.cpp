@@ -10,6 +10,7 @@
 #include "model/ops.hpp"
 #include "model/quantization_steps.hpp"
 #include "model/quantized_rewrite.hpp"
+#include "model/rewriting.hpp"
 #include "plugins/cpu/random_graph.hpp"
 #include "plugins/cpu/random_trace.hpp"
 #include "plugins/cpu/reference.hpp"
@@ -107,12 +108,15 @@ bool check(const Case& c, Network network, std::mt19937& random,
   const std::array groups{ThGroup{0, 0, 0, 0, trial.frozen_statistics}};
   sdk::Step step{{}, groups};
   step.settings.update = kTrialUpdate;
-  trial.samples = draw_clear_of_kinks(c, trial.program, trial.weights, step, random);
+  // Eager has no op for pooled kernels, and gets their definition.
+  const auto stays = [](const sdk::Node& node) { return node.op != "pooled_kernels"; };
+  const sdk::Program plain = lowered_unless(trial.program, stays).program;
+  trial.samples = draw_clear_of_kinks(c, plain, trial.weights, step, random);
   trial.full_batch = draw_samples(trial.program, c.max_samples, c.offset, random);
-  Runner eager = Runner::eager(trial.program, trial.weights, c.max_samples);
+  Runner eager = Runner::eager(plain, trial.weights, c.max_samples);
   trial.expected = run_trial(trial, eager);
-  const bool tight = set_tolerances(
-      trial, step_in_float64(trial.program, trial.weights, trial.samples, step), c.offset);
+  const bool tight =
+      set_tolerances(trial, step_in_float64(plain, trial.weights, trial.samples, step), c.offset);
   EXPECT_THAT(check_native(trial), ::testing::IsEmpty());
   if (const auto faults = check_fused(trial)) {
     EXPECT_THAT(*faults, ::testing::IsEmpty());
@@ -188,6 +192,40 @@ TEST(Parity, EachFamilyOfTheZoo) {
                                   {"AD_4k", {2, 64}, 128, 17, 17, 0, false, rebuilds}}) {
     const std::string name = std::exchange(c.layers, zoo_layers(c.layers));
     EXPECT_TRUE(check(c, random)) << name;
+  }
+}
+
+// Each kernel becomes MiniRocket's: -1 at every tap but three, which are 2.
+void make_triples(std::vector<float>& weights, std::mt19937& random) {
+  std::array<float, 9> taps{2, 2, 2, -1, -1, -1, -1, -1, -1};
+  for (size_t first = 0; first < weights.size(); first += taps.size()) {
+    std::ranges::shuffle(taps, random);
+    std::ranges::copy(taps, &weights[first]);
+  }
+}
+
+TEST(Parity, PooledKernels) {
+  std::mt19937 random(12);
+  for (int trial = 0; trial < 40; ++trial) {
+    RandomGraph sizes(random, 1, true);
+    const std::string pooling = std::array{"share", "runs", "winner", "match"}[trial % 4];
+    const bool has_levels = trial % 4 < 2;
+    const bool has_triples = has_levels && trial % 8 < 4;
+    Case c{fmt::format("[{{op: random_kernels, pooling: {}, kernels: {}, dilations: {}, "
+                       "thresholds: {}, kernel_size: {}}}, linear]",
+                       pooling, pooling == "winner" ? 8 * sizes.pick(1, 2) : sizes.pick(1, 19),
+                       sizes.pick(1, 3), has_levels ? sizes.pick(1, 5) : 1,
+                       has_triples ? 9 : (2 * sizes.pick(1, 6)) + 1),
+           {sizes.pick(1, 3), sizes.pick(2, trial < 32 ? 40 : 300)},
+           3,
+           sizes.pick(1, 20)};
+    c.max_samples = c.samples + sizes.pick(0, 20);
+    Network network = network_of(c, random);
+    for (const sdk::Node& node : network.program.nodes) {
+      if (has_triples && node.op == "pooled_kernels")
+        make_triples(network.weights[node.variables[0]], random);
+    }
+    EXPECT_TRUE(check(c, std::move(network), random)) << c.layers;
   }
 }
 
