@@ -193,20 +193,32 @@ def forecasts(bench: Bench) -> None:
         bench.row(f"ETTh1, horizon {horizon}, MSE", f"{error:.3f}", f"Aim {most}", error <= most)
 
 
-def best_of_zoo(bench: Bench, keys: Keys, models: list[str]) -> tuple[float, str]:
+def best_of_zoo(bench: Bench, keys: Keys, models: list[Keys]) -> tuple[float, str]:
     """By the test score itself, each with its default recipe and 8 bits."""
     keys = keys | CHIP | {"dataset.split_factor": [1, 0, 0], "training.num_threads": 1}
     keys |= {"training.quantization": 1, "training.auto_quantization": False}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        runs = pool.map(lambda model: bench.run(keys | {"training.model_name": model}), models)
-        return max((run["headline"]["score"], run["model"]) for run in runs if run)
+        runs = list(pool.map(lambda model: bench.run(keys | model), models))
+    return max(
+        (run["headline"]["score"], run["model"] + " at half its width" * ("model.width" in model))
+        for model, run in zip(models, runs, strict=True)
+        if run
+    )
 
 
 def chips(bench: Bench) -> None:
     """A third of the files, people or speakers are the test."""
     zoo = {file.stem: file.read_text() for file in sorted((ROOT / "configs/models").glob("*.yaml"))}
-    for_series = [name for name in zoo if name.startswith("CLS_")] + ["mlp", "gru", "tcn", "lite"]
-    for_sound = ["mlp", *(name for name, text in zoo.items() if "2d" in text)]
+    small: list[Keys] = [{"training.model_name": name} for name in zoo if name.startswith("CLS_")]
+    for_series: list[Keys] = small + [{"training.model_name": name} for name in ("mlp", "gru", "tcn", "lite")]
+    # No model for sound fits as it is, so they are halved, and those for series read the cepstra.
+    cepstra = [{"op": "reshape", "shape": ["$channels * $height", "$length"]}, "transpose"]
+    for_sound: list[Keys] = [model | {"model.front": cepstra} for model in small]
+    for_sound += [
+        {"training.model_name": name, "model.width": 0.5}
+        for name, text in zoo.items()
+        if "2d" in text or name == "mlp"
+    ]
     chest, digits = (next(sets(bench.work)) for sets in (public_sets.people, public_sets.digits))
     cases = {
         "ceiling-fan": (public_sets.data(DATA / "ceiling-fan"), for_series),
