@@ -106,12 +106,15 @@ images:
   - {model: DSCNN_NPU, width: 0.5}
   - {model: resnet18, width: 0.25, share: 2}
 
+# Without each coefficient's mean over time, a clip says less of its speaker and its microphone, but
+# nothing of a steady sound. So models are tried both ways.
 sounds:
   - {model: mlp, quick: true}
-  - {model: CLS_13k_NPU, model.front: &cepstra [{op: reshape, shape: [$channels * $height, $length]}, transpose]}
-  - {model: mlperf_kws}
+  - {model: CLS_13k_NPU, model.front: &cepstra [&columns {op: reshape, shape: [$channels * $height, $length]}, transpose]}
+  - {model: CLS_13k_NPU, model.front: [*columns, transpose, {op: centre, dims: [-1]}]}
+  - {model: mlperf_kws, model.front: [{op: centre, dims: [-2]}]}
   - {model: minirocket, model.front: *cepstra}
-  - {model: DSCNN_NPU}
+  - {model: mlperf_kws}
   - {model: tcn, model.front: *cepstra}
   - {model: fcn, width: 0.25, model.front: *cepstra}
   - {model: CLS_13k_NPU, width: 2, model.front: *cepstra}

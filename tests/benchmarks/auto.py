@@ -40,7 +40,8 @@ def name_of(file: Path) -> str:
 
 def is_for_tuning(name: str) -> bool:
     every_other = [name_of(file) for file in ARCHIVES[::2]]
-    return name in (*every_other, "titanic", "houses", "adult", "ETTh1", "chest-accelerometer")
+    others = ("titanic", "houses", "adult", "ETTh1", "chest-accelerometer", "spoken-digits")
+    return name in (*every_other, *others)
 
 
 @dataclass
