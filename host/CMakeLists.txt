@@ -86,3 +86,8 @@ include(cmake/SharedFiles.cmake)
 if(TRAINHOST_BUILD_PYTHON)
   add_subdirectory(python)
 endif()
+
+# Under the sanitizers, GCC takes fmt's table of named arguments for uninitialized.
+if(TRAINHOST_SANITIZERS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  target_compile_options(trainhost_outputs PRIVATE -Wno-maybe-uninitialized)
+endif()
