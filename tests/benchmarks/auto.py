@@ -211,7 +211,9 @@ def chips(bench: Bench) -> None:
     """A third of the files, people or speakers are the test."""
     zoo = {file.stem: file.read_text() for file in sorted((ROOT / "configs/models").glob("*.yaml"))}
     small: list[Keys] = [{"training.model_name": name} for name in zoo if name.startswith("CLS_")]
-    for_series: list[Keys] = small + [{"training.model_name": name} for name in ("mlp", "gru", "tcn", "lite")]
+    for_series: list[Keys] = small + [
+        {"training.model_name": name} for name in ("mlp", "gru", "tcn", "lite")
+    ]
     # No model for sound fits as it is, so they are halved, and those for series read the cepstra.
     cepstra = [{"op": "reshape", "shape": ["$channels * $height", "$length"]}, "transpose"]
     for_sound: list[Keys] = [model | {"model.front": cepstra} for model in small]

@@ -217,7 +217,9 @@ def test_one_recording_of_each_class_is_divided_along_its_time(trainhost):
 
 
 def test_a_few_lucky_samples_are_not_called_better_than_chance(trainhost):
-    (trainhost.folder / "t.csv").write_text("x,y\n" + "".join(f"{i % 2}.{i},{'ab'[i % 2]}\n" for i in range(8)))
+    (trainhost.folder / "t.csv").write_text(
+        "x,y\n" + "".join(f"{i % 2}.{i},{'ab'[i % 2]}\n" for i in range(8))
+    )
     winner = search_of(auto(trainhost, "t.csv", "--target=y"))["winner"]
     assert winner["score"] == 1
     assert "better than chance" in winner["verdict"]
