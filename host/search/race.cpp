@@ -187,14 +187,13 @@ std::vector<FoldTrial> Race::next_round(const Heartbeat& heartbeat) {
   double seconds = 0;
   for (Candidate& candidate : candidates_) advance(candidate);
   for (const FoldTrial& trial : outstanding()) seconds += candidates_[trial.candidate].cost;
-  for (size_t index = 0, known = candidates_.size(); index < known; ++index) {
-    Candidate& own = candidates_[index];
+  std::vector<std::pair<Idea, size_t>> narrowed;  // with their views
+  for (Candidate& own : candidates_) {
     if (own.status != Candidate::Status::too_large || std::exchange(own.is_followed_up, true))
       continue;
-    Idea idea = own.idea;
-    idea.width = Tailor::narrower(idea.width);
-    seconds += enter(idea, own.view);
+    narrowed.emplace_back(own.idea, own.view).first.width = Tailor::narrower(own.idea.width);
   }
+  for (const auto& [idea, view] : narrowed) seconds += enter(idea, view);
   const double wanted =
       static_cast<double>(cores_) *
       std::min(kFirstRoundSeconds * std::pow(3, position.rounds++), kLongestRound * pace_);

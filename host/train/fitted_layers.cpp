@@ -73,7 +73,8 @@ void fit_richest_inputs(const LayerFit& fit) {
 // The bins hold equal numbers of samples, but a value that is common, such as a 0, counts for no
 // more than one bin. Bins that are left over are empty.
 void fit_piecewise_linear(const LayerFit& fit) {
-  const size_t bins = std::max<size_t>(fit.variable(0).size() / fit.elements(), 1);
+  const size_t bins = fit.variable(0).size() / fit.elements();
+  if (bins == 0) return;
   for (size_t i = 0; i < fit.elements(); ++i) {
     std::vector<float> values = fit.sorted(i);
     for (size_t before = 0; before != values.size();) {
