@@ -100,7 +100,33 @@ int64_t fit_of(CsvDialect dialect, std::span<const CsvLine> sample) {
   return (fit + 1) * agreeing;
 }
 
-CsvDialect detect_separator(std::span<const CsvLine> sample, const FormatSettings& config) {
+// Whether a line's spaces are within texts, as in "3,Room 101". They are if `separator` divides it
+// as it does a header without spaces, or parts off a number that they would leave in a word.
+bool has_spaces_in_texts(std::string_view line, std::string_view header, char separator) {
+  const auto cells_of = [](std::string_view text, char by) {
+    Cells cells;
+    CsvDialect{by}.split(text, cells);
+    return cells;
+  };
+  const Cells cells = cells_of(line, separator);
+  if (cells.size() < 2) return false;
+  const Cells words = cells_of(line, ' ');
+  if (header.find(' ') == kNone && cells_of(header, separator).size() == cells.size())
+    return separator != '\t' || words.size() != cells.size();
+  const auto is_left_in_word = [](std::string_view cell, std::string_view word) {
+    const size_t comma = word.find(',', 1);
+    const auto is_digit = [&](size_t i) {
+      return i < word.size() && word[i] >= '0' && word[i] <= '9';
+    };
+    const bool may_be_decimal = comma != kNone && is_digit(comma - 1) && is_digit(comma + 1);
+    return number_of(cell, '.') && word.size() > cell.size() + 1 && !may_be_decimal;
+  };
+  return is_left_in_word(cells.front(), words.front()) ||
+         is_left_in_word(cells.back(), words.back());
+}
+
+CsvDialect detect_separator(std::span<const CsvLine> sample, std::string_view header,
+                            const FormatSettings& config) {
   static const std::map<std::string, std::string> named{
       {"comma", ","}, {"semicolon", ";"}, {"tab", "\t"}, {"bar", "|"}, {"space", " "}};
   const bool is_open = config.separator == "auto";
@@ -127,7 +153,13 @@ CsvDialect detect_separator(std::span<const CsvLine> sample, const FormatSetting
           is_open && separator == ' ' && most_lines([](const CsvLine& line) {
             return !number_of(trimmed(line.text), '.') && CsvDialect().is_value(trimmed(line.text));
           });
-      if (is_one_value) continue;
+      const auto parts_texts = [&](char other) {
+        return most_lines(
+            [&](const CsvLine& line) { return has_spaces_in_texts(line.text, header, other); });
+      };
+      if (is_one_value || (is_open && !stamps && separator == ' ' &&
+                           std::ranges::any_of(std::string_view(",;|\t"), parts_texts)))
+        continue;
       best = dialect;
       best_fit = fit;
     }
@@ -285,7 +317,7 @@ std::vector<CsvLine> sample_lines(std::span<const CsvLine> lines) {
 CsvDialect detect_dialect(std::span<const CsvLine> lines, const std::string& name,
                           const FormatSettings& config) {
   const std::vector<CsvLine> sample = sample_lines(lines);
-  CsvDialect dialect = detect_separator(sample, config);
+  CsvDialect dialect = detect_separator(sample, lines.empty() ? "" : lines.front().text, config);
   if (config.decimal_mark != "auto") {
     dialect.decimal_mark = config.decimal_mark == "comma" ? ',' : '.';
     return dialect;

@@ -135,6 +135,26 @@ TEST(Csv, NumbersWithinAQuotedCellDoNotMakeSpacesTheSeparator) {
   EXPECT_THAT(names_of("n,place\n7,\"at [12.25, 48.125]\"\n"), ElementsAre("n", "place"));
 }
 
+TEST(Csv, ATextThatEndsInANumberDoesNotMakeSpacesTheSeparator) {
+  const std::vector<std::pair<std::string, size_t>> files{
+      {"area,town\n1,Room 101\n2,Room 102\n", 1},
+      {"area\ttown\n1\tRoom 101\n2\tRoom 102\n", 1},
+      {"1,Room 101\n2,Room 102\n", 1},
+      {"floor area;town\n1;Room 101\n2;Room 102\n", 1},
+      {"town,area\nRoom 101,1\nRoom 102,2\n", 0},
+      {"Room 101|1\nRoom 102|2\n", 0},
+      {"sex,town\nm,Room 101\nf,Room 102\n", 1}};
+  for (const auto& [file, column] : files) {
+    const Table table = read_table(file);
+    ASSERT_EQ(table.columns.size(), 2) << file;
+    EXPECT_THAT(texts_of(table.columns[column]), ElementsAre("Room 101", "Room 102")) << file;
+  }
+  EXPECT_THAT(numbers_in("0.5 1 cat,dog\n1.5 2 cat,fox\n"), ElementsAre(0.5, 1.5, 1, 2));
+  EXPECT_THAT(numbers_in("1 2 \"cat,3\"\n3 4 \"fox,4\"\n"), ElementsAre(1, 3, 2, 4));
+  EXPECT_THAT(numbers_in("0,5V 1,25A\n1,5V 2,75A\n"), ElementsAre(0.5, 1.5, 1.25, 2.75));
+  EXPECT_THAT(numbers_in("0,5 1,25\n1,5 2,75\n"), ElementsAre(0.5, 1.5, 1.25, 2.75));
+}
+
 TEST(Csv, SettingsAboveAndBesideTheHeaderAreNoColumns) {
   const std::string rows = "0,1.125,2.250\n1,2.375,3.500\n2,3.625,4.750\n3,4.875,5.125\n";
   EXPECT_EQ(read_table("Rate,100 Hz\nRange,wide\nUnits,g\n" + rows).rows, 4);
