@@ -144,39 +144,6 @@ void choose_sampling_rate(DataSettings& config, std::span<const DataFile> files)
     config.reject(feature_key("new_sr"), "Downsample needs it to be at most sampling_rate");
 }
 
-void check_labels_are_classes(const DataSettings& config, std::span<const std::string> labels,
-                              std::span<const int64_t> counts) {
-  constexpr int64_t kFewClasses = 20;
-  if (!config.is_open(kTaskKey) || std::ssize(labels) <= kFewClasses) return;
-  const auto distinct = static_cast<double>(labels.size());
-  const auto once = static_cast<double>(std::ranges::count(counts, 1));
-  std::vector<double> numbers;
-  for (const std::string& label : labels) {
-    const std::optional<double> number = parse_real(label);
-    if (!number && once < distinct / 2) return;
-    if (!number) {
-      config.reject(
-          kTaskKey,
-          fmt::format("the labels are {} different texts, such as {}, and {} of them occur once; "
-                      "make them plain numbers if they are quantities, name another column with "
-                      "dataset.label_column, or write classification",
-                      distinct, quote(label), once));
-    }
-    numbers.push_back(*number);
-  }
-  const auto [low, high] = std::ranges::minmax(numbers);
-  const bool is_sparse = high - low > 2 * distinct;
-  // Classes are numbered without gaps, and each has several samples.
-  if (once < distinct / 10 && !is_sparse) return;
-  const std::string facts =
-      fmt::format("the labels are {} different whole numbers from {:g} to {:g}, {} of them once",
-                  distinct, low, high, once);
-  if (once >= distinct / 4 && is_sparse) throw NotAClass(facts);
-  config.reject(
-      kTaskKey,
-      facts + ", which could be classes or quantities; write classification or regression");
-}
-
 void choose_from_corpus(DataSettings& config, Corpus& corpus) {
   config.choose(kTaskKey, "classification");
   config.choose(kAugmentKey, usual_augmenters(config, corpus));

@@ -17,11 +17,6 @@ void choose_before_reading(DataSettings& config);
 // The rate of the sound in `files`, if the config leaves it open.
 void choose_sampling_rate(DataSettings& config, std::span<const DataFile> files);
 
-// Throws NotAClass where a table's labels are whole numbers that measure something, and rejects
-// those that could be either, and texts that seldom repeat. `counts` has each label's samples.
-void check_labels_are_classes(const DataSettings& config, std::span<const std::string> labels,
-                              std::span<const int64_t> counts);
-
 // Divides the corpus by the scale, if that is chosen here.
 void choose_from_corpus(DataSettings& config, Corpus& corpus);
 

@@ -12,9 +12,9 @@
 #include "base/suggestion.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
-#include "data/choices.hpp"
 #include "data/features/frame_chain.hpp"
 #include "data/label_sets.hpp"
+#include "data/quantities.hpp"
 #include "data/resampling.hpp"
 
 namespace trainhost {
@@ -413,11 +413,8 @@ void CorpusBuilder::check_labels() const {
   if (!config_.task.classifies() || has_class_folders_) return;
   std::vector<std::string> labels(numbers_.size());
   for (const auto& [label, number] : numbers_) labels[number] = label;
-  std::vector<int64_t> counts(labels.size());
-  for (const Recording& each : corpus_.recordings)
-    counts[each.label] += corpus_.has_runs ? each.length : 1;
   if (!config_.scores_only) warn_of_tags(labels);
-  check_labels_are_classes(config_, labels, counts);
+  check_labels_are_classes(config_, corpus_, labels);
 }
 
 // A class that only held-out data has is the one training class that it folds to.

@@ -98,10 +98,39 @@ def test_prices_with_a_currency_sign_do_not_become_classes(trainhost):
 
 def test_whole_numbers_that_could_be_classes_or_quantities_are_asked_about(trainhost):
     ages = np.round(np.random.default_rng(0).normal(40, 8, 300))
-    keys = write_columns(trainhost, x=ages / 2, age=ages) | MLP | training(training_epochs=1)
-    assert "common.task_type" in trainhost.train_short(keys, code=2).err
+    keys = MLP | training(training_epochs=1)
+    level = np.arange(300) % 30
+    for columns in ({"x": level / 2, "age": ages}, {"x": level / 2, "level": level}):
+        keys |= write_columns(trainhost, **columns)
+        assert "could be classes or quantities" in trainhost.train_short(keys, code=2).err
     keys |= write_columns(trainhost, x=ages, digit=np.arange(300) % 30)
     assert trainhost.train_short(keys).summary["task"] == "classification"
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.arange(126), np.arange(18, 66), np.arange(100, 900, 10)],
+    ids=["cycles left", "ages", "round prices"],
+)
+def test_whole_numbers_that_repeat_are_quantities_if_the_rows_follow_them(trainhost, values):
+    random = np.random.default_rng(0)
+    y = random.choice(values, 3000)
+    x = y / y.std() + random.normal(size=3000)
+    keys = write_columns(trainhost, x=x, noise=random.normal(0, 1e4, 3000), y=y)
+    run = trainhost.train_short(keys | MLP | training(training_epochs=1))
+    assert run.summary["task"] == "regression"
+
+
+@pytest.mark.parametrize("classes", [21, 60, 200])
+@pytest.mark.parametrize("first", [0, 101])
+def test_many_numbered_classes_stay_classes(trainhost, classes, first):
+    """The first is common and unlike the rest, as a normal state is beside faults."""
+    random = np.random.default_rng(classes)
+    y = random.permutation(np.r_[np.arange(10 * classes) % classes, np.zeros(1000, int)])
+    x = random.normal(size=(3, classes))[:, y] + 20 * (y > 0) + random.normal(0, 0.1, (3, len(y)))
+    keys = write_columns(trainhost, a=x[0], b=x[1], c=x[2], y=first + y)
+    run = trainhost.train_short(keys | MLP | training(training_epochs=1))
+    assert len(run.summary["data"]["labels"]) == classes
 
 
 def test_few_samples_beside_a_test_split_are_all_trained_on(trainhost):
