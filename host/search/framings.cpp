@@ -124,6 +124,20 @@ bool has_lone_files(const Corpus& corpus) {
          2 * std::ranges::count(files, 1, &std::set<size_t>::size) >= std::ssize(files);
 }
 
+// Whether there are too few groups, series or files for each to go whole to one split.
+bool has_few_units(const DataSettings& config, const Corpus& corpus) {
+  constexpr size_t kFewestUnits = 3;
+  const bool has_series = corpus.roles.has(Role::series);
+  std::set<uint32_t> groups;
+  std::set<uint32_t> series;
+  for (const Recording& recording : corpus.recordings) {
+    groups.insert(recording.group);
+    if (has_series) series.insert(recording.key);
+  }
+  const size_t strata = config.task.classifies() ? corpus.labels.size() : 1;
+  return std::max({corpus.sources.size(), groups.size(), series.size() / strata}) < kFewestUnits;
+}
+
 // With few files, each recording is itself divided among the splits and the folds.
 std::vector<ConfigValues> frames_within(const Brief& brief, const DataSettings& config,
                                         const Corpus& corpus, int64_t length, ConfigValues keys) {
@@ -131,7 +145,7 @@ std::vector<ConfigValues> frames_within(const Brief& brief, const DataSettings& 
                           brief.draft.find("dataset.split_type") == nullptr &&
                           has_lone_files(corpus);
   if (cuts_files) keys["dataset.split_type"] = "within_files";
-  if (cuts_files || corpus.sources.size() < 3) length /= 6;
+  if (cuts_files || has_few_units(config, corpus)) length /= 6;
   const int64_t usual = is_sound(config, corpus) ? kUsualFrameOfSound : kUsualFrame;
   const auto size = static_cast<int64_t>(
       std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(length / 2, 2, usual))));

@@ -216,6 +216,17 @@ def test_one_recording_of_each_class_is_divided_along_its_time(trainhost):
     assert run.summary["test"]["accuracy"] == 1
 
 
+def test_many_series_in_one_file_get_frames_for_their_whole_length(trainhost):
+    cycle = np.tile(np.arange(140), 12)
+    table = pd.DataFrame({"unit": np.repeat(np.arange(12), 140), "cycle": cycle})
+    table["wear"] = cycle / 140 + np.random.default_rng(0).normal(0, 0.2, len(cycle))
+    table["left"] = 139 - cycle
+    table.to_csv(trainhost.folder / "t.csv", index=False)
+    frames = f"--set={FEATURES}.data_proc_transforms=[SimpleWindow]"
+    run = auto(trainhost, "t.csv", "--target=left", frames, candidates=1)
+    assert (run.summary["task"], run.summary["data"]["sample_shape"]) == ("regression", [1, 64])
+
+
 def test_a_few_lucky_samples_are_not_called_better_than_chance(trainhost):
     (trainhost.folder / "t.csv").write_text(
         "x,y\n" + "".join(f"{i % 2}.{i},{'ab'[i % 2]}\n" for i in range(8))
