@@ -56,9 +56,8 @@ bool Standings::take(const FoldTrial& trial, const Json& report) {
     candidate.fold_losses.clear();
   }
   if (is_out || !report.contains("weights")) return false;
-  const double measuring = candidate.times.measuring;
-  candidate.times = nlohmann::json(report.at("times"));
-  candidate.times.measuring = std::max(candidate.times.measuring, measuring);
+  // Folds differ in size, and a candidate's steps are those of its first.
+  if (trial.fold == 0 || candidate.is_one_fit) candidate.times = nlohmann::json(report.at("times"));
   keep_weights(trial, report);
   if (report.contains("answers"))
     take_answers(candidate, trial.fold, unpacked_floats(report.at("answers")));

@@ -85,6 +85,8 @@ class Bench:
             sys.exit(done.stderr)
         if seconds:
             self.time_shares.append(taken / seconds)
+            name = Path(keys["dataset.input_data_path"]).name
+            print(f"{name} took {taken:.1f} of {seconds} s", file=sys.stderr, flush=True)
         summary = json.loads((folder / "run/summary.json").read_text())
         return dict(summary, seconds=taken, splits=pd.read_csv(folder / "run/splits.csv"))
 
