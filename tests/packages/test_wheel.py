@@ -42,7 +42,9 @@ def follow_the_readme(tools, folder, start=()):
     [quickstart] = tools.parent.glob(
         "lib/*/site-packages/trainhost/share/trainhost/quickstart.yaml"
     )
-    assert "accuracy 100.00%" in run(tools / "trainhost", quickstart, "--output", "quick")
+    # The threads decide the order of the sums, and so the last sample of an exact score.
+    words = [quickstart, "--output=quick", "--set=training.num_threads=1"]
+    assert "accuracy 100.00%" in run(tools / "trainhost", *words)
     assert (folder / "quick/model.onnx").exists()
 
 
