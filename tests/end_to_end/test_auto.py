@@ -391,7 +391,10 @@ def test_a_student_can_win_and_its_teachers_are_not_trained_again(trainhost):
 
 
 def test_the_time_ends_a_search_that_has_no_other_limit(trainhost):
-    write_table(trainhost)
+    # The price is linear, since a slow machine scores only the first model in this time.
+    table = write_table(trainhost)
+    table["price"] = 1000 + 100 * table["size"] + np.random.default_rng(1).normal(0, 5, len(table))
+    table.to_csv(trainhost.folder / "t.csv", index=False)
     run = trainhost("auto", "t.csv", "--time=1s", "--output=run", output=trainhost.folder / "run")
     assert search_of(run)["status"] == "completed"
     assert run.summary["test"]["r2"] > 0.5
